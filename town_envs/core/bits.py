@@ -1,0 +1,129 @@
+"""Small sets held in the bits of one 64-bit integer: cells, tiles, towns, moves.
+
+The functions with no Python body exist only in compiled code, as a few processor instructions.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl, lower_builtin
+from numba.extending import intrinsic, models, register_model
+
+from town_envs.core.compiling import compiled
+
+_WORD = ir.IntType(64)
+_ZERO_IS_DEFINED = ir.Constant(ir.IntType(1), 0)
+
+
+@intrinsic
+def size(_: Any, bits: Any) -> Any:
+    """How many members the set has."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest(_: Any, bits: Any) -> Any:
+    """The lowest member, or 64 for the empty set."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(
+        args[0], _ZERO_IS_DEFINED
+    )
+
+
+@compiled
+def only(member: int) -> int:
+    return 1 << np.int64(member)  # type: ignore[return-value]
+
+
+@compiled
+def has(bits: int, member: int) -> bool:
+    return bits & only(member) != 0
+
+
+@compiled
+def nth(bits: int, index: int) -> int:
+    """The member that has `index` members below it, found without a branch to mispredict."""
+    member = 0
+    for step in range(6):
+        width = 32 >> step
+        below = size((bits >> member) & ((1 << width) - 1))
+        is_above = -(index >= below)
+        index -= below & is_above
+        member += width & is_above
+    return member
+
+
+class _Members(types.SimpleIteratorType):
+    def __init__(self) -> None:
+        super().__init__("members", types.int64)
+
+
+@register_model(_Members)
+class _MembersModel(models.StructModel):
+    def __init__(self, manager: Any, iterator: _Members) -> None:
+        super().__init__(manager, iterator, [("left", types.EphemeralPointer(types.int64))])
+
+
+@intrinsic
+def members(_: Any, bits: Any) -> Any:
+    """The members in rising order, for a `for` loop."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        iterator = context.make_helper(builder, signature.return_type)
+        iterator.left = cgutils.alloca_once_value(builder, args[0])
+        return iterator._getvalue()
+
+    return _Members()(types.int64), generate
+
+
+@lower_builtin("iternext", _Members)
+@iternext_impl(RefType.UNTRACKED)
+def _next_member(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
+    iterator = context.make_helper(builder, signature.args[0], args[0])
+    left = builder.load(iterator.left)
+    result.set_valid(builder.icmp_unsigned("!=", left, _WORD(0)))
+    result.yield_(builder.and_(builder.cttz(left, _ZERO_IS_DEFINED), _WORD(63)))
+    builder.store(builder.and_(left, builder.sub(left, _WORD(1))), iterator.left)
+
+
+@intrinsic
+def _write_eight(_: Any, out: Any, start: Any, bits: Any) -> Any:
+    if out.ndim != 1 or out.layout != "C":
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        array = context.make_array(out)(context, builder, args[0])
+        if context.enable_boundscheck:
+            for index in args[1], builder.add(args[1], _WORD(7)):
+                cgutils.do_boundscheck(context, builder, index, array.nitems)
+        lanes = ir.VectorType(context.get_data_type(out.dtype), 8)
+        byte = builder.trunc(args[2], ir.IntType(8))
+        flags = builder.bitcast(byte, ir.VectorType(ir.IntType(1), 8))
+        values = builder.select(flags, ir.Constant(lanes, [1] * 8), ir.Constant(lanes, [0] * 8))
+        target = builder.bitcast(builder.gep(array.data, [args[1]]), lanes.as_pointer())
+        builder.store(values, target, align=1)
+
+    return types.void(out, types.int64, types.int64), generate
+
+
+@compiled
+def write_bits(out: np.ndarray, start: int, bits: int, count: int) -> None:
+    """Write the set as `count` zeros and ones, from `out[start]` on."""
+    if count < 8:
+        for member in range(count):
+            out[start + member] = has(bits, member)
+        return
+    for member in range(0, count - 8, 8):
+        _write_eight(out, start + member, bits >> member)
+    _write_eight(out, start + count - 8, bits >> (count - 8))
+
+
+@compiled
+def read_bits(values: np.ndarray, start: int, count: int) -> int:
+    """The inverse of `write_bits`."""
+    bits = 0
+    for member in range(count):
+        bits |= (values[np.uint64(start + member)] > 0) << member
+    return bits

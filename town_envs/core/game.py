@@ -1,0 +1,190 @@
+"""What a game must provide: a package with the modules that the protocols here describe."""
+
+import dataclasses
+import importlib
+import importlib.util
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from town_envs.core.checks import shown, suggestion
+from town_envs.core.compiling import State
+from town_envs.core.layout import Layout
+
+Position: TypeAlias = dict[str, Any]
+
+
+class Rules(Protocol):
+    """`rules.py`. The functions from `deal` on are compiled, and keep `state.moves` up to date."""
+
+    STATE: np.dtype
+
+    def action_count(self, options: Any) -> int: ...
+
+    def configure(self, state: State, options: Any) -> None:
+        """Write the game's own options into a zeroed state."""
+
+    def deal(self, state: State) -> None:
+        """Set up a new game, whatever was in the state before."""
+
+    def offer_moves(self, state: State) -> None:
+        """Work out the legal moves of a position that `notation.read` has written."""
+
+    def play(self, state: State, action: int) -> None:
+        """Make a move that is known to be legal."""
+
+    def score(self, state: State, seat: int) -> int: ...
+
+    def standing(self, state: State, seat: int) -> int:
+        """Higher for a seat that ranks higher, and equal for seats that tie."""
+
+    def resample(self, state: State, seat: int) -> None:
+        """Deal again all that `seat` cannot see, without looking at it."""
+
+
+class Observation(Protocol):
+    """`observation.py`. Values lie between 0 and 1; `out` comes zeroed."""
+
+    HIDDEN: Layout
+
+    def layout(self, options: Any) -> Layout: ...
+
+    def observe(self, state: State, seat: int, out: np.ndarray) -> None: ...
+
+    def reveal(self, state: State, out: np.ndarray) -> None:
+        """Write the fields of `HIDDEN`, which `state()` adds to seat 0's observation."""
+
+
+class Notation(Protocol):
+    """`notation.py`: positions, move names and text, in plain Python."""
+
+    KEYS: tuple[str, ...]
+
+    def read(self, position: Mapping[str, Any], options: Any, state: State) -> None:
+        """Check a position that has `KEYS`, and write it into a freshly configured state."""
+
+    def write(self, state: State, options: Any) -> Position: ...
+
+    def move_name(self, state: State, options: Any, action: int) -> str: ...
+
+    def seen_by(self, position: Position, seat: int) -> Position:
+        """The position with `?` for all that `seat` may not see."""
+
+    def text(self, view: Position, options: Any) -> str: ...
+
+
+class Tactics(Protocol):
+    """`tactics.py`: the rule of thumb behind `greedy` and `search`. Optional, and compiled."""
+
+    def rate_moves(self, state: State, actions: np.ndarray, ratings: np.ndarray) -> None:
+        """Rate each legal action, higher being better, on what the seat to move may see."""
+
+
+class Features(Protocol):
+    """`features.py`: what the move-scoring policy is shown. Optional, and compiled."""
+
+    WIDTH: int
+
+    def restore(self, observation: np.ndarray, state: State) -> None:
+        """Make a configured state one that seat 0, to move, would observe this way."""
+
+    def describe_moves(self, state: State, actions: np.ndarray, rows: np.ndarray) -> None:
+        """Fill one zeroed row of `WIDTH` numbers for each legal action."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Game:
+    """A game, found by the name of its package. Modules are imported when first needed."""
+
+    name: str
+    package: str
+    version: int = 0
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}-v{self.version}"
+
+    @property
+    def gymnasium_id(self) -> str:
+        return f"{self.name.title().replace('_', '')}-v{self.version}"
+
+    @property
+    def rules(self) -> Rules:
+        return self.module("rules")  # type: ignore[no-any-return]
+
+    @property
+    def observation(self) -> Observation:
+        return self.module("observation")  # type: ignore[no-any-return]
+
+    @property
+    def notation(self) -> Notation:
+        return self.module("notation")  # type: ignore[no-any-return]
+
+    @property
+    def options_class(self) -> Any:
+        """`options.Options`: a frozen dataclass that checks itself and has `num_players`."""
+        return self.module("options").Options
+
+    @property
+    def is_solo(self) -> bool:
+        return bool(self.options_class.num_players == 1)
+
+    def has_module(self, name: str) -> bool:
+        return importlib.util.find_spec(f"{self.package}.{name}") is not None
+
+    def module(self, name: str) -> Any:
+        return importlib.import_module(f"{self.package}.{name}")
+
+    def ruleset(self, /, **options: Any) -> "Ruleset":
+        known = [field.name for field in dataclasses.fields(self.options_class)]
+        for name in options:
+            if name not in known:
+                hint = suggestion(name, known)
+                raise ValueError(f"{self.name} has no option {shown(name)}; {hint}")
+        return Ruleset(self, self.options_class(**options))
+
+
+@dataclasses.dataclass(frozen=True)
+class Ruleset:
+    """A game with its options settled."""
+
+    game: Game
+    options: Any
+
+    @property
+    def num_players(self) -> int:
+        return int(self.options.num_players)
+
+    @cached_property
+    def action_count(self) -> int:
+        return self.game.rules.action_count(self.options)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self.game.observation.layout(self.options)
+
+    @cached_property
+    def state_layout(self) -> Layout:
+        return self.layout + self.game.observation.HIDDEN
+
+    def option_values(self) -> dict[str, Any]:
+        """Every option, ready for JSON."""
+        values: dict[str, Any] = _with_lists(dataclasses.asdict(self.options))
+        return values
+
+    def changed(self, /, **options: Any) -> "Ruleset":
+        return self.game.ruleset(**(self.option_values() | options))
+
+
+def _with_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_lists(item) for key, item in value.items()}
+    return [_with_lists(item) for item in value] if isinstance(value, tuple) else value
+
+
+def store(options: object, **checked: object) -> None:
+    """Put checked values in the place of the given ones, in a frozen `Options`."""
+    for name, value in checked.items():
+        object.__setattr__(options, name, value)

@@ -1,0 +1,60 @@
+"""Named fields in a flat vector."""
+
+import math
+from collections import namedtuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Field(NamedTuple):
+    name: str
+    start: int
+    shape: tuple[int, ...]
+    meaning: str
+
+    @property
+    def stop(self) -> int:
+        return self.start + math.prod(self.shape)
+
+    def of(self, vectors: np.ndarray) -> np.ndarray:
+        """This field's part of one vector or of a batch of them, in its own shape."""
+        return vectors[..., self.start : self.stop].reshape(*vectors.shape[:-1], *self.shape)
+
+
+class Layout(Mapping[str, Field]):
+    """Fields by name, laid end to end from rows of name, shape and meaning."""
+
+    def __init__(self, *rows: tuple[str, tuple[int, ...], str]) -> None:
+        self._fields: dict[str, Field] = {}
+        self.size = 0
+        for name, shape, meaning in rows:
+            self._fields[name] = Field(name, self.size, shape, meaning)
+            self.size = self._fields[name].stop
+
+    def __getitem__(self, name: str) -> Field:
+        return self._fields[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __add__(self, other: "Layout") -> "Layout":
+        fields = [*self.values(), *other.values()]
+        return Layout(*((field.name, field.shape, field.meaning) for field in fields))
+
+    def __str__(self) -> str:
+        """A Markdown table."""
+        rows = [
+            f"| `{field.name}` | {field.start} | {'×'.join(map(str, field.shape))} "
+            f"| {field.meaning} |"
+            for field in self.values()
+        ]
+        return "\n".join(["| field | start | shape | meaning |", "|---|---|---|---|", *rows])
+
+    def starts(self) -> Any:
+        """Each field's first index as an attribute, in a form that compiled code can read."""
+        return namedtuple("Starts", self)(*(field.start for field in self.values()))  # type: ignore[misc]

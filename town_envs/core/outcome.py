@@ -1,0 +1,78 @@
+"""From a game's standings to ranks and rewards."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from town_envs.core.compiling import State, compiled
+from town_envs.core.scratch import zeros
+from town_envs.core.state import NOBODY, end_game, is_legal, is_over
+
+if TYPE_CHECKING:
+    from town_envs.core.game import Rules
+
+MOST_SEATS = 8
+REWARDS = ("rank", "win")
+
+
+@compiled
+def write_ranks(rules: "Rules", state: State, ranks: np.ndarray) -> None:
+    """Each seat's place: the number of seats ahead of it."""
+    standings = zeros(MOST_SEATS, np.int64)
+    for seat in range(state.num_players):
+        standings[seat] = -(1 << 62) if seat == state.offender else rules.standing(state, seat)
+    for seat in range(state.num_players):
+        ranks[seat] = 0
+        for other in range(state.num_players):
+            ranks[seat] += standings[other] > standings[seat]
+
+
+@compiled
+def write_returns(rules: "Rules", state: State, returns: np.ndarray) -> None:
+    """What each seat has been paid so far: in a solo game its score, otherwise 0 until the end."""
+    for seat in range(len(returns)):
+        returns[seat] = 0
+    if state.num_players == 1:
+        returns[0] = rules.score(state, 0)
+    elif state.offender != NOBODY:
+        returns[state.offender] = -1
+    elif is_over(state):
+        ranks = zeros(MOST_SEATS, np.int64)
+        write_ranks(rules, state, ranks)
+        for seat in range(state.num_players):
+            returns[seat] = _final_reward(state, ranks, ranks[seat])
+
+
+@compiled
+def _final_reward(state: State, ranks: np.ndarray, rank: int) -> float:
+    seats = int(state.num_players)
+    below = winners = 0
+    for other in range(seats):
+        below += ranks[other] > rank
+        winners += ranks[other] == 0
+    if not state.winner_takes_all:
+        return (below - rank) / (seats - 1)
+    if winners == seats:
+        return 0.0
+    return 1 / winners if rank == 0 else -1 / (seats - winners)
+
+
+@compiled
+def play_and_pay(rules: "Rules", state: State, action: int, rewards: np.ndarray) -> None:
+    """Make a move, and write what it pays. An illegal action forfeits the game."""
+    paid_before = rules.score(state, 0) if state.num_players == 1 else 0
+    if is_legal(state, action):
+        rules.play(state, action)
+    elif not is_over(state):
+        state.offender = state.to_move
+        end_game(state)
+    write_returns(rules, state, rewards)
+    rewards[0] -= paid_before
+
+
+@compiled
+def start(rules: "Rules", state: State) -> None:
+    """Deal a new game from the state's chance."""
+    state.offender = NOBODY
+    state.to_move = 0
+    rules.deal(state)

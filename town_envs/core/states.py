@@ -1,0 +1,218 @@
+"""Many games of one kind in one array: the checked way in to the compiled rules."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from town_envs.core import kernels
+from town_envs.core.checks import shown, whole_number, with_keys
+from town_envs.core.compiling import State
+from town_envs.core.game import Position, Ruleset
+from town_envs.core.state import NOBODY
+
+
+class IllegalMoveError(ValueError):
+    """An action that the position does not allow."""
+
+
+class Results(NamedTuple):
+    """Arrays of `[games, seats]`."""
+
+    scores: np.ndarray
+    ranks: np.ndarray
+    returns: np.ndarray
+
+
+class States:
+    """`count` games, all over until they are dealt or loaded.
+
+    Methods work on the games that `rows` lists; their other arrays have an entry for each row.
+    """
+
+    def __init__(self, ruleset: Ruleset, count: int) -> None:
+        self.ruleset = ruleset
+        self.game = ruleset.game
+        self.records = np.repeat(blank_state(ruleset), count)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def to_move(self) -> np.ndarray:
+        """Each game's seat to move, or `NOBODY` where it is over. A live view."""
+        return self.records["to_move"]
+
+    def unfinished(self) -> np.ndarray:
+        return np.flatnonzero(self.to_move != NOBODY)
+
+    def copies(self, rows: np.ndarray) -> "States":
+        duplicate = copy.copy(self)
+        duplicate.records = self.records.take(self.checked(rows))
+        return duplicate
+
+    def checked(self, rows: np.ndarray) -> np.ndarray:
+        return _indices("a game's index", rows, len(rows), len(self))
+
+    def deal(self, rows: np.ndarray, keys: np.ndarray) -> None:
+        kernels.deal(self.game)(self.records, self.checked(rows), checked_keys(keys, len(rows)))
+
+    def play(self, rows: np.ndarray, actions: np.ndarray, *, forfeit: bool = False) -> np.ndarray:
+        """Make a move in each game and return `[rows, seats]` rewards.
+
+        An illegal move raises before any game has changed, or with `forfeit` ends its game.
+        """
+        rows = self.checked(rows)
+        actions = self.checked_actions(rows, actions)
+        if not forfeit:
+            self.require_legal(rows, actions)
+        rewards = np.empty((len(rows), self.ruleset.num_players), np.float32)
+        kernels.play(self.game)(self.records, rows, actions, rewards)
+        return rewards
+
+    def require_legal(self, rows: np.ndarray, actions: np.ndarray) -> None:
+        """For rows and actions that have been through `checked` and `checked_actions`."""
+        wrong = kernels.first_illegal(self.game)(self.records, rows, actions)
+        if wrong >= 0:
+            raise self.illegal_move(rows[wrong], actions[wrong], f"game {rows[wrong]}: ")
+
+    def checked_actions(self, rows: np.ndarray, actions: object) -> np.ndarray:
+        """`actions` as int64, if there is one for each row and all lie in the action space."""
+        given = np.asarray(actions)
+        if given.shape != rows.shape:
+            raise ValueError(f"expected actions of shape {rows.shape}, not {given.shape}")
+        if given.dtype.kind not in "iu":
+            raise ValueError(f"actions must be integers, not {given.dtype}")
+        checked = np.require(given, np.int64, "CAW")
+        limit = self.ruleset.action_count
+        if len(rows) and checked.view(np.uint64).max() >= limit:
+            wrong = np.argmax(checked.view(np.uint64) >= limit)
+            raise IllegalMoveError(
+                f"game {rows[wrong]}: action {given[wrong]} is outside the action space "
+                f"(0 to {limit - 1})"
+            )
+        return checked
+
+    def observe(
+        self, rows: np.ndarray, seats: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Observations and int8 masks for `seats`, or for the seats to move."""
+        rows = self.checked(rows)
+        observations = np.empty((len(rows), self.ruleset.layout.size), np.float32)
+        masks = np.empty((len(rows), self.ruleset.action_count), np.int8)
+        seats = self._seats(rows, seats)
+        kernels.observe(self.game)(self.records, rows, seats, observations, masks)
+        return observations, masks
+
+    def reveal(self, rows: np.ndarray) -> np.ndarray:
+        """The full-information vectors."""
+        out = np.zeros((len(rows), self.ruleset.state_layout.size), np.float32)
+        kernels.reveal(self.game)(self.records, self.checked(rows), out)
+        return out
+
+    def results(self, rows: np.ndarray) -> Results:
+        shape = len(rows), self.ruleset.num_players
+        results = Results(np.zeros(shape, np.int64), np.zeros(shape, np.int64), np.zeros(shape))
+        kernels.judge(self.game)(self.records, self.checked(rows), *results)
+        return results
+
+    def resample(self, rows: np.ndarray, keys: np.ndarray, seats: np.ndarray | None = None) -> None:
+        """Deal again all that `seats`, or the seats to move, cannot see, future chance included."""
+        rows = self.checked(rows)
+        keys = checked_keys(keys, len(rows))
+        kernels.resample(self.game)(self.records, rows, self._seats(rows, seats), keys)
+
+    def _seats(self, rows: np.ndarray, seats: np.ndarray | None) -> np.ndarray:
+        if seats is None:
+            return np.maximum(self.to_move[rows], 0, dtype=np.int64)
+        return _indices("a seat", seats, len(rows), self.ruleset.num_players)
+
+    def load(self, row: int, position: object, key: np.uint64) -> None:
+        """Put a position in a row, with `key` as its future chance."""
+        notation = self.game.notation
+        if isinstance(position, Mapping) and (name := position.get("game")) != self.game.name:
+            raise ValueError(f"this position is for the game {shown(name)}, not {self.game.name}")
+        checked = with_keys("a position", position, ("game", *notation.KEYS))
+        loaded = blank_state(self.ruleset)
+        notation.read(checked, self.ruleset.options, _Fields(loaded[0]))
+        if loaded["to_move"][0] != NOBODY:
+            kernels.offer_moves(self.game)(loaded)
+        if not loaded["moves"].any():
+            raise ValueError("the position has no legal move left")
+        loaded["chance"] = key
+        self.records[row] = loaded[0]
+
+    def position(self, row: int) -> Position:
+        written = self.game.notation.write(self._state(row), self.ruleset.options)
+        return {"game": self.game.name, **written}
+
+    def legal_actions(self, row: int) -> list[int]:
+        words = self._state(row).moves.astype("<i8").view(np.uint8)
+        actions: list[int] = np.flatnonzero(np.unpackbits(words, bitorder="little")).tolist()
+        return actions
+
+    def legal_moves(self, row: int) -> dict[int, str]:
+        """The name of each legal action."""
+        state, name, options = self._state(row), self.game.notation.move_name, self.ruleset.options
+        return {action: name(state, options, action) for action in self.legal_actions(row)}
+
+    def action_name(self, row: int, action: object) -> str:
+        number = whole_number("an action", action, 0, self.ruleset.action_count - 1)
+        if number not in self.legal_actions(row):
+            raise self.illegal_move(row, number)
+        return self.game.notation.move_name(self._state(row), self.ruleset.options, number)
+
+    def action_id(self, row: int, name: object) -> int:
+        actions = {move: action for action, move in self.legal_moves(row).items()}
+        if isinstance(name, str) and name in actions:
+            return actions[name]
+        raise self.illegal_move(row, name)
+
+    def illegal_move(self, row: int, move: object, prefix: str = "") -> IllegalMoveError:
+        what = f"{prefix}{'move' if isinstance(move, str) else 'action'} {shown(move)} is illegal"
+        if self.to_move[row] == NOBODY:
+            return IllegalMoveError(f"{what}: the game is over")
+        legal = ", ".join(f"{action} ({name})" for action, name in self.legal_moves(row).items())
+        return IllegalMoveError(f"{what} for seat {self.to_move[row]}; legal moves: {legal}")
+
+    def _state(self, row: int) -> State:
+        return _Fields(self.records[whole_number("a game's index", row, 0, len(self) - 1)])
+
+
+def blank_state(ruleset: Ruleset) -> np.ndarray:
+    """An array of one state that holds the options and no game yet."""
+    records = np.zeros(1, ruleset.game.rules.STATE)
+    state = _Fields(records[0])
+    state.to_move = state.offender = NOBODY
+    state.num_players = ruleset.num_players
+    state.winner_takes_all = getattr(ruleset.options, "reward", None) == "win"
+    ruleset.game.rules.configure(state, ruleset.options)
+    return records
+
+
+def checked_keys(keys: np.ndarray, count: int) -> np.ndarray:
+    if keys.shape != (count,):
+        raise ValueError(f"expected {count} keys, not an array of shape {keys.shape}")
+    return np.require(keys, np.uint64, "CAW")
+
+
+def _indices(what: str, values: np.ndarray, count: int, limit: int) -> np.ndarray:
+    indices = np.require(values, np.int64, "CAW")
+    if indices.shape != (count,) or (count and indices.view(np.uint64).max() >= limit):
+        raise ValueError(f"{what} must be from 0 to {limit - 1}, one for each of {count} games")
+    return indices
+
+
+class _Fields:
+    """A row of a structured array with its fields as attributes, as compiled code has it."""
+
+    def __init__(self, record: np.void) -> None:
+        vars(self)["_record"] = record
+
+    def __getattr__(self, name: str) -> Any:
+        value = self._record[name]
+        return value if isinstance(value, np.ndarray) else value.item()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._record[name] = value

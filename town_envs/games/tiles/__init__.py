@@ -1,0 +1,1 @@
+"""The house tiles and the town, which TOWN66 and TOWN66 solo share."""

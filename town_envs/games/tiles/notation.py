@@ -1,0 +1,80 @@
+"""Tiles, cells and boards as text."""
+
+from collections.abc import Iterable
+
+from town_envs.core.checks import listed, shown
+from town_envs.core.compiling import State
+from town_envs.games.tiles import town
+from town_envs.games.tiles.town import CELLS, CORNER, SIDE
+
+TILE_NAMES = [colour + shape for colour in "ABCDEF" for shape in "123456"]
+
+
+def cell_name(cell: int) -> str:
+    return f"{cell // SIDE},{cell % SIDE}"
+
+
+def tile_names(tiles: int) -> list[str]:
+    return [name for tile, name in enumerate(TILE_NAMES) if tiles >> tile & 1]
+
+
+class Box:
+    """The 36 tiles, each of which a position may name once."""
+
+    def __init__(self) -> None:
+        self.left = set(TILE_NAMES)
+
+    def take(self, name: object, where: str) -> int:
+        if not isinstance(name, str) or name not in TILE_NAMES:
+            raise ValueError(f"{where} has {shown(name)}, which is not a tile (A1 to F6)")
+        if name not in self.left:
+            raise ValueError(f"the tile {name} appears twice")
+        self.left.remove(name)
+        return TILE_NAMES.index(name)
+
+    def take_all(self, names: object, where: str, most: int) -> list[int]:
+        return [self.take(name, where) for name in listed(where, names, 0, most)]
+
+
+def read_board(board: object, box: Box, state: State) -> None:
+    entries: list[str] = []
+    for row, line in enumerate(listed("board", board, SIDE, SIDE)):
+        if not isinstance(line, str) or len(line.split(" ")) != SIDE:
+            raise ValueError(
+                f"board row {row} must be six entries joined by single spaces, not {shown(line)}"
+            )
+        entries += line.split(" ")
+    for cell, entry in enumerate(entries):
+        if entry != ".":
+            tile = box.take(entry.removesuffix("*"), f"cell {cell_name(cell)}")
+            face_down = entry.endswith("*")
+            cells_for = town.cells_for_face_down if face_down else town.cells_for
+            if not cells_for(state, tile, 1 << cell):
+                raise ValueError(
+                    f"{entry} on {cell_name(cell)} conflicts with a tile of the same colour or "
+                    "shape in its row or column"
+                )
+            town.put(state, tile, cell, face_down)
+    joined = state.occupied & 1 << CORNER
+    for _ in range(CELLS):
+        joined |= town.neighbours(joined) & state.occupied
+    for cell, entry in enumerate(entries):
+        if entry != "." and not joined >> cell & 1:
+            raise ValueError(f"{entry} on {cell_name(cell)} is not joined to the corner 0,0")
+
+
+def write_board(state: State) -> list[str]:
+    entries = ["."] * CELLS
+    for colour, with_colour in enumerate(state.with_colour.tolist()):
+        for shape, with_shape in enumerate(state.with_shape.tolist()):
+            if cells := with_colour & with_shape:
+                mark = "*" if cells & state.face_down else ""
+                entries[cells.bit_length() - 1] = TILE_NAMES[SIDE * colour + shape] + mark
+    return [" ".join(entries[first : first + SIDE]) for first in range(0, CELLS, SIDE)]
+
+
+def board_text(board: list[str]) -> list[str]:
+    def line(label: object, entries: Iterable[object]) -> str:
+        return f"{label:<3}{''.join(f'{entry:<4}' for entry in entries)}".rstrip()
+
+    return [line("", range(SIDE)), *(line(row, text.split()) for row, text in enumerate(board))]

@@ -1,0 +1,49 @@
+"""The town's part of an observation."""
+
+import numpy as np
+
+from town_envs.core.bits import members, read_bits, write_bits
+from town_envs.core.compiling import State, compiled
+from town_envs.core.layout import Layout
+from town_envs.games.tiles import town
+from town_envs.games.tiles.town import CELLS, COLOUR, SHAPE, SIDE
+
+TOWN = Layout(
+    ("colours", (6, 6, 6), "colour, row, column: 1 where a tile of that colour stands"),
+    ("shapes", (6, 6, 6), "shape, row, column: 1 where a tile of that shape stands"),
+)
+AT = TOWN.starts()
+TILE_WIDTH = 2 * SIDE
+
+
+@compiled
+def observe_town(state: State, out: np.ndarray) -> None:
+    for kind in range(SIDE):
+        write_bits(out, AT.colours + CELLS * kind, state.with_colour[kind], CELLS)
+        write_bits(out, AT.shapes + CELLS * kind, state.with_shape[kind], CELLS)
+
+
+@compiled
+def observe_tile(tile: int, out: np.ndarray, start: int) -> None:
+    out[start + COLOUR[tile]] = 1
+    out[start + SIDE + SHAPE[tile]] = 1
+
+
+@compiled
+def restore_town(observation: np.ndarray, face_down: int, state: State) -> None:
+    town.clear(state)
+    for shape in range(SIDE):
+        state.with_shape[shape] = read_bits(observation, AT.shapes + CELLS * shape, CELLS)
+    for colour in range(SIDE):
+        for cell in members(read_bits(observation, AT.colours + CELLS * colour, CELLS)):
+            shape = min(town.kind_at(state.with_shape, cell), SIDE - 1)
+            town.put(state, SIDE * colour + shape, cell, face_down >> cell & 1 == 1)
+
+
+@compiled
+def restore_tile(observation: np.ndarray, start: int) -> int:
+    """The tile that `observe_tile` wrote, or -1 if there is none."""
+    for colour in members(read_bits(observation, start, SIDE)):
+        for shape in members(read_bits(observation, start + SIDE, SIDE)):
+            return int(SIDE * colour + shape)
+    return -1

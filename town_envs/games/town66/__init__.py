@@ -1,0 +1,1 @@
+"""TOWN66 for two to four players."""

@@ -1,0 +1,54 @@
+"""What a seat sees of TOWN66. Seats are listed from its own, in the order of play."""
+
+import numpy as np
+
+from town_envs.core.bits import members, size, write_bits
+from town_envs.core.compiling import State, compiled
+from town_envs.core.layout import Layout
+from town_envs.core.state import seat_after
+from town_envs.games.tiles.observation import TILE_WIDTH, TOWN, observe_tile, observe_town
+from town_envs.games.tiles.town import SIDE, TILES, tiles_of_colour
+from town_envs.games.town66.options import Options
+from town_envs.games.town66.rules import HAND, SEATS, STILL_IN, unseen_by
+
+LAYOUT = TOWN + Layout(
+    ("hand", (HAND, TILE_WIDTH), "own tiles by slot: colour, then shape, both one-hot"),
+    ("unseen", (6, 6), "colour, shape: 1 for a tile in the bag or in another hand"),
+    ("backs", (SEATS, SIDE), "seat, colour: tiles of that colour in the hand ÷ 4"),
+    ("seated", (SEATS,), "1 for each seat at the table"),
+    ("out", (SEATS,), "0 while a seat plays on; then ¼ for the first seat out, ½ the second, …"),
+    ("to_move", (SEATS,), "one-hot; all 0 once the game is over"),
+    ("phase", (2,), "`place`, `discard`; both 0 once the game is over"),
+    ("exchanges", (1,), "`exchanges` ÷ `max_exchanges`"),
+)
+HIDDEN = Layout(("hands", (SEATS, 6, 6), "seat, colour, shape: 1 for a tile in that hand"))
+AT = LAYOUT.starts()
+
+
+def layout(options: Options) -> Layout:
+    return LAYOUT
+
+
+@compiled
+def observe(state: State, seat: int, out: np.ndarray) -> None:
+    observe_town(state, out)
+    for slot, tile in enumerate(members(state.hands[seat])):
+        observe_tile(tile, out, AT.hand + TILE_WIDTH * slot)
+    write_bits(out, AT.unseen, unseen_by(state, seat), TILES)
+    for place in range(state.num_players):
+        other = seat_after(state, seat, place)
+        for colour in range(SIDE):
+            backs = size(state.hands[other] & tiles_of_colour(colour))
+            out[AT.backs + SIDE * place + colour] = backs / HAND
+        order = state.out_order[other]
+        out[AT.seated + place] = 1
+        out[AT.out + place] = 0 if order == STILL_IN else (order + 1) / SEATS
+        out[AT.to_move + place] = other == state.to_move
+    out[AT.phase + state.discarding] = state.to_move >= 0
+    out[AT.exchanges] = state.exchanges / max(state.max_exchanges, 1)
+
+
+@compiled
+def reveal(state: State, out: np.ndarray) -> None:
+    for seat in range(SEATS):
+        write_bits(out, TILES * seat, state.hands[seat], TILES)

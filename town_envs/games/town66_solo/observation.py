@@ -1,0 +1,51 @@
+"""What the player sees of TOWN66 solo."""
+
+import numpy as np
+
+from town_envs.core.bits import write_bits
+from town_envs.core.compiling import State, compiled
+from town_envs.core.layout import Layout
+from town_envs.games.tiles.observation import TILE_WIDTH, TOWN, observe_tile, observe_town
+from town_envs.games.tiles.town import CELLS, TILES
+from town_envs.games.town66_solo.options import MOST_FLIPS, Options
+from town_envs.games.town66_solo.rules import FULL_STACK, STACKS, flips_left, top, unseen
+
+LAYOUT = TOWN + Layout(
+    ("face_down", (6, 6), "row, column: 1 where the tile lies face down"),
+    ("tops", (STACKS, TILE_WIDTH), "each stack's top tile: colour, then shape, both one-hot"),
+    ("unseen", (6, 6), "colour, shape: 1 for a tile that lies below a top"),
+    ("heights", (STACKS,), "tiles in each stack ÷ 12"),
+    ("flips_left", (1,), "flips left ÷ 6"),
+)
+HIDDEN = Layout(
+    (
+        "stacks",
+        (STACKS, FULL_STACK, TILE_WIDTH),
+        "stack, depth from the top: the tile, as in `tops`",
+    )
+)
+AT = LAYOUT.starts()
+
+
+def layout(options: Options) -> Layout:
+    return LAYOUT
+
+
+@compiled
+def observe(state: State, seat: int, out: np.ndarray) -> None:
+    observe_town(state, out)
+    write_bits(out, AT.face_down, state.face_down, CELLS)
+    write_bits(out, AT.unseen, unseen(state), TILES)
+    for stack in range(STACKS):
+        if state.heights[stack] > 0:
+            observe_tile(top(state, stack), out, AT.tops + TILE_WIDTH * stack)
+        out[AT.heights + stack] = state.heights[stack] * (1 / FULL_STACK)
+    out[AT.flips_left] = flips_left(state) * (1 / MOST_FLIPS)
+
+
+@compiled
+def reveal(state: State, out: np.ndarray) -> None:
+    for stack in range(STACKS):
+        for depth in range(state.heights[stack]):
+            tile = state.stacks[stack, state.heights[stack] - 1 - depth]
+            observe_tile(tile, out, TILE_WIDTH * (FULL_STACK * stack + depth))

@@ -1,0 +1,1 @@
+"""Town Builders, for three to five players."""

@@ -1,0 +1,74 @@
+"""What a seat sees of Town Builders: everything. Seats are listed from its own."""
+
+import numpy as np
+
+from town_envs.core.bits import write_bits
+from town_envs.core.compiling import State, compiled
+from town_envs.core.layout import Layout
+from town_envs.core.scratch import zeros
+from town_envs.core.state import seat_after
+from town_envs.games.town_builders.options import MOST_CHARACTERS, MOST_INVESTED, Options
+from town_envs.games.town_builders.towns import COLOURS, CUBES, SEATS, TOWNS, town_count
+
+# A position may start with 20 VP, and a seat has at most 11 turns.
+VP_SCALE = 32
+
+
+def layout(options: Options) -> Layout:
+    slots = sum(options.row_slots)
+    return Layout(
+        ("colour", (TOWNS, COLOURS), "town: one-hot; all 0 for a town that is not in the ring"),
+        ("character", (SEATS, MOST_CHARACTERS), "seat: one-hot, in the order of `characters`"),
+        ("seated", (SEATS,), "1 for each seat at the table"),
+        ("hand", (SEATS,), "cubes ÷ 20"),
+        ("stock", (SEATS,), "cubes ÷ 20"),
+        ("vp", (SEATS,), "points ÷ 32"),
+        ("to_move", (SEATS,), "one-hot; all 0 once the game is over"),
+        ("phase", (3,), "`skill`, `invest`, `take`; all 0 once the game is over"),
+        ("invested", (MOST_INVESTED - 1, TOWNS), "this turn's cubes, latest first: the town"),
+        ("extension", (TOWNS, SEATS), "town, seat: extension cubes ÷ 20"),
+        ("extension_order", (TOWNS, SEATS), "½ for the extension's first cube, + ¼ the second, …"),
+        ("slots", (TOWNS, SEATS, slots), "town, seat, slot: 1 where the seat's cube lies"),
+    )
+
+
+HIDDEN = Layout()
+# Only the last field's size depends on the options, so every field starts at a fixed place.
+AT = layout(Options()).starts()
+
+
+@compiled
+def observe(state: State, seat: int, out: np.ndarray) -> None:
+    for town in range(town_count(state)):
+        out[AT.colour + COLOURS * town + state.colour[town]] = 1
+    for place in range(state.num_players):
+        other = seat_after(state, seat, place)
+        out[AT.character + MOST_CHARACTERS * place + state.character[other]] = 1
+        out[AT.seated + place] = 1
+        out[AT.hand + place] = state.hand[other] * (1 / CUBES)
+        out[AT.stock + place] = state.stock[other] * (1 / CUBES)
+        out[AT.vp + place] = state.vp[other] * (1 / VP_SCALE)
+        out[AT.to_move + place] = other == state.to_move
+        for town in range(town_count(state)):
+            start = AT.slots + state.slot_count * (SEATS * town + place)
+            write_bits(out, start, state.slots[town, other], state.slot_count)
+    out[AT.phase + state.phase] = state.to_move >= 0
+    for age in range(state.invested_count):
+        out[AT.invested + TOWNS * age + state.invested[state.invested_count - 1 - age]] = 1
+    _observe_extensions(state, seat, out)
+
+
+@compiled
+def _observe_extensions(state: State, seat: int, out: np.ndarray) -> None:
+    weights = zeros(TOWNS, np.float32)
+    for cube in range(state.extension_total):
+        town, owner = state.extension[cube, 0], state.extension[cube, 1]
+        place = owner - seat if owner >= seat else owner - seat + state.num_players
+        weights[town] = weights[town] / 2 if weights[town] else 0.5
+        out[AT.extension + SEATS * town + place] = state.extension_cubes[town, owner] * (1 / CUBES)
+        out[AT.extension_order + SEATS * town + place] += weights[town]
+
+
+@compiled
+def reveal(state: State, out: np.ndarray) -> None:
+    """Nothing is hidden."""
