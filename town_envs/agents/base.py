@@ -1,0 +1,77 @@
+"""What an agent is, and what the built-in ones share."""
+
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from town_envs.api.batch import Batch
+from town_envs.api.misuse import game_is_over
+from town_envs.api.single import ONLY_ROW
+from town_envs.core.chance import derive_keys, seed_key
+from town_envs.core.game import Ruleset
+from town_envs.core.state import NOBODY
+from town_envs.core.states import States
+
+
+@runtime_checkable
+class Agent(Protocol):
+    def act(self, env: Any) -> int:
+        """An action for the seat to move, decided on what that seat may see."""
+
+    def reset(self, seed: int | None) -> None: ...
+
+
+class BatchedAgent:
+    """An agent that decides in many games at once. A subclass provides `rate` or `choose`.
+
+    Both take a key for each decision, so that it does not depend on the other games in the batch.
+    """
+
+    name: str
+
+    def __init__(self, seed: int | None = None) -> None:
+        BatchedAgent.reset(self, seed)
+
+    def __repr__(self) -> str:
+        return f"<agent {self.name}>"
+
+    def reset(self, seed: int | None = None) -> None:
+        self._key, self._decisions = seed_key(seed, "agent"), 0
+
+    def act(self, env: Any) -> int:
+        """An action for the seat to move in a single environment."""
+        return int(self.choose(self._states_of(env), ONLY_ROW, self._next_keys(1))[0])
+
+    def act_batch(self, games: Batch) -> np.ndarray:
+        """An action for the seat to move in each game of a batch."""
+        self.check(games.ruleset)
+        rows = np.arange(games.num_envs)
+        return self.choose(games.started(), rows, self._next_keys(len(rows)))
+
+    def preferences(self, env: Any) -> list[int]:
+        """The legal actions in a single environment, the most preferred first."""
+        states = self._states_of(env)
+        ratings = self.rate(states, ONLY_ROW, self._next_keys(1))[0]
+        return sorted(states.legal_actions(0), key=lambda action: -ratings[action])
+
+    def check(self, ruleset: Ruleset) -> None:
+        """Raise `ValueError` if this agent cannot play that game with those options."""
+
+    def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """`[rows, actions]`: highest for the action to play, and -inf for the illegal ones."""
+        raise NotImplementedError
+
+    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        actions: np.ndarray = self.rate(states, rows, keys).argmax(axis=1)
+        return actions
+
+    def _states_of(self, env: Any) -> States:
+        states: States = env.unwrapped.started()
+        self.check(states.ruleset)
+        if states.to_move[0] == NOBODY:
+            raise game_is_over()
+        return states
+
+    def _next_keys(self, count: int) -> np.ndarray:
+        self._decisions += count
+        return derive_keys(self._key, np.arange(self._decisions - count, self._decisions))

@@ -1,0 +1,94 @@
+"""`random`, and `greedy`, which follows the rule of thumb in the game's `tactics.py`."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from town_envs.agents import untuned
+from town_envs.agents.base import BatchedAgent
+from town_envs.core.chance import derive, pick
+from town_envs.core.compiling import Kernel, State, compiled, kernel
+from town_envs.core.game import Game
+from town_envs.core.scratch import zeros
+from town_envs.core.state import MOST_ACTIONS, list_moves, random_move
+from town_envs.core.states import States, checked_keys
+
+if TYPE_CHECKING:
+    from town_envs.core.game import Tactics
+
+_TIE_BREAK = 1e-9 / 1024
+
+
+def tactics_of(game: Game) -> Any:
+    return game.module("tactics") if game.has_module("tactics") else untuned
+
+
+@compiled
+def rate_legal_moves(
+    tactics: "Tactics", state: State, key: np.uint64, actions: np.ndarray, ratings: np.ndarray
+) -> int:
+    """List and rate the legal moves, breaking ties at random; return their number."""
+    count = list_moves(state, actions)
+    ratings[0] = 0
+    if count > 1:
+        tactics.rate_moves(state, actions[:count], ratings)
+        for i in range(count):
+            ratings[i] += _TIE_BREAK * pick(derive(key, i), 1024)
+    return count
+
+
+@kernel
+def _rate_by_rule_of_thumb(game: Game) -> Kernel:
+    tactics = tactics_of(game)
+
+    def rate_by_rule_of_thumb(
+        states: State, rows: np.ndarray, keys: np.ndarray, out: np.ndarray
+    ) -> None:
+        actions, ratings = zeros(MOST_ACTIONS, np.int64), zeros(MOST_ACTIONS, np.float64)
+        for i, row in enumerate(rows):
+            for move in range(rate_legal_moves(tactics, states[row], keys[i], actions, ratings)):
+                out[i, actions[move]] = ratings[move]
+
+    return rate_by_rule_of_thumb
+
+
+@kernel
+def _choose_at_random(game: Game) -> Kernel:
+    def choose_at_random(
+        states: State, rows: np.ndarray, keys: np.ndarray, actions: np.ndarray
+    ) -> None:
+        for i, row in enumerate(rows):
+            actions[i] = random_move(states[row], keys[i])
+
+    return choose_at_random
+
+
+def unrated(states: States, rows: np.ndarray) -> np.ndarray:
+    return np.full((len(rows), states.ruleset.action_count), -np.inf)
+
+
+class RandomAgent(BatchedAgent):
+    """Plays each legal move equally often."""
+
+    name = "random-v0"
+
+    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        actions, keys = np.empty(len(rows), np.int64), checked_keys(keys, len(rows))
+        _choose_at_random(states.game)(states.records, states.checked(rows), keys, actions)
+        return actions
+
+    def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        ratings = np.where(states.observe(rows)[1], 0.0, -np.inf)
+        ratings[np.arange(len(rows)), self.choose(states, rows, keys)] = 1
+        return ratings
+
+
+class GreedyAgent(BatchedAgent):
+    """Plays the move that the game's rule of thumb rates highest."""
+
+    name = "greedy-v0"
+
+    def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        ratings, keys = unrated(states, rows), checked_keys(keys, len(rows))
+        _rate_by_rule_of_thumb(states.game)(states.records, states.checked(rows), keys, ratings)
+        return ratings

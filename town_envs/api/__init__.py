@@ -1,0 +1,1 @@
+"""PettingZoo, Gymnasium, batch and vector environments, each written once for all games."""

@@ -1,0 +1,148 @@
+"""The PettingZoo environment."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from town_envs.api.misuse import OutOfOrderError, game_is_over
+from town_envs.api.rendering import RENDER_MODES
+from town_envs.api.single import ONLY_ROW, SingleGame
+from town_envs.api.spaces import Discrete, vector_space
+from town_envs.core.checks import one_of
+from town_envs.core.game import Game
+from town_envs.core.state import NOBODY
+from town_envs.core.states import States
+from town_envs.games import find_game
+
+Observation = dict[str, np.ndarray]
+
+
+class AECGame(SingleGame, AECEnv[str, Observation, Any]):
+    """A game for several seats. It makes its own checks, so it needs no wrappers."""
+
+    def __init__(
+        self,
+        game: str | Game,
+        *,
+        render_mode: str | None = None,
+        spectator: bool = False,
+        on_illegal: str = "raise",
+        **options: Any,
+    ) -> None:
+        ruleset = find_game(game).ruleset(**options)
+        super().__init__(ruleset, render_mode, spectator, on_illegal)
+        self.metadata = {
+            "name": ruleset.game.id.replace("-", "_"),
+            "render_modes": RENDER_MODES,
+            "render_fps": 2,
+            "is_parallelizable": False,
+        }
+        self.possible_agents = [f"player_{seat}" for seat in range(ruleset.num_players)]
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=vector_space(ruleset.layout),
+                action_mask=spaces.Box(0, 1, (ruleset.action_count,), np.int8),
+            )
+            for agent in self.possible_agents
+        }
+        self.action_spaces = {
+            agent: Discrete(ruleset.action_count) for agent in self.possible_agents
+        }
+        self.state_space = vector_space(ruleset.state_layout)
+        self.agents = []
+        self._mover: str | None = None
+        self._steps = 0
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
+        self._begin(seed, options)
+        self._seat_agents()
+
+    def step(self, action: Any) -> None:
+        if self._mover is None:
+            self._step_finished_agent(action)
+        elif (to_move := self._play(action)) != NOBODY:
+            self.agent_selection = self._mover = self.possible_agents[to_move]
+        else:
+            self._end_game()
+        self._steps += 1
+        if self.render_mode == "human":
+            self.render()
+
+    def observe(self, agent: str) -> Observation:
+        if agent == self._mover and agent is not None:
+            return {"observation": self._observation.copy(), "action_mask": self._mask.copy()}
+        seat = self.possible_agents.index(one_of("agent", agent, self.possible_agents))
+        (observation,), (mask,) = self.started().observe(ONLY_ROW, np.array([seat]))
+        return {"observation": observation, "action_mask": mask}
+
+    def last(
+        self, observe: bool = True
+    ) -> tuple[Observation | None, float, bool, bool, dict[str, Any]]:
+        if not self.agents:
+            self.started()
+            raise game_is_over()
+        agent = self.agent_selection
+        observation = self.observe(agent) if observe else None
+        reward = self._cumulative_rewards[agent]
+        return observation, reward, self.terminations[agent], False, self.infos[agent]
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
+        self.started()
+        while self.agents and max_iter > 0:
+            steps, max_iter = self._steps, max_iter - 1
+            yield self.agent_selection
+            if steps == self._steps:
+                raise OutOfOrderError("call step() or reset() in each round of agent_iter()")
+
+    def resampled(self, seed: int | None = None) -> Self:
+        twin = super().resampled(seed)
+        twin.infos = {agent: info.copy() for agent, info in self.infos.items()}
+        return twin
+
+    def holding(self, states: States, row: int, key: np.uint64) -> Self:
+        """A new environment like this one, in a resampled copy of one of `states`."""
+        self.states = states.copies(np.array([row]))
+        self._refresh()
+        self._seat_agents()
+        return self.resampled(int(key))
+
+    def _viewer(self) -> int:
+        return self.possible_agents.index(self.agent_selection)
+
+    def _seat_agents(self) -> None:
+        agents = self.agents = self.possible_agents.copy()
+        self.rewards = dict.fromkeys(agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(agents, 0.0)
+        self.terminations = dict.fromkeys(agents, False)
+        self.truncations = dict.fromkeys(agents, False)
+        may_forfeit = self._illegal_actions.end_the_game
+        self.infos = {agent: {"illegal": False} if may_forfeit else {} for agent in agents}
+        self.agent_selection = self._mover = agents[self._to_move or 0]
+        self._steps += 1
+        if self.render_mode == "human":
+            self.render()
+
+    def _end_game(self) -> None:
+        if self._forfeited:
+            self.infos[self.agent_selection] = {"illegal": True}
+        self.rewards = dict(zip(self.agents, self._rewards.tolist(), strict=True))
+        self._cumulative_rewards = self.rewards.copy()
+        self.terminations = dict.fromkeys(self.agents, True)
+        self.agent_selection, self._mover = self.agents[0], None
+
+    def _step_finished_agent(self, action: Any) -> None:
+        self.started()
+        if not self.agents:
+            raise game_is_over()
+        if action is not None:
+            raise OutOfOrderError("the game is over: step each seat with None, or call reset()")
+        self._was_dead_step(None)

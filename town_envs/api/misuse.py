@@ -1,0 +1,36 @@
+"""What every environment does about a call out of order or an illegal action."""
+
+import warnings
+
+from gymnasium.error import ResetNeeded
+
+from town_envs.core.checks import one_of
+
+
+class OutOfOrderError(ResetNeeded, ValueError, RuntimeError):
+    """A call before `reset`, after the game's end, or after `close`."""
+
+
+def not_reset_yet() -> OutOfOrderError:
+    return OutOfOrderError("there is no game yet: call reset() first")
+
+
+def game_is_over() -> OutOfOrderError:
+    return OutOfOrderError("the game is over: call reset() to start another")
+
+
+class IllegalActions:
+    """The `on_illegal` setting."""
+
+    def __init__(self, on_illegal: str) -> None:
+        self.end_the_game = one_of("on_illegal", on_illegal, ("raise", "end")) == "end"
+        self._warned = False
+
+    def warn_once(self) -> None:
+        if not self._warned:
+            self._warned = True
+            warnings.warn(
+                "an illegal action ended a game: choose among the actions that the action mask "
+                'allows, or pass on_illegal="raise" to be told which it was',
+                stacklevel=3,
+            )

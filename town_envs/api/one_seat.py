@@ -1,0 +1,129 @@
+"""The Gymnasium environment: a solo game, or one seat of a game whose other seats are played."""
+
+import copy
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+
+from town_envs.api.rendering import RENDER_MODES
+from town_envs.api.seating import Player, Seating
+from town_envs.api.single import ONLY_ROW, SingleGame
+from town_envs.api.spaces import Discrete, vector_space
+from town_envs.core.checks import whole_number
+from town_envs.core.game import Ruleset
+from town_envs.core.state import NOBODY
+from town_envs.core.states import States
+
+Info = dict[str, Any]
+
+
+class SoloEnv(SingleGame, gymnasium.Env[np.ndarray, Any]):
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 2}  # noqa: RUF012
+    seat = 0
+
+    def __init__(
+        self,
+        ruleset: Ruleset,
+        *,
+        render_mode: str | None = None,
+        spectator: bool = False,
+        on_illegal: str = "end",
+    ) -> None:
+        super().__init__(ruleset, render_mode, spectator, on_illegal)
+        self.observation_space = vector_space(ruleset.layout)
+        self.action_space = Discrete(ruleset.action_count)
+        self.state_space = vector_space(ruleset.state_layout)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, Info]:
+        seed = None if seed is None else whole_number("seed", seed, 0)
+        self._begin(seed, options)
+        super().reset(seed=seed)
+        return self._observation.copy(), self._info()
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, Info]:
+        over = self._play(action) == NOBODY
+        return self._observation.copy(), self._rewards.item(self.seat), over, False, self._info()
+
+    def action_masks(self) -> np.ndarray:
+        self.started()
+        return self._mask.astype(np.bool_)
+
+    def resampled(self, seed: int | None = None) -> Self:
+        twin = super().resampled(seed)
+        twin._np_random = twin._np_random_seed = None  # The seed would tell the deal.
+        return twin
+
+    def holding(self, states: States, row: int, key: np.uint64) -> Self:
+        """A new environment like this one, in a resampled copy of one of `states`."""
+        self.states = states.copies(np.array([row]))
+        self._refresh()
+        return self.resampled(int(key))
+
+    def _viewer(self) -> int:
+        return self.seat
+
+    def _info(self) -> Info:
+        if self.render_mode == "human":
+            self.render()
+        return {"action_mask": self._mask.copy(), "illegal": self._forfeited}
+
+
+class OneSeatEnv(SoloEnv):
+    """`seat` is the player's seat in the current game."""
+
+    def __init__(
+        self, ruleset: Ruleset, opponent: Player, seat: int | None = None, **settings: Any
+    ) -> None:
+        super().__init__(ruleset, **settings)
+        self._seating = Seating(self.states, opponent, seat)
+
+    def resampled(self, seed: int | None = None) -> Self:
+        twin = super().resampled(seed)
+        opponent = copy.deepcopy(self._seating.opponent)
+        twin._seating = Seating(twin.states, opponent, self._seating.fixed_seat)
+        twin._seating.seed(int(twin._key))
+        twin._seating.seats[0] = self.seat
+        return twin
+
+    def _begin(self, seed: int | None, options: Any) -> bool:
+        seating, before = self._seating, self.states.records.copy()
+        has_position = super()._begin(seed, options)
+        try:
+            if seed is not None:
+                seating.seed(seed)
+            if has_position:
+                self._take_seat_in_position()
+            else:
+                seating.deal(ONLY_ROW)
+            self.seat = int(seating.seats[0])
+        except BaseException:
+            self.states.records[:], seating.seats[0] = before, self.seat
+            raise
+        finally:
+            self._refresh(self.seat)
+        return has_position
+
+    def _take_seat_in_position(self) -> None:
+        seating = self._seating
+        seating.seats[0] = self._to_move if seating.fixed_seat is None else seating.fixed_seat
+        seating.answer(ONLY_ROW)
+        if self.states.to_move[0] == NOBODY:
+            raise ValueError(
+                f"from this position the game ended before seat {seating.seats[0]}'s move"
+            )
+
+    def _play(self, action: Any) -> int:
+        before = self.states.records.copy()
+        if super()._play(action) != self.seat:
+            try:
+                self._seating.answer(ONLY_ROW)
+            except BaseException:  # An opponent that fails must not leave half a step behind.
+                self.states.records[:] = before
+                raise
+            finally:
+                self._refresh(self.seat)
+            self._rewards[:] = self.states.results(ONLY_ROW).returns[0]
+        return int(self.states.to_move[0])

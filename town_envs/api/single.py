@@ -1,0 +1,220 @@
+"""What the PettingZoo and the Gymnasium environment have in common: one game, quickly stepped."""
+
+import copy
+import operator
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from town_envs.api.misuse import IllegalActions, game_is_over, not_reset_yet
+from town_envs.api.rendering import RENDER_MODES, Renderer
+from town_envs.core.chance import derive, derive_keys, seed_key
+from town_envs.core.checks import flag, one_of, shown
+from town_envs.core.compiling import Kernel, State, kernel
+from town_envs.core.game import Game, Position, Ruleset
+from town_envs.core.kernels import show
+from town_envs.core.layout import Layout
+from town_envs.core.outcome import play_and_pay, start
+from town_envs.core.state import NOBODY, is_legal
+from town_envs.core.states import IllegalMoveError, States
+
+ONLY_ROW = np.zeros(1, np.int64)
+_REFUSED = NOBODY - 1
+
+
+@kernel
+def _deal_one(game: Game) -> Kernel:
+    rules, observation = game.rules, game.observation
+
+    def deal_one(
+        states: State, key: np.uint64, number: int, out: np.ndarray, mask: np.ndarray
+    ) -> int:
+        state = states[0]
+        state.chance = derive(derive(key, 0), number)
+        start(rules, state)
+        show(observation, state, state.to_move, out, mask)
+        return int(state.to_move)
+
+    return deal_one
+
+
+@kernel
+def _step_one(game: Game) -> Kernel:
+    rules, observation = game.rules, game.observation
+
+    def step_one(
+        states: State, action: int, rewards: np.ndarray, out: np.ndarray, mask: np.ndarray
+    ) -> int:
+        state = states[0]
+        if not is_legal(state, action):
+            return _REFUSED
+        play_and_pay(rules, state, action, rewards)
+        show(observation, state, max(state.to_move, 0), out, mask)
+        return int(state.to_move)
+
+    return step_one
+
+
+class SingleGame:
+    """The calls that every single environment offers through `env.unwrapped`."""
+
+    def __init__(
+        self, ruleset: Ruleset, render_mode: str | None, spectator: bool, on_illegal: str
+    ) -> None:
+        self.ruleset = ruleset
+        self.states = States(ruleset, 1)
+        self.render_mode = render_mode
+        if render_mode is not None:
+            one_of("render_mode", render_mode, RENDER_MODES)
+        self.spectator = flag("spectator", spectator)
+        self._illegal_actions = IllegalActions(on_illegal)
+        self._action_count = ruleset.action_count
+        self._key, self._deals = seed_key(None, "deals"), 0
+        self._to_move: int | None = None
+        self._forfeited = False
+        # Filled for the seat to move by the same compiled call that makes a move.
+        self._observation = np.zeros(ruleset.layout.size, np.float32)
+        self._mask = np.zeros(ruleset.action_count, np.int8)
+        self._rewards = np.zeros(ruleset.num_players)
+
+    @property
+    def observation_layout(self) -> Layout:
+        """Each field of the observation by name, with its `start`, `stop` and `shape`."""
+        return self.ruleset.layout
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Every option of the game, defaults included."""
+        return self.ruleset.option_values()
+
+    def position(self) -> Position:
+        """The whole position, hidden parts included: for tools and tests, not for agents."""
+        return self.started().position(0)
+
+    def legal_moves(self) -> dict[int, str]:
+        """The name of each legal action."""
+        return self.started().legal_moves(0)
+
+    def action_name(self, action: int) -> str:
+        return self.started().action_name(0, self._checked(action))
+
+    def action_id(self, name: str) -> int:
+        return self.started().action_id(0, name)
+
+    def scores(self) -> list[int]:
+        scores: list[int] = self.started().results(ONLY_ROW).scores[0].tolist()
+        return scores
+
+    def ranks(self) -> list[int]:
+        """Each seat's place, 0 being first."""
+        ranks: list[int] = self.started().results(ONLY_ROW).ranks[0].tolist()
+        return ranks
+
+    def state(self) -> np.ndarray:
+        """Seat 0's observation, followed by all that is hidden from it."""
+        vector: np.ndarray = self.started().reveal(ONLY_ROW)[0]
+        return vector
+
+    def resampled(self, seed: int | None = None) -> Self:
+        """A copy with all that the seat to move cannot see dealt again, future chance included."""
+        self.started()
+        twin = copy.copy(self)
+        twin._detach()
+        twin._key, twin._deals = seed_key(seed, "resample"), 0
+        seat = np.array([self._viewer()])
+        twin.states.resample(ONLY_ROW, np.array([twin._key]), seat)
+        return twin
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=2)
+            return None
+        return self._renderer.render(self.position(), None if self.spectator else self._viewer())
+
+    def close(self) -> None:
+        if renderer := vars(self).pop("_renderer", None):
+            renderer.close()
+
+    def started(self) -> States:
+        if self._to_move is None:
+            raise not_reset_yet()
+        return self.states
+
+    def __getstate__(self) -> dict[str, Any]:
+        made_on_demand = ("_renderer", "_step_one")
+        return {name: value for name, value in vars(self).items() if name not in made_on_demand}
+
+    @cached_property
+    def _renderer(self) -> Renderer:
+        return Renderer(self.ruleset, str(self.render_mode))
+
+    @cached_property
+    def _step_one(self) -> Kernel:
+        return _step_one(self.ruleset.game)
+
+    def _viewer(self) -> int:
+        raise NotImplementedError
+
+    def _detach(self) -> None:
+        """Stop sharing anything that changes with the game that this is a shallow copy of."""
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray | list | dict):
+                setattr(self, name, value.copy())
+        self.states = self.states.copies(ONLY_ROW)
+
+    def _begin(self, seed: int | None, options: Mapping[str, Any] | None) -> bool:
+        """Deal, or load the position in `options`. Returns whether there was one."""
+        key, number = (self._key, self._deals) if seed is None else (seed_key(seed, "deals"), 0)
+        if options is not None and not isinstance(options, Mapping):
+            raise ValueError(f"reset's options must be a dict, not {shown(options)}")
+        has_position = options is not None and "position" in options
+        if options is not None and has_position:
+            chance = derive_keys(derive_keys(key, ONLY_ROW), np.array([number]))[0]
+            self.states.load(0, options["position"], chance)
+            self._refresh()
+        else:
+            deal = _deal_one(self.ruleset.game)
+            self._to_move = deal(self.states.records, key, number, self._observation, self._mask)
+            self._forfeited = False
+        self._key, self._deals = key, number + 1
+        return has_position
+
+    def _refresh(self, seat: int | None = None) -> None:
+        """Catch up with changes made through `self.states`."""
+        seats = None if seat is None else np.array([seat])
+        (self._observation,), (self._mask,) = self.states.observe(ONLY_ROW, seats)
+        self._to_move = int(self.states.to_move[0])
+        self._forfeited = bool(self.states.records["offender"][0] != NOBODY)
+
+    def _play(self, action: Any) -> int:
+        """Make a move, leave what it pays in `_rewards`, and return the seat to move."""
+        if self._to_move is None or self._to_move == NOBODY:
+            raise not_reset_yet() if self._to_move is None else game_is_over()
+        number = self._checked(action)
+        to_move: int = self._step_one(
+            self.states.records, number, self._rewards, self._observation, self._mask
+        )
+        if to_move != _REFUSED:
+            self._to_move = to_move
+            return to_move
+        if not self._illegal_actions.end_the_game:
+            raise self.states.illegal_move(0, number)
+        self._illegal_actions.warn_once()
+        self._rewards[:] = self.states.play(ONLY_ROW, np.array([number]), forfeit=True)[0]
+        self._refresh()
+        return NOBODY
+
+    def _checked(self, action: Any) -> int:
+        try:
+            number = operator.index(action)
+        except TypeError:
+            raise ValueError(f"an action must be an integer, not {shown(action)}") from None
+        if not 0 <= number < self._action_count or action is True or action is False:
+            raise IllegalMoveError(
+                f"action {shown(action)} is outside the action space "
+                f"(0 to {self._action_count - 1})"
+            )
+        return number

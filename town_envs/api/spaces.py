@@ -1,0 +1,25 @@
+"""Observation and action spaces."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from town_envs.core.layout import Layout
+
+_MASK_TYPES = (np.dtype(np.int8), np.dtype(np.bool_))
+
+
+def vector_space(layout: Layout) -> spaces.Box:
+    return spaces.Box(0.0, 1.0, (layout.size,), np.float32)
+
+
+class Discrete(spaces.Discrete):  # type: ignore[type-arg]
+    """Gymnasium's `Discrete`, whose own masked `sample` takes longer than several of our steps."""
+
+    def sample(self, mask: Any = None, *args: Any, **kwargs: Any) -> Any:
+        is_plain = isinstance(mask, np.ndarray) and mask.dtype in _MASK_TYPES
+        if is_plain and mask.shape == (self.n,) and not args and not kwargs:
+            legal = mask.view(np.bool_).nonzero()[0]
+            return legal[int(self.np_random.random() * len(legal))] if len(legal) else self.start
+        return super().sample(mask, *args, **kwargs)

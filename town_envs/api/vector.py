@@ -1,0 +1,116 @@
+"""Vector environments: one seat in each of many games."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from town_envs.api.batch import RandomActions
+from town_envs.api.misuse import IllegalActions, not_reset_yet
+from town_envs.api.seating import Seating
+from town_envs.api.spaces import Discrete, vector_space
+from town_envs.core.checks import shown, whole_number
+from town_envs.core.crew import Crew
+from town_envs.core.state import NOBODY
+
+
+class SeatedBatch:
+    """What Gymnasium's and Stable-Baselines3's vector environments share; they differ in resets."""
+
+    def __init__(self, seating: Seating, on_illegal: str) -> None:
+        self.seating, self.states = seating, seating.states
+        self.observation_layout = self.states.ruleset.layout
+        self._rows = np.arange(len(self.states))
+        self._illegal_actions = IllegalActions(on_illegal)
+        self._random = RandomActions(self.states, Crew(1, len(self.states)), None)
+        self._masks: np.ndarray | None = None
+
+    def action_masks(self) -> np.ndarray:
+        """Each game's legal actions, as bools."""
+        return self._current_masks().astype(np.bool_)
+
+    def sample_actions(self) -> np.ndarray:
+        """An action for each game, uniform over its legal moves."""
+        self._current_masks()
+        actions = self._random.sample()
+        actions[self.states.to_move == NOBODY] = 0
+        return actions
+
+    def _current_masks(self) -> np.ndarray:
+        if self._masks is None:
+            raise not_reset_yet()
+        return self._masks
+
+    def _deal(self, rows: np.ndarray, seed: int | None = None) -> None:
+        if seed is not None:
+            self.seating.seed(seed)
+            self._random.seed(seed)
+        if len(rows):
+            self.seating.deal(rows)
+
+    def _play(self, rows: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rewards in `rows`, and which of all the games an illegal action has ended."""
+        rewards = self.seating.play(rows, actions, forfeit=self._illegal_actions.end_the_game)
+        illegal = np.zeros(len(self.states), np.bool_)
+        illegal[rows] = self.states.records["offender"][rows] != NOBODY
+        if illegal.any():
+            self._illegal_actions.warn_once()
+        return rewards, illegal
+
+    def _observe(self) -> np.ndarray:
+        observations, self._masks = self.seating.observe(self._rows)
+        return observations
+
+
+class VectorGames(SeatedBatch, VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
+    """Gymnasium's vector environment. A finished game restarts on the next step."""
+
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
+
+    def __init__(self, seating: Seating, on_illegal: str = "end") -> None:
+        super().__init__(seating, on_illegal)
+        ruleset = self.states.ruleset
+        self.num_envs = len(self.states)
+        self.single_observation_space = vector_space(ruleset.layout)
+        self.single_action_space = Discrete(ruleset.action_count)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """`options={"reset_mask": bools}` restarts only some of the games."""
+        seed = None if seed is None else whole_number("seed", seed, 0)
+        rows = self._rows
+        if options and "reset_mask" in options:
+            self._current_masks()
+            mask = np.asarray(options["reset_mask"])
+            if mask.shape != rows.shape or mask.dtype != np.bool_:
+                raise ValueError(f"reset_mask must be {len(rows)} bools, not {shown(mask)}")
+            rows = rows[mask]
+        self._deal(rows, seed)
+        VectorEnv.reset(self, seed=seed)
+        return self._observe(), self._info(np.zeros(self.num_envs, np.bool_))
+
+    def step(
+        self, actions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        self._current_masks()
+        actions = self.states.checked_actions(self._rows, actions)
+        was_over = self.states.to_move == NOBODY
+        playing = np.flatnonzero(~was_over)
+        rewards = np.zeros(self.num_envs, np.float32)
+        rewards[playing], illegal = self._play(playing, actions[playing])
+        self._deal(np.flatnonzero(was_over))
+        terminated = self.states.to_move == NOBODY
+        return self._observe(), rewards, terminated, np.zeros_like(terminated), self._info(illegal)
+
+    def _info(self, illegal: np.ndarray) -> dict[str, Any]:
+        everywhere = np.ones(self.num_envs, np.bool_)
+        return {
+            "action_mask": self._current_masks().copy(),
+            "_action_mask": everywhere,
+            "illegal": illegal,
+            "_illegal": everywhere.copy(),
+        }
