@@ -1,0 +1,9 @@
+"""The tiles that a move of TOWN66 drew, which a record lists beside the move."""
+
+from town_envs.core.game import Position
+
+
+def drawn(before: Position, move: str, after: Position) -> list[str]:
+    seat = before["to_move"]
+    kept = set(before["hands"][seat]) - set(move.split())
+    return sorted(set(after["hands"][seat]) - kept)

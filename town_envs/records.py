@@ -1,0 +1,241 @@
+"""Games saved as readable JSON that replays exactly."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from town_envs.api.single import ONLY_ROW
+from town_envs.core.checks import listed, shown, whole_number, with_keys
+from town_envs.core.game import Position, Ruleset
+from town_envs.core.state import NOBODY
+from town_envs.core.states import States
+from town_envs.games import find_game
+
+__all__ = ["Record"]
+
+FORMAT = 1
+MOST_BYTES = 1_000_000
+MOST_NESTING = 16
+LONGEST_NAME = 1000
+
+_KEYS = ("format", "game", "options", "players", "start", "chance", "moves", "result")
+
+
+class Move(NamedTuple):
+    seat: int
+    name: str
+    draws: list[str]
+
+    def written(self) -> dict[str, Any]:
+        return {"seat": self.seat, "move": self.name} | (
+            {"draws": self.draws} if self.draws else {}
+        )
+
+
+@dataclass(frozen=True)
+class Record:
+    """One game. `moves[i]` leads from `positions[i]` to `positions[i + 1]`.
+
+    `result` has each seat's `scores` and `ranks`, or is None for a game that was not finished.
+    """
+
+    ruleset: Ruleset
+    players: list[str]
+    chance: int
+    moves: list[Move]
+    positions: list[Position]
+    result: dict[str, list[int]] | None
+
+    @classmethod
+    def from_env(
+        cls, env: Any, actions: Iterable[int], players: Sequence[str] | None = None
+    ) -> Self:
+        """The game that every seat's `actions` would make of a single environment, left as it is."""
+        return cls._played(env.unwrapped.started(), actions, players)
+
+    @classmethod
+    def from_deal(
+        cls,
+        ruleset: Ruleset,
+        key: int | np.uint64,
+        actions: Iterable[int],
+        players: Sequence[str] | None = None,
+    ) -> Self:
+        """The game that `States.deal` deals from `key`, followed by every seat's `actions`."""
+        states = States(ruleset, 1)
+        states.deal(ONLY_ROW, np.array([key], np.uint64))
+        return cls._played(states, actions, players)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+        try:
+            return cls.from_json(content)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+
+    @classmethod
+    def from_json(cls, content: str | bytes) -> Self:
+        """Replay a record, raising `ValueError` at the first thing in it that cannot be."""
+        fields = _fields(content)
+        if not isinstance(options := fields["options"], Mapping):
+            raise ValueError(f"options must be a dict, not {shown(options)}")
+        ruleset = find_game(fields["game"]).ruleset(**options)
+        chance = fields["chance"]
+        if not isinstance(chance, str) or not re.fullmatch("[0-9a-f]{16}", chance):
+            raise ValueError(f"chance must be 16 hexadecimal digits, not {shown(chance)}")
+        game = GameSoFar(ruleset, fields["start"], int(chance, 16))
+        for number, entry in enumerate(listed("moves", fields["moves"], 0, MOST_BYTES), 1):
+            try:
+                game.repeat(entry)
+            except ValueError as error:
+                raise ValueError(f"move {number} is wrong: {error}") from None
+        result = game.result()
+        if fields["result"] != result:
+            reached = "an unfinished game" if result is None else json.dumps(result)
+            raise ValueError(f"the result is wrong: the {len(game.moves)} moves lead to {reached}")
+        return cls._of(game, fields["players"])
+
+    def to_json(self) -> str:
+        fields = {
+            "format": FORMAT,
+            "game": self.ruleset.game.id,
+            "options": self.ruleset.option_values(),
+            "players": self.players,
+            "start": self.positions[0],
+            "chance": f"{self.chance:016x}",
+            "moves": [move.written() for move in self.moves],
+            "result": self.result,
+        }
+        return _readable(fields) + "\n"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        Path(path).expanduser().write_text(self.to_json(), encoding="utf-8", newline="\n")
+
+    def save_gif(self, path: str | os.PathLike[str], seat: int | None = None) -> None:
+        """Write the game as an animation, as `seat` saw it or for a spectator."""
+        from town_envs.pictures.animation import save_gif
+
+        save_gif(self, Path(path).expanduser(), seat)
+
+    @classmethod
+    def _played(cls, states: States, actions: Iterable[int], players: Sequence[str] | None) -> Self:
+        game = GameSoFar.starting_at(states)
+        for action in actions:
+            game.play(game.states.action_name(0, action))
+        seats = [f"player_{seat}" for seat in range(states.ruleset.num_players)]
+        return cls._of(game, seats if players is None else players)
+
+    @classmethod
+    def _of(cls, game: "GameSoFar", players: object) -> Self:
+        ruleset = game.states.ruleset
+        names = list(listed("players", players, ruleset.num_players, ruleset.num_players))
+        for name in names:
+            if not isinstance(name, str) or len(name) > LONGEST_NAME:
+                raise ValueError(
+                    f"a player's name is text of at most {LONGEST_NAME} characters, "
+                    f"not {shown(name)}"
+                )
+        return cls(ruleset, names, game.chance, game.moves, game.positions, game.result())
+
+
+class GameSoFar:
+    """A game that keeps its moves and positions as it is played."""
+
+    def __init__(self, ruleset: Ruleset, start: object, chance: int) -> None:
+        self.states = States(ruleset, 1)
+        self.states.load(0, start, np.uint64(chance))
+        self.chance = chance
+        self.moves: list[Move] = []
+        self.positions = [self.states.position(0)]
+
+    @classmethod
+    def starting_at(cls, states: States) -> Self:
+        return cls(states.ruleset, states.position(0), int(states.records["chance"][0]))
+
+    @property
+    def to_move(self) -> int | None:
+        seat = int(self.states.to_move[0])
+        return None if seat == NOBODY else seat
+
+    def play(self, name: str) -> Move:
+        states, game, seat = self.states, self.states.game, int(self.states.to_move[0])
+        states.play(ONLY_ROW, np.array([states.action_id(0, name)]))
+        before, after = self.positions[-1], states.position(0)
+        draws = game.module("draws").drawn(before, name, after) if game.has_module("draws") else []
+        self.positions.append(after)
+        self.moves.append(Move(seat, name, draws))
+        return self.moves[-1]
+
+    def repeat(self, entry: object) -> None:
+        """Play a move as a record has it, and check its seat and its draws."""
+        complete = {"draws": [], **entry} if isinstance(entry, dict) else entry
+        fields = with_keys("a move", complete, ("seat", "move", "draws"))
+        move = self.play(fields["move"])
+        if whole_number("its seat", fields["seat"], 0) != move.seat:
+            raise ValueError(f"it is seat {move.seat}'s turn, not seat {shown(fields['seat'])}'s")
+        if fields["draws"] != move.draws:
+            raise ValueError(f"{move.name} draws {move.draws}, not {shown(fields['draws'])}")
+
+    def result(self) -> dict[str, list[int]] | None:
+        if self.to_move is not None:
+            return None
+        results = self.states.results(ONLY_ROW)
+        return {"scores": results.scores[0].tolist(), "ranks": results.ranks[0].tolist()}
+
+
+def _fields(content: str | bytes) -> Mapping[str, Any]:
+    if len(content) > MOST_BYTES:
+        raise ValueError(f"a record may have at most {MOST_BYTES:,} bytes")
+    too_deep = ValueError(f"a record may be nested at most {MOST_NESTING} deep")
+    try:
+        value = json.loads(content, object_pairs_hook=_without_repeats)
+    except RecursionError:
+        raise too_deep from None
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise ValueError(f"a record is JSON, and this is damaged or is not: {error}") from None
+    level = [value]
+    for _ in range(MOST_NESTING):
+        level = [inner for outer in level for inner in _contents(outer)]
+    if any(isinstance(inner, dict | list) for inner in level):
+        raise too_deep
+    if not isinstance(value, dict) or "format" not in value:
+        raise ValueError('this is not a game record: it has no "format"')
+    if whole_number("format", value["format"], 1) > FORMAT:
+        raise ValueError(
+            f"this record is of format {shown(value['format'])}, and this version of town-envs "
+            f"reads up to format {FORMAT}: upgrade it"
+        )
+    return with_keys("a record", value, _KEYS)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise ValueError(f"the key {shown(key)} is repeated")
+        fields[key] = value
+    return fields
+
+
+def _contents(value: object) -> Iterable[Any]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+
+
+def _readable(value: object, indent: str = "") -> str:
+    """JSON in which whatever fits on a line, such as a move, takes one."""
+    line, deeper = json.dumps(value), indent + "  "
+    if len(line) <= 88 or not isinstance(value, dict | list):
+        return line
+    if isinstance(value, dict):
+        items = [f"{json.dumps(key)}: {_readable(item, deeper)}" for key, item in value.items()]
+    else:
+        items = [_readable(item, deeper) for item in value]
+    return f"{line[0]}\n{deeper}" + f",\n{deeper}".join(items) + f"\n{indent}{line[-1]}"
