@@ -1,0 +1,65 @@
+"""Progress and an estimate on standard error: a bar in a terminal, and plain lines in a log."""
+
+import contextlib
+import datetime
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+FIRST_LINE_AFTER = 2.0
+SECONDS_BETWEEN_LINES = 10.0
+
+
+@contextlib.contextmanager
+def progress(label: str, total: int, *, quiet: bool) -> Iterator[Callable[[], None]]:
+    """Gives a function to call whenever one of `total` steps is done."""
+    if quiet or sys.stderr is None:
+        yield lambda: None
+    elif sys.stderr.isatty():
+        with _bar(label, total) as advance:
+            yield advance
+    else:
+        yield _Lines(label, total).advance
+
+
+@contextlib.contextmanager
+def _bar(label: str, total: int) -> Iterator[Callable[[], None]]:
+    from rich import progress as bars
+    from rich.console import Console
+
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        bars.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=2,
+        speed_estimate_period=float("inf"),
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        bar.advance(task, 0)  # The estimate then counts from the start.
+        yield lambda: bar.advance(task)
+
+
+class _Lines:
+    def __init__(self, label: str, total: int) -> None:
+        self.prefix, self.total, self.done = f"{label}: " if label else "", total, 0
+        self.began = time.monotonic()
+        self.next_line_at = FIRST_LINE_AFTER
+
+    def advance(self) -> None:
+        self.done += 1
+        elapsed = time.monotonic() - self.began
+        if elapsed >= (FIRST_LINE_AFTER if self.done == self.total else self.next_line_at):
+            self.next_line_at = elapsed + SECONDS_BETWEEN_LINES
+            line = f"{self.prefix}{self.done / self.total:.0%} after {_clock(elapsed)}"
+            if self.done < self.total:
+                line += f", about {_clock(elapsed * (self.total / self.done - 1))} left"
+            print(line, file=sys.stderr, flush=True)
+
+
+def _clock(seconds: float) -> str:
+    return str(datetime.timedelta(seconds=round(seconds)))
