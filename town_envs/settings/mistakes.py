@@ -1,0 +1,52 @@
+"""Mistakes in settings, and where they stand."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+KeyPath: TypeAlias = tuple[str | int, ...]
+
+_MOST_LISTED = 50
+
+
+class Place(NamedTuple):
+    """A line of a file; or, with no line, a whole file or an override."""
+
+    source: str
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.source}, line {self.line}" if self.line else self.source
+
+
+class Mistake(NamedTuple):
+    place: Place
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}" if self.place.source else self.message
+
+
+class MistakeError(ValueError):
+    """For validators: a whole sentence for each wrong key, as `"a.b"` or `("a", "b")`."""
+
+    def __init__(self, messages: Mapping[Any, str]) -> None:
+        super().__init__("; ".join(messages.values()))
+        self.messages: dict[KeyPath, str] = {
+            tuple(key.split(".")) if isinstance(key, str) else key: message
+            for key, message in messages.items()
+        }
+
+
+class SettingsError(ValueError):
+    """Everything that is wrong with a config or study, in the order of its lines."""
+
+    def __init__(self, mistakes: Iterable[Mistake]) -> None:
+        self.mistakes = sorted(dict.fromkeys(mistakes), key=lambda mistake: mistake.place.line)
+        super().__init__(self.mistakes)
+
+    def __str__(self) -> str:
+        lines = [str(mistake) for mistake in self.mistakes[:_MOST_LISTED]]
+        if len(self.mistakes) > _MOST_LISTED:
+            lines.append(f"and {len(self.mistakes) - _MOST_LISTED} more")
+        heading = [f"{len(self.mistakes)} mistakes in the settings"] if len(lines) > 1 else []
+        return "\n  ".join(heading + lines)

@@ -1,0 +1,74 @@
+"""A game's options inside settings: read as forgivingly as other keys, each mistake at its line."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+from pydantic import AfterValidator, ValidationInfo
+
+from town_envs.core.checks import shown, suggestion
+from town_envs.core.game import Game
+from town_envs.games import find_game
+from town_envs.settings.fields import as_number
+from town_envs.settings.mistakes import KeyPath, MistakeError
+
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def checked_options(game: str | Game, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The given options in plain form, or a `MistakeError` that names each wrong one."""
+    game = find_game(game)
+    known = [field.name for field in dataclasses.fields(game.options_class)]
+    wrong: dict[KeyPath, str] = {
+        (name,): f"{game.name} has no option {shown(name)}; {suggestion(name, known)}"
+        for name in options
+        if name not in known
+    }
+    kept = _as_hinted(
+        {name: options[name] for name in options if name in known}, game.options_class
+    )
+    # A game names only its first mistake, so set that option aside and ask again.
+    set_aside: list[str] = []
+    while message := _refusal(game, kept):
+        words = re.findall(r"\w+", message)
+        blamed = next((word for word in words if word in kept), None)
+        if not any(name in words for name in set_aside):
+            wrong[(blamed,) if blamed else ()] = message
+        if blamed is None:
+            break
+        set_aside.append(blamed)
+        del kept[blamed]
+    if wrong:
+        raise MistakeError(wrong)
+    values = game.ruleset(**kept).option_values()
+    return {name: values[name] for name in kept}
+
+
+def _refusal(game: Game, options: Mapping[str, Any]) -> str:
+    try:
+        game.ruleset(**options)
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def _as_hinted(value: Any, hint: Any) -> Any:
+    """The value as the type that the game declares, where it plainly spells one."""
+    if dataclasses.is_dataclass(hint) and isinstance(value, Mapping):
+        hints = get_type_hints(hint)
+        return {key: _as_hinted(item, hints.get(key)) for key, item in value.items()}
+    if get_origin(hint) is tuple and isinstance(value, list | tuple):
+        return [_as_hinted(item, get_args(hint)[0]) for item in value]
+    if hint is bool and isinstance(value, str):
+        return _FLAGS.get(value.lower(), value)
+    if hint is str and type(value) is int:
+        return str(value)
+    return as_number(value) if hint in (int, float) else value
+
+
+def _for_the_game_above(options: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+    return checked_options(info.data["game"], options) if "game" in info.data else options
+
+
+GameOptions = Annotated[dict[str, Any], AfterValidator(_for_the_game_above)]
