@@ -1,5 +1,6 @@
 """The ids that Gymnasium and PettingZoo know our games by, and what those ids make."""
 
+import re
 from typing import Any
 
 import gymnasium
@@ -7,41 +8,54 @@ import pettingzoo
 
 from town_envs.agents import as_agent
 from town_envs.api.one_seat import OneSeatEnv, SoloEnv
-from town_envs.api.rendering import RENDER_MODES
 from town_envs.api.seating import Seating
 from town_envs.api.vector import VectorGames
-from town_envs.core.checks import one_of, whole_number
+from town_envs.core.checks import shown, whole_number
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.memory import check_fits
 from town_envs.core.states import States
 from town_envs.games import GAMES, find_game
 
+_REQUIRED_MODULES = ("options", "rules", "observation", "notation")
+
 
 def register_game(name: str, package: str, version: int = 0) -> None:
     """Add the game in an importable package to every interface, under `name`."""
-    game = Game(name, package, version)
+    if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+        raise ValueError(
+            f"a game's name must be lower-case letters, digits and _, not {shown(name)}"
+        )
+    game = Game(name, package, whole_number("version", version, 0))
     if game in GAMES:
         return
-    if any(known.id == game.id for known in GAMES):
-        raise ValueError(f"another game is already registered as {game.id}")
-    announce(game)
+    for known in GAMES:
+        if known.id.replace("_", "") == game.id.replace("_", ""):
+            raise ValueError(f"another game is already registered as {known.id}")
+    if missing := [f"{part}.py" for part in _REQUIRED_MODULES if not game.has_module(part)]:
+        raise ValueError(f"the package {package} lacks {', '.join(missing)}")
     GAMES.append(game)
+    announce(game, by_id=False)
 
 
-def announce(game: Game) -> None:
+def announce(game: Game, *, by_id: bool = True) -> None:
+    # A new worker process knows only the built-in ids, but it can unpickle any `Game`.
+    kwargs = {"game": game.id if by_id else game}
     gymnasium.register(
         game.gymnasium_id,
         entry_point=f"{__name__}:make_env",
         vector_entry_point=f"{__name__}:make_vector_env",
-        kwargs={"game": game.id},
+        kwargs=kwargs,
+        # The environments make these checks themselves, faster and with clearer messages.
+        order_enforce=False,
+        disable_env_checker=True,
     )
     if not game.is_solo and hasattr(pettingzoo, "register"):
         entry_point = "town_envs.api.aec:AECGame"
-        pettingzoo.register("aec", f"town_envs/{game.id}", entry_point, kwargs={"game": game.id})
+        pettingzoo.register("aec", f"town_envs/{game.id}", entry_point, kwargs=kwargs)
 
 
 def make_env(
-    game: str,
+    game: str | Game,
     *,
     opponent: object = None,
     seat: int | None = None,
@@ -67,20 +81,24 @@ make_env.metadata = SoloEnv.metadata  # type: ignore[attr-defined]
 
 
 def make_vector_env(
-    game: str,
+    game: str | Game,
     num_envs: int = 1,
     *,
     on_illegal: str = "end",
     render_mode: str | None = None,
+    spectator: bool = False,
     **settings: Any,
 ) -> VectorGames:
-    if render_mode is not None:
-        one_of("render_mode", render_mode, RENDER_MODES)
-    return VectorGames(make_seating(game, num_envs, **settings), on_illegal)
+    return VectorGames(make_seating(game, num_envs, **settings), on_illegal, render_mode, spectator)
 
 
 def make_seating(
-    game: str, num_envs: int, *, opponent: object = None, seat: int | None = None, **options: Any
+    game: str | Game,
+    num_envs: int,
+    *,
+    opponent: object = None,
+    seat: int | None = None,
+    **options: Any,
 ) -> Seating:
     ruleset = find_game(game).ruleset(**options)
     count = whole_number("num_envs", num_envs, 1)

@@ -33,6 +33,11 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
         **options: Any,
     ) -> None:
         ruleset = find_game(game).ruleset(**options)
+        if ruleset.game.is_solo:
+            raise ValueError(
+                f"{ruleset.game.name} is a solo game: use "
+                f"gymnasium.make('town_envs:{ruleset.game.gymnasium_id}')"
+            )
         super().__init__(ruleset, render_mode, spectator, on_illegal)
         self.metadata = {
             "name": ruleset.game.id.replace("-", "_"),
@@ -48,19 +53,21 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
             )
             for agent in self.possible_agents
         }
-        self.action_spaces = {
+        self.action_spaces: dict[str, Any] = {
             agent: Discrete(ruleset.action_count) for agent in self.possible_agents
         }
         self.state_space = vector_space(ruleset.state_layout)
         self.agents = []
+        self.infos = {}
         self._mover: str | None = None
         self._steps = 0
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> spaces.Space[Any]:
-        return self.action_spaces[agent]
+    def action_space(self, agent: str) -> Discrete:
+        space: Discrete = self.action_spaces[agent]
+        return space
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         self._begin(seed, options)
@@ -103,17 +110,19 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
             if steps == self._steps:
                 raise OutOfOrderError("call step() or reset() in each round of agent_iter()")
 
-    def resampled(self, seed: int | None = None) -> Self:
-        twin = super().resampled(seed)
-        twin.infos = {agent: info.copy() for agent, info in self.infos.items()}
+    def holding(self, states: States, row: int, key: np.uint64) -> Self:
+        twin = super().holding(states, row, key)
+        twin._seat_agents()
         return twin
 
-    def holding(self, states: States, row: int, key: np.uint64) -> Self:
-        """A new environment like this one, in a resampled copy of one of `states`."""
-        self.states = states.copies(np.array([row]))
-        self._refresh()
-        self._seat_agents()
-        return self.resampled(int(key))
+    def _twin(self, states: States, key: np.uint64) -> Self:
+        twin = super()._twin(states, key)
+        twin.infos = {agent: info.copy() for agent, info in self.infos.items()}
+        twin.action_spaces = {
+            agent: space.seeded_copy(int(key) + seat)
+            for seat, (agent, space) in enumerate(self.action_spaces.items())
+        }
+        return twin
 
     def _viewer(self) -> int:
         return self.possible_agents.index(self.agent_selection)

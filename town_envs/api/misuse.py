@@ -1,10 +1,12 @@
 """What every environment does about a call out of order or an illegal action."""
 
 import warnings
+from collections.abc import Mapping
+from typing import Any
 
 from gymnasium.error import ResetNeeded
 
-from town_envs.core.checks import one_of
+from town_envs.core.checks import one_of, shown
 
 
 class OutOfOrderError(ResetNeeded, ValueError, RuntimeError):
@@ -17,6 +19,14 @@ def not_reset_yet() -> OutOfOrderError:
 
 def game_is_over() -> OutOfOrderError:
     return OutOfOrderError("the game is over: call reset() to start another")
+
+
+def reset_options(options: object) -> Mapping[str, Any]:
+    if options is None:
+        return {}
+    if not isinstance(options, Mapping):
+        raise ValueError(f"reset's options must be a dict, not {shown(options)}")
+    return options
 
 
 class IllegalActions:

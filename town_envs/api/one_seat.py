@@ -1,11 +1,13 @@
 """The Gymnasium environment: a solo game, or one seat of a game whose other seats are played."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any, Self
 
 import gymnasium
 import numpy as np
 
+from town_envs.api.misuse import reset_options
 from town_envs.api.rendering import RENDER_MODES
 from town_envs.api.seating import Player, Seating
 from town_envs.api.single import ONLY_ROW, SingleGame
@@ -20,6 +22,7 @@ Info = dict[str, Any]
 
 class SoloEnv(SingleGame, gymnasium.Env[np.ndarray, Any]):
     metadata = {"render_modes": RENDER_MODES, "render_fps": 2}  # noqa: RUF012
+    action_space: Discrete
     seat = 0
 
     def __init__(
@@ -47,20 +50,11 @@ class SoloEnv(SingleGame, gymnasium.Env[np.ndarray, Any]):
         over = self._play(action) == NOBODY
         return self._observation.copy(), self._rewards.item(self.seat), over, False, self._info()
 
-    def action_masks(self) -> np.ndarray:
-        self.started()
-        return self._mask.astype(np.bool_)
-
-    def resampled(self, seed: int | None = None) -> Self:
-        twin = super().resampled(seed)
+    def _twin(self, states: States, key: np.uint64) -> Self:
+        twin = super()._twin(states, key)
         twin._np_random = twin._np_random_seed = None  # The seed would tell the deal.
+        twin.action_space = self.action_space.seeded_copy(int(key))
         return twin
-
-    def holding(self, states: States, row: int, key: np.uint64) -> Self:
-        """A new environment like this one, in a resampled copy of one of `states`."""
-        self.states = states.copies(np.array([row]))
-        self._refresh()
-        return self.resampled(int(key))
 
     def _viewer(self) -> int:
         return self.seat
@@ -80,48 +74,27 @@ class OneSeatEnv(SoloEnv):
         super().__init__(ruleset, **settings)
         self._seating = Seating(self.states, opponent, seat)
 
-    def resampled(self, seed: int | None = None) -> Self:
-        twin = super().resampled(seed)
+    def _twin(self, states: States, key: np.uint64) -> Self:
+        twin = super()._twin(states, key)
         opponent = copy.deepcopy(self._seating.opponent)
-        twin._seating = Seating(twin.states, opponent, self._seating.fixed_seat)
-        twin._seating.seed(int(twin._key))
+        twin._seating = Seating(states, opponent, self._seating.fixed_seat)
+        twin._seating.seed(int(key) >> 32)  # Many generators take no more than 32 bits.
         twin._seating.seats[0] = self.seat
         return twin
 
-    def _begin(self, seed: int | None, options: Any) -> bool:
-        seating, before = self._seating, self.states.records.copy()
-        has_position = super()._begin(seed, options)
-        try:
-            if seed is not None:
-                seating.seed(seed)
-            if has_position:
-                self._take_seat_in_position()
-            else:
-                seating.deal(ONLY_ROW)
-            self.seat = int(seating.seats[0])
-        except BaseException:
-            self.states.records[:], seating.seats[0] = before, self.seat
-            raise
-        finally:
-            self._refresh(self.seat)
-        return has_position
-
-    def _take_seat_in_position(self) -> None:
-        seating = self._seating
-        seating.seats[0] = self._to_move if seating.fixed_seat is None else seating.fixed_seat
-        seating.answer(ONLY_ROW)
-        if self.states.to_move[0] == NOBODY:
-            raise ValueError(
-                f"from this position the game ended before seat {seating.seats[0]}'s move"
-            )
+    def _begin(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
+        self._seating.restart(ONLY_ROW, seed, reset_options(options))
+        self.seat = int(self._seating.seats[0])
+        self._refresh(self.seat)
 
     def _play(self, action: Any) -> int:
-        before = self.states.records.copy()
+        self.started()
+        before = self._seating.saved()
         if super()._play(action) != self.seat:
             try:
                 self._seating.answer(ONLY_ROW)
             except BaseException:  # An opponent that fails must not leave half a step behind.
-                self.states.records[:] = before
+                self._seating.restore(before)
                 raise
             finally:
                 self._refresh(self.seat)

@@ -1,6 +1,7 @@
 """One learner's seat in each of many games, with opponents in the other seats."""
 
-from typing import Protocol
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -29,10 +30,55 @@ class Seating:
         self.fixed_seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
         self.seats = np.zeros(len(states), np.int64)
         self._seed_streams(None)
+        self._opponent_was_reset = False
 
     def seed(self, seed: int | None) -> None:
         self._seed_streams(seed)
         self.opponent.reset(seed)
+        self._opponent_was_reset = True
+
+    def saved(self) -> list[np.ndarray]:
+        """The games and all their chance, for `restore` to put back if an opponent fails."""
+        return [array.copy() for array in self._changing()]
+
+    def restore(self, saved: list[np.ndarray]) -> None:
+        for array, values in zip(self._changing(), saved, strict=True):
+            array[:] = values
+
+    def _changing(self) -> list[np.ndarray]:
+        games = self.states.records.view(np.uint8)  # NumPy copies records field by field.
+        streams = self._deal_streams, self._table_streams
+        return [games, self.seats, *streams, self._deals, self._decisions]
+
+    def restart(self, rows: np.ndarray, seed: int | None, options: Mapping[str, Any]) -> None:
+        """An environment's `reset`. If it fails, the games are as they were."""
+        start = None
+        if "position" in options:
+            start = States(self.states.ruleset, 1)
+            start.load(0, options["position"], np.uint64(0))
+        before = self.saved()
+        try:
+            if seed is not None:
+                self.seed(seed)
+            elif not self._opponent_was_reset:
+                self.opponent.reset(None)
+                self._opponent_was_reset = True
+            if start is None:
+                self.deal(rows)
+            else:
+                self._play_on_from(start, rows)
+        except BaseException:
+            self.restore(before)
+            raise
+
+    def _play_on_from(self, start: States, rows: np.ndarray) -> None:
+        self.states.records[rows] = start.records
+        self.states.records["chance"][rows] = self.next_deal_keys(rows)
+        seat = start.to_move[0] if self.fixed_seat is None else self.fixed_seat
+        self.seats[rows] = seat
+        self.answer(rows)
+        if (self.states.to_move[rows] == NOBODY).any():
+            raise ValueError(f"from this position the game ended before seat {seat}'s move")
 
     def _seed_streams(self, seed: int | None) -> None:
         rows = np.arange(len(self.states))

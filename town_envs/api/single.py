@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from town_envs.api.misuse import IllegalActions, game_is_over, not_reset_yet
+from town_envs.api.misuse import IllegalActions, game_is_over, not_reset_yet, reset_options
 from town_envs.api.rendering import RENDER_MODES, Renderer
 from town_envs.core.chance import derive, derive_keys, seed_key
 from town_envs.core.checks import flag, one_of, shown
@@ -68,7 +68,7 @@ class SingleGame:
         self.states = States(ruleset, 1)
         self.render_mode = render_mode
         if render_mode is not None:
-            one_of("render_mode", render_mode, RENDER_MODES)
+            self.render_mode = one_of("render_mode", render_mode, RENDER_MODES)
         self.spectator = flag("spectator", spectator)
         self._illegal_actions = IllegalActions(on_illegal)
         self._action_count = ruleset.action_count
@@ -93,6 +93,19 @@ class SingleGame:
     def position(self) -> Position:
         """The whole position, hidden parts included: for tools and tests, not for agents."""
         return self.started().position(0)
+
+    def observation(self) -> np.ndarray:
+        """The observation vector of the seat to move; in Gymnasium, of the player's seat."""
+        states = self.started()
+        if self._to_move != NOBODY:
+            return self._observation.copy()
+        vector: np.ndarray = states.observe(ONLY_ROW, np.array([self._viewer()]))[0][0]
+        return vector
+
+    def action_masks(self) -> np.ndarray:
+        """The legal actions, as bools."""
+        self.started()
+        return self._mask.astype(np.bool_)
 
     def legal_moves(self) -> dict[int, str]:
         """The name of each legal action."""
@@ -120,12 +133,15 @@ class SingleGame:
 
     def resampled(self, seed: int | None = None) -> Self:
         """A copy with all that the seat to move cannot see dealt again, future chance included."""
-        self.started()
-        twin = copy.copy(self)
-        twin._detach()
-        twin._key, twin._deals = seed_key(seed, "resample"), 0
-        seat = np.array([self._viewer()])
-        twin.states.resample(ONLY_ROW, np.array([twin._key]), seat)
+        twin = self._twin(self.started().copies(ONLY_ROW), seed_key(seed, "resample"))
+        twin.states.resample(ONLY_ROW, np.array([twin._key]), np.array([self._viewer()]))
+        return twin
+
+    def holding(self, states: States, row: int, key: np.uint64) -> Self:
+        """A new environment like this one, in a resampled copy of one of `states`."""
+        twin = self._twin(states.copies(np.array([row])), seed_key(int(key), "resample"))
+        twin.states.resample(ONLY_ROW, np.array([twin._key]))
+        twin._refresh()
         return twin
 
     def render(self) -> Any:
@@ -158,20 +174,22 @@ class SingleGame:
     def _viewer(self) -> int:
         raise NotImplementedError
 
-    def _detach(self) -> None:
-        """Stop sharing anything that changes with the game that this is a shallow copy of."""
-        for name, value in vars(self).items():
+    def _twin(self, states: States, key: np.uint64) -> Self:
+        """A copy around other `states`, which shares nothing that changes and no chance."""
+        twin = copy.copy(self)
+        for name, value in vars(twin).items():
             if isinstance(value, np.ndarray | list | dict):
-                setattr(self, name, value.copy())
-        self.states = self.states.copies(ONLY_ROW)
+                setattr(twin, name, value.copy())
+        twin.states, twin._key, twin._deals = states, key, 0
+        if self.render_mode == "human":  # A search must not show each move that it tries.
+            twin.render_mode = None
+        return twin
 
-    def _begin(self, seed: int | None, options: Mapping[str, Any] | None) -> bool:
-        """Deal, or load the position in `options`. Returns whether there was one."""
+    def _begin(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
+        """Deal, or load the position in `options`."""
         key, number = (self._key, self._deals) if seed is None else (seed_key(seed, "deals"), 0)
-        if options is not None and not isinstance(options, Mapping):
-            raise ValueError(f"reset's options must be a dict, not {shown(options)}")
-        has_position = options is not None and "position" in options
-        if options is not None and has_position:
+        options = reset_options(options)
+        if "position" in options:
             chance = derive_keys(derive_keys(key, ONLY_ROW), np.array([number]))[0]
             self.states.load(0, options["position"], chance)
             self._refresh()
@@ -180,7 +198,6 @@ class SingleGame:
             self._to_move = deal(self.states.records, key, number, self._observation, self._mask)
             self._forfeited = False
         self._key, self._deals = key, number + 1
-        return has_position
 
     def _refresh(self, seat: int | None = None) -> None:
         """Catch up with changes made through `self.states`."""
@@ -211,8 +228,10 @@ class SingleGame:
         try:
             number = operator.index(action)
         except TypeError:
-            raise ValueError(f"an action must be an integer, not {shown(action)}") from None
-        if not 0 <= number < self._action_count or action is True or action is False:
+            number = None
+        if number is None or action is True or action is False:
+            raise ValueError(f"an action must be an integer, not {shown(action)}")
+        if not 0 <= number < self._action_count:
             raise IllegalMoveError(
                 f"action {shown(action)} is outside the action space "
                 f"(0 to {self._action_count - 1})"

@@ -1,6 +1,6 @@
 """Observation and action spaces."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -16,6 +16,18 @@ def vector_space(layout: Layout) -> spaces.Box:
 
 class Discrete(spaces.Discrete):  # type: ignore[type-arg]
     """Gymnasium's `Discrete`, whose own masked `sample` takes longer than several of our steps."""
+
+    _pending_seed: int | None = None
+
+    def seeded_copy(self, seed: int) -> Self:
+        """A copy with a generator of its own, which is made only if it is needed."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _np_random=None, _pending_seed=seed)
+        return twin
+
+    def seed(self, seed: int | None = None) -> Any:
+        pending, self._pending_seed = self._pending_seed, None
+        return super().seed(pending if seed is None else seed)
 
     def sample(self, mask: Any = None, *args: Any, **kwargs: Any) -> Any:
         is_plain = isinstance(mask, np.ndarray) and mask.dtype in _MASK_TYPES

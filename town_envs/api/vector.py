@@ -1,5 +1,6 @@
 """Vector environments: one seat in each of many games."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,16 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from town_envs.api.batch import RandomActions
-from town_envs.api.misuse import IllegalActions, not_reset_yet
+from town_envs.api.misuse import IllegalActions, not_reset_yet, reset_options
+from town_envs.api.rendering import RENDER_MODES, Renderer
 from town_envs.api.seating import Seating
 from town_envs.api.spaces import Discrete, vector_space
-from town_envs.core.checks import shown, whole_number
+from town_envs.core.checks import flag, one_of, shown, whole_number
 from town_envs.core.crew import Crew
+from town_envs.core.game import Position
 from town_envs.core.state import NOBODY
+
+_FRAME_MODES = [mode for mode in RENDER_MODES if mode != "human"]
 
 
 class SeatedBatch:
@@ -36,6 +41,11 @@ class SeatedBatch:
         actions = self._random.sample()
         actions[self.states.to_move == NOBODY] = 0
         return actions
+
+    def position(self, i: int) -> Position:
+        """The whole position of game `i`, hidden parts included."""
+        self._current_masks()
+        return self.states.position(i)
 
     def _current_masks(self) -> np.ndarray:
         if self._masks is None:
@@ -66,10 +76,22 @@ class SeatedBatch:
 class VectorGames(SeatedBatch, VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     """Gymnasium's vector environment. A finished game restarts on the next step."""
 
-    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
-
-    def __init__(self, seating: Seating, on_illegal: str = "end") -> None:
+    def __init__(
+        self,
+        seating: Seating,
+        on_illegal: str = "end",
+        render_mode: str | None = None,
+        spectator: bool = False,
+    ) -> None:
         super().__init__(seating, on_illegal)
+        self.metadata = {
+            "autoreset_mode": AutoresetMode.NEXT_STEP,
+            "render_modes": _FRAME_MODES,
+            "render_fps": 2,
+        }
+        if render_mode is not None:
+            self.render_mode = one_of("render_mode", render_mode, _FRAME_MODES)
+        self.spectator = flag("spectator", spectator)
         ruleset = self.states.ruleset
         self.num_envs = len(self.states)
         self.single_observation_space = vector_space(ruleset.layout)
@@ -80,16 +102,18 @@ class VectorGames(SeatedBatch, VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """`options={"reset_mask": bools}` restarts only some of the games."""
+        """`options` may hold a `position` to start from, and a `reset_mask` of games to restart."""
         seed = None if seed is None else whole_number("seed", seed, 0)
-        rows = self._rows
-        if options and "reset_mask" in options:
+        rows, given = self._rows, reset_options(options)
+        if "reset_mask" in given:
             self._current_masks()
-            mask = np.asarray(options["reset_mask"])
+            mask = np.asarray(given["reset_mask"])
             if mask.shape != rows.shape or mask.dtype != np.bool_:
                 raise ValueError(f"reset_mask must be {len(rows)} bools, not {shown(mask)}")
             rows = rows[mask]
-        self._deal(rows, seed)
+        self.seating.restart(rows, seed, given)
+        if seed is not None:
+            self._random.seed(seed)
         VectorEnv.reset(self, seed=seed)
         return self._observe(), self._info(np.zeros(self.num_envs, np.bool_))
 
@@ -101,10 +125,27 @@ class VectorGames(SeatedBatch, VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         was_over = self.states.to_move == NOBODY
         playing = np.flatnonzero(~was_over)
         rewards = np.zeros(self.num_envs, np.float32)
-        rewards[playing], illegal = self._play(playing, actions[playing])
-        self._deal(np.flatnonzero(was_over))
+        before = self.seating.saved() if self.states.ruleset.num_players > 1 else None
+        try:
+            rewards[playing], illegal = self._play(playing, actions[playing])
+            self._deal(np.flatnonzero(was_over))
+        except BaseException:  # An opponent that fails must not leave half a step behind.
+            if before:
+                self.seating.restore(before)
+            raise
         terminated = self.states.to_move == NOBODY
         return self._observe(), rewards, terminated, np.zeros_like(terminated), self._info(illegal)
+
+    def render(self) -> tuple[Any, ...] | None:
+        """A frame for each game."""
+        if self.render_mode is None:
+            warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=2)
+            return None
+        renderer = Renderer(self.states.ruleset, self.render_mode)
+        return tuple(
+            renderer.render(self.position(i), None if self.spectator else seat)
+            for i, seat in enumerate(self.seating.seats.tolist())
+        )
 
     def _info(self, illegal: np.ndarray) -> dict[str, Any]:
         everywhere = np.ones(self.num_envs, np.bool_)

@@ -39,7 +39,7 @@ def flag(name: str, value: object) -> bool:
 def one_of(name: str, value: object, allowed: Collection[str]) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {shown(value)}")
-    return value
+    return next(plain for plain in allowed if plain == value)
 
 
 def listed(name: str, value: object, shortest: int, longest: int) -> Sequence[Any]:

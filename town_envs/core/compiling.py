@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
+import importlib
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -22,6 +24,7 @@ State: TypeAlias = Any
 
 # Compiled code never allocates, so it can do without reference counts.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_IMPORTED_AT = time.time()
 
 
 def compiled(function: Function) -> Function:
@@ -42,32 +45,44 @@ def kernel(build: Callable[["Game"], Kernel]) -> Callable[["Game"], Kernel]:
     @functools.cache
     def compiled_for(game: "Game") -> Kernel:
         function = build(game)
+        sources = _source_files(function, game)
         # numba's cache watches only the function's own file, and its index is not safe against
         # two processes adding different entries. A name for each version avoids both problems.
-        function.__qualname__ = f"{function.__name__}_{game.name}_{_fingerprint(function, game)}"
+        function.__qualname__ = f"{function.__name__}_{game.name}_{_fingerprint(sources, game)}"
+        # A file edited while this process runs may no longer hold the code that was imported.
+        cache = not any(_IMPORTED_AT < path.stat().st_mtime <= time.time() for path in sources)
         try:
-            return cast(Kernel, numba.njit(function, cache=True, nogil=True, **_OPTIONS))
+            return cast(Kernel, numba.njit(function, cache=cache, nogil=True, **_OPTIONS))
         except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
             return cast(Kernel, numba.njit(function, nogil=True, **_OPTIONS))
 
     return compiled_for
 
 
-def _fingerprint(function: Callable[..., Any], game: "Game") -> str:
+def _source_files(function: Callable[..., Any], game: "Game") -> list[Path]:
     packages = {"town_envs", game.package.partition(".")[0]}
     waiting = [function, *(cell.cell_contents for cell in function.__closure__ or ())]
-    sources: dict[str, bytes] = {}
+    files: dict[str, Path] = {}
     while waiting:
         value = waiting.pop()
         is_module = isinstance(value, ModuleType)
         name = value.__name__ if is_module else getattr(value, "__module__", None)
-        if not isinstance(name, str) or name in sources or name.partition(".")[0] not in packages:
+        if not isinstance(name, str) or name in files or name.partition(".")[0] not in packages:
             continue
         module = sys.modules[name]
         if module.__file__ and not hasattr(module, "__path__"):
-            sources[name] = Path(module.__file__).read_bytes()
+            files[name] = Path(module.__file__)
             waiting.extend(vars(module).values())
-    digest = hashlib.sha256(f"{game.id} {numba.config.BOUNDSCHECK}".encode())  # type: ignore[attr-defined]
-    for name in sorted(sources):
-        digest.update(sources[name])
+    found = [files[name] for name in sorted(files)]
+    if not game.package.startswith("town_envs."):
+        # An imported number leaves no trace of its file, so all of an added game's files count.
+        for folder in importlib.import_module(game.package).__path__:
+            found += sorted(Path(folder).rglob("*.py"))
+    return found
+
+
+def _fingerprint(sources: list[Path], game: "Game") -> str:
+    digest = hashlib.sha256(f"{game.id} {numba.config.BOUNDSCHECK}".encode())
+    for path in sources:
+        digest.update(path.read_bytes())
     return digest.hexdigest()[:12]

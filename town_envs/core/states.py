@@ -10,6 +10,7 @@ from town_envs.core import kernels
 from town_envs.core.checks import shown, whole_number, with_keys
 from town_envs.core.compiling import State
 from town_envs.core.game import Position, Ruleset
+from town_envs.core.outcome import MOST_SEATS
 from town_envs.core.state import NOBODY
 
 
@@ -131,7 +132,8 @@ class States:
     def load(self, row: int, position: object, key: np.uint64) -> None:
         """Put a position in a row, with `key` as its future chance."""
         notation = self.game.notation
-        if isinstance(position, Mapping) and (name := position.get("game")) != self.game.name:
+        name = position.get("game", self.game.name) if isinstance(position, Mapping) else None
+        if isinstance(position, Mapping) and not (isinstance(name, str) and name == self.game.name):
             raise ValueError(f"this position is for the game {shown(name)}, not {self.game.name}")
         checked = with_keys("a position", position, ("game", *notation.KEYS))
         loaded = blank_state(self.ruleset)
@@ -141,7 +143,7 @@ class States:
         if not loaded["moves"].any():
             raise ValueError("the position has no legal move left")
         loaded["chance"] = key
-        self.records[row] = loaded[0]
+        self.records[self._row(row)] = loaded[0]
 
     def position(self, row: int) -> Position:
         written = self.game.notation.write(self._state(row), self.ruleset.options)
@@ -177,7 +179,10 @@ class States:
         return IllegalMoveError(f"{what} for seat {self.to_move[row]}; legal moves: {legal}")
 
     def _state(self, row: int) -> State:
-        return _Fields(self.records[whole_number("a game's index", row, 0, len(self) - 1)])
+        return _Fields(self.records[self._row(row)])
+
+    def _row(self, row: int) -> int:
+        return whole_number("a game's index", row, 0, len(self) - 1)
 
 
 def blank_state(ruleset: Ruleset) -> np.ndarray:
@@ -185,7 +190,10 @@ def blank_state(ruleset: Ruleset) -> np.ndarray:
     records = np.zeros(1, ruleset.game.rules.STATE)
     state = _Fields(records[0])
     state.to_move = state.offender = NOBODY
-    state.num_players = ruleset.num_players
+    state.num_players = whole_number("num_players", ruleset.num_players, 1, MOST_SEATS)
+    whole_number(
+        f"the action_count of {ruleset.game.name}", ruleset.action_count, 1, 64 * len(state.moves)
+    )
     state.winner_takes_all = getattr(ruleset.options, "reward", None) == "win"
     ruleset.game.rules.configure(state, ruleset.options)
     return records

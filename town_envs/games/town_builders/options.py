@@ -82,12 +82,12 @@ def _checked_characters(given: object, seats: int) -> tuple[Character, ...]:
         name = fields["name"]
         if not isinstance(name, str) or not re.fullmatch(r"\w{1,20}", name, re.ASCII):
             raise ValueError(
-                f"a name in characters must be 1 to 20 ASCII letters, digits or _, not {shown(name)}"
+                f"a name in characters needs 1 to 20 ASCII letters, digits or _, not {shown(name)}"
             )
         if name in characters:
             raise ValueError(f"two characters have the name {name}")
         characters[name] = Character(
-            name,
+            str(name),
             whole_number(f"invest of {name} in characters", fields["invest"], 1, MOST_INVESTED),
             one_of(f"skill of {name} in characters", fields["skill"], SKILLS),
         )
