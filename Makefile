@@ -33,7 +33,7 @@ lint: $(READY) ## Check style, types and the direction of imports
 	$(BIN)/lint-imports
 
 bench: $(READY) $(PEERS)/.ready ## Measure speed beside PettingZoo, OpenSpiel and Pgx (ARGS=--help)
-	$(BIN)/python -m benchmarks.speed --peers $(PEERS)/bin/python $(ARGS)
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)

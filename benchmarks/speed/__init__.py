@@ -1,0 +1,1 @@
+"""The speed benchmark that `make bench` runs. docs/performance.md describes its method."""

@@ -1,0 +1,19 @@
+"""How long and how large each measurement is."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+GAMES = {"town66": "TOWN66", "town66_solo": "TOWN66 solo", "town_builders": "Town Builders"}
+
+
+class Plan(NamedTuple):
+    peers: Path  # the Python of the peers' environment
+    games: tuple[str, ...]
+    plot: Path | None
+    rounds: int = 7
+    seconds: float = 0.25  # for one loop in one round
+    sizes: tuple[int, ...] = tuple(1024 * 4**power for power in range(6))
+    leak_steps: int = 100_000_000
+
+    def quick(self) -> "Plan":
+        return self._replace(rounds=3, seconds=0.1, sizes=self.sizes[:4], leak_steps=3_000_000)
