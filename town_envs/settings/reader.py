@@ -35,8 +35,13 @@ def read_settings(
     source: str | os.PathLike[str] | Mapping[str, Any],
     model: type[Model],
     overrides: Sequence[str] = (),
+    *,
+    context: Any = None,
 ) -> Model:
-    """The settings in a YAML file or a mapping, after overrides such as `ppo.gamma=0.99`."""
+    """The settings in a YAML file or a mapping, after overrides such as `ppo.gamma=0.99`.
+
+    The model's validators get `context` as `info.context`.
+    """
     mistakes: list[Mistake] = []
     if isinstance(source, Mapping):
         root = as_node(source, Place(""))
@@ -51,7 +56,7 @@ def read_settings(
             mistakes += error.mistakes
     places: dict[KeyPath, Place] = {}
     try:
-        settings = model.model_validate(_plain(root, (), places))
+        settings = model.model_validate(_plain(root, (), places), context=context)
     except ValidationError as error:
         mistakes += [found for detail in error.errors() for found in _explained(detail, places)]
     if mistakes:

@@ -1,0 +1,10 @@
+title: Would a fourth colour reward managing one's colours more?
+question: >-
+  Three yellow town cards join the nine from which the ring is drawn.
+game: town_builders
+players: 4
+agent: search:24
+games: 2400
+variants:
+  draft:
+  four colours: {colours: 4}

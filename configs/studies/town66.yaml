@@ -1,0 +1,11 @@
+title: Seat order in TOWN66, and drawing after the last tile
+question: >-
+  Does a seat have an edge, and does it matter whether a player who places their last tile draws
+  another?
+game: town66
+players: [2, 3, 4]
+agent: search:24
+games: 2400
+variants:
+  draw after the last tile:
+  no draw: {draw_after_last_tile: false}

@@ -1,0 +1,77 @@
+"""From a table's moves to its measures: those that any game has, then the game's own."""
+
+import numpy as np
+
+from town_envs.arena.balance.tables import Chunk, Table, replay
+from town_envs.arena.matches import Played
+from town_envs.core.measures import Measure, Tally, seat_labels
+
+
+def measured(table: Table, moves: dict[Chunk, np.ndarray]) -> dict[str, Measure]:
+    """Each measure has a row for each deal, in order."""
+    common: dict[str, Measure] = {}
+    own: dict[str, Measure] = {}
+    game = table.ruleset.game
+    for chunk, made in moves.items():
+        states = table.dealt(chunk)
+        if chunk.contest:
+            common["skill"] = _skill(table, chunk, replay(states, made))
+        elif game.has_module("measures"):
+            tally: Tally = game.module("measures").Tally(states)
+            played = replay(states, made, tally.watch)
+            common |= _among_equals(played)
+            own = tally.measures(states, played.wins)
+        else:
+            common |= _among_equals(replay(states, made))
+    return common | own
+
+
+def _among_equals(played: Played) -> dict[str, Measure]:
+    seats = played.ranks.shape[1]
+    in_order = np.take_along_axis(played.scores, played.ranks.argsort(axis=1, kind="stable"), 1)
+    return {
+        "win_by_seat": Measure(
+            "Win share by seat",
+            "Seat 0 starts. Players who tie for first place share the win.",
+            "share",
+            seat_labels(seats),
+            played.wins,
+            par=1 / seats,
+        ),
+        "score_by_seat": Measure(
+            "Final score by seat",
+            "The average score, as the game counts it.",
+            "number",
+            seat_labels(seats),
+            played.scores,
+        ),
+        "length": Measure(
+            "Game length in moves",
+            "The decisions of all players together; a turn may take several.",
+            "number",
+            ["moves"],
+            played.lengths[:, None],
+        ),
+        "margin": Measure(
+            "Winning margin",
+            "The gap between the scores of the winner and the runner-up.",
+            "number",
+            ["margin"],
+            np.abs(in_order[:, :1] - in_order[:, 1:2]),
+        ),
+    }
+
+
+def _skill(table: Table, chunk: Chunk, played: Played) -> Measure:
+    seats = table.ruleset.num_players
+    wins = played.wins[table.agent_seats(chunk)].reshape(-1, seats)
+    return Measure(
+        "How much skill counts",
+        f"The win share of one {table.agent.name} at a table of {table.opponent.name}, "
+        "playing each deal from every seat.",
+        "share",
+        ["win share"],
+        wins.sum(axis=1, keepdims=True),
+        seats,
+        par=1 / seats,
+    )

@@ -1,0 +1,97 @@
+"""Playing one variant at one player count. Games are kept as their moves, and measured later."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from town_envs.agents import BatchedAgent
+from town_envs.arena.matches import Deals, Played, Watcher, chunks_of, play_deals, seeded_deals
+from town_envs.core.game import Ruleset
+from town_envs.core.states import States
+
+NO_MOVE = -1
+
+
+class Chunk(NamedTuple):
+    """Deals with the agent in every seat; or, in a `contest`, in each seat in turn."""
+
+    deals: range
+    contest: bool
+
+    @property
+    def name(self) -> str:
+        return f"{'contest' if self.contest else 'equals'}-{self.deals.start}-{self.deals.stop}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    ruleset: Ruleset
+    agent: BatchedAgent
+    opponent: BatchedAgent
+    seed: int
+
+    def rotations(self, chunk: Chunk) -> int:
+        return self.ruleset.num_players if chunk.contest else 1
+
+    def split(self, whole: Chunk) -> list[Chunk]:
+        parts = chunks_of(len(whole.deals), self.rotations(whole))
+        return [Chunk(deals, whole.contest) for deals in parts]
+
+    def deals(self, chunk: Chunk) -> Deals:
+        return seeded_deals(self.seed, chunk.deals, self.rotations(chunk), "balance")
+
+    def agent_seats(self, chunk: Chunk) -> np.ndarray:
+        """`[games, seats]`: true where the agent sits."""
+        seats = self.ruleset.num_players
+        pattern = np.eye(seats, dtype=bool) if chunk.contest else np.ones((1, seats), bool)
+        return np.tile(pattern, (len(chunk.deals), 1))
+
+    def play(self, chunk: Chunk) -> np.ndarray:
+        """`[games, moves]`: each game's actions, followed by `NO_MOVE`."""
+        steps: list[np.ndarray] = []
+        lengths = play_deals(
+            self.ruleset,
+            [self.opponent, self.agent],
+            self.deals(chunk),
+            lambda _, rows, actions: steps.append(np.stack([rows, actions])),
+            seating=self.agent_seats(chunk).astype(np.int64),
+        ).lengths
+        rows, actions = np.concatenate(steps, axis=1)
+        moves = np.full((len(lengths), lengths.max()), NO_MOVE, np.int16)
+        moves[np.arange(lengths.max()) < lengths[:, None]] = actions[rows.argsort(kind="stable")]
+        return moves
+
+    def dealt(self, chunk: Chunk) -> States:
+        keys = self.deals(chunk).keys
+        states = States(self.ruleset, len(keys))
+        states.deal(np.arange(len(keys)), keys)
+        return states
+
+
+def replay(states: States, moves: np.ndarray, watcher: Watcher | None = None) -> Played:
+    """Make the moves in freshly dealt games. A `ValueError` if they do not finish them legally."""
+    if moves.ndim != 2 or len(moves) != len(states):
+        raise ValueError("the moves are not those of these games")
+    for column in moves.T:
+        rows = np.flatnonzero(column != NO_MOVE)
+        actions = column[rows].astype(np.int64)
+        if watcher is not None:
+            watcher(states, rows, actions)
+        states.play(rows, actions)
+    if len(states.unfinished()):
+        raise ValueError("the moves stop before the games end")
+    return Played(*states.results(np.arange(len(states))), (moves != NO_MOVE).sum(axis=1), states)
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The moves of several chunks as those of one."""
+    longest = max(part.shape[1] for part in parts)
+    widths = [((0, 0), (0, longest - part.shape[1])) for part in parts]
+    return np.concatenate(
+        [
+            np.pad(part, width, constant_values=NO_MOVE)
+            for part, width in zip(parts, widths, strict=True)
+        ]
+    )

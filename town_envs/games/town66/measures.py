@@ -1,0 +1,26 @@
+"""What balance studies measure in TOWN66: how games are won."""
+
+import numpy as np
+
+from town_envs.core.measures import Measure
+from town_envs.core.states import States
+
+
+class Tally:
+    def __init__(self, states: States) -> None:
+        """The finished games tell all."""
+
+    def watch(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
+        pass
+
+    def measures(self, states: States, wins: np.ndarray) -> dict[str, Measure]:
+        tiles_left = np.sort(states.results(np.arange(len(states))).scores, axis=1)
+        return {
+            "how_won": Measure(
+                "How the game was won",
+                "Both can hold in one game. The tie-break favours whoever went out later.",
+                "share",
+                ["with an empty hand", "on the tie-break"],
+                np.stack([tiles_left[:, 0] == 0, tiles_left[:, 0] == tiles_left[:, 1]], axis=1),
+            )
+        }
