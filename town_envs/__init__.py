@@ -1,12 +1,46 @@
 """Reinforcement-learning environments for TOWN66, TOWN66 solo and Town Builders."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from town_envs import agents, registration, town66_v0, town_builders_v0
 from town_envs.api.aec import AECGame
 from town_envs.api.batch import Batch as batch  # noqa: N813
 from town_envs.games import GAMES
 from town_envs.registration import register_game
 
-__all__ = ["AECGame", "agents", "batch", "register_game", "town66_v0", "town_builders_v0"]
+if TYPE_CHECKING:
+    from town_envs.arena.evaluation import evaluate
+    from town_envs.arena.round_robin import tournament
+    from town_envs.arena.solo_benchmark import benchmark
+
+__all__ = [
+    "AECGame",
+    "agents",
+    "batch",
+    "benchmark",
+    "evaluate",
+    "register_game",
+    "tournament",
+    "town66_v0",
+    "town_builders_v0",
+]
 
 for _game in GAMES:
     registration.announce(_game)
+
+_IMPORTED_WHEN_USED = {
+    "benchmark": "town_envs.arena.solo_benchmark",
+    "evaluate": "town_envs.arena.evaluation",
+    "tournament": "town_envs.arena.round_robin",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _IMPORTED_WHEN_USED:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_IMPORTED_WHEN_USED[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

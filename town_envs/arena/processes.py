@@ -76,12 +76,13 @@ def _what_workers_inherit() -> Iterator[None]:
 
 
 def _follow(lifeline: Connection) -> None:
-    """Leave Ctrl-C to the parent, and stop as soon as it lets go of the pipe."""
+    """Leave Ctrl-C and standard output to the parent, and stop when it lets go of the pipe."""
 
     def exit_when_cut() -> None:
         with contextlib.suppress(EOFError, OSError):
             lifeline.recv()
         os._exit(1)
 
+    sys.stdout = sys.stderr
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_when_cut, daemon=True).start()

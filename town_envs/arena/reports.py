@@ -1,0 +1,55 @@
+"""What results have in common: their JSON form, and how their figures are printed."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from town_envs.arena.intervals import Interval
+from town_envs.games import find_game
+
+FORMAT = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints: the fields that apply, with null for an interval's open end."""
+        return {"format": FORMAT, **_plain(dataclasses.asdict(self))}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def with_interval(value: float | None, interval: Interval | None, style: str) -> str:
+    if value is None or interval is None:
+        return ""
+    return f"{value:{style}} [{interval[0]:{style}}, {interval[1]:{style}}]"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def game_title(game: str, options: Mapping[str, Any]) -> str:
+    """The game's id, with the size of the table and any other option that is not the default."""
+    defaults = find_game(game).ruleset().option_values()
+    listed = [
+        f"{name}={json.dumps(value)}"
+        for name, value in options.items()
+        if name == "num_players" or value != defaults[name]
+    ]
+    return f"{game} ({', '.join(listed)})" if listed else game
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Columns of text: the first flush left, and the others flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
+    return "\n".join("   ".join(cells).rstrip() for cells in lines)
