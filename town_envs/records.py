@@ -23,6 +23,7 @@ FORMAT = 1
 MOST_BYTES = 1_000_000
 MOST_NESTING = 16
 LONGEST_NAME = 1000
+MOST_ANIMATED_MOVES = 1000
 
 _KEYS = ("format", "game", "options", "players", "start", "chance", "moves", "result")
 
@@ -55,8 +56,8 @@ class Record:
     @classmethod
     def from_env(
         cls, env: Any, actions: Iterable[int], players: Sequence[str] | None = None
-    ) -> Self:
-        """The game that every seat's `actions` would make of a single environment, left as it is."""
+    ) -> "Record":
+        """A single environment's position, followed by every seat's `actions`. It is unchanged."""
         return cls._played(env.unwrapped.started(), actions, players)
 
     @classmethod
@@ -66,14 +67,14 @@ class Record:
         key: int | np.uint64,
         actions: Iterable[int],
         players: Sequence[str] | None = None,
-    ) -> Self:
+    ) -> "Record":
         """The game that `States.deal` deals from `key`, followed by every seat's `actions`."""
         states = States(ruleset, 1)
         states.deal(ONLY_ROW, np.array([key], np.uint64))
         return cls._played(states, actions, players)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: str | os.PathLike[str]) -> "Record":
         with Path(path).expanduser().open("rb") as file:
             content = file.read(MOST_BYTES + 1)
         try:
@@ -82,7 +83,7 @@ class Record:
             raise ValueError(f"{path}: {error}") from None
 
     @classmethod
-    def from_json(cls, content: str | bytes) -> Self:
+    def from_json(cls, content: str | bytes) -> "Record":
         """Replay a record, raising `ValueError` at the first thing in it that cannot be."""
         fields = _fields(content)
         if not isinstance(options := fields["options"], Mapping):
@@ -97,11 +98,11 @@ class Record:
                 game.repeat(entry)
             except ValueError as error:
                 raise ValueError(f"move {number} is wrong: {error}") from None
-        result = game.result()
-        if fields["result"] != result:
-            reached = "an unfinished game" if result is None else json.dumps(result)
+        record = game.record(fields["players"])
+        if fields["result"] != record.result:
+            reached = "an unfinished game" if record.result is None else json.dumps(record.result)
             raise ValueError(f"the result is wrong: the {len(game.moves)} moves lead to {reached}")
-        return cls._of(game, fields["players"])
+        return record
 
     def to_json(self) -> str:
         fields = {
@@ -121,29 +122,30 @@ class Record:
 
     def save_gif(self, path: str | os.PathLike[str], seat: int | None = None) -> None:
         """Write the game as an animation, as `seat` saw it or for a spectator."""
-        from town_envs.pictures.animation import save_gif
+        from town_envs.pictures import raster, scenes
 
-        save_gif(self, Path(path).expanduser(), seat)
+        ruleset, positions = self.ruleset, self.positions
+        if seat is not None:
+            seat = whole_number("seat", seat, 0, ruleset.num_players - 1)
+        if len(self.moves) > MOST_ANIMATED_MOVES:
+            raise ValueError(f"an animation may have at most {MOST_ANIMATED_MOVES} moves")
+        frames = [scenes.picture(ruleset, positions[0], seat, self.players)]
+        for before, move, after in zip(positions, self.moves, positions[1:], strict=False):
+            marks = []
+            if ruleset.game.has_module("guide"):
+                marks = scenes.report(ruleset, before, move.name, after, seat).marks
+            frames.append(scenes.picture(ruleset, after, seat, self.players, marks))
+        raster.save_gif(frames, Path(path).expanduser())
 
     @classmethod
-    def _played(cls, states: States, actions: Iterable[int], players: Sequence[str] | None) -> Self:
+    def _played(
+        cls, states: States, actions: Iterable[int], players: Sequence[str] | None
+    ) -> "Record":
         game = GameSoFar.starting_at(states)
         for action in actions:
             game.play(game.states.action_name(0, action))
         seats = [f"player_{seat}" for seat in range(states.ruleset.num_players)]
-        return cls._of(game, seats if players is None else players)
-
-    @classmethod
-    def _of(cls, game: "GameSoFar", players: object) -> Self:
-        ruleset = game.states.ruleset
-        names = list(listed("players", players, ruleset.num_players, ruleset.num_players))
-        for name in names:
-            if not isinstance(name, str) or len(name) > LONGEST_NAME:
-                raise ValueError(
-                    f"a player's name is text of at most {LONGEST_NAME} characters, "
-                    f"not {shown(name)}"
-                )
-        return cls(ruleset, names, game.chance, game.moves, game.positions, game.result())
+        return game.record(seats if players is None else players)
 
 
 class GameSoFar:
@@ -184,11 +186,19 @@ class GameSoFar:
         if fields["draws"] != move.draws:
             raise ValueError(f"{move.name} draws {move.draws}, not {shown(fields['draws'])}")
 
-    def result(self) -> dict[str, list[int]] | None:
-        if self.to_move is not None:
-            return None
-        results = self.states.results(ONLY_ROW)
-        return {"scores": results.scores[0].tolist(), "ranks": results.ranks[0].tolist()}
+    def record(self, players: object) -> Record:
+        ruleset, result = self.states.ruleset, None
+        names = list(listed("players", players, ruleset.num_players, ruleset.num_players))
+        for name in names:
+            if not isinstance(name, str) or len(name) > LONGEST_NAME:
+                raise ValueError(
+                    f"a player's name is text of at most {LONGEST_NAME} characters, "
+                    f"not {shown(name)}"
+                )
+        if self.to_move is None:
+            results = self.states.results(ONLY_ROW)
+            result = {"scores": results.scores[0].tolist(), "ranks": results.ranks[0].tolist()}
+        return Record(ruleset, names, self.chance, self.moves[:], self.positions[:], result)
 
 
 def _fields(content: str | bytes) -> Mapping[str, Any]:

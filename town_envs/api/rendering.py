@@ -1,8 +1,18 @@
-"""The render modes of the single environments."""
+"""The render modes of the single environments. Drawing code is imported when first used."""
+
+import warnings
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from town_envs.core.game import Position, Ruleset
 
-RENDER_MODES = ["ansi"]
+if TYPE_CHECKING:
+    from town_envs.pictures.window import Window
+
+RENDER_MODES = ["ansi", "svg", "rgb_array", "human"]
+FRAMES_PER_SECOND = 2
 
 
 class Renderer:
@@ -10,11 +20,40 @@ class Renderer:
         self._ruleset = ruleset
         self._mode = mode
 
-    def render(self, position: Position, seat: int | None) -> str:
+    def render(self, position: Position, seat: int | None) -> str | np.ndarray | None:
         """What `seat` sees, or with no seat what a spectator does: everything."""
-        notation = self._ruleset.game.notation
-        view = position if seat is None else notation.seen_by(position, seat)
-        return notation.text(view, self._ruleset.options)
+        from town_envs.pictures import raster, scenes
+
+        if self._mode == "ansi":
+            return self._text(position, seat)
+        canvas = scenes.picture(self._ruleset, position, seat)
+        if self._mode == "svg":
+            return canvas.svg()
+        if self._mode == "rgb_array":
+            return np.array(raster.image(canvas))
+        if self._window is None:
+            print(self._text(position, seat), end="\n\n")
+        else:
+            self._window.show(canvas)
+        return None
 
     def close(self) -> None:
-        pass
+        if window := vars(self).pop("_window", None):
+            window.close()
+
+    def _text(self, position: Position, seat: int | None) -> str:
+        from town_envs.pictures.scenes import view_of
+
+        view = view_of(self._ruleset, position, seat)
+        return self._ruleset.game.notation.text(view, self._ruleset.options)
+
+    @cached_property
+    def _window(self) -> "Window | None":
+        from town_envs.pictures.window import NoScreenError, Window
+
+        try:
+            return Window(self._ruleset.game.id, FRAMES_PER_SECOND)
+        except NoScreenError as error:
+            message = f"render_mode='human' cannot open a window ({error}), so it prints the game"
+            warnings.warn(message, stacklevel=2)
+            return None

@@ -159,6 +159,13 @@ class SingleGame:
             raise not_reset_yet()
         return self.states
 
+    def _repr_svg_(self) -> str | None:
+        """What a notebook shows, whatever the render mode."""
+        if self._to_move is None or not self.ruleset.game.has_module("drawing"):
+            return None
+        seat = None if self.spectator else self._viewer()
+        return str(Renderer(self.ruleset, "svg").render(self.position(), seat))
+
     def __getstate__(self) -> dict[str, Any]:
         made_on_demand = ("_renderer", "_step_one")
         return {name: value for name, value in vars(self).items() if name not in made_on_demand}

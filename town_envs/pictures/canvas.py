@@ -1,0 +1,142 @@
+"""A small SVG writer that also remembers where the things that can be clicked are."""
+
+import html
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from town_envs.pictures.lettering import BASELINE, EM, GLYPHS, set_in_line, spelt
+
+PAPER = "#f6f0e4"
+CARD = "#fffdf8"
+RULE = "#e2d8c4"
+INK = "#2b2d42"
+FAINT = "#6f6a60"
+
+_PENS = {False: 1.65, True: 2.4}
+_ALIGNMENTS = {"left": 0.0, "centre": 0.5, "right": 1.0}
+
+
+class Box(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @property
+    def right(self) -> float:
+        return self.x + self.width
+
+    @property
+    def bottom(self) -> float:
+        return self.y + self.height
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    def grown(self, by: float) -> "Box":
+        return Box(self.x - by, self.y - by, self.width + 2 * by, self.height + 2 * by)
+
+
+class Spot(NamedTuple):
+    """A part of a picture that can be clicked or marked. `label` names it for a screen reader."""
+
+    box: Box
+    label: str
+
+
+class Canvas:
+    """Keywords are SVG attributes, with `_` for `-`."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self.width, self.height = width, height
+        self.spots: dict[str, Spot] = {}
+        self._parts: list[str] = []
+        self._letters: set[str] = set()
+        self._origin = 0.0, 0.0, 1.0
+
+    def rect(self, box: Box, fill: str, radius: float = 0, **style: object) -> None:
+        self._add("rect", **box._asdict(), rx=radius, fill=fill, **style)
+
+    def circle(self, x: float, y: float, radius: float, fill: str, **style: object) -> None:
+        self._add("circle", cx=x, cy=y, r=radius, fill=fill, **style)
+
+    def path(self, outline: str, fill: str = "none", **style: object) -> None:
+        self._add("path", d=outline, fill=fill, **style)
+
+    def text(
+        self,
+        words: str,
+        x: float,
+        y: float,
+        size: float,
+        colour: str = INK,
+        *,
+        bold: bool = False,
+        align: str = "left",
+        room: float = float("inf"),
+    ) -> None:
+        """One line, its capitals centred on `y`. To fit in `room` it shrinks, and then is cut."""
+        letters, pen = spelt(words[:200]), _PENS[bold]
+        starts, width = set_in_line(letters, pen)
+        while len(letters) > 1 and 0.8 * width * size / EM > room:
+            letters = letters[:-2] + "…"
+            starts, width = set_in_line(letters, pen)
+        scale = min(size / EM, room / max(width, 1))
+        left, top = x - _ALIGNMENTS[align] * width * scale, y - BASELINE / 2 * scale
+        self._letters.update(letters)
+        strokes = "".join(
+            f'<use href="#letter{ord(letter)}" x="{start:.1f}"/>'
+            for letter, start in zip(letters, starts, strict=True)
+            if letter != " "
+        )
+        self._parts.append(
+            f'<g aria-label="{html.escape(letters)}" stroke="{colour}" stroke-width="{pen}" '
+            f'transform="translate({left:.1f} {top:.1f}) scale({scale:.3f})">{strokes}</g>'
+        )
+
+    @contextmanager
+    def placed(self, x: float, y: float, scale: float = 1, **style: object) -> Iterator[None]:
+        """Draw with the origin at `x`, `y` and everything `scale` times as large."""
+        outer = left, top, zoom = self._origin
+        self._origin = left + x * zoom, top + y * zoom, zoom * scale
+        transform = f"translate({x:.1f} {y:.1f}) scale({scale:.3f})"
+        self._parts.append(f"<g{_attributes({'transform': transform} | style)}>")
+        yield
+        self._parts.append("</g>")
+        self._origin = outer
+
+    def spot(self, name: str, box: Box, label: str) -> None:
+        left, top, zoom = self._origin
+        x, y, width, height = (value * zoom for value in box)
+        self.spots[name] = Spot(Box(left + x, top + y, width, height), label)
+
+    def svg(self) -> str:
+        letters = "".join(
+            f'<path id="letter{ord(letter)}" d="{GLYPHS[letter][1]}"/>'
+            for letter in sorted(self._letters - {" "})
+        )
+        return (
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" height="{self.height}" '
+            f'viewBox="0 0 {self.width} {self.height}" fill="none" stroke-linecap="round" '
+            f'stroke-linejoin="round"><defs>{letters}</defs>'
+            f'<rect width="{self.width}" height="{self.height}" fill="{PAPER}"/>'
+            f"{''.join(self._parts)}</svg>"
+        )
+
+    def _add(self, tag: str, **attributes: object) -> None:
+        self._parts.append(f"<{tag}{_attributes(attributes)}/>")
+
+
+def mixed(colour: str, other: str, share: float) -> str:
+    """`colour` with `share` of `other` stirred in."""
+    channels = zip(bytes.fromhex(colour[1:]), bytes.fromhex(other[1:]), strict=True)
+    return "#" + bytes(round(own + share * (added - own)) for own, added in channels).hex()
+
+
+def _attributes(values: dict[str, object]) -> str:
+    return "".join(
+        f' {name.replace("_", "-")}="{round(value, 2) if isinstance(value, float) else value}"'
+        for name, value in values.items()
+    )

@@ -1,0 +1,41 @@
+"""Pictures as pixels, with the [render] extra."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from town_envs.core.checks import require
+from town_envs.pictures.canvas import Canvas
+
+FRAME_MILLISECONDS = 700
+LAST_FRAME_MILLISECONDS = 4000
+
+
+def png(canvas: Canvas, zoom: float = 1) -> bytes:
+    resvg = require("resvg_py", "render", "turning a picture into pixels")
+    return bytes(resvg.svg_to_bytes(svg_string=canvas.svg(), skip_system_fonts=True, zoom=zoom))
+
+
+def image(canvas: Canvas, zoom: float = 1) -> Any:
+    """A Pillow image in RGB."""
+    return _pillow().open(io.BytesIO(png(canvas, zoom))).convert("RGB")
+
+
+def save_gif(frames: Sequence[Canvas], path: Path) -> None:
+    pillow = _pillow()
+    # With one palette for all frames, each stores only what has changed since the one before.
+    samples = [frames[0], frames[len(frames) // 2], frames[-1]]
+    sheet = pillow.new("RGB", (frames[0].width, frames[0].height * len(samples)))
+    for number, sample in enumerate(samples):
+        sheet.paste(image(sample), (0, number * sample.height))
+    palette = sheet.quantize(255, pillow.Quantize.MAXCOVERAGE)
+    first, *rest = (
+        image(frame).quantize(palette=palette, dither=pillow.Dither.NONE) for frame in frames
+    )
+    durations = [FRAME_MILLISECONDS] * len(rest) + [LAST_FRAME_MILLISECONDS]
+    first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+def _pillow() -> Any:
+    return require("PIL.Image", "render", "turning a picture into pixels")

@@ -1,0 +1,131 @@
+"""Serving a page to this machine's own browser, and to nothing else."""
+
+import contextlib
+import errno
+import json
+import socket
+import threading
+import webbrowser
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+HOST = "127.0.0.1"
+MOST_REQUEST_BYTES = 4096
+
+_PAGE = Path(__file__).with_name("page")
+_HEADERS = [
+    (b"content-security-policy", b"default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cache-control", b"no-store"),
+]
+
+
+def answer(content: object, status: int = 200) -> Response:
+    return Response(json.dumps(content), status, media_type="application/json")
+
+
+def route(method: str, path: str, handler: Callable[..., Response]) -> Route:
+    """`handler` runs in a thread, with the path's parameters and, for POST, the JSON `body`."""
+
+    async def endpoint(request: Request) -> Response:
+        body = {"body": await _body(request)} if method == "POST" else {}
+        return await run_in_threadpool(handler, **request.path_params, **body)
+
+    return Route(path, endpoint, methods=[method])
+
+
+def application(page: str, routes: Sequence[Route]) -> Starlette:
+    home = route("GET", "/", lambda: FileResponse(_PAGE / page))
+    refusals: dict[Any, Callable[[Request, Any], Response | Awaitable[Response]]] = {
+        ValueError: lambda _, error: answer({"error": str(error)}, 400),
+        HTTPException: lambda _, error: answer({"error": error.detail}, error.status_code),
+    }
+    return Starlette(
+        routes=[home, *routes, Mount("/page", StaticFiles(directory=_PAGE))],
+        middleware=[Middleware(_OwnPageOnly)],
+        exception_handlers=refusals,
+    )
+
+
+def listen(port: int) -> socket.socket:
+    """A socket on `port`, or on any free one for 0."""
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError as error:
+        reason = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
+        raise OSError(
+            f"cannot listen on port {port}: {reason}. Choose another with --port, or any free one "
+            "with --port 0"
+        ) from None
+    # Without this, the body of each answer waits about 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    return f"http://{HOST}:{listener.getsockname()[1]}/"
+
+
+def web_server(app: Starlette) -> uvicorn.Server:
+    return uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", lifespan="off"))
+
+
+def serve(app: Starlette, listener: socket.socket, *, open_browser: bool) -> None:
+    address = address_of(listener)
+    print(f"Open {address} in a browser. Ctrl+C stops the server.", flush=True)
+    if open_browser:
+        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+    with listener, contextlib.suppress(KeyboardInterrupt):
+        web_server(app).run([listener])
+
+
+async def _body(request: Request) -> object:
+    if request.headers.get("content-type", "").partition(";")[0] != "application/json":
+        raise HTTPException(415, "a request must be application/json")
+    content = b""
+    async for chunk in request.stream():
+        content += chunk
+        if len(content) > MOST_REQUEST_BYTES:
+            raise HTTPException(413, f"a request may have at most {MOST_REQUEST_BYTES} bytes")
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        raise ValueError("the request is not valid JSON") from None
+
+
+class _OwnPageOnly:
+    """Refuses another site's requests, and a host name that has been pointed at this machine."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        headers = Headers(scope=scope)
+        host = headers.get("host", "")
+        is_own = (
+            host.partition(":")[0] in (HOST, "localhost")
+            and headers.get("origin") in (None, f"http://{host}")
+            and headers.get("sec-fetch-site") in (None, "none", "same-origin")
+        )
+        app = (
+            self._app if is_own else answer({"error": "this server answers its own page only"}, 403)
+        )
+        await app(scope, receive, send_with_headers)

@@ -1,0 +1,92 @@
+"""The requests behind `town play`."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from town_envs.core.chance import derive_keys, seed_key
+from town_envs.core.checks import one_of, with_keys
+from town_envs.play.menu import Menu
+from town_envs.play.server import answer, application, route
+from town_envs.play.sitting import Sitting, StaleRequestError
+
+MOST_GAMES = 64
+
+_REQUESTS: dict[str, tuple[Callable[..., dict[str, Any]], tuple[str, ...]]] = {
+    "move": (Sitting.move, ("turn", "move")),
+    "advance": (Sitting.advance, ("turn",)),
+    "hint": (Sitting.hint, ("turn", "agent")),
+    "rival": (Sitting.rival, ("agent",)),
+}
+
+
+class Table:
+    """The open games, least recently used first. With a seed, each run deals the same series."""
+
+    def __init__(self, menu: Menu, seed: int | None = None) -> None:
+        self._menu = menu
+        self._key, self._dealt = seed_key(seed, "table"), 0
+        self._games: dict[str, Sitting] = {}
+        self._lock = threading.Lock()
+
+    def app(self) -> Starlette:
+        routes = [
+            route("GET", "/api/menu", lambda: answer(self._menu.listing())),
+            route("GET", "/api/covers/{game}", self._cover),
+            route("POST", "/api/games", self._open),
+            route("GET", "/api/games/{name}", self._show),
+            route("GET", "/api/games/{name}/record", self._record),
+            route("POST", "/api/games/{name}/{request}", self._act),
+        ]
+        return application("table.html", routes)
+
+    def _cover(self, game: str) -> Response:
+        return Response(self._menu.cover(game), media_type="image/svg+xml")
+
+    def _open(self, body: object) -> Response:
+        name = secrets.token_hex(8)
+        with self._lock:
+            key = derive_keys(self._key, np.array([self._dealt]))[0]
+            self._dealt += 1
+        sitting = Sitting(self._menu, body, key)
+        shown = sitting.shown()
+        with self._lock:
+            if len(self._games) >= MOST_GAMES:
+                finished = [known for known, game in self._games.items() if game.is_over]
+                del self._games[next(iter(finished or self._games))]
+            self._games[name] = sitting
+        return answer(shown | {"id": name})
+
+    def _show(self, name: str) -> Response:
+        sitting = self._find(name)
+        with sitting.lock:
+            return answer(sitting.shown())
+
+    def _record(self, name: str) -> Response:
+        sitting = self._find(name)
+        saved_as = f'attachment; filename="{sitting.ruleset.game.name}-{name[:6]}.json"'
+        with sitting.lock:
+            headers = {"content-disposition": saved_as}
+            return Response(sitting.record(), headers=headers, media_type="application/json")
+
+    def _act(self, name: str, request: str, body: object) -> Response:
+        sitting = self._find(name)
+        method, keys = _REQUESTS[one_of("a request", request, _REQUESTS)]
+        with sitting.lock:
+            try:
+                return answer(method(sitting, **with_keys(request, body, keys)))
+            except StaleRequestError:
+                return answer(sitting.shown() | {"stale": True})
+
+    def _find(self, name: str) -> Sitting:
+        with self._lock:
+            if name not in self._games:
+                raise HTTPException(404, "that game is no longer open")
+            sitting = self._games[name] = self._games.pop(name)
+            return sitting
