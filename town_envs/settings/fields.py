@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from os.path import expanduser
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, get_origin
+from typing import Annotated, Any, NamedTuple, TypeGuard, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.fields import FieldInfo
 
 from town_envs.core.checks import suggestion
 from town_envs.games import find_game
@@ -44,25 +45,26 @@ class Settings(BaseModel):
     def _tidied(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return {} if given is None else given
-        fields = {field.alias or name: field.annotation for name, field in cls.model_fields.items()}
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
         return {
             key: value if key in fields else UnknownKey(_hint(key, fields))
             for key, value in given.items()
-            if not (value is None and key in fields and _holds_entries(fields[key]))
+            if not (value is None and key in fields and _may_be_left_empty(fields[key]))
         }
 
 
-def _is_section(annotation: Any) -> bool:
+def _is_section(annotation: Any) -> TypeGuard[type[Settings]]:
     is_class = get_origin(annotation) is None and isinstance(annotation, type)
     return is_class and issubclass(annotation, Settings)
 
 
-def _holds_entries(annotation: Any) -> bool:
-    return _is_section(annotation) or get_origin(annotation) in (dict, list, tuple)
+def _may_be_left_empty(field: FieldInfo) -> bool:
+    holds_entries = get_origin(field.annotation) in (dict, list, tuple)
+    return holds_entries or _is_section(field.annotation) or field.default == ""
 
 
-def _hint(key: str, fields: Mapping[str, Any]) -> str:
-    for name, annotation in fields.items():
-        if _is_section(annotation) and key in annotation.model_fields:
+def _hint(key: str, fields: Mapping[str, FieldInfo]) -> str:
+    for name, field in fields.items():
+        if _is_section(field.annotation) and key in field.annotation.model_fields:
             return f"it belongs under {name!r}"
     return suggestion(str(key).lower(), fields)

@@ -75,19 +75,23 @@ class _Builder:
         self.events: Iterator[Any] = iter(())
 
     def document(self, text: str) -> Node:
-        self.events = YAML(typ="safe", pure=True).parse(text)
-        try:
-            documents = [
-                self.node(next(self.events), 0)
-                for event in self.events
-                if isinstance(event, events.DocumentStartEvent)
-            ]
-        except (YAMLError, AssertionError) as error:  # ruamel asserts a directive's version.
-            self.stop(self.syntax_mistake(error))
+        self.events = self.parsed(text)
+        documents = [
+            self.node(next(self.events), 0)
+            for event in self.events
+            if isinstance(event, events.DocumentStartEvent)
+        ]
         filled = [document for document in documents if document.value is not None]
         if len(filled) > 1:
             self.stop(Mistake(filled[1].place, "a second document begins; remove the --- above"))
         return filled[0] if filled else Node(None, self.origin)
+
+    def parsed(self, text: str) -> Iterator[Any]:
+        try:
+            yield from YAML(typ="safe", pure=True).parse(text)
+        # ruamel lets the last three out for an odd %YAML line or an escape beyond Unicode.
+        except (YAMLError, AssertionError, OverflowError, ValueError) as error:
+            self.stop(self.syntax_mistake(error))
 
     def node(self, event: Any, level: int) -> Node:
         place = self.place(event.start_mark)
