@@ -9,6 +9,9 @@ Interval: TypeAlias = tuple[float, float]
 
 TAIL = 0.025
 
+# Room for half a deal unlike any seen: a few losses say little about how losses bunch in deals.
+_UNSEEN = 0.5
+
 
 def mean_interval(values: np.ndarray) -> Interval:
     """Student's interval for the mean. One value alone bounds nothing."""
@@ -25,16 +28,15 @@ def bounded_interval(values: np.ndarray, low: float = 0.0, high: float = 1.0) ->
     It is Wilson's interval, for the number of coin tosses whose mean would vary as much.
     """
     shares, count = (values - low) / (high - low), len(values)
+    if count < 2:
+        return low, high
     share = float(shares.mean())
-    if np.ptp(shares) < 1e-9:
-        # Every deal went the same way, which leaves room for this share of deals that do not.
-        unseen = 1 - TAIL ** (1 / count)
-        below, above = share - unseen * share, share + unseen * (1 - share)
-    else:
-        tosses = count * share * (1 - share) / float(shares.var(ddof=1))
-        pull = _student(count) ** 2 / tosses
-        reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-        below, above = ((share + pull / 2 + step) / (1 + pull) for step in (-reach, reach))
+    spread = float(((shares - share) ** 2).sum()) + _UNSEEN
+    tosses = count * (count * share * (1 - share) + _UNSEEN) / spread
+    pull = _student(count) ** 2 / tosses
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    below = max(0.0, min(share, (share + pull / 2 - reach) / (1 + pull)))
+    above = min(1.0, max(share, (share + pull / 2 + reach) / (1 + pull)))
     return low + below * (high - low), low + above * (high - low)
 
 

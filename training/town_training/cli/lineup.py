@@ -29,7 +29,7 @@ def table_for(
     asked = None if game is None else find_game(game)
     known = (trained_on(name) for name in names if not _is_import(name))
     trained = next((one for one in known if one and asked in (None, one.game)), None)
-    ruleset = trained or (asked and asked.ruleset())
+    ruleset = trained or (asked.ruleset() if asked else None)
     if ruleset is None:
         choices = ", ".join(dict.fromkeys(one.name for one in GAMES))
         raise ValueError(

@@ -1,0 +1,117 @@
+"""A real Dask scheduler and two worker processes, all on 127.0.0.1."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+import town_envs
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def cluster():
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+    ) as started:
+        yield started
+
+
+def town(*arguments, folder=None):
+    command = [sys.executable, "-P", "-c", "from town_training.cli import main; main()", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def test_a_cluster_gives_the_local_results(cluster, tmp_path):
+    address = cluster.scheduler_address
+    for run in (
+        lambda **where: town_envs.evaluate("greedy", "town66", games=400, num_players=3, **where),
+        lambda **where: town_envs.tournament(["random", "greedy"], "town66", games=300, **where),
+        lambda **where: town_envs.benchmark("search:4", deals=300, **where),
+    ):
+        assert run(cluster=address) == run()
+
+    with pytest.raises(ValueError, match=r"game \d+, move 1: action \d+ is illegal"):
+        town_envs.benchmark(lambda _, masks: masks.argmin(axis=1), deals=200, cluster=address)
+
+    # The workers cannot import from this folder, so its modules must travel to them.
+    (tmp_path / "weights.py").write_text("def best(masks): return masks.argmax(axis=1)")
+    (tmp_path / "mine.py").write_text("import weights\npolicy = lambda _, m: weights.best(m)")
+    arguments = "eval", "mine:policy", "--game", "town66", "--games", "200", "--json"
+    remote = town(*arguments, "--cluster", address, "--record", "games", folder=tmp_path)
+    assert remote.returncode == 0, remote.stderr
+    assert json.loads(remote.stdout) == json.loads(town(*arguments, folder=tmp_path).stdout)
+    assert len(list((tmp_path / "games").iterdir())) == 200
+
+
+def test_killing_a_worker_halfway_changes_nothing(cluster, tmp_path):
+    chunks, stuck = 12, tmp_path / "stuck"
+
+    def first_legal(observations, masks):
+        return masks.argmax(axis=1)
+
+    def hangs_once_halfway(observations, masks):
+        if masks.sum() == 3 * len(masks) == 300:  # A chunk's first move
+            (tmp_path / f"begun-{os.getpid()}-{time.monotonic_ns()}").touch()
+            if len(list(tmp_path.glob("begun-*"))) > chunks // 2:
+                try:
+                    stuck.symlink_to(str(os.getpid()))
+                    time.sleep(120)
+                except FileExistsError:
+                    pass
+        return first_legal(observations, masks)
+
+    settings = {"deals": 100 * chunks, "quiet": True}
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(
+            town_envs.benchmark, hangs_once_halfway, cluster=cluster.scheduler_address, **settings
+        )
+        while not stuck.is_symlink() and not running.done():
+            time.sleep(0.05)
+        victim = int(os.readlink(stuck))
+        assert victim in [nanny.pid for nanny in cluster.workers.values()]
+        psutil.Process(victim).kill()
+        scores = running.result(timeout=100).scores
+    assert scores == town_envs.benchmark(first_legal, **settings).scores
+    assert len(list(tmp_path.glob("begun-*"))) > chunks
+
+
+def test_a_scheduler_that_goes_away_is_reported(cluster, tmp_path):
+    def waits(observations, masks):
+        (tmp_path / "begun").touch()
+        time.sleep(3)
+        return masks.argmax(axis=1)
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(town_envs.benchmark, waits, cluster=cluster.scheduler_address)
+        while not (tmp_path / "begun").exists() and not running.done():
+            time.sleep(0.05)
+        cluster.close()
+        with pytest.raises(ConnectionError, match="went away"):
+            running.result(timeout=60)
+
+
+def test_an_unreachable_scheduler_gets_a_clear_error_within_seconds():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        began = time.monotonic()
+        with pytest.raises(ConnectionError, match=f"no Dask scheduler answered at {address}"):
+            town_envs.benchmark("random", cluster=address)
+        assert time.monotonic() - began < 15
+        finished = town("benchmark", "random", "--cluster", address)
+    assert finished.returncode == 2
+    assert finished.stderr == f"error: no Dask scheduler answered at {address} within 5 seconds\n"

@@ -1,0 +1,79 @@
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import psutil
+import pytest
+
+from town_envs.arena import progress
+from town_envs.arena.executor import open_executor
+
+
+def test_a_script_needs_no_main_guard_and_its_workers_get_one_thread(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import os, sys, time\n"
+        "from town_envs.arena.executor import open_executor\n"
+        "def work(n):\n"
+        "    time.sleep(0.2 * (n == 0))\n"
+        "    print('noise')\n"
+        "    return n, os.environ['OMP_NUM_THREADS'], 'torch' in sys.modules\n"
+        "with open_executor(2) as executor:\n"
+        "    print(executor.map(work, range(3)), os.environ['OMP_NUM_THREADS'])\n"
+    )
+    environment = os.environ | {"OMP_NUM_THREADS": "4"}
+    printed = subprocess.check_output([sys.executable, script], env=environment, text=True)
+    assert printed == f"{[(n, '1', False) for n in range(3)]} 4\n"
+
+
+def test_an_error_ends_the_run_at_once_and_leaves_no_worker(tmp_path):
+    def work(chunk):
+        (tmp_path / str(os.getpid())).touch()
+        if chunk == 0:
+            raise ValueError("a bad chunk")
+        time.sleep(600)
+
+    began = time.monotonic()
+    with pytest.raises(ValueError, match="a bad chunk"), open_executor(2) as executor:
+        executor.map(work, range(4))
+    assert time.monotonic() - began < 120
+    assert not any(psutil.pid_exists(int(path.name)) for path in tmp_path.iterdir())
+
+
+def test_a_worker_that_dies_is_reported():
+    with pytest.raises(OSError, match="worker process died"), open_executor(2) as executor:
+        executor.map(lambda chunk: os._exit(1), [0])
+
+
+def test_what_cannot_be_pickled_runs_here_and_is_refused_for_workers():
+    lock = threading.Lock()
+    with open_executor() as executor:
+        assert executor.map(lambda chunk: lock.locked(), [0]) == [False]
+    with pytest.raises(ValueError, match="cannot be sent"), open_executor(2) as executor:
+        executor.map(lambda chunk: lock.locked(), [0])
+
+
+@pytest.mark.parametrize("quiet", [False, True])
+def test_long_runs_show_an_estimate_on_standard_error_unless_quiet(quiet, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "FIRST_LINE_AFTER", 0)
+    with open_executor(quiet=quiet) as executor:
+        executor.map(abs, range(4), label="[red]a")
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert err == "" if quiet else err.startswith("[red]a: 25% after 0:00:00, about 0:00:00 left")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"cluster": "127.0.0.1"}, "tcp://HOST:PORT"),
+        ({"cluster": "tcp://127.0.0.1:99999"}, "tcp://HOST:PORT"),
+        ({"cluster": ""}, "tcp://HOST:PORT"),
+        ({"cluster": "", "workers": 2}, "not both"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(ValueError, match=message), open_executor(**settings):
+        pass
