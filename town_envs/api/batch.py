@@ -176,7 +176,8 @@ class Batch:
         It is for `seat`, or else for the seat that made the last move.
         """
         row = self._ended_row(i)
-        seat = whole_number("seat", self._ended_by[row] if seat is None else seat, 0)
+        viewer = self._ended_by[row] if seat is None else seat
+        seat = whole_number("seat", viewer, 0, self.num_players - 1)
         observation: np.ndarray = self._ended.observe(np.array([row]), np.array([seat]))[0][0]
         return observation
 
