@@ -4,9 +4,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PEERS := .venv-bench
+LIBRARIES := tianshou torchrl rllib minari
+OLDEST := .venv-oldest
 
 .DEFAULT_GOAL := help
-.PHONY: help setup quickstart test test-slow lint bench
+.PHONY: help setup quickstart test test-slow lint bench compat compat-oldest $(LIBRARIES:%=compat-%)
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' Makefile
@@ -35,6 +37,15 @@ lint: $(READY) ## Check style, types and the direction of imports
 bench: $(READY) $(PEERS)/.ready ## Measure speed beside PettingZoo, OpenSpiel and Pgx (ARGS=--help)
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
+compat: $(LIBRARIES:%=compat-%) compat-oldest ## Try other RL libraries, and our oldest dependencies
+
+# Environments with different versions of numba would keep overwriting one cache.
+$(LIBRARIES:%=compat-%): compat-%: .venv-%/.ready
+	NUMBA_CACHE_DIR=.venv-$*/numba .venv-$*/bin/python examples/libraries/with_$*.py
+
+compat-oldest: $(OLDEST)/.ready
+	NUMBA_CACHE_DIR=$(CURDIR)/$(OLDEST)/numba $(OLDEST)/bin/pytest -m "not slow" -p tests.without_torch $(ARGS)
+
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
@@ -43,4 +54,16 @@ $(READY): pyproject.toml constraints.txt
 $(PEERS)/.ready: benchmarks/speed/peers.txt
 	$(PYTHON) -m venv --clear $(PEERS)
 	$(PEERS)/bin/pip install --requirement $<
+	touch $@
+
+$(LIBRARIES:%=.venv-%/.ready): .venv-%/.ready: examples/libraries/requirements/%.txt pyproject.toml
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/pip install --no-compile --requirement $< --editable .
+	touch $@
+
+$(OLDEST)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(OLDEST)
+	sed -n '/^dependencies = /,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' $< > $(OLDEST)/lower-bounds.txt
+	$(OLDEST)/bin/pip install --no-compile --constraint $(OLDEST)/lower-bounds.txt \
+		--editable ".[render,play,balance]" httpx hypothesis moviepy pytest
 	touch $@
