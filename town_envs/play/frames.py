@@ -45,7 +45,11 @@ def _result(record: Record, seat: int | None, names: Sequence[str]) -> dict[str,
     if ruleset.game.is_solo:
         headline = f"{names[0]} scored {scores[0]}."
     else:
-        winners = [name for name, rank in zip(names, ranks, strict=True) if rank == 0]
+        winners = [
+            name if names.count(name) == 1 else f"{name} (seat {number})"
+            for number, name in enumerate(names)
+            if ranks[number] == 0
+        ]
         headline = f"{' and '.join(winners)} {'won' if len(winners) == 1 else 'shared the win'}."
         lines = [*lines, ("Place", [ordinal(rank) for rank in ranks])]
     return {"headline": headline, "lines": lines, "verdict": verdict}

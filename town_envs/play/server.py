@@ -80,7 +80,7 @@ def address_of(listener: socket.socket) -> str:
 
 
 def web_server(app: Starlette) -> uvicorn.Server:
-    return uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", lifespan="off"))
+    return uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
 
 
 def serve(app: Starlette, listener: socket.socket, *, open_browser: bool) -> None:
@@ -118,6 +118,8 @@ class _OwnPageOnly:
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
         host = headers.get("host", "")
         is_own = (

@@ -120,10 +120,10 @@ def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
         ]
         lines.append((town_name(number, town).capitalize(), entries))
     bonuses = [
-        f"{bonus} (cubes {', '.join(map(str, counts))})"
+        f"{bonus} ({' · '.join(map(str, counts))})"
         for bonus, counts in zip(scored.bonus, scored.cubes_by_colour, strict=True)
     ]
-    lines += [("Colour bonus", bonuses), ("Total", [str(score) for score in scores])]
+    lines += [("Bonus for cubes by colour", bonuses), ("Total", [str(score) for score in scores])]
     if len(set(scores)) < len(scores):
         lines.append(("Cubes in hand", [str(player["hand"]) for player in players]))
     return Scoring(lines, "The most points win. Where they are level, more cubes in hand do.")

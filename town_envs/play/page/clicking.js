@@ -42,9 +42,12 @@ function over(name, made) {
   return made;
 }
 
-function preview(choice) {
-  const spots = (choice?.marks ?? []).filter((name) => name in frame.spots);
-  $("marks").replaceChildren(...spots.map((name) => over(name, element("div"))));
+// While the pointer or the focus is on `button`, tint the spots that it leads to.
+function preview(button, names) {
+  const spots = [...names].filter((name) => name in frame.spots);
+  button.onmouseenter = button.onfocus = () =>
+    $("marks").replaceChildren(...spots.map((name) => over(name, element("div"))));
+  button.onmouseleave = button.onblur = () => $("marks").replaceChildren();
 }
 
 // A button that leaves `clicks` as the clicks so far, or makes the move that they complete.
@@ -60,8 +63,7 @@ function control(name, clicks, className) {
     if (event.detail === 0) $("stage").querySelector(".next")?.focus();
   };
   if (name in frame.spots) {
-    button.onmouseenter = button.onfocus = () => preview(choice);
-    button.onmouseleave = button.onblur = () => preview();
+    if (className !== "chosen") preview(button, choice?.marks ?? following(clicks));
     button.ariaLabel = frame.spots[name].label;
     $("targets").append(over(name, button));
   } else {
@@ -86,7 +88,7 @@ function refresh() {
       following(clicked, [choice]).has(name) ? [place + 1] : [],
     );
     const button = control(name, [...clicked, name], "next");
-    if (ranks.length) button.dataset.hint = ranks.join(" ");
+    if (ranks.length) button.dataset.hint = ranks.join(", ");
   }
   clicked.forEach((name, place) => {
     if (name in frame.spots) control(name, clicked.slice(0, place), "chosen");
@@ -103,14 +105,13 @@ function markDestination({ ways: [way] }, place) {
   const mark = marked.find((known) => known.dataset.spot === name)
     ?? over(name, element("div", { className: "destination" }));
   mark.dataset.spot = name;
-  mark.dataset.hint = `${mark.dataset.hint ?? ""} ${place + 1}`.trim();
+  mark.dataset.hint = [mark.dataset.hint, place + 1].filter(Boolean).join(", ");
   $("targets").append(mark);
 }
 
 function hintLine(choice) {
   const button = element("button", { className: "link" }, choice.label);
   button.onclick = () => play(choice.move);
-  button.onmouseenter = button.onfocus = () => preview(choice);
-  button.onmouseleave = button.onblur = () => preview();
+  preview(button, choice.marks);
   return element("li", {}, button);
 }
