@@ -8,7 +8,7 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from town_envs.api.misuse import OutOfOrderError, game_is_over
-from town_envs.api.rendering import RENDER_MODES
+from town_envs.api.rendering import FRAMES_PER_SECOND, RENDER_MODES
 from town_envs.api.single import ONLY_ROW, SingleGame
 from town_envs.api.spaces import Discrete, vector_space
 from town_envs.core.checks import one_of
@@ -42,7 +42,7 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
         self.metadata = {
             "name": ruleset.game.id.replace("-", "_"),
             "render_modes": RENDER_MODES,
-            "render_fps": 2,
+            "render_fps": FRAMES_PER_SECOND,
             "is_parallelizable": False,
         }
         self.possible_agents = [f"player_{seat}" for seat in range(ruleset.num_players)]

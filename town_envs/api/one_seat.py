@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 
 from town_envs.api.misuse import reset_options
-from town_envs.api.rendering import RENDER_MODES
+from town_envs.api.rendering import FRAMES_PER_SECOND, RENDER_MODES
 from town_envs.api.seating import Player, Seating
 from town_envs.api.single import ONLY_ROW, SingleGame
 from town_envs.api.spaces import Discrete, vector_space
@@ -21,7 +21,7 @@ Info = dict[str, Any]
 
 
 class SoloEnv(SingleGame, gymnasium.Env[np.ndarray, Any]):
-    metadata = {"render_modes": RENDER_MODES, "render_fps": 2}  # noqa: RUF012
+    metadata = {"render_modes": RENDER_MODES, "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
     action_space: Discrete
     seat = 0
 

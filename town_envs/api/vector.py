@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from town_envs.api.batch import RandomActions
 from town_envs.api.misuse import IllegalActions, not_reset_yet, reset_options
-from town_envs.api.rendering import RENDER_MODES, Renderer
+from town_envs.api.rendering import FRAMES_PER_SECOND, RENDER_MODES, Renderer
 from town_envs.api.seating import Seating
 from town_envs.api.spaces import Discrete, vector_space
 from town_envs.core.checks import flag, one_of, shown, whole_number
@@ -87,7 +87,7 @@ class VectorGames(SeatedBatch, VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self.metadata = {
             "autoreset_mode": AutoresetMode.NEXT_STEP,
             "render_modes": _FRAME_MODES,
-            "render_fps": 2,
+            "render_fps": FRAMES_PER_SECOND,
         }
         if render_mode is not None:
             self.render_mode = one_of("render_mode", render_mode, _FRAME_MODES)

@@ -1,0 +1,185 @@
+"""Bounds checks, the compile cache, and threaded batches in other processes."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import town_envs
+from tests.test_examples import EXAMPLES
+from town_envs.core import kernels
+
+# Deals one game, and reports how the kernel that dealt it was come by.
+DEAL = """
+import json, numpy as np, town_envs
+from town_envs.core import kernels
+from town_envs.core.states import States
+from town_envs.games import find_game
+{prepare}
+game = find_game({game!r})
+states = States(game.ruleset(), 1)
+states.deal(np.arange(1), np.ones(1, np.uint64))
+stats = kernels.deal(game).stats
+print(json.dumps({{"hit": bool(stats.cache_hits), "folder": stats.cache_path, **states.position(0)}}))
+"""
+
+IN_WORKERS = """
+import hashlib, multiprocessing, sys, town_envs
+
+def play(games):
+    steps = [games.step(games.sample_actions()) for _ in range(30)]
+    return hashlib.sha256(b"".join(field.tobytes() for step in steps for field in step)).hexdigest()
+
+def report(games):
+    print(play(games), flush=True)
+
+if __name__ == "__main__":
+    games = town_envs.batch("town66_solo", 512, seed=0, threads=2)
+    games.reset()
+    play(games)
+    worker = multiprocessing.get_context(sys.argv[1]).Process(target=report, args=[games], daemon=True)
+    worker.start()
+    worker.join(100)
+    report(games)
+"""
+
+
+class Installation:
+    """A private copy of the package and of the example game, with no compiled code yet."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        for source in Path(town_envs.__file__).parent, EXAMPLES / "nim":
+            ignore = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(source, folder / source.name, ignore=ignore)
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
+        self.env = kept | {"HOME": str(folder / "home"), "XDG_CACHE_HOME": str(folder / "home")}
+
+    def start(self, game="nim", prepare="import nim", **env):
+        command = [sys.executable, "-c", DEAL.format(game=game, prepare=prepare)]
+        return subprocess.Popen(
+            command, cwd=self.folder, env=self.env | env, stdout=subprocess.PIPE
+        )
+
+    def deal(self, *arguments, **env):
+        return finish(self.start(*arguments, **env))
+
+    def edit(self, name, old, new):
+        path = self.folder / name
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+
+    def block_cache_folders(self):
+        """Permissions do not stop root, but a file in the folder's place stops anyone."""
+        for package in list(self.folder.rglob("__init__.py")):
+            package.with_name("__pycache__").touch()
+
+
+def finish(process):
+    printed, _ = process.communicate(timeout=300)
+    assert process.returncode == 0
+    return json.loads(printed)
+
+
+@pytest.fixture
+def installation(tmp_path):
+    return Installation(tmp_path)
+
+
+@pytest.mark.skipif(os.environ.get("NUMBA_BOUNDSCHECK") != "1", reason="needs NUMBA_BOUNDSCHECK=1")
+def test_bounds_are_checked_in_kernels_in_the_rules_and_in_vector_writes():
+    games = town_envs.batch("town66", 2, seed=0)
+    games.reset()
+    layout, observe = games.observation_layout, kernels.observe(games.ruleset.game)
+
+    def observe_into(width, row=0):
+        # Views of larger arrays, so that an unchecked write would do no harm.
+        out, masks = np.zeros((1, layout.size), np.float32), np.zeros((1, 154), np.int8)
+        view = out.reshape(-1)[:width].reshape(1, width)
+        observe(games.states.records[:1], np.array([row]), np.array([0]), view, masks)
+
+    observe_into(layout.size)
+    for width, row in (layout.size, 1), (layout.size - 1, 0), (layout["hand"].start - 1, 0):
+        with pytest.raises(IndexError):
+            observe_into(width, row)
+
+
+def test_a_second_process_loads_what_the_first_compiled(installation):
+    first, second = installation.deal(), installation.deal()
+    assert (first["hit"], second["hit"]) == (False, True)
+    assert first["heaps"] == second["heaps"]
+    assert Path(second["folder"]).is_relative_to(installation.folder / "town_envs")
+
+
+@pytest.mark.slow
+def test_code_compiled_without_bounds_checks_is_not_used_with_them(installation):
+    installation.deal()
+    assert not installation.deal(NUMBA_BOUNDSCHECK="1")["hit"]
+    assert installation.deal()["hit"]
+
+
+@pytest.mark.slow
+def test_a_change_to_a_callees_file_is_noticed(installation):
+    assert not installation.deal("town66", "")["board"][0].startswith(".")
+    installation.edit("town_envs/games/tiles/town.py", "CORNER = 0", "CORNER = 5")
+    assert installation.deal("town66", "")["board"][0].startswith(". . . . . ")
+
+
+@pytest.mark.slow
+def test_a_change_to_a_number_that_an_added_game_imports_is_noticed(installation):
+    (installation.folder / "nim/sizes.py").write_text("TALLEST = 7\n")
+    installation.edit("nim/rules.py", "TALLEST = 7", "from .sizes import TALLEST")
+    assert installation.deal()["heaps"] != [1, 1, 1]
+    installation.edit("nim/sizes.py", "7", "1")
+    assert installation.deal()["heaps"] == [1, 1, 1]
+
+
+@pytest.mark.slow
+def test_a_file_edited_after_its_import_does_not_poison_the_cache(installation):
+    edit_while_running = (
+        "import pathlib, nim.rules; path = pathlib.Path(nim.rules.__file__); "
+        "path.write_text(path.read_text().replace('1 + roll(state, TALLEST)', '1'))"
+    )
+    assert installation.deal("nim", edit_while_running)["heaps"] != [1, 1, 1]
+    assert installation.deal()["heaps"] == [1, 1, 1]
+
+
+@pytest.mark.slow
+def test_a_read_only_package_is_cached_in_the_users_folder(installation):
+    installation.block_cache_folders()
+    first, second = installation.deal(), installation.deal()
+    assert (first["hit"], second["hit"]) == (False, True)
+    assert Path(second["folder"]).is_relative_to(installation.folder / "home")
+
+
+@pytest.mark.slow
+def test_with_nowhere_to_write_the_games_still_run(installation):
+    installation.block_cache_folders()
+    (installation.folder / "home").touch()
+    dealt = installation.deal()
+    assert dealt["folder"] is None
+    assert min(dealt["heaps"]) >= 1
+
+
+@pytest.mark.slow
+def test_processes_that_start_cold_at_once_leave_a_good_cache(installation):
+    games = [("nim",), ("nim",), ("town66_solo", "")]
+    first, second, solo = map(finish, [installation.start(*game) for game in games])
+    assert first["heaps"] == second["heaps"]
+    assert installation.deal() == first | {"hit": True}
+    assert installation.deal("town66_solo", "") == solo | {"hit": True}
+
+
+@pytest.mark.parametrize("method", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
+def test_a_threaded_batch_plays_on_alike_in_a_worker_process(method, tmp_path):
+    script = tmp_path / "in_workers.py"
+    script.write_text(IN_WORKERS)
+    in_worker, at_home = subprocess.check_output(
+        [sys.executable, script, method], timeout=300
+    ).split()
+    assert in_worker == at_home
