@@ -12,10 +12,10 @@ import numpy as np
 
 from town_envs.agents.base import BatchedAgent
 from town_envs.agents.simple import rate_legal_moves, tactics_of, unrated
-from town_envs.core.chance import derive
+from town_envs.core.chance import derive, pick
 from town_envs.core.checks import whole_number
 from town_envs.core.compiling import Kernel, State, compiled, kernel
-from town_envs.core.game import Game
+from town_envs.core.game import Game, SearchStyle
 from town_envs.core.outcome import MOST_SEATS, write_returns
 from town_envs.core.scratch import copy_of, zeros
 from town_envs.core.state import MOST_ACTIONS, is_over
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from town_envs.core.game import Rules, Tactics
 
 MOST_SIMULATIONS = 10_000_000
-DEFAULT_SIMULATIONS = 1000
+_FINE = 1 << 20
 
 
 @compiled
@@ -35,23 +35,33 @@ def _play_out(
     world: State,
     action: int,
     key: np.uint64,
-    actions: np.ndarray,
-    ratings: np.ndarray,
-) -> float:
-    """Make `action`, finish the game, and return the reward of the seat that made it."""
-    seat, moves_made = world.to_move, 0
+    slip: float,
+    scratch: tuple[np.ndarray, np.ndarray],
+) -> None:
+    actions, ratings = scratch
     while True:
         rules.play(world, action)
         if is_over(world):
-            break
-        moves_made += 1
-        best = 0
-        for i in range(rate_legal_moves(tactics, world, derive(key, moves_made), actions, ratings)):
+            return
+        key = derive(key, MOST_ACTIONS)
+        count, best = rate_legal_moves(tactics, world, key, actions, ratings), 0
+        for i in range(count):
             best = i if ratings[i] > ratings[best] else best
-        action = actions[best]
-    returns = zeros(MOST_SEATS, np.float64)
+        action = actions[
+            pick(derive(key, count), count) if pick(key, _FINE) < slip * _FINE else best
+        ]
+
+
+@compiled
+def _outcome(rules: "Rules", world: State, seat: int, point_of_lead: float) -> float:
+    returns, lead = zeros(MOST_SEATS, np.float64), 0.0
     write_returns(rules, world, returns)
-    return float(returns[seat])
+    if point_of_lead:
+        for other in range(world.num_players):
+            lead += rules.score(world, other) * (
+                1 if other == seat else -1 / (world.num_players - 1)
+            )
+    return float(returns[seat] + point_of_lead * lead)
 
 
 @compiled
@@ -63,61 +73,77 @@ def _sort_best_first(moves: np.ndarray, values: np.ndarray, count: int) -> None:
             i -= 1
 
 
+@compiled
+def _order_moves(
+    rules: "Rules",
+    tactics: "Tactics",
+    state: State,
+    key: np.uint64,
+    style: SearchStyle,
+    moves: np.ndarray,
+) -> int:
+    """List the legal moves, best first, and return their number."""
+    totals = zeros(MOST_ACTIONS, np.float64)
+    scratch = zeros(MOST_ACTIONS, np.int64), zeros(MOST_ACTIONS, np.float64)
+    count = rate_legal_moves(tactics, state, key, moves, totals)
+    _sort_best_first(moves, totals, count)
+    candidates = min(count, max(2, int(np.sqrt(style.simulations))))
+    rounds = int(np.ceil(np.log2(candidates)))
+    for place in range(candidates):
+        totals[place] = -style.head_start * np.sqrt(place)
+    worlds = 0
+    while candidates > 1:
+        for _ in range(max(1, style.simulations // (rounds * candidates))):
+            world, world_key = copy_of(state), derive(key, MOST_ACTIONS + worlds)
+            world.chance = derive(world_key, 0)
+            rules.resample(world, state.to_move)
+            slip = style.slip * min(worlds / 8, 1.0)  # A few worlds cannot average slips out.
+            for place in range(candidates):
+                trial = copy_of(world)
+                _play_out(rules, tactics, trial, moves[place], world_key, slip, scratch)
+                totals[place] += _outcome(rules, trial, state.to_move, style.point_of_lead)
+            worlds += 1
+        _sort_best_first(moves, totals, candidates)
+        candidates = (candidates + 1) // 2
+    return count
+
+
+def _style_of(game: Game) -> SearchStyle:
+    return getattr(tactics_of(game), "SEARCH", SearchStyle())
+
+
 @kernel
 def _search(game: Game) -> Kernel:
     rules, tactics = game.rules, tactics_of(game)
+    head_start, slip, point_of_lead = (float(number) for number in _style_of(game)[1:])
 
     def search(
         states: State, rows: np.ndarray, keys: np.ndarray, simulations: int, out: np.ndarray
     ) -> None:
-        moves, totals = zeros(MOST_ACTIONS, np.int64), zeros(MOST_ACTIONS, np.float64)
-        actions, ratings = zeros(MOST_ACTIONS, np.int64), zeros(MOST_ACTIONS, np.float64)
+        moves = zeros(MOST_ACTIONS, np.int64)
+        style = SearchStyle(simulations, head_start, slip, point_of_lead)
         for i, row in enumerate(rows):
-            state, key = states[row], keys[i]
-            count = rate_legal_moves(tactics, state, key, moves, totals)
-            _sort_best_first(moves, totals, count)
-            candidates = min(count, max(2, int(np.sqrt(simulations / 2))))
-            rounds = int(np.ceil(np.log2(candidates)))
-            for candidate in range(candidates):
-                totals[candidate] = -0.5 * candidate
-            worlds = 0
-            while candidates > 1:
-                for _ in range(max(1, simulations // (rounds * candidates))):
-                    worlds += 1
-                    world_key = derive(key, MOST_ACTIONS + worlds)
-                    world = copy_of(state)
-                    world.chance = derive(world_key, 0)
-                    rules.resample(world, state.to_move)
-                    for candidate in range(candidates):
-                        totals[candidate] += _play_out(
-                            rules,
-                            tactics,
-                            copy_of(world),
-                            moves[candidate],
-                            world_key,
-                            actions,
-                            ratings,
-                        )
-                _sort_best_first(moves, totals, candidates)
-                candidates = (candidates + 1) // 2
-            for place in range(count):
+            for place in range(_order_moves(rules, tactics, states[row], keys[i], style, moves)):
                 out[i, moves[place]] = -place
 
     return search
 
 
 class SearchAgent(BatchedAgent):
-    """Plays the move that does best in about `simulations` simulated games."""
+    """Plays the move that does best in about `simulations` simulated games.
+
+    The default is the game's own, and takes about 10 ms a move.
+    """
 
     def __init__(self, simulations: int | None = None, seed: int | None = None) -> None:
         super().__init__(seed)
-        self.name = "search-v0"
-        self.simulations = DEFAULT_SIMULATIONS
+        self.name, self.simulations = "search-v0", None
         if simulations is not None:
             self.simulations = whole_number("simulations", simulations, 1, MOST_SIMULATIONS)
             self.name += f":{simulations}"
 
     def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         ratings, keys = unrated(states, rows), checked_keys(keys, len(rows))
-        _search(states.game)(states.records, states.checked(rows), keys, self.simulations, ratings)
+        simulations = self.simulations or _style_of(states.game).simulations
+        _search(states.game)(states.records, states.checked(rows), keys, simulations, ratings)
         return ratings

@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -73,6 +73,15 @@ class Notation(Protocol):
         """The position with `?` for all that `seat` may not see."""
 
     def text(self, view: Position, options: Any) -> str: ...
+
+
+class SearchStyle(NamedTuple):
+    """A game's settings for `search`: `SEARCH` in its `tactics.py`, if the defaults won't do."""
+
+    simulations: int = 1000  # the default budget
+    head_start: float = 0.5  # the rule of thumb's favourite over the next, in summed rewards
+    slip: float = 0.0  # how often a simulated move is random, to vary a game without chance
+    point_of_lead: float = 0.0  # what a point over the other seats adds to a simulated reward
 
 
 class Tactics(Protocol):
