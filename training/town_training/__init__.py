@@ -1,15 +1,35 @@
 """Training, checkpoints and the `town` command."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["load_agent"]
+if TYPE_CHECKING:
+    from town_training.agents import load_agent
+    from town_training.models import load_model
+    from town_training.trainer import train
+    from town_training.vec_env import make_vec_env
+
+__all__ = ["load_agent", "load_model", "make_vec_env", "train"]
 
 # Imported on first use, so that the command line and the light install do without torch.
-_HOMES = {"load_agent": "agents"}
+_HOMES = {
+    "load_agent": "agents",
+    "load_model": "models",
+    "make_vec_env": "vec_env",
+    "train": "trainer",
+}
+
+
+def require_training(feature: str) -> None:
+    from town_envs.core.checks import require
+
+    for module in "torch", "sb3_contrib", "safetensors":
+        require(module, "train", feature)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name != "load_agent":
+        require_training(f"town_training.{name}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,209 @@
+"""Every key of a training config. `docs/training.md` shows the descriptions given here."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from town_envs.agents import LADDER, is_ladder_name, make_agent
+from town_envs.core.checks import shown, suggestion
+from town_envs.core.game import Ruleset
+from town_envs.games import find_game
+from town_envs.settings import (
+    GameName,
+    GameOptions,
+    MistakeError,
+    Number,
+    Settings,
+    WholeNumber,
+    find_config,
+    read_settings,
+)
+
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
+
+SELF, PAST = "self", "past"
+Width = Annotated[WholeNumber, Field(ge=1, le=4096)]
+
+
+class PolicySettings(Settings):
+    kind: Literal["moves", "mlp"] = Field(
+        "moves", description="`moves` scores each legal move by where it leads; `mlp` is plain"
+    )
+    net_arch: list[Width] = Field(
+        [64, 64], min_length=1, max_length=8, description="the widths of the hidden layers"
+    )
+
+
+class PpoSettings(Settings):
+    """The keys keep their Stable-Baselines3 names and meanings."""
+
+    learning_rate: Number = Field(2e-3, gt=0, le=1, description="at the start; see `anneal`")
+    n_steps: WholeNumber = Field(16, ge=1, le=100_000, description="moves a game between updates")
+    batch_size: WholeNumber = Field(512, ge=2, description="moves in a minibatch")
+    n_epochs: WholeNumber = Field(1, ge=1, le=1000, description="passes over each rollout")
+    gamma: Number = Field(1.0, ge=0, le=1, description="the discount; games are short and finite")
+    gae_lambda: Number = Field(0.7, ge=0, le=1, description="lower trusts the critic more")
+    clip_range: Number = Field(0.2, gt=0, description="how far a probability may move")
+    clip_range_vf: Annotated[Number, Field(gt=0)] | None = Field(
+        None, description="the same for values"
+    )
+    normalize_advantage: bool = Field(True, description="in each minibatch")
+    ent_coef: Number = Field(0.01, ge=0, description="the entropy bonus at the start; see `anneal`")
+    vf_coef: Number = Field(0.5, ge=0, description="the weight of the value loss")
+    max_grad_norm: Number = Field(1.0, gt=0, description="gradients are clipped to this norm")
+    target_kl: Annotated[Number, Field(gt=0)] | None = Field(
+        None, description="ends an update early"
+    )
+
+
+class SelfPlaySettings(Settings):
+    opponents: dict[str, Annotated[Number, Field(ge=0)]] = Field(
+        {SELF: 0.5, PAST: 0.25, "greedy": 0.25},
+        description="weights for `self`, `past` (frozen snapshots) and ladder agents",
+    )
+    player_counts: list[WholeNumber] = Field(
+        [], description="table sizes to mix, in place of `options.num_players`"
+    )
+    snapshot_every: WholeNumber = Field(200_000, ge=1, description="steps between snapshots")
+    snapshots: WholeNumber = Field(8, ge=1, le=100, description="how many recent ones are kept")
+
+    @field_validator("opponents")
+    @classmethod
+    def _known_opponents(cls, weights: dict[str, float]) -> dict[str, float]:
+        wrong: dict[Any, str] = {
+            (name,): fault
+            for name in weights
+            if name not in (SELF, PAST) and (fault := _ladder_fault(name, (SELF, PAST, *LADDER)))
+        }
+        if wrong:
+            raise MistakeError(wrong)
+        if not any(weights.values()):
+            raise ValueError("opponents needs at least one weight above 0")
+        return weights
+
+
+class EvaluationSettings(Settings):
+    every: Annotated[WholeNumber, Field(ge=1)] | None = Field(
+        None, description="steps between evaluations, besides the one at each checkpoint"
+    )
+    games: WholeNumber = Field(
+        300, ge=0, le=1_000_000, description="for each opponent and table size; 0 for none"
+    )
+    against: list[str] = Field(
+        ["random", "greedy"],
+        min_length=1,
+        description="ladder agents; the last decides which checkpoint is best",
+    )
+
+    @field_validator("against")
+    @classmethod
+    def _known_opponents(cls, names: list[str]) -> list[str]:
+        if faults := [fault for name in names if (fault := _ladder_fault(name, LADDER))]:
+            raise ValueError("; ".join(faults))
+        return names
+
+
+class Config(Settings):
+    game: GameName = Field(description="`town66`, `town66_solo` or `town_builders`")
+    options: GameOptions = Field({}, description="the game's options")
+    seed: WholeNumber = Field(0, ge=0, lt=2**64, description="fixes the whole run")
+    total_timesteps: WholeNumber = Field(
+        1_000_000, ge=1, description="the learner's moves, rounded up to whole rollouts"
+    )
+    num_envs: WholeNumber = Field(256, ge=1, description="games played side by side")
+    checkpoint_every: WholeNumber = Field(250_000, ge=1, description="steps between checkpoints")
+    keep_checkpoints: WholeNumber = Field(
+        3, ge=1, description="how many recent ones are kept, besides the best"
+    )
+    start_from: str | None = Field(
+        None, description="a checkpoint, a run folder or `ppo` to fine-tune; it sets `policy`"
+    )
+    anneal: bool = Field(True, description="lower `learning_rate` and `ent_coef` linearly to 0")
+    device: str = Field(
+        "cpu", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="`cpu`, `cuda`, `mps` or `auto`"
+    )
+    threads: WholeNumber = Field(1, ge=1, le=256, description="torch's threads")
+    policy: PolicySettings = PolicySettings()
+    ppo: PpoSettings = PpoSettings()
+    self_play: SelfPlaySettings = SelfPlaySettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+
+    @field_validator("ppo")
+    @classmethod
+    def _minibatch_fits(cls, ppo: PpoSettings, info: ValidationInfo) -> PpoSettings:
+        rollout = ppo.n_steps * info.data.get("num_envs", ppo.batch_size)
+        if "batch_size" in ppo.model_fields_set and ppo.batch_size > rollout:
+            fault = (
+                f"batch_size {ppo.batch_size} is more than num_envs × n_steps, which is {rollout}"
+            )
+            raise MistakeError({"batch_size": fault})
+        return ppo
+
+    @field_validator("self_play")
+    @classmethod
+    def _tables_exist(cls, self_play: SelfPlaySettings, info: ValidationInfo) -> SelfPlaySettings:
+        if "game" not in info.data or "options" not in info.data:
+            return self_play
+        game = find_game(info.data["game"])
+        if game.is_solo and self_play != SelfPlaySettings():
+            raise ValueError(f"{game.name} has no opponents, so it takes no self_play")
+        for count in self_play.player_counts:
+            try:
+                game.ruleset(**(info.data["options"] | {"num_players": count}))
+            except ValueError as error:
+                raise MistakeError({"player_counts": f"player_counts: {error}"}) from None
+        return self_play
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        counts, fixed = self.self_play.player_counts, self.options.get("num_players")
+        if counts and fixed is not None and set(counts) != {fixed}:
+            fault = "give options.num_players or self_play.player_counts, not both"
+            raise MistakeError({"options.num_players": fault})
+        if self.rollout_size < 2:
+            raise MistakeError({"num_envs": "num_envs × ppo.n_steps must be at least 2"})
+        return self
+
+    @property
+    def rollout_size(self) -> int:
+        return self.num_envs * self.ppo.n_steps
+
+    @property
+    def tables(self) -> list[Ruleset]:
+        """The game at each table size that is trained on, smallest first."""
+        ruleset = find_game(self.game).ruleset(**self.options)
+        counts = sorted(set(self.self_play.player_counts))
+        return [ruleset.changed(num_players=count) for count in counts] or [ruleset]
+
+    def resolved(self) -> dict[str, Any]:
+        """Every key with its value, as a config that gives the same run."""
+        values = self.model_dump(mode="json")
+        values["options"] = self.tables[0].option_values()
+        values["ppo"]["batch_size"] = min(self.ppo.batch_size, self.rollout_size)
+        if self.self_play.player_counts:
+            del values["options"]["num_players"]
+        if self.tables[0].game.is_solo:
+            del values["self_play"]
+        return values
+
+
+def read_config(source: ConfigSource, overrides: Sequence[str] = ()) -> tuple[Config, str]:
+    """The config, and a name for its run."""
+    if isinstance(source, Mapping):
+        config = read_settings(source, Config, overrides)
+        return config, config.game
+    path = find_config(Path(source))
+    return read_settings(path, Config, overrides), path.stem
+
+
+def _ladder_fault(name: str, known: tuple[str, ...]) -> str:
+    if not is_ladder_name(name):
+        return f"unknown opponent {shown(name)}; {suggestion(name, known)}"
+    try:
+        make_agent(name)
+    except ValueError as error:
+        return str(error)
+    return ""
