@@ -39,10 +39,13 @@ def gymnasium_solo(space_samples: bool) -> Loop:
 def batch(game: str, count: int, threads: int) -> Loop:
     games = town_envs.batch(game, count, seed=0, threads=threads, copy=False)
     games.reset()
+    return batch_loop(games)
 
+
+def batch_loop(games: town_envs.batch) -> Loop:
     def play() -> int:
         games.step(games.sample_actions())
-        return count
+        return games.num_envs
 
     return Loop(play, games.observation_layout.size, games.ruleset.action_count)
 

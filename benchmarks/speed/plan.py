@@ -11,7 +11,7 @@ class Plan(NamedTuple):
     games: tuple[str, ...]
     plot: Path | None
     rounds: int = 7
-    seconds: float = 0.25  # for one loop in one round
+    seconds: float = 0.2  # for one loop in one round
     sizes: tuple[int, ...] = tuple(1024 * 4**power for power in range(6))
     leak_steps: int = 100_000_000
 

@@ -52,7 +52,7 @@ class Results:
         return table(header, map(self._row, self._timings)) + self._footnote
 
     def _rates(self, contender: Contender) -> list[float]:
-        return [timing.steps / timing.seconds for timing in self._timings[contender]]
+        return [timing.rate for timing in self._timings[contender]]
 
     def _row(self, contender: Contender) -> list[object]:
         timings, rates = self._timings[contender], self._rates(contender)

@@ -33,6 +33,10 @@ class Timing(NamedTuple):
     observation_size: int
     action_count: int
 
+    @property
+    def rate(self) -> float:
+        return self.steps / self.seconds
+
 
 class Worker:
     def __init__(self, python: str | Path = sys.executable) -> None:
