@@ -25,7 +25,8 @@ game = find_game({game!r})
 states = States(game.ruleset(), 1)
 states.deal(np.arange(1), np.ones(1, np.uint64))
 stats = kernels.deal(game).stats
-print(json.dumps({{"hit": bool(stats.cache_hits), "folder": stats.cache_path, **states.position(0)}}))
+report = dict(states.position(0), hit=bool(stats.cache_hits), folder=stats.cache_path)
+print(json.dumps(report))
 """
 
 IN_WORKERS = """
@@ -42,7 +43,8 @@ if __name__ == "__main__":
     games = town_envs.batch("town66_solo", 512, seed=0, threads=2)
     games.reset()
     play(games)
-    worker = multiprocessing.get_context(sys.argv[1]).Process(target=report, args=[games], daemon=True)
+    context = multiprocessing.get_context(sys.argv[1])
+    worker = context.Process(target=report, args=[games], daemon=True)
     worker.start()
     worker.join(100)
     report(games)

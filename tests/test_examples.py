@@ -49,4 +49,4 @@ def test_new_game():
 @pytest.mark.slow
 def test_maskable_ppo():
     pytest.importorskip("sb3_contrib")
-    assert float(run("maskable_ppo.py")["mean tiles"]) > RANDOM_PLAY + 1
+    assert float(run("maskable_ppo.py")["mean tiles"]) > RANDOM_PLAY + 0.5

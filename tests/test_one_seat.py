@@ -91,7 +91,7 @@ def test_the_seat_is_random_unless_it_is_fixed():
 def test_an_opponent_object_is_shown_only_resampled_copies():
     opponent = Opponent()
     env = started("gymnasium town66", opponent=opponent, seat=1)
-    hand, leaks = env.position()["hands"][1], 0
+    leaks = 0
     for seed in range(30):
         opponent.shown.clear()
         env.reset(seed=seed)

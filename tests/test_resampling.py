@@ -84,6 +84,12 @@ def test_a_copy_samples_actions_from_its_own_seed(kind):
     assert samples(env) == samples(untouched)
 
 
+def test_a_copy_opens_no_window():
+    env = started("town66")
+    env.render_mode = "human"
+    assert env.resampled(0).render_mode is None
+
+
 def test_a_copy_does_not_know_the_seed_of_the_deal():
     assert started("town66_solo", seed=12345).resampled(0).np_random_seed != 12345
 

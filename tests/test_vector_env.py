@@ -42,7 +42,7 @@ def test_a_game_shows_its_end_and_restarts_on_the_next_step(game):
     envs, env = make_vec(game), make(f"gymnasium {game}")
     envs.reset(seed=3)
     env.reset(seed=3)
-    for _ in range(3 if game != "town66_solo" else 1):
+    for _ in range(3):
         over = False
         while not over:
             actions = envs.sample_actions()

@@ -57,8 +57,8 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
             agent: Discrete(ruleset.action_count) for agent in self.possible_agents
         }
         self.state_space = vector_space(ruleset.state_layout)
-        self.agents = []
-        self.infos = {}
+        self.agents: list[str] = []
+        self.infos: dict[str, dict[str, Any]] = {}
         self._mover: str | None = None
         self._steps = 0
 
@@ -102,7 +102,7 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
         reward = self._cumulative_rewards[agent]
         return observation, reward, self.terminations[agent], False, self.infos[agent]
 
-    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         self.started()
         while self.agents and max_iter > 0:
             steps, max_iter = self._steps, max_iter - 1

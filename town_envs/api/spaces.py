@@ -14,7 +14,7 @@ def vector_space(layout: Layout) -> spaces.Box:
     return spaces.Box(0.0, 1.0, (layout.size,), np.float32)
 
 
-class Discrete(spaces.Discrete):  # type: ignore[type-arg]
+class Discrete(spaces.Discrete):
     """Gymnasium's `Discrete`, whose own masked `sample` takes longer than several of our steps."""
 
     _pending_seed: int | None = None

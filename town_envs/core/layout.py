@@ -57,4 +57,5 @@ class Layout(Mapping[str, Field]):
 
     def starts(self) -> Any:
         """Each field's first index as an attribute, in a form that compiled code can read."""
-        return namedtuple("Starts", self)(*(field.start for field in self.values()))  # type: ignore[misc]
+        starts = [field.start for field in self.values()]
+        return namedtuple("Starts", self)(*starts)  # type: ignore[arg-type]

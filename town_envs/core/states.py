@@ -85,7 +85,7 @@ class States:
             raise ValueError(f"expected actions of shape {rows.shape}, not {given.shape}")
         if given.dtype.kind not in "iu":
             raise ValueError(f"actions must be integers, not {given.dtype}")
-        checked = np.require(given, np.int64, "CAW")
+        checked = _for_kernels(given, np.int64)
         limit = self.ruleset.action_count
         if len(rows) and checked.view(np.uint64).max() >= limit:
             wrong = np.argmax(checked.view(np.uint64) >= limit)
@@ -202,11 +202,17 @@ def blank_state(ruleset: Ruleset) -> np.ndarray:
 def checked_keys(keys: np.ndarray, count: int) -> np.ndarray:
     if keys.shape != (count,):
         raise ValueError(f"expected {count} keys, not an array of shape {keys.shape}")
-    return np.require(keys, np.uint64, "CAW")
+    return _for_kernels(keys, np.uint64)
+
+
+def _for_kernels(values: np.ndarray, dtype: type) -> np.ndarray:
+    """The one kind of array that kernels are compiled for: contiguous, aligned and writable."""
+    array: np.ndarray = np.asarray(values, dtype)
+    return array if array.flags.carray else array.copy()
 
 
 def _indices(what: str, values: np.ndarray, count: int, limit: int) -> np.ndarray:
-    indices = np.require(values, np.int64, "CAW")
+    indices = _for_kernels(values, np.int64)
     if indices.shape != (count,) or (count and indices.view(np.uint64).max() >= limit):
         raise ValueError(f"{what} must be from 0 to {limit - 1}, one for each of {count} games")
     return indices
