@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 import town_envs
+import town_training
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -55,6 +57,16 @@ def test_a_cluster_gives_the_local_results(cluster, tmp_path):
     assert remote.returncode == 0, remote.stderr
     assert json.loads(remote.stdout) == json.loads(town(*arguments, folder=tmp_path).stdout)
     assert len(list((tmp_path / "games").iterdir())) == 200
+
+
+def test_a_checkpoint_travels_to_workers_that_cannot_read_it(cluster, tmp_path):
+    pytest.importorskip("sb3_contrib")
+    config = {"game": "town66_solo", "total_timesteps": 512, "num_envs": 32}
+    run = town_training.train(config, out=tmp_path / "run", quiet=True)
+    agent = town_training.load_agent(run, sample=True)
+    shutil.rmtree(run)
+    remote = town_envs.benchmark(agent, deals=200, cluster=cluster.scheduler_address)
+    assert remote == town_envs.benchmark(agent, deals=200)
 
 
 def test_killing_a_worker_halfway_changes_nothing(cluster, tmp_path):
