@@ -25,6 +25,7 @@ from town_envs.settings import (
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 SELF, PAST = "self", "past"
+OPPONENTS = (*LADDER, "ppo")
 Width = Annotated[WholeNumber, Field(ge=1, le=4096)]
 
 
@@ -40,19 +41,19 @@ class PolicySettings(Settings):
 class PpoSettings(Settings):
     """The keys keep their Stable-Baselines3 names and meanings."""
 
-    learning_rate: Number = Field(2e-3, gt=0, le=1, description="at the start; see `anneal`")
+    learning_rate: Number = Field(3e-3, gt=0, le=1, description="at the start; see `anneal`")
     n_steps: WholeNumber = Field(16, ge=1, le=100_000, description="moves a game between updates")
-    batch_size: WholeNumber = Field(512, ge=2, description="moves in a minibatch")
+    batch_size: WholeNumber = Field(256, ge=2, description="moves in a minibatch")
     n_epochs: WholeNumber = Field(1, ge=1, le=1000, description="passes over each rollout")
     gamma: Number = Field(1.0, ge=0, le=1, description="the discount; games are short and finite")
-    gae_lambda: Number = Field(0.7, ge=0, le=1, description="lower trusts the critic more")
+    gae_lambda: Number = Field(0.8, ge=0, le=1, description="lower trusts the critic more")
     clip_range: Number = Field(0.2, gt=0, description="how far a probability may move")
     clip_range_vf: Annotated[Number, Field(gt=0)] | None = Field(
         None, description="the same for values"
     )
     normalize_advantage: bool = Field(True, description="in each minibatch")
-    ent_coef: Number = Field(0.01, ge=0, description="the entropy bonus at the start; see `anneal`")
-    vf_coef: Number = Field(0.5, ge=0, description="the weight of the value loss")
+    ent_coef: Number = Field(0.05, ge=0, description="the entropy bonus at the start; see `anneal`")
+    vf_coef: Number = Field(0.1, ge=0, description="the weight of the value loss")
     max_grad_norm: Number = Field(1.0, gt=0, description="gradients are clipped to this norm")
     target_kl: Annotated[Number, Field(gt=0)] | None = Field(
         None, description="ends an update early"
@@ -62,7 +63,7 @@ class PpoSettings(Settings):
 class SelfPlaySettings(Settings):
     opponents: dict[str, Annotated[Number, Field(ge=0)]] = Field(
         {SELF: 0.5, PAST: 0.25, "greedy": 0.25},
-        description="weights for `self`, `past` (frozen snapshots) and ladder agents",
+        description="weights for `self`, `past` (frozen snapshots), ladder agents and `ppo`",
     )
     player_counts: list[WholeNumber] = Field(
         [], description="table sizes to mix, in place of `options.num_players`"
@@ -76,7 +77,8 @@ class SelfPlaySettings(Settings):
         wrong: dict[Any, str] = {
             (name,): fault
             for name in weights
-            if name not in (SELF, PAST) and (fault := _ladder_fault(name, (SELF, PAST, *LADDER)))
+            if name not in (SELF, PAST)
+            and (fault := _opponent_fault(name, (SELF, PAST, *OPPONENTS)))
         }
         if wrong:
             raise MistakeError(wrong)
@@ -95,13 +97,13 @@ class EvaluationSettings(Settings):
     against: list[str] = Field(
         ["random", "greedy"],
         min_length=1,
-        description="ladder agents; the last decides which checkpoint is best",
+        description="ladder agents or `ppo`; the last decides which checkpoint is best",
     )
 
     @field_validator("against")
     @classmethod
     def _known_opponents(cls, names: list[str]) -> list[str]:
-        if faults := [fault for name in names if (fault := _ladder_fault(name, LADDER))]:
+        if faults := [fault for name in names if (fault := _opponent_fault(name, OPPONENTS))]:
             raise ValueError("; ".join(faults))
         return names
 
@@ -199,7 +201,9 @@ def read_config(source: ConfigSource, overrides: Sequence[str] = ()) -> tuple[Co
     return read_settings(path, Config, overrides), path.stem
 
 
-def _ladder_fault(name: str, known: tuple[str, ...]) -> str:
+def _opponent_fault(name: str, known: tuple[str, ...]) -> str:
+    if name in ("ppo", "ppo-v0"):
+        return ""
     if not is_ladder_name(name):
         return f"unknown opponent {shown(name)}; {suggestion(name, known)}"
     try:

@@ -10,6 +10,7 @@ from stable_baselines3.common.utils import set_random_seed
 from town_envs.arena.evaluation import evaluate
 from town_envs.core.chance import seed_key
 from town_training import models
+from town_training.agents import agent_for
 from town_training.checkpoints import RESUME, WEIGHTS, Checkpoint, Description, write_checkpoint
 from town_training.config import Config
 from town_training.logs import STEPS, Row
@@ -31,6 +32,8 @@ class Learner:
         # A resumed run deals new games, rather than repeating the ones that it began with.
         seed = int(seed_key(config.seed, f"training from step {steps}"))
         set_random_seed(seed % 2**32)
+        names = [] if self._ruleset.game.is_solo else config.evaluation.against
+        self._yardsticks = {name: agent_for(name, self._ruleset) for name in names}
         self.pool = Pool(config, self._new_policy)
         self.env = TownVecEnv(MixedTables(config, self.pool), "raise", seed)
         self.model = models.new_model(
@@ -54,13 +57,17 @@ class Learner:
         """Whether the last update went past a multiple of `every` steps."""
         return every is not None and self.steps % every < self.config.rollout_size
 
-    def update(self) -> Row:
-        """Play one rollout, learn from it, and return what to log."""
+    def update(self, done: float | None = None) -> Row:
+        """Play one rollout, learn from it, and return what to log.
+
+        `done` is the share of the run that is over, where steps are not the measure of that.
+        """
         config, model, started = self.config, self.model, time.perf_counter()
         if not self.pool.snapshots:
             self.pool.freeze(model.policy.state_dict())
         self.pool.offer_a_snapshot()
-        left = 1 - self.steps / config.total_timesteps if config.anneal else 1
+        done = self.steps / config.total_timesteps if done is None else done
+        left = 1 - done if config.anneal else 1
         model.lr_schedule = lambda _: config.ppo.learning_rate * left
         model.ent_coef = config.ppo.ent_coef * left
         self.env.seconds_stepping = self.pool.seconds_thinking = 0
@@ -78,7 +85,7 @@ class Learner:
         agent = NetworkAgent("learner", self.model.policy, self._ruleset)
         self.model.policy.set_training_mode(False)
         seed = int(seed_key(self.config.seed, "periodic evaluation"))
-        for against in [None] if self._ruleset.game.is_solo else settings.against:
+        for name, against in self._yardsticks.items() or [("", None)]:
             means = []
             for table in self.config.tables:
                 result = evaluate(
@@ -86,7 +93,7 @@ class Learner:
                 )
                 means.append(result.mean)
                 if against:
-                    row[f"eval/{against}_{table.num_players}_players"] = result.mean
+                    row[f"eval/{name}_{table.num_players}_players"] = result.mean
             row[SCORE] = float(np.mean(means))
         return row
 

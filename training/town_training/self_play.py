@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from town_envs.agents import make_agent
 from town_envs.api.seating import Seating
 from town_envs.core.states import States
+from town_training.agents import agent_for
 from town_training.config import PAST, SELF, Config
 from town_training.players import NetworkAgent
 from town_training.policies import Policy
@@ -26,7 +26,9 @@ class Pool:
         weights = {name: weight for name, weight in settings.opponents.items() if weight}
         self._names = list(weights)
         self._shares = np.cumsum(list(weights.values())) / sum(weights.values())
-        self._on_offer = {name: make_agent(name) for name in weights if name not in (SELF, PAST)}
+        self._on_offer = {
+            name: agent_for(name, self._ruleset) for name in weights if name not in (SELF, PAST)
+        }
         self.snapshots: deque[NetworkAgent] = deque(maxlen=settings.snapshots)
         # A game holds on to its opponents, whatever leaves the pool in the meantime.
         self.seated = np.empty((config.num_envs, self._ruleset.num_players), object)
