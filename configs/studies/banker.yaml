@@ -4,8 +4,8 @@ question: >-
   the edge off?
 game: town_builders
 players: [3, 4, 5]
-agent: search:24
-games: 2400
+agent: search:16
+games: 1600
 variants:
   draft:
   3 starting cubes: {start_cubes: 3}

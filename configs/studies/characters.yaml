@@ -4,8 +4,8 @@ question: >-
   skills for them, so three pairs are tried.
 game: town_builders
 players: 4
-agent: search:24
-games: 2400
+agent: search:16
+games: 1600
 variants:
   draft:
   no skills:

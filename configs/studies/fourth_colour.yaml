@@ -3,8 +3,8 @@ question: >-
   Three yellow town cards join the nine from which the ring is drawn.
 game: town_builders
 players: 4
-agent: search:24
-games: 2400
+agent: search:16
+games: 1600
 variants:
   draft:
   four colours: {colours: 4}

@@ -5,8 +5,8 @@ question: >-
   unchanged rules on its own layout.
 game: town_builders
 players: 4
-agent: search:24
-games: 2400
+agent: search:16
+games: 1600
 variants:
   draft:
 

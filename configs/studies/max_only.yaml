@@ -4,8 +4,8 @@ question: >-
   pays it once.
 game: town_builders
 players: 4
-agent: search:24
-games: 2400
+agent: search:16
+games: 1600
 variants:
   draft:
   max_only: {colour_bonus: max_only}

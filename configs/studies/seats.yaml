@@ -4,7 +4,7 @@ question: >-
   without them.
 game: town_builders
 players: [3, 4, 5]
-agent: search:24
+agent: search:16
 games: 2400
 variants:
   draft:

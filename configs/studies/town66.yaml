@@ -4,8 +4,8 @@ question: >-
   another?
 game: town66
 players: [2, 3, 4]
-agent: search:24
-games: 2400
+agent: search:64
+games: 1600
 variants:
   draw after the last tile:
   no draw: {draw_after_last_tile: false}

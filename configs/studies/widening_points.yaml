@@ -3,8 +3,8 @@ question: >-
   The rows pay 1, 2, 4, 7, 11 instead of 1, 2, 3, 4, 5.
 game: town_builders
 players: 4
-agent: search:24
-games: 2400
+agent: search:16
+games: 1600
 variants:
   draft:
   widening points: {row_vp: [1, 2, 4, 7, 11]}
