@@ -121,15 +121,15 @@ class Game:
 
     @property
     def rules(self) -> Rules:
-        return self.module("rules")  # type: ignore[no-any-return]
+        return self.module("rules")
 
     @property
     def observation(self) -> Observation:
-        return self.module("observation")  # type: ignore[no-any-return]
+        return self.module("observation")
 
     @property
     def notation(self) -> Notation:
-        return self.module("notation")  # type: ignore[no-any-return]
+        return self.module("notation")
 
     @property
     def options_class(self) -> Any:
