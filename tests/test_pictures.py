@@ -218,6 +218,9 @@ def test_replay_writes_an_animation(tmp_path, capsys):
     assert replay("--gif", tmp_path / "game.gif") == 0
     with Image.open(tmp_path / "game.gif") as animation:
         assert animation.n_frames == len(record.positions)
+        true = raster.image(scenes.picture(record.ruleset, record.positions[0], None))
+        error = np.abs(np.array(animation.convert("RGB"), int) - true).max(axis=2)
+        assert (error <= 4).mean() > 0.9
     assert replay("--gif", tmp_path / "other.gif", "--seat", 1) == 2
     assert replay("--gif", path) == 2
     assert "would overwrite the record" in capsys.readouterr().err

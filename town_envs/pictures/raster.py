@@ -11,6 +11,8 @@ from town_envs.pictures.canvas import Canvas
 FRAME_MILLISECONDS = 700
 LAST_FRAME_MILLISECONDS = 4000
 
+_EXACT_COLOURS, _EDGE_COLOURS = 47, 80
+
 
 def png(canvas: Canvas, zoom: float = 1) -> bytes:
     resvg = require("resvg_py", "render", "turning a picture into pixels")
@@ -25,16 +27,25 @@ def image(canvas: Canvas, zoom: float = 1) -> Any:
 def save_gif(frames: Sequence[Canvas], path: Path) -> None:
     pillow = _pillow()
     # With one palette for all frames, each stores only what has changed since the one before.
-    samples = [frames[0], frames[len(frames) // 2], frames[-1]]
-    sheet = pillow.new("RGB", (frames[0].width, frames[0].height * len(samples)))
-    for number, sample in enumerate(samples):
-        sheet.paste(image(sample), (0, number * sample.height))
-    palette = sheet.quantize(255, pillow.Quantize.MAXCOVERAGE)
+    palette = _palette([frames[0], frames[len(frames) // 2], frames[-1]])
     first, *rest = (
         image(frame).quantize(palette=palette, dither=pillow.Dither.NONE) for frame in frames
     )
     durations = [FRAME_MILLISECONDS] * len(rest) + [LAST_FRAME_MILLISECONDS]
     first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+def _palette(samples: Sequence[Canvas]) -> Any:
+    """The commonest colours exactly, so that flat areas keep theirs, and a spread for the edges."""
+    pillow, width, height = _pillow(), samples[0].width, samples[0].height
+    sheet = pillow.new("RGB", (width, height * len(samples)))
+    for number, sample in enumerate(samples):
+        sheet.paste(image(sample), (0, number * height))
+    commonest = sorted(sheet.getcolors(sheet.width * sheet.height), reverse=True)[:_EXACT_COLOURS]
+    palette = sheet.quantize(_EDGE_COLOURS, pillow.Quantize.MAXCOVERAGE)
+    exact = [channel for _, colour in commonest for channel in colour]
+    palette.putpalette(exact + palette.getpalette())
+    return palette
 
 
 def _pillow() -> Any:

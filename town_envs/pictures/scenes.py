@@ -66,11 +66,11 @@ def view_of(ruleset: Ruleset, position: Position, seat: int | None) -> Position:
 
 
 def guide_of(game: Game) -> Guide:
-    return _module(game, "guide", "the table and replays")  # type: ignore[no-any-return]
+    return _module(game, "guide", "the table and replays")
 
 
 def drawing_of(game: Game) -> Drawing:
-    return _module(game, "drawing", "pictures")  # type: ignore[no-any-return]
+    return _module(game, "drawing", "pictures")
 
 
 def picture(

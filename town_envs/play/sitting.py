@@ -1,7 +1,7 @@
 """One person's game at the table. All that it returns is fit for that person's seat."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -54,8 +54,9 @@ class Sitting:
 
     def shown(self) -> dict[str, Any]:
         game = self._game
-        choices = self._choices() if game.to_move == self.seat else []
-        return frame(game.record(self._players), len(game.moves), self.seat, self._names) | {
+        now = frame(game.record(self._players), len(game.moves), self.seat, self._names)
+        choices = self._choices(now["spots"]) if game.to_move == self.seat else []
+        return now | {
             "setup": self.setup,
             "to_move": game.to_move,
             "agents": self._menu.agents(self.ruleset),
@@ -121,7 +122,7 @@ class Sitting:
         action = agent.choose(game.states, ONLY_ROW, self._keys(game))[0]
         game.play(game.states.action_name(0, action))
 
-    def _choices(self) -> list[dict[str, Any]]:
+    def _choices(self, spots: Container[str]) -> list[dict[str, Any]]:
         """Each legal move with its clicks, and the spots that it would change."""
         ruleset, before = self.ruleset, self._game.positions[-1]
         guide, view = scenes.guide_of(ruleset.game), scenes.view_of(ruleset, before, self.seat)
@@ -131,16 +132,13 @@ class Sitting:
         trials = self._game.states.copies(np.zeros_like(rows))
         trials.resample(rows, np.zeros(len(rows), np.uint64))
         trials.play(rows, np.array(list(moves)))
-        return [
-            guide.choice(view, ruleset.options, move)._asdict()
-            | {
-                "move": move,
-                "marks": scenes.report(
-                    ruleset, before, move, trials.position(row), self.seat
-                ).marks,
-            }
-            for row, move in enumerate(moves.values())
-        ]
+        choices = []
+        for row, move in enumerate(moves.values()):
+            changed = scenes.report(ruleset, before, move, trials.position(row), self.seat).marks
+            label, ways = guide.choice(view, ruleset.options, move)
+            marks = [mark for mark in changed if mark in spots]
+            choices.append({"move": move, "label": label, "ways": ways, "marks": marks})
+        return choices
 
     def _prompts(self, choices: list[dict[str, Any]]) -> dict[str, str]:
         """What to say after each unfinished series of clicks, joined by `|`."""
