@@ -84,6 +84,9 @@ def test_endings_and_turns(builders):
     assert values(measures, "ending")["towns full"] == pytest.approx(np.mean(refilled))
     turns = [sum(move.startswith("take") for _, move in steps) for steps, *_ in games]
     assert values(measures, "turns")["turns"] == pytest.approx(np.mean(turns))
+    takers = Counter(at["to_move"] for steps, *_ in games for at, move in steps if "take" in move)
+    by_seat = {f"seat {seat}": count / len(games) for seat, count in takers.items()}
+    assert values(measures, "turns_by_seat") == pytest.approx(by_seat)
 
 
 def test_points_colours_and_scoring_without_the_starting_points(builders):

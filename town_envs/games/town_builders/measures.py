@@ -52,6 +52,13 @@ class Tally:
                 ["turns"],
                 self.turns[:, None],
             ),
+            "turns_by_seat": Measure(
+                "Turns by seat",
+                "The game ends without finishing the round, so earlier seats may get a turn more.",
+                "number",
+                seat_labels(self.seats),
+                (self.turns[:, None] + np.arange(self.seats)[::-1]) // self.seats,
+            ),
             "ending": Measure(
                 "How the game ended",
                 "A game that meets both conditions in one turn counts as out of cubes.",
