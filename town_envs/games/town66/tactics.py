@@ -21,15 +21,17 @@ SEARCH = SearchStyle(simulations=2500, head_start=5)
 WORTH_OF_CELLS = 1 - 0.6 ** np.arange(CELLS + 1)
 
 # Placing
-RIVAL_ROOM = 4.0
-FRONTIER_CELL = 0.03
+RIVAL_ROOM = 3.5
+FRONTIER_CELL = 0.08
 EXCHANGE_BELOW = 1.5
 
 # Discarding: the urge to shed a tile, which must exceed its worth.
-URGE_AT_FIRST = -1.7
-URGE_PER_TILE_HELD = -0.7
-URGE_PER_TILE_PLACED = 0.18
-URGE_PER_TILE_BEHIND = 0.9
+URGE_AT_FIRST = -3.4
+URGE_PER_TILE_HELD = -0.38
+URGE_TO_GO_OUT = -0.3
+URGE_PER_TILE_PLACED = 0.265
+URGE_PER_TILE_BEHIND = 0.85
+URGE_PER_SEAT_OUT = 0.6
 URGE_WHEN_ALONE = 10.0
 
 
@@ -85,4 +87,5 @@ def _urge_to_discard(state: State) -> float:
     if rivals == 0:
         return URGE_WHEN_ALONE
     urge = URGE_AT_FIRST + URGE_PER_TILE_HELD * held + URGE_PER_TILE_PLACED * size(state.placed)
+    urge += URGE_TO_GO_OUT * (held == 1) + URGE_PER_SEAT_OUT * state.seats_out
     return float(urge + URGE_PER_TILE_BEHIND * (held - smallest))
