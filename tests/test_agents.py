@@ -1,0 +1,140 @@
+"""The ladder and the shipped agents: they play legally, fairly, repeatably and well."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import town_envs
+from tests.driving import GAMES, make_table
+from town_envs.agents import make_agent
+from town_training import load_agent
+
+LADDER = ["random", "greedy", "search:12"]
+ODD_OPTIONS = [
+    ("town66", {"num_players": 4, "max_exchanges": 0, "draw_after_last_tile": False}),
+    ("town66_solo", {"flips": 0}),
+    ("town66_solo", {"flips": 6}),
+    ("town_builders", {"num_players": 5, "row_slots": [4] * 8, "row_vp": [50] * 8, "colours": 4}),
+    ("town_builders", {"start_cubes": 0, "row_slots": [1], "row_vp": [0], "reward": "win"}),
+]
+
+
+def agent_named(name, env, seed=0):
+    if name in ("ppo", "expert"):
+        pytest.importorskip("torch")
+    return load_agent(name, env, seed=seed)
+
+
+@pytest.mark.parametrize("name", LADDER)
+@pytest.mark.parametrize(("game", "options"), ODD_OPTIONS)
+def test_the_ladder_finishes_games_in_batches_under_any_options(name, game, options):
+    games, agent = town_envs.batch(game, 8, seed=1, **options), make_agent(name, seed=1)
+    games.reset()
+    ended = np.zeros(8, bool)
+    for _ in range(200):
+        ended |= games.step(agent.act_batch(games)).terminated
+    assert ended.all()
+
+
+@pytest.mark.parametrize("name", [*LADDER, "ppo", "expert"])
+@pytest.mark.parametrize("game", ["town66", "town66_solo"])
+def test_no_agent_peeks_at_hidden_tiles_or_future_draws(name, game):
+    table = make_table(game, **({"num_players": 3} if game == "town66" else {})).reset(seed=3)
+    agent, guide = agent_named(name, table.env), make_agent("greedy", seed=0)
+    phases, reshuffles = set(), 0
+    while not table.is_over():
+        twin = table.env.unwrapped.resampled(seed=reshuffles)
+        reshuffles += twin.position() != table.position()
+        phases.add(table.position().get("phase"))
+        preferences = []
+        for env in table.env, twin:
+            agent.reset(7)
+            preferences.append(agent.preferences(env))
+        assert preferences[0] == preferences[1]
+        table.play(table.env.unwrapped.action_name(guide.act(table.env)))
+    assert reshuffles > 10
+    assert game == "town66_solo" or phases == {"place", "discard"}
+
+
+@pytest.mark.parametrize("name", [*LADDER, "ppo", "expert"])
+@pytest.mark.parametrize("game", GAMES)
+def test_an_agent_leaves_the_game_alone_and_repeats_itself_when_reseeded(name, game):
+    table = make_table(game).reset(seed=5)
+    agent = agent_named(name, table.env, seed=2)
+    before = table.env.unwrapped.states.records.tobytes()
+    first = [agent.act(table.env) for _ in range(3)]
+    agent = pickle.loads(pickle.dumps(agent))
+    agent.reset(2)
+    assert [agent.act(table.env) for _ in range(3)] == first
+    assert table.env.unwrapped.states.records.tobytes() == before
+
+
+def test_random_plays_each_legal_move_equally_often():
+    table, agent = make_table("town_builders").reset(seed=0), make_agent("random", seed=0)
+    counts = np.bincount([agent.act(table.env) for _ in range(1800)])
+    legal = np.flatnonzero(table.action_mask())
+    assert np.array_equal(np.flatnonzero(counts), legal)
+    assert np.abs(counts[legal] * len(legal) / 1800 - 1).max() < 0.25
+
+
+@pytest.mark.parametrize(
+    ("game", "players", "share"),
+    [
+        ("town66", 2, 0.90),
+        ("town66", 3, 0.80),
+        ("town66", 4, 0.60),
+        ("town_builders", 3, 0.96),
+        ("town_builders", 4, 0.88),
+        ("town_builders", 5, 0.65),
+    ],
+)
+def test_greedy_beats_random_tables(game, players, share):
+    result = town_envs.evaluate("greedy", game, against="random", games=2000, num_players=players)
+    assert result.win_rate_ci95[0] > share
+
+
+@pytest.mark.parametrize(
+    ("game", "players"), [("town66", 3), ("town66", 4), ("town_builders", 3), ("town_builders", 5)]
+)
+def test_greedy_tables_beat_a_lone_random_player(game, players):
+    assert town_envs.evaluate("random", game, num_players=players).ci95[1] < -0.4
+
+
+@pytest.mark.parametrize(
+    ("game", "options", "budget"),
+    [("town66", {"num_players": 3}, 64), ("town_builders", {"num_players": 4}, 8)],
+)
+def test_a_small_search_beats_greedy_tables(game, options, budget):
+    assert town_envs.evaluate(f"search:{budget}", game, games=200, **options).ci95[0] > 0
+
+
+def test_the_solo_ladder_rises():
+    scores = [
+        town_envs.evaluate(name, "town66_solo", games=200)
+        for name in ("random", "greedy", "search:64")
+    ]
+    assert scores[0].ci95[1] < 25.3 < scores[1].ci95[0] < scores[1].ci95[1] < scores[2].ci95[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "pinned"),
+    [("greedy", "greedy-v0"), ("search-v0", "search-v0"), ("search:50", "search-v0:50")],
+)
+def test_names_are_pinned(name, pinned):
+    assert make_agent(name).name == make_agent(pinned).name == pinned
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("gredy", "did you mean 'greedy'"),
+        ("greedy-v9", "unknown agent"),
+        ("search:0", "simulations must be"),
+        ("search:many", "simulations must be"),
+        ("os:getcwd", "unknown agent"),
+    ],
+)
+def test_a_wrong_name_is_explained(name, message):
+    with pytest.raises(ValueError, match=message):
+        load_agent(name, "town66")

@@ -1,0 +1,74 @@
+"""What the move-scoring policy is shown."""
+
+import re
+
+import numpy as np
+import pytest
+
+import town_envs
+from tests.driving import GAMES, make_table
+from town_envs.agents import make_agent
+from town_envs.agents.move_features import move_features
+
+SETTINGS = [
+    ("town66", {"num_players": 2}),
+    ("town66", {"num_players": 4, "max_exchanges": 1}),
+    ("town66_solo", {"flips": 4}),
+    ("town_builders", {"num_players": 5}),
+    ("town_builders", {"row_slots": [3, 1, 2], "row_vp": [2, 3, 7], "colours": 4}),
+]
+
+
+@pytest.mark.parametrize(("game", "options"), SETTINGS)
+def test_the_moves_found_from_an_observation_are_the_legal_ones(game, options):
+    games = town_envs.batch(game, 32, seed=0, **options)
+    step = games.reset()
+    for _ in range(120):
+        moves = move_features(games.ruleset, step.observation)
+        assert np.array_equal([moves.owners, moves.actions], np.nonzero(step.action_mask))
+        assert np.abs(moves.differences).max() < 20
+        step = games.step(games.sample_actions())
+
+
+@pytest.mark.parametrize(("game", "options"), SETTINGS)
+def test_nonsense_observations_stay_within_bounds(game, options):
+    ruleset, random = town_envs.batch(game, **options).ruleset, np.random.default_rng(0)
+    noise = random.random((300, ruleset.layout.size), np.float32)
+    sparse = [noise * (random.random(noise.shape) < share) for share in (0.01, 0.05, 0.2)]
+    for observations in (*sparse, noise, noise * 0, noise * 1e9 - 1e8, noise * np.nan):
+        moves = move_features(ruleset, observations)
+        assert (moves.actions < ruleset.action_count).all()
+
+
+def renamed(position):
+    """The same game with other colours and shapes and a transposed town, or a turned ring."""
+    if "towns" in position:
+        colours = {"red": "blue", "blue": "green", "green": "red"}
+        towns = [town | {"colour": colours[town["colour"]]} for town in position["towns"]]
+        invested = [(town + 1) % len(towns) for town in position["invested"]]
+        return position | {"towns": towns[-1:] + towns[:-1], "invested": invested}
+    letters = str.maketrans("ABCDEF123456", "CAFBDE316254")
+    piles = "hands" if "hands" in position else "stacks"
+    columns = zip(*(row.translate(letters).split() for row in position["board"]), strict=True)
+    return position | {
+        "board": [" ".join(column) for column in columns],
+        piles: [[tile.translate(letters) for tile in pile] for pile in position[piles]],
+    }
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_features_name_no_colour_shape_cell_or_town(game):
+    table, twin, agent = make_table(game).reset(seed=4), make_table(game), make_agent("greedy", 0)
+    while not table.is_over():
+        twin.reset(position=renamed(table.position()))
+        described = []
+        for env in (table.env.unwrapped, twin.env.unwrapped):
+            moves = move_features(env.ruleset, env.states.observe(np.array([0]))[0])
+            described.append(np.sort(moves.differences + moves.means, axis=0))
+        np.testing.assert_allclose(*described, atol=1e-3)
+        table.play(table.env.unwrapped.action_name(agent.act(table.env)))
+
+
+def test_observations_of_the_wrong_shape_are_refused():
+    with pytest.raises(ValueError, match=re.escape("(n, 544), not (2, 7)")):
+        move_features(town_envs.batch("town66_solo").ruleset, np.zeros((2, 7)))

@@ -1,0 +1,174 @@
+"""Run folders: what they hold, and how they survive interruptions."""
+
+import errno
+import os
+import signal
+
+import filelock
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from tests.driving import GAMES
+from tests.short_runs import ROLLOUT, TINY, short_run, stored
+from town_training import checkpoints, train
+from town_training.config import read_config
+from town_training.learner import Learner
+from town_training.logs import STEPS, read_progress
+from town_training.runs import RunFolder, find_checkpoint
+from town_training.trainer import Stopped
+
+
+def steps_saved(run):
+    return [checkpoint.description.steps for checkpoint in RunFolder(run).checkpoints()]
+
+
+def logged(run, column=STEPS):
+    return [row[column] for row in read_progress(run)]
+
+
+def after_update(monkeypatch, number, action):
+    update = Learner.update
+
+    def update_then_act(learner):
+        row = update(learner)
+        if learner.updates == number:
+            action()
+        return row
+
+    monkeypatch.setattr(Learner, "update", update_then_act)
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_a_run_leaves_its_config_logs_curve_and_checkpoints(tmp_path, game):
+    run = short_run(tmp_path / "a run", game, "keep_checkpoints=9")
+    assert steps_saved(run) == logged(run) == [64, 128, 192, 256]
+    assert {"eval/mean_reward", "train/value_loss", "time/fps"} <= read_progress(run)[-1].keys()
+    events = EventAccumulator(str(run / "tensorboard")).Reload()
+    assert [event.step for event in events.Scalars("eval/mean_reward")] == logged(run)
+    assert (run / "learning_curve.png").read_bytes().startswith(b"\x89PNG")
+    assert stored(train(run / "config.yaml", tmp_path / "again", quiet=True)) == stored(run)
+
+
+def test_another_seed_gives_other_weights(tmp_path):
+    assert stored(short_run(tmp_path / "a")) != stored(short_run(tmp_path / "b", seed=2**63))
+
+
+def test_old_checkpoints_are_thinned_and_the_best_is_kept(tmp_path, monkeypatch):
+    scores = iter([0.1, 0.9, 0.2, 0.3])
+    monkeypatch.setattr(Learner, "evaluate", lambda _: {"eval/mean_reward": next(scores)})
+    run = short_run(tmp_path, "town66", "keep_checkpoints=1")
+    assert steps_saved(run) == [128, 256]
+    assert find_checkpoint(run / "best").description.steps == 128
+    assert find_checkpoint(run).description.steps == 256
+
+
+def test_a_run_never_takes_anothers_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second = short_run(None), short_run(None)
+    assert (first.name, second.name) == ("town66", "town66-2")
+    before = stored(first)
+    with pytest.raises(ValueError, match="already holds a run"):
+        short_run(first)
+    with pytest.raises(ValueError, match="holds no run"):
+        short_run(tmp_path, resume=True)
+    with pytest.raises(ValueError, match="seed was 0, and is now 1"):
+        short_run(first, seed=1, resume=True)
+    with filelock.FileLock(first / ".lock"), pytest.raises(ValueError, match="right now"):
+        short_run(first, resume=True)
+    assert stored(first) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_a_resume_carries_everything_on(tmp_path, monkeypatch, number):
+    settings = "checkpoint_every=1000", "self_play.snapshot_every=64"
+    after_update(monkeypatch, 2, lambda: os.kill(os.getpid(), number))
+    with pytest.raises(Stopped):
+        short_run(tmp_path, "town66", *settings)
+    assert steps_saved(tmp_path) == [128]
+
+    saved = stored(tmp_path, "resume")
+    config = read_config(tmp_path / "config.yaml")[0]
+    Learner(config, None, find_checkpoint(tmp_path)).save(tmp_path / "reloaded", None)
+    assert stored(tmp_path / "reloaded", "resume") == saved
+    assert {name.split("/")[1] for name in saved if name.startswith("pool")} == {"0", "1", "2"}
+    assert any("exp_avg" in name for name in saved)
+
+    short_run(tmp_path, "town66", *settings, resume=True)
+    assert logged(tmp_path) == [64, 128, 192, 256]
+    assert logged(tmp_path, "train/n_updates") == [1, 2, 3, 4]
+    rates = [config.ppo.learning_rate * left for left in (1, 0.75, 0.5, 0.25)]
+    assert logged(tmp_path, "train/learning_rate") == pytest.approx(rates)
+
+
+def test_a_full_disk_loses_only_the_checkpoint_being_written(tmp_path, monkeypatch):
+    def write_half(path, content):
+        path.write_bytes(content[: len(content) // 2])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        after_update(patch, 3, lambda: patch.setattr(checkpoints, "_write_through", write_half))
+        with pytest.raises(OSError, match="No space"):
+            short_run(tmp_path)
+    assert sorted(os.listdir(tmp_path / "checkpoints")) == ["step_0000000064", "step_0000000128"]
+    assert logged(short_run(tmp_path, resume=True)) == [64, 128, 192, 256]
+
+
+def test_a_resume_passes_over_damaged_checkpoints_and_a_torn_log(tmp_path):
+    run = short_run(tmp_path)
+    damaged = find_checkpoint(run).folder / "weights.safetensors"
+    damaged.write_bytes(damaged.read_bytes()[:200])
+    with (run / "progress.csv").open("a") as log:
+        log.write("320,0.5,1e")
+    assert find_checkpoint(run).description.steps == 192
+    short_run(run, resume=True)
+    assert find_checkpoint(run).description.steps == 256
+    assert logged(run) == [64, 128, 192, 256]
+
+
+def test_a_resume_starts_afresh_or_stops_at_once_or_goes_further(tmp_path):
+    run = short_run(tmp_path / "new", resume=True)
+    log = (run / "progress.csv").read_bytes()
+    assert (short_run(run, resume=True) / "progress.csv").read_bytes() == log
+    short_run(run, "town66", f"total_timesteps={5 * ROLLOUT}", resume=True)
+    assert logged(run) == [64, 128, 192, 256, 320]
+
+
+def test_fine_tuning_starts_from_the_checkpoints_weights(tmp_path):
+    first = short_run(tmp_path / "first")
+    config = {key: value for key, value in TINY.items() if key != "policy"}
+    config |= {"game": "town66", "seed": 5, "start_from": str(first)}
+    tuned = train(config, tmp_path / "tuned", overrides=["ppo.learning_rate=1e-30"], quiet=True)
+    assert stored(tuned) == stored(first)
+    with pytest.raises(ValueError, match="trained on town66-v0, not town66_solo-v0"):
+        train(config | {"game": "town66_solo"}, tmp_path / "wrong")
+    assert not (tmp_path / "wrong").exists()
+
+
+def test_torch_gets_the_configs_threads_for_the_run_alone(tmp_path, monkeypatch):
+    before, during = torch.get_num_threads(), []
+    after_update(monkeypatch, 1, lambda: during.append(torch.get_num_threads()))
+    short_run(tmp_path, "town66", f"threads={before + 1}")
+    assert (during, torch.get_num_threads()) == ([before + 1], before)
+
+
+def test_a_missing_device_is_refused_before_any_work(tmp_path):
+    with pytest.raises(ValueError, match="cuda:99 is not available"):
+        short_run(tmp_path / "run", "town66", "device=cuda:99")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("game", "override", "message"),
+    [
+        ("town66", "ppo.batch_size=65", "more than num_envs × n_steps"),
+        ("town66", "self_play.player_counts=[2, 5]", "num_players must be"),
+        ("town66", "self_play.opponents={gredy: 1}", "did you mean 'greedy'"),
+        ("town66", "self_play.opponents={self: 0}", "at least one weight"),
+        ("town66", "evaluation.against=[self]", "unknown opponent"),
+        ("town66_solo", "self_play.snapshots=2", "has no opponents"),
+    ],
+)
+def test_settings_that_cannot_work_together_are_named(game, override, message):
+    with pytest.raises(ValueError, match=message):
+        read_config(TINY | {"game": game}, [override])
