@@ -45,9 +45,6 @@ def announce(game: Game, *, by_id: bool = True) -> None:
         entry_point=f"{__name__}:make_env",
         vector_entry_point=f"{__name__}:make_vector_env",
         kwargs=kwargs,
-        # The environments make these checks themselves, faster and with clearer messages.
-        order_enforce=False,
-        disable_env_checker=True,
     )
     if not game.is_solo and hasattr(pettingzoo, "register"):
         entry_point = "town_envs.api.aec:AECGame"

@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from town_envs.core.layout import Layout
 
-_MASK_TYPES = (np.dtype(np.int8), np.dtype(np.bool_))
+_BOOL = np.dtype(np.bool_)
 
 
 def vector_space(layout: Layout) -> spaces.Box:
@@ -30,8 +30,8 @@ class Discrete(spaces.Discrete):
         return super().seed(pending if seed is None else seed)
 
     def sample(self, mask: Any = None, *args: Any, **kwargs: Any) -> Any:
-        is_plain = isinstance(mask, np.ndarray) and mask.dtype in _MASK_TYPES
-        if is_plain and mask.shape == (self.n,) and not args and not kwargs:
-            legal = mask.view(np.bool_).nonzero()[0]
+        is_plain = type(mask) is np.ndarray and mask.itemsize == mask.ndim == 1
+        if is_plain and len(mask) == int(self.n) and not args and not kwargs:
+            legal = mask.view(_BOOL).nonzero()[0]
             return legal[int(self.np_random.random() * len(legal))] if len(legal) else self.start
         return super().sample(mask, *args, **kwargs)

@@ -1,6 +1,8 @@
 """Vector environments: one seat in each of many games."""
 
+import contextlib
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -52,10 +54,18 @@ class SeatedBatch:
             raise not_reset_yet()
         return self._masks
 
-    def _deal(self, rows: np.ndarray, seed: int | None = None) -> None:
-        if seed is not None:
-            self.seating.seed(seed)
-            self._random.seed(seed)
+    @contextlib.contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """An opponent that fails must not leave half a step behind."""
+        before = self.seating.saved() if self.states.ruleset.num_players > 1 else None
+        try:
+            yield
+        except BaseException:
+            if before:
+                self.seating.restore(before)
+            raise
+
+    def _deal(self, rows: np.ndarray) -> None:
         if len(rows):
             self.seating.deal(rows)
 
@@ -125,14 +135,9 @@ class VectorGames(SeatedBatch, VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         was_over = self.states.to_move == NOBODY
         playing = np.flatnonzero(~was_over)
         rewards = np.zeros(self.num_envs, np.float32)
-        before = self.seating.saved() if self.states.ruleset.num_players > 1 else None
-        try:
+        with self._all_or_nothing():
             rewards[playing], illegal = self._play(playing, actions[playing])
             self._deal(np.flatnonzero(was_over))
-        except BaseException:  # An opponent that fails must not leave half a step behind.
-            if before:
-                self.seating.restore(before)
-            raise
         terminated = self.states.to_move == NOBODY
         return self._observe(), rewards, terminated, np.zeros_like(terminated), self._info(illegal)
 

@@ -50,14 +50,19 @@ class TownVecEnv(SeatedBatch, VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         started = time.perf_counter()
         self._current_masks()
+        with self._all_or_nothing():
+            step = self._step()
+        self.seconds_stepping += time.perf_counter() - started
+        return step
+
+    def _step(self) -> VecEnvStepReturn:
         rewards, illegal = self._play(self._rows, self._actions)
-        self._returns += rewards
-        self._lengths += 1
+        returns, lengths = self._returns + rewards, self._lengths + 1
         dones = self.states.to_move == NOBODY
         ended = np.flatnonzero(dones)
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         last = self.seating.observe(ended)[0]
-        totals = self._returns[ended].tolist(), self._lengths[ended].tolist()
+        totals = returns[ended].tolist(), lengths[ended].tolist()
         for row, observation, paid, moves in zip(ended.tolist(), last, *totals, strict=True):
             infos[row] = {
                 "terminal_observation": observation,
@@ -65,11 +70,10 @@ class TownVecEnv(SeatedBatch, VecEnv):
                 "episode": {"r": paid, "l": moves},
                 "illegal": illegal.item(row),
             }
-        self._returns[ended] = self._lengths[ended] = 0
         self._deal(ended)
-        observations = self._observe()
-        self.seconds_stepping += time.perf_counter() - started
-        return observations, rewards, dones, infos
+        returns[ended] = lengths[ended] = 0
+        self._returns, self._lengths = returns, lengths
+        return self._observe(), rewards, dones, infos
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
