@@ -59,6 +59,22 @@ def test_a_cluster_gives_the_local_results(cluster, tmp_path):
     assert len(list((tmp_path / "games").iterdir())) == 200
 
 
+def test_seeds_trained_on_a_cluster_come_back_as_the_local_runs(cluster, tmp_path):
+    from tests.short_runs import TINY, short_run, stored
+
+    short_run(tmp_path / "start", "town66_solo")
+    config = TINY | {"game": "town66_solo", "start_from": "start"}  # The workers are elsewhere.
+    (tmp_path / "tiny.yaml").write_text(json.dumps(config))
+    for out, where in (
+        ("away", ["--cluster", cluster.scheduler_address]),
+        ("here", ["--workers", "2"]),
+    ):
+        finished = town("train", "tiny", "--seeds", "1,2", "--out", out, *where, folder=tmp_path)
+        assert finished.returncode == 0, finished.stderr
+    for seed in "seed_1", "seed_2":
+        assert stored(tmp_path / "away" / seed) == stored(tmp_path / "here" / seed)
+
+
 def test_a_checkpoint_travels_to_workers_that_cannot_read_it(cluster, tmp_path):
     pytest.importorskip("sb3_contrib")
     config = {"game": "town66_solo", "total_timesteps": 512, "num_envs": 32}
