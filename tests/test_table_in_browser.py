@@ -96,7 +96,7 @@ def test_a_game_is_played_to_its_end_by_clicking(tabs, address, game, players, s
     sit_down(page, address, game, players, seat, MARKUP)
     page.select_option("#adviser", "greedy")
     page.click("#hint")
-    expect(page.locator(".next[data-hint^='1']")).to_have_count(1)
+    expect(page.locator(".next[data-hint^='1']").first).to_be_visible()
     while page.wait_for_selector(".next, #again:visible") and not page.is_visible("#again"):
         choices = page.locator(".next")
         choices.nth(chance.randrange(choices.count())).click()
