@@ -67,5 +67,5 @@ $(OLDEST)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(OLDEST)
 	sed -n '/^dependencies = /,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' $< > $(OLDEST)/lower-bounds.txt
 	$(OLDEST)/bin/pip install --no-compile --constraint $(OLDEST)/lower-bounds.txt \
-		--editable ".[render,play,balance]" httpx hypothesis moviepy pytest
+		--editable ".[render,play,balance]" httpx hypothesis moviepy playwright pytest
 	touch $@

@@ -104,8 +104,12 @@ class TestWheel:
 
     @pytest.mark.parametrize("game", GAMES)
     def test_plays_the_ladder(self, light, game):
-        result = light.result(f"tournament random greedy search:4 --game {game} --games 12")
-        assert all(name in json.dumps(result) for name in ("random-v0", "greedy-v0", "search-v0"))
+        random, search = (
+            light.result(f"eval {agent} --game {game} --games 60")
+            for agent in ("random", "search:8")
+        )
+        assert random["games"] == search["games"] == 60
+        assert search["mean"] > random["mean"]
 
     def test_runs_the_benchmark(self, light):
         greedy = light.result("benchmark greedy --deals 50")

@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-_MISSING = re.compile(
-    r"No module named '(torch|stable_baselines3|sb3_contrib|safetensors)'|with the \[train\] extra"
-)
+_TRAIN_EXTRA = "filelock|safetensors|sb3_contrib|stable_baselines3|tensorboard|torch"
+_MISSING = re.compile(rf"No module named '({_TRAIN_EXTRA})'|with the \[train\] extra")
 
 
 def _skip_if_torch_was_missed(report):
