@@ -4,7 +4,7 @@ Each candidate is played in the same sampled worlds, the policy plays on for a f
 seat, and the critic values what is left. After each round the worse half is dropped.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,20 +16,25 @@ from town_envs.core.states import States
 from town_training.players import NetworkAgent, draw_actions
 
 
-@dataclass(frozen=True)
-class Effort:
-    candidates: int = 6
-    worlds: int = 16  # in each round
-    depth: int = 2  # the seat's own later decisions, of which the last is only valued
-    least_likely: float = 0.002  # a move that is less likely than this is not tried
-    trust: float = 0.02  # the return that one unit of log-probability is worth
-    sample: bool = False
+class Effort(NamedTuple):
+    candidates: int
+    worlds: int  # in each round
+    depth: int  # the seat's own later decisions, of which the last is only valued
+    sample: bool  # whether simulated moves are drawn from the policy, or are its likeliest
+
+
+ALONE = Effort(candidates=6, worlds=12, depth=10, sample=False)
+AT_A_TABLE = Effort(candidates=4, worlds=10, depth=6, sample=True)
+
+LEAST_LIKELY = np.log(1e-7)  # a move that is less likely than this is not tried
+TRUST = 0.02  # the return that one unit of log-probability is worth
 
 
 class Expert(BatchedAgent):
     def __init__(self, network: NetworkAgent, seed: int | None = None) -> None:
         super().__init__(seed)
-        self.name, self._network, self.effort = network.name, network, Effort()
+        self.name, self._network = network.name, network
+        self.effort = ALONE if network.trained_on.game.is_solo else AT_A_TABLE
 
     def check(self, ruleset: Ruleset) -> None:
         self._network.check(ruleset)
@@ -39,7 +44,7 @@ class Expert(BatchedAgent):
         ratings = self._network.judge(states, rows)[0]
         moves = np.argsort(-ratings, axis=1, kind="stable")[:, : effort.candidates]
         priors = np.take_along_axis(ratings, moves, axis=1)
-        in_play = priors >= np.minimum(np.log(effort.least_likely), priors[:, :1])
+        in_play = priors >= np.minimum(LEAST_LIKELY, priors[:, :1])
         totals, worlds = np.zeros(moves.shape), 0
         while (contested := in_play & (in_play.sum(axis=1, keepdims=True) > 1)).any():
             games, places = np.nonzero(contested)
@@ -48,7 +53,7 @@ class Expert(BatchedAgent):
             tried = (np.repeat(part, effort.worlds) for part in (rows[games], moves[games, places]))
             returns = self._try(states, *tried, world_keys)
             totals[games, places] += returns.reshape(len(games), -1).sum(axis=1)
-            merits = np.where(in_play, totals / worlds + effort.trust * priors, -np.inf)
+            merits = np.where(in_play, totals / worlds + TRUST * priors, -np.inf)
             order = np.argsort(np.argsort(-merits, axis=1, kind="stable"), axis=1)
             in_play &= order < (in_play.sum(axis=1, keepdims=True) + 1) // 2
         ratings[np.arange(len(rows)), moves[in_play]] = 1
