@@ -1,5 +1,8 @@
 """The learner's environment and its opponents."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -71,6 +74,19 @@ def test_a_snapshot_is_frozen_and_sits_until_its_game_ends():
     for name, tensor in first.policy.state_dict().items():
         assert torch.equal(tensor, weights[name])
         assert not torch.equal(tensor, learner.model.policy.state_dict()[name])
+
+
+def test_updates_leave_no_batches_for_the_garbage_collector():
+    learner = learner_for("town66")
+    learner.update()
+    batch = weakref.ref(learner.model._last_obs)
+    gc.disable()
+    try:
+        learner.update()
+        learner.update()
+        assert batch() is None
+    finally:
+        gc.enable()
 
 
 def test_opponents_are_drawn_by_their_weights():

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from stable_baselines3.common.callbacks import CallbackList
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import set_random_seed
 
@@ -20,6 +21,7 @@ from town_training.self_play import MixedTables, Pool
 from town_training.vec_env import TownVecEnv
 
 SCORE = "eval/mean_reward"
+_NEVER = 2  # as a log_interval, since each learn() is one iteration
 
 
 class Learner:
@@ -40,6 +42,8 @@ class Learner:
             self.env, self._ruleset, config.policy, config.ppo, own_class, config.device
         )
         self.model.set_logger(Logger(None, []))
+        # Left to itself, each learn() makes a callback that holds a batch in a reference cycle.
+        self._callback = CallbackList([])
         self.pool.follow(self.model.policy)
         self.model.num_timesteps = steps
         self.updates = before.updates if before else 0
@@ -71,7 +75,7 @@ class Learner:
         model.lr_schedule = lambda _: config.ppo.learning_rate * left
         model.ent_coef = config.ppo.ent_coef * left
         self.env.seconds_stepping = self.pool.seconds_thinking = 0
-        model.learn(config.rollout_size, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
+        model.learn(config.rollout_size, self._callback, _NEVER, reset_num_timesteps=False)
         if not all(weights.isfinite().all() for weights in model.policy.parameters()):
             raise ValueError("the weights are no longer finite: lower ppo.learning_rate")
         self.updates += 1
