@@ -41,7 +41,8 @@ def restore(observation: np.ndarray, state: State) -> None:
     restore_town(observation, 0, state)
     state.hands[0] = state.seats_out = 0
     for slot in range(HAND):
-        if (tile := restore_tile(observation, seen.AT.hand + TILE_WIDTH * slot)) >= 0:
+        tile = restore_tile(observation, seen.AT.hand + TILE_WIDTH * slot)
+        if tile >= 0:
             state.hands[0] |= only(tile)
     unseen, state.num_players = rules.unseen_by(state, 0), 1
     state.out_order[0] = STILL_IN
