@@ -33,8 +33,8 @@ CARD = """\
 | of which the opponents' thinking | {opponents_share:.0%} |
 
 Measured by `python -m benchmarks.ship RUN`, with 95% intervals, on deals that played no part in
-choosing the design or the checkpoint. Each row is also `town eval AGENT --game {name} --seed {deals}`
-with the row's settings.
+choosing the design or the checkpoint. Each row is also what
+`town eval AGENT --game {name} --seed {deals}` gives with the row's settings.
 
 | agent | against | players | games | mean return | games won |
 |---|---|---|---|---|---|
