@@ -30,7 +30,7 @@ def make(kind, **settings):
     """One of `KINDS`; or for a game's name, the environment in which the caller plays all seats."""
     interface, _, game = kind.rpartition(" ")
     if interface == "gymnasium" or game == "town66_solo":
-        return gymnasium.make(GYMNASIUM_IDS[game], **settings)
+        return gymnasium.make(GYMNASIUM_IDS[game], **settings).unwrapped
     return AEC_MODULES[game].env(**settings)
 
 
