@@ -24,7 +24,7 @@ class Effort(NamedTuple):
 
 
 ALONE = Effort(candidates=6, worlds=12, depth=10, sample=False)
-AT_A_TABLE = Effort(candidates=4, worlds=10, depth=6, sample=True)
+AT_A_TABLE = Effort(candidates=6, worlds=10, depth=6, sample=True)
 
 LEAST_LIKELY = np.log(1e-7)  # a move that is less likely than this is not tried
 TRUST = 0.02  # the return that one unit of log-probability is worth
