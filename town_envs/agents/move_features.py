@@ -75,7 +75,7 @@ _blank_state = functools.lru_cache(blank_state)
 
 def move_features(ruleset: Ruleset, observations: np.ndarray) -> Moves:
     """Each observation is taken to be that of the seat to move."""
-    observations = np.require(observations, np.float32, "CAW")
+    observations = np.require(observations, np.float32, ["C", "A", "W"])
     if observations.shape[1:] != (ruleset.layout.size,):
         raise ValueError(
             f"expected observations of shape (n, {ruleset.layout.size}), not {observations.shape}"

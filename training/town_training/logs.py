@@ -75,7 +75,7 @@ def draw_learning_curve(run: Path, title: str) -> None:
         points = [(row[STEPS], row[column]) for row in rows if column in row]
         if points:
             style = {"marker": "."} if column in columns else {"color": "0.75", "linewidth": 0.8}
-            axes.plot(*zip(*points, strict=True), label=column, **style)  # type: ignore[arg-type]
+            axes.plot(*zip(*points, strict=True), label=column, **style)
     axes.set(title=title, xlabel="the learner's moves", ylabel="mean return")
     axes.grid(alpha=0.3)
     if axes.lines:

@@ -27,7 +27,8 @@ def new_model(
     device: str,
 ) -> MaskablePPO:
     chosen, arguments = policy_recipe(policy, ruleset, own_class)
-    settings = ppo.model_dump() | {"batch_size": min(ppo.batch_size, ppo.n_steps * env.num_envs)}
+    settings = ppo.model_dump()
+    settings["batch_size"] = min(ppo.batch_size, ppo.n_steps * env.num_envs)
     return MaskablePPO(chosen, env, policy_kwargs=arguments, device=usable(device), **settings)
 
 
