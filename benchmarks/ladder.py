@@ -1,4 +1,4 @@
-"""The ladder's strength, and how `search` gains from its budget. About eight minutes of one core.
+"""The ladder's strength, and how `search` gains from its budget. About six minutes of one core.
 
 python -m benchmarks.ladder [--workers N]
 """
@@ -15,6 +15,7 @@ from town_envs.games import find_game
 
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "search-budget.png"
 BUDGETS = [2, 8, 32, 128, 512, 2048]
+GAMES = 120
 # In Town Builders a small search already wins nearly every game against `greedy`.
 YARDSTICKS = {"town66_solo": None, "town66": "greedy", "town_builders": "search:16"}
 
@@ -45,7 +46,7 @@ def print_table(workers: int) -> None:
                 "greedy", game, against="random", games=6000, num_players=players, quiet=True
             )
             search = town_envs.evaluate(
-                "search", game, games=180, num_players=players, workers=workers, quiet=True
+                "search", game, games=GAMES, num_players=players, workers=workers, quiet=True
             )
             wins = with_interval(greedy.win_rate, greedy.win_rate_ci95, ".1%")
             reward = with_interval(search.mean, search.ci95, "+.2f")
@@ -59,7 +60,7 @@ def draw_budgets(workers: int) -> None:
     for axes, (game, against) in zip(figure.subplots(1, 3), YARDSTICKS.items(), strict=True):
         results = [
             town_envs.evaluate(
-                f"search:{budget}", game, against=against, games=180, workers=workers
+                f"search:{budget}", game, against=against, games=GAMES, workers=workers
             )
             for budget in BUDGETS
         ]
