@@ -61,13 +61,16 @@ def _variants(results: Results) -> str:
     references = {table["variant"]: table["compared_with"] for table in results["tables"]}
     rows = {
         name: [
-            "<br>".join(escape(f"{key}: {json.dumps(value)}") for key, value in changes.items())
-            or "the defaults",
+            "<br>".join(_option(key, value) for key, value in changes.items()) or "the defaults",
             escape(references[name] or "(the baseline)"),
         ]
         for name, changes in results["variants"].items()
     }
     return _table("", "Variants", ["options", "compared with"], rows)
+
+
+def _option(name: str, value: Any) -> str:
+    return escape(f"{name}: {json.dumps(value)}".replace('"', ""))
 
 
 def _section(results: Results, key: str, svg: bytes) -> str:

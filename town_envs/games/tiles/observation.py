@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from town_envs.core.bits import members, read_bits, write_bits
+from town_envs.core.bits import has, members, read_bits, write_bits
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
+from town_envs.core.scratch import zeros
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import CELLS, COLOUR, SHAPE, SIDE
 
@@ -31,13 +32,16 @@ def observe_tile(tile: int, out: np.ndarray, start: int) -> None:
 
 @compiled
 def restore_town(observation: np.ndarray, face_down: int, state: State) -> None:
+    """Whatever the numbers are, no cell gets two tiles."""
     town.clear(state)
+    with_shape = zeros(SIDE, np.int64)
     for shape in range(SIDE):
-        state.with_shape[shape] = read_bits(observation, AT.shapes + CELLS * shape, CELLS)
+        with_shape[shape] = read_bits(observation, AT.shapes + CELLS * shape, CELLS)
     for colour in range(SIDE):
-        for cell in members(read_bits(observation, AT.colours + CELLS * colour, CELLS)):
-            shape = min(town.kind_at(state.with_shape, cell), SIDE - 1)
-            town.put(state, SIDE * colour + shape, cell, face_down >> cell & 1 == 1)
+        cells = read_bits(observation, AT.colours + CELLS * colour, CELLS)
+        for cell in members(cells & ~state.occupied):
+            shape = min(town.kind_at(with_shape, cell), SIDE - 1)
+            town.put(state, SIDE * colour + shape, cell, has(face_down, cell))
 
 
 @compiled
