@@ -26,7 +26,7 @@ def milliseconds_a_move(game: str, **options: int) -> float:
         town_envs.agents.make_agent("search"),
     )
     games.reset()
-    agent.act_batch(games)
+    games.step(agent.act_batch(games))  # Compiling is not timed.
     started, moves, finished = time.process_time(), 0, 0
     while finished < 2:
         finished += games.step(agent.act_batch(games)).terminated.sum()

@@ -4,16 +4,18 @@ import json
 import shutil
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
 import town_envs
 from tests.driving import GAMES, make_table
 from tests.short_runs import short_run
-from town_training import load_agent, load_model, train
+from town_training import load_agent, load_model, make_vec_env, train
 from town_training.logs import STEPS, read_progress
 from town_training.runs import find_checkpoint
 
@@ -74,7 +76,7 @@ def test_ones_own_policy_class_trains_and_is_asked_for_by_name(tmp_path):
         ({"policy": {"net_arch": [4096] * 8}}, "larger than its weights"),
         ({"policy": {"net_arch": [3]}}, "do not fit"),
         ({"policy": {"kind": "os.system"}}, "policy.kind"),
-        ({"policy_class": "os.system"}, "holds no code"),
+        ({"policy": None, "policy_class": "os.system"}, "holds no code"),
         ({"padding": "x" * 200_000}, "too large"),
     ],
 )
@@ -108,6 +110,24 @@ def test_another_game_or_shape_is_named():
         load_agent(FORMAT_1 / "checkpoint", "town66")
     with pytest.raises(ValueError, match=r"wrong shape.*row_slots=\[2, 2, 2, 2, 2\], not \[3\]"):
         load_agent("ppo", "town_builders", row_slots=[3], row_vp=[1])
+
+
+def test_a_checkpoint_that_claims_huge_rollouts_gets_a_small_batch(checkpoint):
+    path = checkpoint / "checkpoint.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"ppo": {"n_steps": 40_000}}))
+    assert load_model(checkpoint).n_envs == 1
+
+
+def test_shipped_checkpoints_load_for_any_kind_of_environment():
+    vector = make_vec_env("town66_solo", 2, flips=0)
+    for env in VecMonitor(vector), gymnasium.make("town_envs:Town66Solo-v0", flips=0):
+        assert load_model("ppo", env).policy.ruleset.options.flips == 0
+    for env in vector, gymnasium.make_vec("town_envs:Town66Solo-v0", 2), "town66_solo":
+        assert load_agent("ppo", env).name == "ppo-v0"
+    with pytest.raises(ValueError, match="norm_obs=False"):
+        load_model("ppo", VecNormalize(vector))
+    with pytest.raises(ValueError, match="not town66-v0"):
+        load_model(FORMAT_1 / "checkpoint", "town66")
 
 
 def test_the_stored_format_1_checkpoint_opens():

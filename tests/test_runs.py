@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import signal
 
 import filelock
@@ -119,7 +120,7 @@ def test_a_resume_passes_over_damaged_checkpoints_and_a_torn_log(tmp_path):
     damaged = find_checkpoint(run).folder / "weights.safetensors"
     damaged.write_bytes(damaged.read_bytes()[:200])
     with (run / "progress.csv").open("a") as log:
-        log.write("320,0.5,1e")
+        log.write("\0\0\0\n320,0.5,1e")
     assert find_checkpoint(run).description.steps == 192
     short_run(run, resume=True)
     assert find_checkpoint(run).description.steps == 256
@@ -132,6 +133,27 @@ def test_a_resume_starts_afresh_or_stops_at_once_or_goes_further(tmp_path):
     assert (short_run(run, resume=True) / "progress.csv").read_bytes() == log
     short_run(run, "town66", f"total_timesteps={5 * ROLLOUT}", resume=True)
     assert logged(run) == [64, 128, 192, 256, 320]
+
+
+def test_a_resume_spoils_nothing_that_it_cannot_or_need_not_carry_on(tmp_path):
+    run = short_run(tmp_path)
+    for path in run.glob("checkpoints/*/resume.safetensors"):
+        path.unlink()
+    before = {path: path.read_bytes() for path in run.rglob("[!.]*.*")}
+    short_run(run, "town66", "total_timesteps=5", resume=True)
+    with pytest.raises(ValueError, match="start_from"):
+        short_run(run, "town66", "total_timesteps=999", resume=True)
+    with pytest.raises(ValueError, match=r"evaluation\.against was"):
+        short_run(run, "town66", "evaluation.against=[random]", resume=True)
+    assert {path: path.read_bytes() for path in run.rglob("[!.]*.*")} == before
+
+
+def test_a_run_resumes_from_its_own_config_and_leaves_a_users_copy_alone(tmp_path):
+    run = short_run(tmp_path, "town66", "keep_checkpoints=1")
+    folder = find_checkpoint(run).folder
+    copy = shutil.copytree(folder, f"{folder}_keep")
+    assert train(run / "config.yaml", overrides=["total_timesteps=512"], resume=True) == run
+    assert find_checkpoint(copy).description.steps == 256
 
 
 def test_fine_tuning_starts_from_the_checkpoints_weights(tmp_path):
@@ -162,6 +184,7 @@ def test_a_missing_device_is_refused_before_any_work(tmp_path):
     ("game", "override", "message"),
     [
         ("town66", "ppo.batch_size=65", "more than num_envs × n_steps"),
+        ("town66", "ppo.batch_size=63", "minibatch of one move"),
         ("town66", "self_play.player_counts=[2, 5]", "num_players must be"),
         ("town66", "self_play.opponents={gredy: 1}", "did you mean 'greedy'"),
         ("town66", "self_play.opponents={self: 0}", "at least one weight"),

@@ -54,6 +54,10 @@ def test_several_seeds_give_the_single_runs_and_a_summary(config, capsys):
     summary = json.loads(Path("both/summary.json").read_text())
     assert summary["mean"] == pytest.approx(np.mean([run["score"] for run in summary["runs"]]))
     assert stored("both/seed_5") == stored(train(config, "one", seed=5, quiet=True))
+    for taken in ["--out", "both"], ["--out", "one", "--resume"]:
+        assert town("train", config, "--seeds", "6", *taken) == 2
+    assert town("eval", "both") == 2
+    assert "such as both/seed_4" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -114,7 +118,9 @@ def test_a_run_killed_again_and_again_resumes_to_its_end(config):
 @pytest.mark.slow
 @pytest.mark.parametrize("game", GAMES)
 def test_a_short_run_ends_wholly_above_random_play(tmp_path, game):
-    run = train({"game": game, "total_timesteps": 30_000}, tmp_path, quiet=True)
+    run = train(
+        {"game": game, "total_timesteps": 100_000, "evaluation": {"games": 0}}, tmp_path, quiet=True
+    )
     against = None if find_game(game).is_solo else "random"
     trained, random = (
         town_envs.evaluate(agent, game, against=against, games=500, seed=77)

@@ -33,15 +33,29 @@ def load_agent(
     A checkpoint needs no `env`. It plays its most likely legal move unless told to `sample`;
     `policy` is the class that was given to `train`, if there was one.
     """
-    if isinstance(env, str):
-        ruleset = find_game(env).ruleset(**options)
-    elif env is not None:
-        ruleset = getattr(env, "unwrapped", env).ruleset.changed(**options)
-    elif own := trained_on(name):
-        ruleset = own.changed(**options)
-    else:
+    if env is not None:
+        ruleset = ruleset_in(env)
+    elif _is_built_in(name):
         raise ValueError(f"{name} plays several games: give an environment or a game id")
-    return agent_for(name, ruleset, seed, sample=sample, policy=policy)
+    else:
+        ruleset = checkpoint_named(name).ruleset
+    return agent_for(name, ruleset.changed(**options), seed, sample=sample, policy=policy)
+
+
+def ruleset_in(env: Any) -> Ruleset:
+    """The game and options of a game id, or of any kind of environment of ours, wrapped or not."""
+    if isinstance(env, str):
+        return find_game(env).ruleset()
+    bare = getattr(env, "unwrapped", env)
+    if members := getattr(bare, "envs", None):  # a vector of single environments
+        return ruleset_in(members[0])
+    if hasattr(bare, "states"):
+        ruleset: Ruleset = bare.states.ruleset
+    elif hasattr(bare, "remotes"):  # the same, in worker processes
+        ruleset = bare.get_attr("ruleset")[0]
+    else:
+        raise ValueError(f"expected a game id or one of our environments, not {shown(env)}")
+    return ruleset
 
 
 def agent_for(
@@ -69,9 +83,7 @@ def agent_for(
 
 def trained_on(name: Name) -> Ruleset | None:
     """The game and options of a checkpoint or run folder; None for any other agent's name."""
-    if _shipped_name(name) or (isinstance(name, str) and is_ladder_name(name)):
-        return None
-    return checkpoint_named(name).ruleset if _is_path(name) else None
+    return checkpoint_named(name).ruleset if _is_path(name) and not _is_built_in(name) else None
 
 
 def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
@@ -80,7 +92,9 @@ def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
 
     if _shipped_name(name):
         if game is None:
-            raise ValueError(f"{name} is one checkpoint for each game: say which game")
+            raise ValueError(
+                f"{name} is one checkpoint for each game: give an environment or a game id"
+            )
         folder = shipped_folder("checkpoints") / game.id
         if not folder.exists():
             raise ValueError(f"no {name} checkpoint is shipped for {game.id}")
@@ -91,6 +105,10 @@ def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
             f"path; {suggestion(name, (*LADDER, *SHIPPED))}"
         )
     return find_checkpoint(name)
+
+
+def _is_built_in(name: Name) -> bool:
+    return isinstance(name, str) and (is_ladder_name(name) or _shipped_name(name) is not None)
 
 
 def _shipped_name(name: Name) -> str | None:

@@ -40,8 +40,8 @@ class Description(BaseModel):
     format_version: int = FORMAT_VERSION
     environment: str
     options: dict[str, Any]
-    policy: PolicySettings
-    policy_class: str | None = None  # a user's own, named for messages and never imported
+    policy: PolicySettings | None  # None for a class of the user's own
+    policy_class: str | None = None  # its name, for messages; it is never imported
     ppo: PpoSettings
     steps: int = Field(ge=0)
     seed: int = Field(ge=0)
@@ -69,7 +69,7 @@ class Checkpoint:
 
     def weights(self) -> Arrays:
         weights = self.arrays(WEIGHTS)
-        layers = self.description.policy.net_arch
+        layers = self.description.policy.net_arch if self.description.policy else []
         claimed = sum(rows * columns for rows, columns in itertools.pairwise([1, *layers]))
         if claimed > sum(array.size for array in weights.values()):
             raise ValueError(
@@ -86,7 +86,7 @@ class Checkpoint:
             raise ValueError(f"{path} is too large: over {MOST_TENSOR_BYTES:,} bytes")
         try:
             arrays: Arrays = require("safetensors.numpy", "train", "").load_file(path)
-        except (safetensors.SafetensorError, TypeError) as error:
+        except (safetensors.SafetensorError, TypeError, AttributeError) as error:
             raise ValueError(f"{path} is damaged or cut short ({error})") from None
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise ValueError(f"{path} is damaged: it holds numbers that are not finite")

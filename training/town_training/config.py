@@ -63,7 +63,8 @@ class PpoSettings(Settings):
 class SelfPlaySettings(Settings):
     opponents: dict[str, Annotated[Number, Field(ge=0)]] = Field(
         {SELF: 0.5, PAST: 0.25, "greedy": 0.25},
-        description="weights for `self`, `past` (frozen snapshots), ladder agents and `ppo`",
+        description="weights for `self`, `past` (frozen snapshots), ladder agents and `ppo`; "
+        "any that you give replace all the default ones",
     )
     player_counts: list[WholeNumber] = Field(
         [], description="table sizes to mix, in place of `options.num_players`"
@@ -167,6 +168,9 @@ class Config(Settings):
             raise MistakeError({"options.num_players": fault})
         if self.rollout_size < 2:
             raise MistakeError({"num_envs": "num_envs × ppo.n_steps must be at least 2"})
+        if self.ppo.normalize_advantage and self.rollout_size % self.ppo.batch_size == 1:
+            fault = "num_envs × ppo.n_steps leaves a last minibatch of one move: change either"
+            raise MistakeError({"num_envs": fault})
         return self
 
     @property

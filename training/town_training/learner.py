@@ -29,6 +29,7 @@ class Learner:
         self, config: Config, own_class: type[Policy] | None, resumed: Checkpoint | None
     ) -> None:
         self.config, self._own_class, self._ruleset = config, own_class, config.tables[0]
+        self._design = own_class or config.policy
         before = resumed.description if resumed else None
         steps = before.steps if before else 0
         # A resumed run deals new games, rather than repeating the ones that it began with.
@@ -39,7 +40,7 @@ class Learner:
         self.pool = Pool(config, self._new_policy)
         self.env = TownVecEnv(MixedTables(config, self.pool), "raise", seed)
         self.model = models.new_model(
-            self.env, self._ruleset, config.policy, config.ppo, own_class, config.device
+            self.env, self._ruleset, self._design, config.ppo, config.device
         )
         self.model.set_logger(Logger(None, []))
         # Left to itself, each learn() makes a callback that holds a batch in a reference cycle.
@@ -106,7 +107,7 @@ class Learner:
         description = Description(
             environment=self._ruleset.game.id,
             options=self._ruleset.option_values(),
-            policy=config.policy,
+            policy=None if self._own_class else config.policy,
             policy_class=self._own_class.__name__ if self._own_class else None,
             ppo=config.ppo,
             steps=self.steps,
@@ -135,8 +136,7 @@ class Learner:
                 self.pool.freeze(weights)
 
     def _new_policy(self) -> Policy:
-        policy = new_policy(self.config.policy, self._ruleset, self._own_class)
-        return policy.to(self.model.device)
+        return new_policy(self._design, self._ruleset).to(self.model.device)
 
     def _figures(self, seconds: float) -> Row:
         thinking = self.pool.seconds_thinking

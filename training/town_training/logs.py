@@ -1,6 +1,6 @@
 """A run's `progress.csv`, TensorBoard events and learning curve."""
 
-import csv
+import contextlib
 import io
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,11 +17,18 @@ Row = dict[str, float]
 
 
 def read_progress(run: Path) -> list[Row]:
-    """Each row's filled cells. A last line that was cut short is left out."""
-    path = run / PROGRESS
-    text = path.read_text(encoding="utf-8") if path.exists() else ""
-    rows = csv.DictReader(text[: text.rfind("\n") + 1].splitlines())
-    return [{column: float(cell) for column, cell in row.items() if cell} for row in rows]
+    """Each row's filled cells. Lines that a crash cut short or garbled are left out."""
+    path, rows = run / PROGRESS, []
+    text = path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else ""
+    header, *lines = text[: text.rfind("\n") + 1].splitlines() or [STEPS]
+    columns = header.split(",")
+    if STEPS not in columns:
+        raise ValueError(f"{path} has no column {STEPS}: restore the file, or move it away")
+    for line in lines:
+        with contextlib.suppress(ValueError):
+            cells = zip(columns, line.split(","), strict=True)
+            rows.append({column: float(cell) for column, cell in cells if cell})
+    return [row for row in rows if STEPS in row]
 
 
 class Log:

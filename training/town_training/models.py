@@ -8,25 +8,28 @@ from typing import Any
 
 import torch
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from town_envs.core.game import Ruleset
-from town_training.agents import checkpoint_named
+from town_envs.core.memory import check_fits
+from town_training.agents import checkpoint_named, ruleset_in
 from town_training.checkpoints import Arrays, Checkpoint
-from town_training.config import PolicySettings, PpoSettings
-from town_training.policies import Policy, new_policy, policy_recipe
+from town_training.config import PpoSettings
+from town_training.players import check_same_shape
+from town_training.policies import Design, MovePolicy, Policy, new_policy, policy_recipe
 from town_training.vec_env import make_vec_env
+
+_MOST_MOVES_IN_A_ROLLOUT = 65_536
 
 
 def new_model(
     env: VecEnv,
     ruleset: Ruleset,
-    policy: PolicySettings,
+    design: Design,
     ppo: PpoSettings,
-    own_class: type[Policy] | None,
     device: str,
 ) -> MaskablePPO:
-    chosen, arguments = policy_recipe(policy, ruleset, own_class)
+    chosen, arguments = policy_recipe(design, ruleset)
     settings = ppo.model_dump()
     settings["batch_size"] = min(ppo.batch_size, ppo.n_steps * env.num_envs)
     return MaskablePPO(chosen, env, policy_kwargs=arguments, device=usable(device), **settings)
@@ -50,32 +53,42 @@ def load_model(
     policy: type[Policy] | None = None,
     device: str = "cpu",
 ) -> MaskablePPO:
-    """A checkpoint or run folder as a `MaskablePPO`, on `env` or on a batch of its own game.
+    """A checkpoint, a run folder or `ppo` as a `MaskablePPO`.
 
+    `env` is an environment or a game's id; by default, a batch of the checkpoint's own game.
     `policy` is the class that was given to `train`, if there was one.
     """
-    found = checkpoint_named(checkpoint)
-    weights, described = load_policy(found, policy).state_dict(), found.description
-    if env is None:
-        env = make_vec_env(found.ruleset.game.id, 64, **found.ruleset.option_values())
+    found = checkpoint_named(checkpoint, None if env is None else ruleset_in(env).game)
+    ruleset, ppo = found.ruleset if env is None else ruleset_in(env), found.description.ppo
+    check_same_shape(os.fspath(checkpoint), found.ruleset, ruleset)
+    loaded = load_policy(found, policy)
+    if env is None or isinstance(env, str):
+        count = min(max(_MOST_MOVES_IN_A_ROLLOUT // ppo.n_steps, 1), 64)
+        env = make_vec_env(ruleset.game.id, count, **ruleset.option_values())
     env = MaskablePPO._wrap_env(env)
+    check_fits(ruleset, env.num_envs, steps_held=3 * ppo.n_steps)
+    if isinstance(loaded, MovePolicy) and getattr(unwrap_vec_normalize(env), "norm_obs", False):
+        raise ValueError("the moves policy reads observations as they are: set norm_obs=False")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-        model = new_model(env, found.ruleset, described.policy, described.ppo, policy, device)
-    model.policy.load_state_dict(weights)
-    model.num_timesteps = described.steps
+        model = new_model(env, ruleset, _design_of(found, policy), ppo, device)
+    model.policy.load_state_dict(loaded.state_dict())
+    model.num_timesteps = found.description.steps
     return model
 
 
+def _design_of(checkpoint: Checkpoint, own_class: type[Policy] | None) -> Design:
+    if design := own_class or checkpoint.description.policy:
+        return design
+    raise ValueError(
+        f"{checkpoint.folder} was trained with the class {checkpoint.description.policy_class!r}, "
+        "and a checkpoint holds no code: pass that class as policy= to load_model or load_agent"
+    )
+
+
 def load_policy(checkpoint: Checkpoint, own_class: type[Policy] | None = None) -> Policy:
-    described = checkpoint.description
-    if described.policy_class is not None and own_class is None:
-        raise ValueError(
-            f"{checkpoint.folder} was trained with the class {described.policy_class!r}, and a "
-            "checkpoint holds no code: pass that class as policy= to load_model or load_agent"
-        )
-    weights = as_tensors(checkpoint.weights())
-    policy = new_policy(described.policy, checkpoint.ruleset, own_class)
+    design, weights = _design_of(checkpoint, own_class), as_tensors(checkpoint.weights())
+    policy = new_policy(design, checkpoint.ruleset)
     try:
         policy.load_state_dict(weights)
     except RuntimeError as error:
@@ -108,7 +121,11 @@ def optimiser_arrays(optimiser: torch.optim.Optimizer) -> Arrays:
 
 def restore_optimiser(optimiser: torch.optim.Optimizer, arrays: Arrays) -> None:
     state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+    weights = [weights for group in optimiser.param_groups for weights in group["params"]]
+    shapes = {str(index): tensor.shape for index, tensor in enumerate(weights)}
     for name, tensor in as_tensors(arrays, "optimiser/").items():
         index, _, part = name.partition("/")
+        if index not in shapes or tensor.shape not in ((), shapes[index]):
+            raise ValueError(f"the checkpoint's optimiser/{name} does not fit its network")
         state[int(index)][part] = tensor
     optimiser.load_state_dict(optimiser.state_dict() | {"state": dict(state)})

@@ -17,6 +17,7 @@ from town_envs.core.game import Ruleset
 from town_training.config import PolicySettings
 
 Policy = MaskableActorCriticPolicy
+Design = PolicySettings | type[Policy]  # one of ours, or a user's own class
 
 _UNLISTED, _MASKED = -1e4, -1e8
 # Moves differ far less from each other than positions do.
@@ -146,26 +147,25 @@ def judge(policy: Policy, observations: np.ndarray, masks: np.ndarray) -> tuple[
     return log_probabilities.cpu(), values.cpu().flatten()
 
 
-def policy_recipe(
-    settings: PolicySettings, ruleset: Ruleset, own_class: type[Policy] | None = None
-) -> tuple[type[Policy], dict[str, Any]]:
+def policy_recipe(design: Design, ruleset: Ruleset) -> tuple[type[Policy], dict[str, Any]]:
     """The `policy` and `policy_kwargs` of a `MaskablePPO`."""
-    if own_class is not None and not (
-        isinstance(own_class, type) and issubclass(own_class, Policy)
-    ):
-        raise ValueError(f"policy must be a subclass of {Policy.__name__}, not {own_class!r}")
-    chosen = own_class or (MovePolicy if settings.kind == "moves" else Policy)
-    arguments: dict[str, Any] = {"ruleset": ruleset} if issubclass(chosen, MovePolicy) else {}
-    if own_class is None or settings.net_arch != PolicySettings().net_arch:
-        arguments["net_arch"] = list(settings.net_arch)
+    arguments: dict[str, Any] = {}
+    if isinstance(design, PolicySettings):
+        chosen = MovePolicy if design.kind == "moves" else Policy
+        arguments["net_arch"] = list(design.net_arch)
+    elif isinstance(design, type) and issubclass(design, Policy):
+        chosen = design
+    else:
+        raise ValueError(f"policy must be a subclass of {Policy.__name__}, not {design!r}")
+    if issubclass(chosen, MovePolicy):
+        feature_width(ruleset.game)
+        arguments["ruleset"] = ruleset
     return chosen, arguments
 
 
-def new_policy(
-    settings: PolicySettings, ruleset: Ruleset, own_class: type[Policy] | None = None
-) -> Policy:
+def new_policy(design: Design, ruleset: Ruleset) -> Policy:
     """A policy to load weights into. Making it leaves torch's random stream as it was."""
-    chosen, arguments = policy_recipe(settings, ruleset, own_class)
+    chosen, arguments = policy_recipe(design, ruleset)
     spaces = vector_space(ruleset.layout), Discrete(ruleset.action_count)
     with torch.random.fork_rng(devices=[]):
         policy = chosen(*spaces, lambda _: 0.0, **arguments)

@@ -3,7 +3,9 @@
 import contextlib
 import io
 import itertools
+import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,7 +33,8 @@ _MAY_CHANGE = (
     "keep_checkpoints",
     "device",
     "threads",
-    "evaluation",
+    "evaluation.every",
+    "evaluation.games",
 )
 
 
@@ -45,29 +48,24 @@ class RunFolder:
     def checkpoints(self) -> list[Checkpoint]:
         """Those whose description can be read, oldest first."""
         found = []
-        for folder in sorted((self.path / CHECKPOINTS).glob("step_*")):
-            try:
+        for folder in self._checkpoint_folders():
+            with _passing_over_damage():
                 found.append(Checkpoint.read(folder))
-            except NewerFormatError:
-                raise
-            except ValueError:
-                continue
         return found
+
+    def _checkpoint_folders(self) -> list[Path]:
+        """Only those that a run wrote: a user's copy under another name is left alone."""
+        folders = (self.path / CHECKPOINTS).glob("step_*")
+        return sorted(folder for folder in folders if re.fullmatch(r"step_\d{10,}", folder.name))
 
     def latest(self, *, to_resume: bool = False) -> Checkpoint | None:
         """The last whole checkpoint."""
-        for checkpoint in reversed(self.checkpoints()):
-            with contextlib.suppress(ValueError):
-                checkpoint.weights()
-                if to_resume:
-                    checkpoint.arrays(RESUME)
-                return checkpoint
-        return None
+        return _first_whole(self.checkpoints()[::-1], to_resume)
 
     def best(self) -> Checkpoint | None:
         """The checkpoint that did best in the periodic evaluation; among equals, the latest."""
         scored = [found for found in self.checkpoints() if found.description.score is not None]
-        return max(reversed(scored), key=lambda found: found.description.score or 0, default=None)
+        return _first_whole(sorted(scored, key=lambda found: found.description.score or 0)[::-1])
 
     def thin(self, keep: int) -> None:
         best = self.best()
@@ -80,7 +78,7 @@ class RunFolder:
         """Clear the way for the checkpoints that a run resumed at `steps` will write."""
         for partial in (self.path / CHECKPOINTS).glob(".*.partial*"):
             shutil.rmtree(partial, ignore_errors=True)
-        for folder in (self.path / CHECKPOINTS).glob("step_*"):
+        for folder in self._checkpoint_folders():
             if folder.name > self.folder_for(steps).name:
                 self._set_aside(folder, "damaged")
 
@@ -100,8 +98,10 @@ class RunFolder:
             raise ValueError(f"another run is training in {self.path} right now") from None
         with lock:
             self.check_free(config, resume)
-            replace_file(self.path / CONFIG, _as_yaml(config.resolved()))
             yield
+
+    def write_config(self, config: Config) -> None:
+        replace_file(self.path / CONFIG, _as_yaml(config.resolved()))
 
     def check_free(self, config: Config, resume: bool) -> None:
         if self.path.exists() and not self.path.is_dir():
@@ -116,16 +116,38 @@ class RunFolder:
 
     def _check_same_run(self, config: Config) -> None:
         then, now = read_settings(self.path / CONFIG, Config).resolved(), config.resolved()
-        if changes := _differences(
-            then | dict.fromkeys(_MAY_CHANGE), now | dict.fromkeys(_MAY_CHANGE)
-        ):
+        if changes := _differences(then, now):
             raise ValueError(
                 f"{self.path} holds a run with other settings ({'; '.join(changes)}): resume it "
                 f"with its own {CONFIG}, or fine-tune in a new folder with start_from"
             )
 
 
+@contextlib.contextmanager
+def _passing_over_damage() -> Iterator[None]:
+    try:
+        yield
+    except NewerFormatError:
+        raise
+    except ValueError as damage:
+        logging.getLogger(__name__).warning("passing over a checkpoint: %s", damage)
+    except FileNotFoundError:  # The run has just thinned it out.
+        pass
+
+
+def _first_whole(checkpoints: list[Checkpoint], to_resume: bool = False) -> Checkpoint | None:
+    for checkpoint in checkpoints:
+        with _passing_over_damage():
+            checkpoint.weights()
+            if to_resume:
+                checkpoint.arrays(RESUME)
+            return checkpoint
+    return None
+
+
 def _differences(then: Any, now: Any, key: str = "") -> list[str]:
+    if key.removesuffix(".") in _MAY_CHANGE:
+        return []
     if isinstance(then, dict) and isinstance(now, dict):
         return [
             difference
@@ -163,6 +185,8 @@ def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
         found = RunFolder(folder.parent).best()
     elif (folder / CONFIG).exists() and not (folder / DESCRIPTION).exists():
         found = RunFolder(folder).latest()
+    elif inner := sorted(folder.glob(f"*/{CONFIG}")):
+        raise ValueError(f"{folder} holds several runs: name one, such as {inner[0].parent}")
     elif folder.exists():
         found = Checkpoint.read(folder)
     else:

@@ -5,7 +5,7 @@ import json
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,12 @@ from town_training.trainer import fine_tuning, train_in
 SUMMARY = "summary.json"
 
 Files = dict[str, bytes]
+
+
+class _Job(NamedTuple):
+    run: RunFolder
+    config: Config
+    origin: Checkpoint | None
 
 
 def train_seeds(
@@ -37,32 +43,40 @@ def train_seeds(
     name = read_config(source, overrides)[1]
     folder = chosen_folder(out, name, resume=resume)
     configs = [read_config(source, [*overrides, f"seed={seed}"])[0] for seed in seeds]
-    configs = [fine_tuning(config)[0] for config in configs]
     runs = [RunFolder(folder / f"seed_{seed}") for seed in seeds]
-    for run, config in zip(runs, configs, strict=True):
-        run.check_free(config, resume)
+    _check_free(folder, resume)
+    jobs = [
+        _Job(run, *fine_tuning(config, run.latest()))
+        for run, config in zip(runs, configs, strict=True)
+    ]
+    for job in jobs:
+        job.run.check_free(job.config, resume)
     with open_executor(workers, cluster) as executor:
         if cluster is None:
-            here = functools.partial(_train_here, resume)
-            executor.map(here, zip(configs, runs, strict=True), label="runs")
+            executor.map(functools.partial(_train_here, resume), jobs, label="runs")
         else:
-            parcels = [_parcel(config, run) for config, run in zip(configs, runs, strict=True)]
-            for run, files in zip(
-                runs, executor.map(_train_away, parcels, label="runs"), strict=True
-            ):
-                _unpack(files, run.path)
+            finished = executor.map(_train_away, map(_parcel, jobs), label="runs")
+            for job, files in zip(jobs, finished, strict=True):
+                _unpack(files, job.run.path)
+                job.run.thin(job.config.keep_checkpoints)
     return _summarise(folder, seeds, runs)
 
 
-def _train_here(resume: bool, job: tuple[Config, RunFolder]) -> None:
-    config, run = job
-    train_in(run, *fine_tuning(config), resume=resume, quiet=True)
+def _check_free(folder: Path, resume: bool) -> None:
+    names = [path.name for path in folder.glob("*")]
+    is_ours = all(name == SUMMARY or name.startswith(("seed_", ".")) for name in names)
+    if names and not (resume and is_ours):
+        advice = "add --resume to carry its runs on, or choose" if is_ours else "choose"
+        raise ValueError(f"{folder} is not empty: {advice} another --out")
 
 
-def _parcel(config: Config, run: RunFolder) -> tuple[Config, Files, Files]:
+def _train_here(resume: bool, job: _Job) -> None:
+    train_in(*job, resume=resume, quiet=True)
+
+
+def _parcel(job: _Job) -> tuple[Config, Files, Files]:
     """A cluster's worker may not share our disk, so it is sent all that the run starts from."""
-    origin = fine_tuning(config)[1]
-    return config, _packed(run.path), _packed(origin.folder) if origin else {}
+    return job.config, _packed(job.run.path), _packed(job.origin.folder) if job.origin else {}
 
 
 def _train_away(parcel: tuple[Config, Files, Files]) -> Files:

@@ -4,20 +4,20 @@ import contextlib
 import os
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from town_envs.arena.progress import progress
 from town_envs.core.memory import check_fits
 from town_training.agents import checkpoint_named
-from town_training.checkpoints import Checkpoint
+from town_training.checkpoints import RESUME, Checkpoint
 from town_training.config import Config, ConfigSource, read_config
 from town_training.learner import SCORE, Learner
-from town_training.logs import CURVE, Log, draw_learning_curve
+from town_training.logs import CURVE, PROGRESS, Log, draw_learning_curve
 from town_training.models import usable
 from town_training.players import check_same_shape, torch_threads
 from town_training.policies import Policy, policy_recipe
-from town_training.runs import RunFolder, chosen_folder
+from town_training.runs import CONFIG, RunFolder, chosen_folder
 
 
 class Stopped(KeyboardInterrupt):
@@ -43,6 +43,9 @@ def train(
     `policy` is one's own `MaskableActorCriticPolicy` subclass; `overrides` are like `--set`'s.
     """
     settings, name = read_config(config, [*overrides, *([] if seed is None else [f"seed={seed}"])])
+    if resume and out is None and not isinstance(config, Mapping) and Path(config).name == CONFIG:
+        home = Path(os.path.expanduser(config)).parent
+        out = home if (home / PROGRESS).exists() else None
     run = RunFolder(chosen_folder(out, name, resume=resume))
     settings, origin = fine_tuning(settings, run.latest(to_resume=True) if resume else None)
     train_in(run, settings, origin, policy, resume=resume, quiet=quiet)
@@ -59,17 +62,29 @@ def train_in(
     quiet: bool,
 ) -> None:
     usable(config.device)
-    policy_recipe(config.policy, config.tables[0], policy)
+    policy_recipe(policy or config.policy, config.tables[0])
     check_fits(config.tables[-1], config.num_envs, steps_held=3 * config.ppo.n_steps)
     with run.claimed(config, resume=resume), torch_threads(config.threads):
-        resumed = run.latest(to_resume=True)
-        is_finished = resumed and resumed.description.steps >= config.total_timesteps
+        latest = run.latest()
+        is_finished = latest and latest.description.steps >= config.total_timesteps
+        if latest and not is_finished and not (latest.folder / RESUME).exists():
+            raise ValueError(
+                f"{latest.folder} has no {RESUME}, so the run cannot carry on: start a new one "
+                "from it with start_from"
+            )
         if not is_finished:
+            resumed = run.latest(to_resume=True)
             learner = Learner(config, policy, resumed)
             if origin and not resumed:
                 learner.take_weights(origin)
+            run.write_config(config)
             run.tidy_after(learner.steps)
-            _learn(learner, run, quiet)
+            try:
+                _learn(learner, run, quiet)
+            except OSError as error:
+                raise OSError(
+                    f"cannot write in {run.path} ({error}); --resume carries on"
+                ) from None
         if not (is_finished and (run.path / CURVE).exists()):
             draw_learning_curve(run.path, config.tables[0].game.id)
 
@@ -82,7 +97,7 @@ def fine_tuning(
         return config, None
     origin = resumed or checkpoint_named(config.start_from, config.tables[0].game)
     check_same_shape(config.start_from, origin.ruleset, config.tables[0])
-    policy = origin.description.policy
+    policy = origin.description.policy or config.policy
     if "policy" in config.model_fields_set and config.policy != policy:
         raise ValueError(f"start_from has the policy {policy}: leave policy out, or make it match")
     origin.weights()
@@ -111,10 +126,10 @@ def _learn(learner: Learner, run: RunFolder, quiet: bool) -> None:
             row = learner.update()
             is_checkpoint = updates_left == 0 or learner.passed(config.checkpoint_every)
             is_evaluation = is_checkpoint or learner.passed(config.evaluation.every)
-            if is_evaluation and config.evaluation.games and not requests:
+            if is_evaluation and config.evaluation.games:
                 row |= learner.evaluate()
             log.write(row)
-            stopping = bool(requests) and updates_left > 0
+            stopping = bool(requests)
             if is_checkpoint or stopping:
                 learner.save(run.folder_for(learner.steps), row.get(SCORE))
                 run.thin(config.keep_checkpoints)
