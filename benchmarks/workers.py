@@ -30,7 +30,7 @@ def timed(agent: str, deals: int, workers: int) -> tuple[float, dict[str, Any]]:
 
 def main(
     agent: str = "search:100",
-    seconds: Annotated[float, typer.Option(min=0, help="Roughly what one worker takes.")] = 40,
+    seconds: Annotated[float, typer.Option(min=0, help="Roughly what one worker takes.")] = 60,
 ) -> None:
     """Print the speed of two workers over that of one."""
     _, trial = timed(agent, 20, 1)  # This also compiles whatever is not cached yet.
