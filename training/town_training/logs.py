@@ -76,7 +76,7 @@ def draw_learning_curve(run: Path, title: str) -> None:
     columns = sorted({name for row in rows for name in row if name.startswith("eval/")})
     if len(columns) > 1:
         columns.remove("eval/mean_reward")
-    figure = Figure(figsize=(7, 4), layout="constrained")
+    figure = Figure(figsize=(8.5, 4), layout="constrained")
     axes = figure.subplots()
     for column in ["rollout/ep_rew_mean", *columns]:
         points = [(row[STEPS], row[column]) for row in rows if column in row]
@@ -86,7 +86,7 @@ def draw_learning_curve(run: Path, title: str) -> None:
     axes.set(title=title, xlabel="the learner's moves", ylabel="mean return")
     axes.grid(alpha=0.3)
     if axes.lines:
-        axes.legend(fontsize="small")
+        figure.legend(fontsize="small", loc="outside right upper")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110)
     replace_file(run / CURVE, picture.getvalue())
