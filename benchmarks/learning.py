@@ -22,8 +22,8 @@ import town_envs
 from town_envs.arena.reports import with_interval
 from town_envs.games import find_game
 from town_training import load_agent, make_vec_env
-from town_training.config import read_config
-from town_training.learner import Learner
+from town_training.configs.settings import read_config
+from town_training.learning.learner import Learner
 from town_training.players import NetworkAgent
 
 KEPT = Path("runs/learning")

@@ -12,10 +12,10 @@ from town_envs.arena.reports import with_interval
 from town_envs.core.game import Ruleset
 from town_envs.shipped import shipped_folder
 from town_training.agents import agent_for
-from town_training.checkpoints import DESCRIPTION, WEIGHTS
-from town_training.config import read_config
-from town_training.logs import read_progress
-from town_training.runs import CONFIG, find_checkpoint
+from town_training.configs.settings import read_config
+from town_training.runs.checkpoints import DESCRIPTION, WEIGHTS
+from town_training.runs.folders import CONFIG, find_checkpoint
+from town_training.runs.logs import read_progress
 
 SEED = 2000
 GAMES_BETWEEN_QUICK_AGENTS, GAMES_WITH_EXPERT, GAMES_AGAINST_SEARCH = 6000, 300, 120

@@ -3,7 +3,7 @@
 from safetensors.numpy import load_file
 
 from town_training import train
-from town_training.runs import find_checkpoint
+from town_training.runs.folders import find_checkpoint
 
 ROLLOUT = 64
 TINY = {

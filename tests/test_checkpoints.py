@@ -16,8 +16,8 @@ import town_envs
 from tests.driving import GAMES, make_table
 from tests.short_runs import short_run
 from town_training import load_agent, load_model, make_vec_env, train
-from town_training.logs import STEPS, read_progress
-from town_training.runs import find_checkpoint
+from town_training.runs.folders import find_checkpoint
+from town_training.runs.logs import STEPS, read_progress
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format1"
 

@@ -12,12 +12,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tests.driving import GAMES
 from tests.short_runs import ROLLOUT, TINY, short_run, stored
-from town_training import checkpoints, train
-from town_training.config import read_config
-from town_training.learner import Learner
-from town_training.logs import STEPS, read_progress
-from town_training.runs import RunFolder, find_checkpoint
-from town_training.trainer import Stopped
+from town_training import train
+from town_training.configs.settings import read_config
+from town_training.learning.learner import Learner
+from town_training.runs import checkpoints
+from town_training.runs.folders import RunFolder, find_checkpoint
+from town_training.runs.logs import STEPS, read_progress
+from town_training.runs.trainer import Stopped
 
 
 def steps_saved(run):

@@ -11,9 +11,9 @@ from sb3_contrib.common.maskable.evaluation import evaluate_policy
 
 from tests.short_runs import TINY
 from town_training import make_vec_env
-from town_training.config import read_config
-from town_training.learner import Learner
-from town_training.policies import sampled
+from town_training.configs.settings import read_config
+from town_training.learning.learner import Learner
+from town_training.learning.policies import sampled
 
 
 def learner_for(game, *overrides):

@@ -19,9 +19,9 @@ from town_envs.games import find_game
 from town_envs.shipped import shipped_folder
 from town_training import load_agent, train
 from town_training.cli import main
-from town_training.config import Config, read_config
-from town_training.logs import STEPS, read_progress
-from town_training.runs import RunFolder, find_checkpoint
+from town_training.configs.settings import Config, read_config
+from town_training.runs.folders import RunFolder, find_checkpoint
+from town_training.runs.logs import STEPS, read_progress
 
 ROOT = Path(__file__).parents[1]
 

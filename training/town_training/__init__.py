@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from town_training.agents import load_agent
-    from town_training.models import load_model
-    from town_training.trainer import train
-    from town_training.vec_env import make_vec_env
+    from town_training.learning.models import load_model
+    from town_training.learning.vec_env import make_vec_env
+    from town_training.runs.trainer import train
 
 __all__ = ["load_agent", "load_model", "make_vec_env", "train"]
 
 # Imported on first use, so that the command line and the light install do without torch.
 _HOMES = {
     "load_agent": "agents",
-    "load_model": "models",
-    "make_vec_env": "vec_env",
-    "train": "trainer",
+    "load_model": "learning.models",
+    "make_vec_env": "learning.vec_env",
+    "train": "runs.trainer",
 }
 
 

@@ -12,7 +12,7 @@ from town_envs.shipped import shipped_folder
 from town_training import require_training
 
 if TYPE_CHECKING:
-    from town_training.checkpoints import Checkpoint
+    from town_training.runs.checkpoints import Checkpoint
 
 SHIPPED = ("ppo", "expert")
 
@@ -71,7 +71,7 @@ def agent_for(
     checkpoint = checkpoint_named(name, ruleset.game)
     require_training(f"the agent {name}")
     from town_training.expert import Expert
-    from town_training.models import load_policy
+    from town_training.learning.models import load_policy
     from town_training.players import NetworkAgent
 
     shipped, network = _shipped_name(name), load_policy(checkpoint, policy)
@@ -88,7 +88,7 @@ def trained_on(name: Name) -> Ruleset | None:
 
 def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
     """The checkpoint at a path, or the one shipped for `game`."""
-    from town_training.runs import find_checkpoint
+    from town_training.runs.folders import find_checkpoint
 
     if _shipped_name(name):
         if game is None:

@@ -9,7 +9,7 @@ import torch
 from town_envs.agents import BatchedAgent
 from town_envs.core.game import Ruleset
 from town_envs.core.states import States
-from town_training.policies import MovePolicy, Policy, judge, sampled
+from town_training.learning.policies import MovePolicy, Policy, judge, sampled
 
 # Larger batches fall out of the processor's cache.
 _GAMES_AT_ONCE = 256

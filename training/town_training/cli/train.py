@@ -42,11 +42,11 @@ def train(
         raise ValueError("give --seed or --seeds, not both")
     if seeds is not None and not re.fullmatch(r" *\d+( *, *\d+)* *", seeds, re.ASCII):
         raise ValueError(f"--seeds takes whole numbers joined by commas, like 0,1,2, not {seeds!r}")
-    from town_training.config import read_config
+    from town_training.configs.settings import read_config
 
     read_config(config, overrides or ())  # Mistakes are reported without waiting for torch.
     require_training("town train")
-    from town_training import several_seeds, trainer
+    from town_training.runs import several_seeds, trainer
 
     try:
         if seeds is None:

@@ -13,11 +13,11 @@ from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 from town_envs.core.game import Ruleset
 from town_envs.core.memory import check_fits
 from town_training.agents import checkpoint_named, ruleset_in
-from town_training.checkpoints import Arrays, Checkpoint
-from town_training.config import PpoSettings
+from town_training.configs.settings import PpoSettings
+from town_training.learning.policies import Design, MovePolicy, Policy, new_policy, policy_recipe
+from town_training.learning.vec_env import make_vec_env
 from town_training.players import check_same_shape
-from town_training.policies import Design, MovePolicy, Policy, new_policy, policy_recipe
-from town_training.vec_env import make_vec_env
+from town_training.runs.checkpoints import Arrays, Checkpoint
 
 _MOST_MOVES_IN_A_ROLLOUT = 65_536
 

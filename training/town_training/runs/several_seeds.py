@@ -12,10 +12,10 @@ import numpy as np
 from town_envs.arena.executor import open_executor
 from town_envs.arena.intervals import mean_interval
 from town_envs.arena.reports import table, with_interval
-from town_training.checkpoints import Checkpoint, replace_file
-from town_training.config import Config, read_config
-from town_training.runs import RunFolder, chosen_folder
-from town_training.trainer import fine_tuning, train_in
+from town_training.configs.settings import Config, read_config
+from town_training.runs.checkpoints import Checkpoint, replace_file
+from town_training.runs.folders import RunFolder, chosen_folder
+from town_training.runs.trainer import fine_tuning, train_in
 
 SUMMARY = "summary.json"
 

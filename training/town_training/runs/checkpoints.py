@@ -20,7 +20,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from town_envs.core.checks import require, shown
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
-from town_training.config import PolicySettings, PpoSettings
+from town_training.configs.settings import PolicySettings, PpoSettings
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS, RESUME = "checkpoint.json", "weights.safetensors", "resume.safetensors"

@@ -10,15 +10,21 @@ from stable_baselines3.common.utils import set_random_seed
 
 from town_envs.arena.evaluation import evaluate
 from town_envs.core.chance import seed_key
-from town_training import models
 from town_training.agents import agent_for
-from town_training.checkpoints import RESUME, WEIGHTS, Checkpoint, Description, write_checkpoint
-from town_training.config import Config
-from town_training.logs import STEPS, Row
+from town_training.configs.settings import Config
+from town_training.learning import models
+from town_training.learning.policies import Policy, new_policy
+from town_training.learning.self_play import MixedTables, Pool
+from town_training.learning.vec_env import TownVecEnv
 from town_training.players import NetworkAgent
-from town_training.policies import Policy, new_policy
-from town_training.self_play import MixedTables, Pool
-from town_training.vec_env import TownVecEnv
+from town_training.runs.checkpoints import (
+    RESUME,
+    WEIGHTS,
+    Checkpoint,
+    Description,
+    write_checkpoint,
+)
+from town_training.runs.logs import STEPS, Row
 
 SCORE = "eval/mean_reward"
 _NEVER = 2  # as a log_interval, since each learn() is one iteration

@@ -8,7 +8,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from torch.utils.tensorboard import SummaryWriter
 
-from town_training.checkpoints import replace_file
+from town_training.runs.checkpoints import replace_file
 
 PROGRESS, EVENTS, CURVE = "progress.csv", "tensorboard", "learning_curve.png"
 STEPS = "time/total_timesteps"

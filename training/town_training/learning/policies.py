@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from town_envs.agents.move_features import feature_width, move_features
 from town_envs.api.spaces import Discrete, vector_space
 from town_envs.core.game import Ruleset
-from town_training.config import PolicySettings
+from town_training.configs.settings import PolicySettings
 
 Policy = MaskableActorCriticPolicy
 Design = PolicySettings | type[Policy]  # one of ours, or a user's own class

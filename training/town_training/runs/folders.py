@@ -15,14 +15,14 @@ from ruamel.yaml import YAML
 
 from town_envs.core.checks import require
 from town_envs.settings import read_settings
-from town_training.checkpoints import (
+from town_training.configs.settings import Config
+from town_training.runs.checkpoints import (
     DESCRIPTION,
     RESUME,
     Checkpoint,
     NewerFormatError,
     replace_file,
 )
-from town_training.config import Config
 
 CONFIG, CHECKPOINTS, LOCK = "config.yaml", "checkpoints", ".lock"
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from town_envs.arena.progress import progress
 from town_envs.core.memory import check_fits
 from town_training.agents import checkpoint_named
-from town_training.checkpoints import RESUME, Checkpoint
-from town_training.config import Config, ConfigSource, read_config
-from town_training.learner import SCORE, Learner
-from town_training.logs import CURVE, PROGRESS, Log, draw_learning_curve
-from town_training.models import usable
+from town_training.configs.settings import Config, ConfigSource, read_config
+from town_training.learning.learner import SCORE, Learner
+from town_training.learning.models import usable
+from town_training.learning.policies import Policy, policy_recipe
 from town_training.players import check_same_shape, torch_threads
-from town_training.policies import Policy, policy_recipe
-from town_training.runs import CONFIG, RunFolder, chosen_folder
+from town_training.runs.checkpoints import RESUME, Checkpoint
+from town_training.runs.folders import CONFIG, RunFolder, chosen_folder
+from town_training.runs.logs import CURVE, PROGRESS, Log, draw_learning_curve
 
 
 class Stopped(KeyboardInterrupt):

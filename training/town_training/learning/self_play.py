@@ -10,9 +10,9 @@ import torch
 from town_envs.api.seating import Seating
 from town_envs.core.states import States
 from town_training.agents import agent_for
-from town_training.config import PAST, SELF, Config
+from town_training.configs.settings import PAST, SELF, Config
+from town_training.learning.policies import Policy
 from town_training.players import NetworkAgent
-from town_training.policies import Policy
 
 Weights = dict[str, torch.Tensor]
 

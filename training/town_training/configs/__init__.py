@@ -1,0 +1,1 @@
+"""What a run is: the keys of a config, and how they are read."""

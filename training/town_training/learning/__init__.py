@@ -1,0 +1,1 @@
+"""Policies, the collecting of games, and the algorithms that learn from them."""

@@ -1,0 +1,1 @@
+"""Run folders, with their checkpoints and logs, and grids of runs."""
