@@ -1,11 +1,7 @@
 """Seeded deals, played to their end by an agent in each seat."""
 
-import contextlib
-import random
 import re
-import sys
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +10,7 @@ from town_envs.agents.base import BatchedAgent
 from town_envs.agents.outside import FunctionPlayer, ObjectPlayer
 from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.game import Ruleset
+from town_envs.core.global_chance import seeded_globals
 from town_envs.core.state import NOBODY
 from town_envs.core.states import IllegalMoveError, States
 
@@ -22,8 +19,6 @@ GAMES_PER_CHUNK = 100
 
 # Called as `watcher(states, rows, actions)` just before the actions are played in those rows.
 Watcher: TypeAlias = Callable[[States, np.ndarray, np.ndarray], None]
-
-_global_generators = threading.RLock()
 
 
 class Deals(NamedTuple):
@@ -94,7 +89,7 @@ def play_deals(
     if any(isinstance(agent, ObjectPlayer) for agent in distinct):
         match.finish_one_by_one(rows)
     elif count and any(isinstance(agent, FunctionPlayer) for agent in distinct):
-        with _seeded_globals(_small_seed(deals.decision_keys[0], 0)):
+        with seeded_globals(_small_seed(deals.decision_keys[0], 0)):
             match.finish(rows)
     else:
         match.finish(rows)
@@ -117,7 +112,7 @@ class _Match:
     def finish_one_by_one(self, rows: np.ndarray) -> None:
         """For agent objects, which may remember the game that they are in."""
         for row, key in zip(rows, self.deals.decision_keys, strict=True):
-            with _seeded_globals(_small_seed(key, 0)):
+            with seeded_globals(_small_seed(key, 0)):
                 for index, agent in enumerate(self.agents):
                     if isinstance(agent, ObjectPlayer):
                         agent.reset(_small_seed(key, index + 1))
@@ -155,17 +150,3 @@ class _Match:
 def _small_seed(key: np.uint64, index: int) -> int:
     """A seed that any library takes, from the far end of a game's stream of decision keys."""
     return int(derive_keys(key, np.array([(1 << 62) + index]))[0]) >> 33
-
-
-@contextlib.contextmanager
-def _seeded_globals(seed: int) -> Iterator[None]:
-    """Lend users' players seeded global generators, so that those that sample can be repeated."""
-    with _global_generators, contextlib.ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state(legacy=False))
-        random.seed(seed)
-        np.random.seed(seed)
-        if generator := getattr(sys.modules.get("torch"), "default_generator", None):
-            restore.callback(generator.set_state, generator.get_state())
-            generator.manual_seed(seed)
-        yield
