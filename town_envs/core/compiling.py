@@ -35,20 +35,21 @@ def compiled(function: Function) -> Function:
     return function
 
 
-def kernel(build: Callable[["Game"], Kernel]) -> Callable[["Game"], Kernel]:
-    """Make `build(game)` return its inner function compiled for that game, callable from Python.
+def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
+    """Make `build(game, *variant)` return its inner function compiled, callable from Python.
 
-    The inner function may close over the game's modules and over plain numbers. It must always
-    be called with the same argument types.
+    The inner function may close over modules and over plain numbers. It must always be called
+    with the same argument types. The variant is modules, or hashable values that `repr` spells.
     """
 
     @functools.cache
-    def compiled_for(game: "Game") -> Kernel:
-        function = build(game)
+    def compiled_for(game: "Game", *variant: Any) -> Kernel:
+        function = build(game, *variant)
         sources = _source_files(function, game)
         # numba's cache watches only the function's own file, and its index is not safe against
         # two processes adding different entries. A name for each version avoids both problems.
-        function.__qualname__ = f"{function.__name__}_{game.name}_{_fingerprint(sources, game)}"
+        fingerprint = _fingerprint(sources, game, variant)
+        function.__qualname__ = f"{function.__name__}_{game.name}_{fingerprint}"
         # A file edited while this process runs may no longer hold the code that was imported.
         cache = not any(_IMPORTED_AT < path.stat().st_mtime <= time.time() for path in sources)
         try:
@@ -60,7 +61,7 @@ def kernel(build: Callable[["Game"], Kernel]) -> Callable[["Game"], Kernel]:
 
 
 def _source_files(function: Callable[..., Any], game: "Game") -> list[Path]:
-    packages = {"town_envs", game.package.partition(".")[0]}
+    packages = {"town_envs", "town_training", game.package.partition(".")[0]}
     waiting = [function, *(cell.cell_contents for cell in function.__closure__ or ())]
     files: dict[str, Path] = {}
     while waiting:
@@ -81,8 +82,9 @@ def _source_files(function: Callable[..., Any], game: "Game") -> list[Path]:
     return found
 
 
-def _fingerprint(sources: list[Path], game: "Game") -> str:
-    digest = hashlib.sha256(f"{game.id} {numba.config.BOUNDSCHECK}".encode())
+def _fingerprint(sources: list[Path], game: "Game", variant: tuple[Any, ...]) -> str:
+    spelled = [part.__name__ if isinstance(part, ModuleType) else part for part in variant]
+    digest = hashlib.sha256(f"{game.id} {spelled} {numba.config.BOUNDSCHECK}".encode())
     for path in sources:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]

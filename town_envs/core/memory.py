@@ -1,30 +1,55 @@
-"""Refusing a batch that would not fit, before any of it is allocated."""
+"""Refusing work that would not fit in memory, before any of it is allocated."""
 
+from decimal import Decimal
 from pathlib import Path
 
 from town_envs.core.game import Ruleset
 
-_ALWAYS_FITS = 100e6
+_ALWAYS_FITS = 100_000_000
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+# Each limit on a process, and the field of psutil's `memory_info` that counts toward it.
+_PROCESS_LIMITS = {"RLIMIT_AS": "vms", "RLIMIT_DATA": "data"}
 
 
 class BatchTooLargeError(MemoryError, ValueError):
-    """More games were asked for than this machine's memory holds."""
+    """More was asked for than the memory of this machine or process holds."""
 
 
-def check_fits(ruleset: Ruleset, count: int, *, steps_held: int) -> None:
-    step = 4 * ruleset.layout.size + ruleset.action_count + 4 * ruleset.num_players + 32
-    needed = count * (2 * ruleset.game.rules.STATE.itemsize + steps_held * step)
-    if needed > _ALWAYS_FITS and needed > (available := _available()):
+def require_memory(needed_bytes: int, what: str) -> None:
+    """Raise unless there is room. `what` is the plural subject of "... need 3.0 GB of memory"."""
+    if needed_bytes > _ALWAYS_FITS and needed_bytes > (available := _available()):
         raise BatchTooLargeError(
-            f"num_envs={count:,} games of {ruleset.game.name} need {needed / 1e9:,.1f} GB of "
-            f"memory, and {available / 1e9:,.1f} GB is available"
+            f"{what} need {_figure(Decimal(int(needed_bytes)) / 10**9, '.1f')} GB of memory, "
+            f"and {available / 1e9:,.1f} GB is available"
         )
+
+
+def bytes_for(ruleset: Ruleset, count: int, *, steps_held: int, itemsize: int = 4) -> int:
+    """The memory of `count` games and their steps, at `itemsize` bytes an observed value."""
+    step = itemsize * ruleset.layout.size + ruleset.action_count + 4 * ruleset.num_players + 32
+    return int(count) * (2 * ruleset.game.rules.STATE.itemsize + int(steps_held) * step)
+
+
+def check_fits(ruleset: Ruleset, count: int, *, steps_held: int, itemsize: int = 4) -> None:
+    require_memory(
+        bytes_for(ruleset, count, steps_held=steps_held, itemsize=itemsize),
+        f"num_envs={_figure(Decimal(int(count)), '.0f')} games of {ruleset.game.name}",
+    )
+
+
+def _figure(number: Decimal, precision: str) -> str:
+    return format(number, f",{precision}" if number < 10**15 else ".1e")
 
 
 def _available() -> int:
     import psutil  # Only large batches pay for this import.
 
     limits = [Path(path).read_text().strip() for path in _CONTAINER_LIMITS if Path(path).exists()]
-    free: int = psutil.virtual_memory().available
-    return min([free, *(int(limit) for limit in limits if limit.isdigit())])
+    room = [psutil.virtual_memory().available, *(int(text) for text in limits if text.isdigit())]
+    process = psutil.Process()
+    for name, used in _PROCESS_LIMITS.items():
+        if hasattr(psutil, name):  # Linux and FreeBSD enforce these.
+            limit, _ = process.rlimit(getattr(psutil, name))
+            if limit != psutil.RLIM_INFINITY:
+                room.append(max(limit - getattr(process.memory_info(), used), 0))
+    return int(min(room))
