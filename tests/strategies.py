@@ -55,6 +55,8 @@ def town_builders_options(draw, num_players=None):
         "colours": draw(st.sampled_from([3, 4])),
         "colour_bonus": draw(st.sampled_from(["all_tied", "max_only"])),
         "characters": draw(standard_characters | custom_characters(num_players)),
+        "start_vp": draw(st.lists(st.integers(0, 10), min_size=num_players, max_size=5)),
+        "last_round": draw(st.sampled_from(["cut", "finish"])),
         "reward": draw(rewards),
     }
 

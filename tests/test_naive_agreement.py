@@ -157,6 +157,31 @@ def test_town_builders_agrees_when_a_stock_runs_out(num_players):
     assert last_turn["players"][last_turn["to_move"]]["stock"] < 2
 
 
+@pytest.mark.parametrize("num_players", [3, 4, 5])
+@pytest.mark.parametrize("row_slots", [[2, 1], [4] * 8], ids=["towns fill", "a stock runs out"])
+def test_town_builders_agrees_when_the_last_round_is_finished(num_players, row_slots):
+    rows = {"row_slots": row_slots, "row_vp": [2] * len(row_slots)}
+    options = {"num_players": num_players, "last_round": "finish", **rows}
+    positions = play_checked_game("town_builders", options, seed=1)
+    turns = Counter(each["to_move"] for each in positions if each["phase"] == "take")
+    assert len(turns) == num_players
+    assert len(set(turns.values())) == 1
+    assert positions[-1]["ending"]
+
+
+def test_town_builders_agrees_up_to_the_most_vp_that_a_deal_can_reach():
+    options = {
+        "start_cubes": 0,
+        "start_vp": [10, 10, 10],
+        "last_round": "finish",
+        "row_slots": [4] * 8,
+        "row_vp": [1] * 8,
+        "characters": [{"name": f"c{n}", "invest": 1, "skill": "vp"} for n in range(4)],
+    }
+    final = play_checked_game("town_builders", options, seed=0)[-1]
+    assert [player["vp"] for player in final["players"]] == [21, 21, 21]
+
+
 @pytest.mark.parametrize("skill", SKILLS)
 @pytest.mark.parametrize("row_slots", [[1], [1, 3, 2]], ids=["one slot", "ragged rows"])
 def test_town_builders_agrees_when_every_character_has_the_same_skill(skill, row_slots):

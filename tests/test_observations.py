@@ -18,7 +18,7 @@ from tests.singles import (
     started,
     walk,
 )
-from tests.strategies import SKILLS, seeds, town_builders_options
+from tests.strategies import seeds, town_builders_options
 from tests.test_naive_agreement import repeatable
 
 SEATS = {"town66": {"num_players": 3}, "town66_solo": {}, "town_builders": {"num_players": 4}}
@@ -199,19 +199,51 @@ def test_town_builders_state_stays_within_bounds_under_any_options(options, seed
         assert env.state() in env.state_space
 
 
-@pytest.mark.parametrize("skill", SKILLS)
-def test_bounds_hold_from_the_highest_vp_through_the_longest_game(skill):
+@pytest.mark.parametrize("last_round", ["cut", "finish"])
+@pytest.mark.parametrize("to_move", [0, 1, 2])
+def test_bounds_hold_from_the_highest_vp_through_the_longest_game(last_round, to_move):
     options = {
         "start_cubes": 0,
+        "start_vp": [10, 10, 10],
+        "last_round": last_round,
         "row_slots": [4] * 8,
         "row_vp": [50] * 8,
-        "characters": [{"name": f"c{number}", "invest": 1, "skill": skill} for number in range(4)],
+        "characters": [{"name": f"c{number}", "invest": 1, "skill": "vp"} for number in range(4)],
     }
-    position = started("town_builders", **options).position()
+    position = started("town_builders", **options).position() | {"to_move": to_move}
     for player in position["players"]:
-        player["vp"] = 20
+        player["vp"] = 21
     for env in walk(started("town_builders", position=position, **options)):
         assert env.state() in env.state_space
+    position["players"][0]["vp"] = 22
+    with pytest.raises(ValueError, match="the vp of seat 0"):
+        started("town_builders", position=position, **options)
+
+
+def test_finishing_the_round_adds_ending_at_the_end_and_changes_nothing_else():
+    cut = advanced(started("town_builders"), 10)
+    finish = make("town_builders", last_round="finish")
+    assert list(finish.observation_layout) == [*cut.observation_layout, "ending"]
+    for ending in False, True:
+        finish.reset(options={"position": cut.position() | {"ending": ending}})
+        for before, now in zip(observations(cut), observations(finish), strict=True):
+            assert now.tolist() == [*before.tolist(), ending]
+    finish.reset()
+    assert finish.position()["ending"] is False
+
+
+@pytest.mark.parametrize(
+    ("last_round", "extra", "message"),
+    [
+        ("cut", {"ending": False}, "unknown key 'ending'"),
+        ("finish", {}, "lacks the key 'ending'"),
+        ("finish", {"ending": 1}, "ending must be true or false"),
+    ],
+)
+def test_a_position_has_ending_exactly_when_the_round_is_finished(last_round, extra, message):
+    position = started("town_builders").position() | extra
+    with pytest.raises(ValueError, match=message):
+        started("town_builders", position=position, last_round=last_round)
 
 
 def test_fields_mean_what_their_tables_say():

@@ -22,6 +22,8 @@ DEFAULTS = {
         {"name": "broker", "invest": 2, "skill": "move"},
         {"name": "lobbyist", "invest": 1, "skill": "swap"},
     ],
+    "start_vp": [0, 1, 2, 3, 4],
+    "last_round": "cut",
     "reward": "rank",
 }
 
@@ -153,7 +155,14 @@ def take(position, name, options):
     if not out_of_stock:
         player["stock"] -= 2
         player["hand"] += 2
-    if out_of_stock or count_full_towns(position, options) >= options["num_players"]:
+    an_ending = out_of_stock or count_full_towns(position, options) >= options["num_players"]
+    if options["last_round"] == "cut":
+        over = an_ending
+    else:
+        if an_ending:
+            position["ending"] = True
+        over = position["ending"] and player is position["players"][-1]
+    if over:
         position.update(to_move=None, phase="over")
     else:
         begin_turn(position, (position["to_move"] + 1) % options["num_players"], options)
@@ -238,11 +247,13 @@ def is_possible_deal(position, options):
         "game": "town_builders",
         "towns": [{"colour": colour, "cubes": [], "extension": []} for colour in ring],
         "players": [
-            {"character": name, "hand": hand, "stock": 20 - hand, "vp": seat}
-            for seat, name in enumerate(dealt)
+            {"character": name, "hand": hand, "stock": 20 - hand, "vp": vp}
+            for name, vp in zip(dealt, options["start_vp"], strict=False)
         ],
         "invested": [],
     }
+    if options["last_round"] == "finish":
+        expected["ending"] = False
     begin_turn(expected, 0, options)
     skip_phases_without_a_move(expected, options)
     return position == expected

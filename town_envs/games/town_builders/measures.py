@@ -37,6 +37,7 @@ class Tally:
         self.offered[later, rows] += ~self._held(states, rows).any(axis=1)
         self.taken[later, rows, characters] += 1
         self.turns[rows] += 1
+        rows = rows[~states.records["ending"][rows]]
         self.stock_ran_out[rows] = (
             states.records["stock"][rows, states.to_move[rows]] < rules.REFILL
         )
@@ -54,14 +55,14 @@ class Tally:
             ),
             "turns_by_seat": Measure(
                 "Turns by seat",
-                "The game ends without finishing the round, so earlier seats may get a turn more.",
+                "Unless the last round is finished, earlier seats may get a turn more.",
                 "number",
                 seat_labels(self.seats),
                 (self.turns[:, None] + np.arange(self.seats)[::-1]) // self.seats,
             ),
             "ending": Measure(
                 "How the game ended",
-                "A game that meets both conditions in one turn counts as out of cubes.",
+                "The condition met first. If both are met in one turn, it counts as out of cubes.",
                 "share",
                 ["out of cubes", "towns full"],
                 np.stack([self.stock_ran_out, ~self.stock_ran_out], axis=1),
@@ -116,7 +117,7 @@ class Tally:
 def _without_starting_points(states: States) -> Measure:
     rows, seats = np.arange(len(states)), states.ruleset.num_players
     rescored = states.copies(rows)
-    rescored.records["vp"][:, :seats] -= np.arange(seats)
+    rescored.records["vp"][:, :seats] -= rescored.records["start_vp"][:, :seats]
     return Measure(
         "Win share by seat, without the starting points",
         "The same games scored again without them; the players did not know that they would be.",

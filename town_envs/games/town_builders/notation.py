@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from town_envs.core.checks import listed, one_of, whole_number, with_keys
+from town_envs.core.checks import flag, listed, one_of, whole_number, with_keys
 from town_envs.core.compiling import State
 from town_envs.core.game import Position
 from town_envs.core.state import NOBODY
@@ -15,6 +15,11 @@ from town_envs.games.town_builders.towns import CUBES, TOWNS
 KEYS = ("towns", "players", "to_move", "phase", "invested")
 PHASES = ("skill", "invest", "take")
 MOST_VP = 20
+MOST_TURNS = CUBES // rules.REFILL + 1  # of one seat, each of which may bring a point
+
+
+def keys(options: Options) -> tuple[str, ...]:
+    return (*KEYS, "ending") if options.finishes_round else KEYS
 
 
 def read(position: Mapping[str, Any], options: Options, state: State) -> None:
@@ -32,6 +37,8 @@ def read(position: Mapping[str, Any], options: Options, state: State) -> None:
             towns.add_cube(state, town, owner)
         for owner in extension:
             towns.extend(state, town, owner)
+    if options.finishes_round:
+        state.ending = flag("ending", position["ending"])
     phase = one_of("phase", position["phase"], (*PHASES, "over"))
     if phase == "over":
         return
@@ -72,7 +79,8 @@ def _read_player(player: object, seat: int, placed: int, options: Options, state
             f"{stock} in stock and {placed} in the towns"
         )
     state.character[seat], state.hand[seat], state.stock[seat] = names.index(name), hand, stock
-    state.vp[seat] = whole_number(f"the vp of seat {seat}", fields["vp"], 0, MOST_VP)
+    most_vp = max(MOST_VP, options.start_vp[seat] + MOST_TURNS)
+    state.vp[seat] = whole_number(f"the vp of seat {seat}", fields["vp"], 0, most_vp)
 
 
 def write(state: State, options: Options) -> Position:
@@ -99,6 +107,7 @@ def write(state: State, options: Options) -> Position:
         "to_move": None if over else state.to_move,
         "phase": "over" if over else PHASES[state.phase],
         "invested": [] if over else state.invested[: state.invested_count].tolist(),
+        **({"ending": bool(state.ending)} if options.finishes_round else {}),
     }
 
 
@@ -145,4 +154,6 @@ def text(view: Position, options: Options) -> str:
     lines.append(f"pool: {', '.join(pool)}")
     if view["invested"]:
         lines.append(f"invested this turn: {', '.join(map(str, view['invested']))}")
+    if view.get("ending") and view["phase"] != "over":
+        lines.append("this is the last round")
     return "\n".join(lines)

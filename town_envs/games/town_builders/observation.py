@@ -10,13 +10,13 @@ from town_envs.core.state import seat_after
 from town_envs.games.town_builders.options import MOST_CHARACTERS, MOST_INVESTED, Options
 from town_envs.games.town_builders.towns import COLOURS, CUBES, SEATS, TOWNS, town_count
 
-# A position may start with 20 VP, and a seat has at most 11 turns.
+# A position may start with 21 VP, and a seat has at most 11 turns.
 VP_SCALE = 32
 
 
 def layout(options: Options) -> Layout:
     slots = sum(options.row_slots)
-    return Layout(
+    always = Layout(
         ("colour", (TOWNS, COLOURS), "town: one-hot; all 0 for a town that is not in the ring"),
         ("character", (SEATS, MOST_CHARACTERS), "seat: one-hot, in the order of `characters`"),
         ("seated", (SEATS,), "1 for each seat at the table"),
@@ -30,10 +30,12 @@ def layout(options: Options) -> Layout:
         ("extension_order", (TOWNS, SEATS), "½ for the extension's first cube, + ¼ the second, …"),
         ("slots", (TOWNS, SEATS, slots), "town, seat, slot: 1 where the seat's cube lies"),
     )
+    ending = Layout(("ending", (1,), "1 once this round is the last"))
+    return always + ending if options.finishes_round else always
 
 
 HIDDEN = Layout()
-# Only the last field's size depends on the options, so every field starts at a fixed place.
+# Only the size of `slots` depends on the options, so every field up to it starts at a fixed place.
 AT = layout(Options()).starts()
 
 
@@ -56,6 +58,8 @@ def observe(state: State, seat: int, out: np.ndarray) -> None:
     for age in range(state.invested_count):
         out[AT.invested + TOWNS * age + state.invested[state.invested_count - 1 - age]] = 1
     _observe_extensions(state, seat, out)
+    if state.ending:
+        out[AT.slots + TOWNS * SEATS * state.slot_count] = 1
 
 
 @compiled

@@ -40,11 +40,14 @@ class Options:
         Character("lobbyist", 1, "swap"),
     )
     reward: str = "rank"
+    start_vp: tuple[int, ...] = (0, 1, 2, 3, 4)
+    last_round: str = "cut"
 
     def __post_init__(self) -> None:
         seats = whole_number("num_players", self.num_players, 3, PLAYER_COUNTS[-1])
         rows = listed("row_slots", self.row_slots, 1, MOST_ROWS)
         points = listed("row_vp, one for each row of row_slots,", self.row_vp, len(rows), len(rows))
+        starts = listed(f"start_vp, for {seats} players,", self.start_vp, seats, PLAYER_COUNTS[-1])
         store(
             self,
             num_players=seats,
@@ -55,7 +58,13 @@ class Options:
             colour_bonus=one_of("colour_bonus", self.colour_bonus, ("all_tied", "max_only")),
             characters=_checked_characters(self.characters, seats),
             reward=one_of("reward", self.reward, REWARDS),
+            start_vp=tuple(whole_number("each of start_vp", vp, 0, 10) for vp in starts),
+            last_round=one_of("last_round", self.last_round, ("cut", "finish")),
         )
+
+    @property
+    def finishes_round(self) -> bool:
+        return self.last_round == "finish"
 
     @property
     def slot_places(self) -> list[tuple[int, int]]:

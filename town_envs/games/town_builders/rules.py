@@ -39,6 +39,9 @@ STATE = state_dtype(
         ("hand", np.int8, (SEATS,)),
         ("stock", np.int8, (SEATS,)),
         ("vp", np.int8, (SEATS,)),
+        ("ending", np.bool_),  # this round is the last; only ever true with `finishes_round`
+        ("finishes_round", np.bool_),
+        ("start_vp", np.int8, (SEATS,)),
         ("start_cubes", np.int8),
         ("colours", np.int8),
         ("character_count", np.int8),
@@ -56,6 +59,8 @@ def action_count(options: Options) -> int:
 
 
 def configure(state: State, options: Options) -> None:
+    state.finishes_round = options.finishes_round
+    state.start_vp[: options.num_players] = options.start_vp[: options.num_players]
     state.start_cubes = options.start_cubes
     state.colours = options.colours
     state.max_only = options.colour_bonus == "max_only"
@@ -86,7 +91,8 @@ def deal(state: State) -> None:
         characters &= ~only(state.character[seat])
         state.hand[seat] = state.start_cubes
         state.stock[seat] = CUBES - state.start_cubes
-        state.vp[seat] = seat
+        state.vp[seat] = state.start_vp[seat]
+    state.ending = False
     state.invested_count = 0
     begin_turn(state)
     skip_empty_phases(state)
@@ -237,10 +243,14 @@ def full_town_count(state: State) -> int:
 
 @compiled
 def refill_and_play_on(state: State) -> bool:
-    if state.stock[state.to_move] < REFILL:
-        return False
-    take_cubes(state, REFILL)
-    return bool(full_town_count(state) < state.num_players)
+    out_of_cubes = state.stock[state.to_move] < REFILL
+    if not out_of_cubes:
+        take_cubes(state, REFILL)
+    ends = out_of_cubes or full_town_count(state) >= state.num_players
+    if state.finishes_round:
+        state.ending |= ends
+        ends = state.ending and state.to_move == state.num_players - 1
+    return not ends
 
 
 @compiled
