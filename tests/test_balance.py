@@ -203,7 +203,7 @@ def test_settings_that_cannot_work(tmp_path, changes, words):
 
 def test_the_shipped_studies_are_sound():
     paths = sorted((shipped_folder("configs") / "studies").glob("*.yaml"))
-    assert len(paths) == 8
+    assert len(paths) == 9
     for path in paths:
         study = read_settings(path, Study, context=lambda name, _: make_agent(name))
         assert 4 in study.players
