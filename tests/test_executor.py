@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -77,3 +78,41 @@ def test_long_runs_show_an_estimate_on_standard_error_unless_quiet(quiet, monkey
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(ValueError, match=message), open_executor(**settings):
         pass
+
+
+GRACEFUL = """
+import pathlib, signal, sys, time
+from town_envs.arena.executor import open_executor
+from town_envs.arena.processes import Interrupted
+
+def work(chunk):
+    if chunk == 0:
+        return "at once"
+    requests = []
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda number, _: requests.append(number))
+    pathlib.Path(f"begun-{chunk}").touch()
+    while not requests:
+        time.sleep(0.01)
+    time.sleep(0.3)
+    return f"saved after {requests.count(signal.SIGINT)}"
+
+try:
+    with open_executor(2, graceful=True, quiet=True) as executor:
+        for finished in executor.as_finished(work, range(6)):
+            print(*finished, flush=True)
+except Interrupted as stop:
+    sys.exit(stop.signal_number)
+"""
+
+
+@pytest.mark.parametrize(("send", "number"), [("killpg", signal.SIGINT), ("kill", signal.SIGTERM)])
+def test_graceful_workers_are_asked_once_to_stop_and_are_waited_for(send, number, tmp_path):
+    settings = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen([sys.executable, "-c", GRACEFUL], cwd=tmp_path, **settings) as run:
+        assert run.stdout.readline() == "0 at once\n"
+        while len(list(tmp_path.glob("begun-*"))) < 2 and run.poll() is None:
+            time.sleep(0.02)
+        getattr(os, send)(run.pid, number)
+        assert sorted(run.stdout) == ["1 saved after 1\n", "2 saved after 1\n"]
+    assert run.returncode == number

@@ -14,6 +14,8 @@ SECONDS_TO_CONNECT = 5
 
 
 class Cluster:
+    are_remote = True
+
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address
 
@@ -32,6 +34,7 @@ class Cluster:
         try:
             for future in as_completed(futures, loop=self._client.loop):
                 yield indices[future.key], future.result()
+                future.release()
         except KilledWorker as error:
             raise ChildProcessError(
                 f"the same chunk was running on several workers at {self._address} when they "

@@ -1,5 +1,6 @@
 """Worker processes on this machine."""
 
+import _thread
 import contextlib
 import multiprocessing
 import os
@@ -18,41 +19,92 @@ _THREAD_LIMITS = (
     "OPENBLAS_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+_MOST_ON_WINDOWS = 61
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+# In a worker.
+_is_busy = False
+_asked_to_stop = threading.Event()
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM ended a graceful run, after every running chunk had ended."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.signal_number = signal_number
 
 
 class Processes:
-    def __init__(self, pool: ProcessPoolExecutor) -> None:
-        self._pool = pool
+    are_remote = False
+
+    def __init__(self, pool: ProcessPoolExecutor, signals: list[int]) -> None:
+        self._pool, self._signals = pool, signals
 
     def run(
         self, task: Callable[[bytes, bytes], bytes], function: bytes, chunks: list[bytes]
     ) -> Iterator[tuple[int, bytes]]:
         try:
             with _what_workers_inherit():  # The pool starts its processes as work is submitted.
-                futures = [self._pool.submit(task, function, chunk) for chunk in chunks]
-            indices = {future: index for index, future in enumerate(futures)}
-            for future in as_completed(futures):
-                yield indices[future], future.result()
+                indices = {
+                    self._pool.submit(_unless_stopped, task, function, chunk): index
+                    for index, chunk in enumerate(chunks)
+                }
+            for future in as_completed(indices):
+                index = indices.pop(future)  # Its result is then held no longer than it is used.
+                if (result := future.result()) is not None:
+                    yield index, result
+                elif not self._signals:  # Only the worker was signalled.
+                    signal.raise_signal(signal.SIGINT)
         except BrokenProcessPool as error:
-            raise ChildProcessError(
-                "a worker process died; if memory ran out, use fewer workers"
-            ) from error
+            if not self._signals:
+                raise ChildProcessError(
+                    "a worker process died; if memory ran out, use fewer workers"
+                ) from error
+        if self._signals:
+            raise Interrupted(self._signals[0])
 
 
 @contextlib.contextmanager
-def start_processes(count: int) -> Iterator[Processes]:
+def start_processes(count: int, *, graceful: bool = False) -> Iterator[Processes]:
     """Workers that end with this block, or with this process however that ends."""
+    if sys.platform == "win32":
+        count = min(count, _MOST_ON_WINDOWS)
     context = multiprocessing.get_context("spawn")
     lifeline, held_end = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(count, context, initializer=_follow, initargs=(lifeline,))
-    with lifeline, held_end:
+    stop_line, stop_end = context.Pipe(duplex=False)
+    lines = lifeline, stop_line if graceful else None
+    pool = ProcessPoolExecutor(count, context, initializer=_follow, initargs=lines)
+    requests = _stop_requests(stop_end) if graceful else contextlib.nullcontext([])
+    with lifeline, held_end, stop_line, stop_end, requests as signals:
         try:
-            yield Processes(pool)
+            yield Processes(pool, signals)
         except BaseException:
             held_end.close()
             raise
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@contextlib.contextmanager
+def _stop_requests(stop_end: Connection) -> Iterator[list[int]]:
+    """Collects Ctrl-C and SIGTERM, and tells the workers by closing their pipe."""
+    signals: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        signals.append(number)
+        if len(signals) == 1:
+            stop_end.close()
+        elif len(signals) > 2:
+            raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    handlers = {number: signal.signal(number, note) for number in _STOP_SIGNALS if is_main}
+    try:
+        yield signals
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 @contextlib.contextmanager
@@ -75,14 +127,50 @@ def _what_workers_inherit() -> Iterator[None]:
                 os.environ[name] = value
 
 
-def _follow(lifeline: Connection) -> None:
-    """Leave Ctrl-C and standard output to the parent, and stop when it lets go of the pipe."""
-
-    def exit_when_cut() -> None:
-        with contextlib.suppress(EOFError, OSError):
-            lifeline.recv()
-        os._exit(1)
-
+def _follow(lifeline: Connection, stop_line: Connection | None) -> None:
+    """Leave Ctrl-C and standard output to the parent, and stop when it lets go of a pipe."""
     sys.stdout = sys.stderr
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=exit_when_cut, daemon=True).start()
+    if stop_line is None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    else:
+        if hasattr(signal, "pthread_sigmask"):  # A terminal's Ctrl-C would otherwise count twice.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        for number in _STOP_SIGNALS:
+            signal.signal(number, _interrupt_chunk)
+        _when_cut(stop_line, _ask_to_stop)
+    _when_cut(lifeline, lambda: os._exit(1))
+
+
+def _when_cut(line: Connection, action: Callable[[], object]) -> None:
+    def wait() -> None:
+        with contextlib.suppress(EOFError, OSError):
+            line.recv()
+        action()
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _ask_to_stop() -> None:
+    _asked_to_stop.set()
+    _thread.interrupt_main()
+
+
+def _interrupt_chunk(number: int, _: object) -> None:
+    global _is_busy
+    if _is_busy:
+        _is_busy = False
+        raise KeyboardInterrupt
+
+
+def _unless_stopped(
+    task: Callable[[bytes, bytes], bytes], function: bytes, chunk: bytes
+) -> bytes | None:
+    global _is_busy
+    try:
+        _is_busy = True
+        return None if _asked_to_stop.is_set() else task(function, chunk)
+    except KeyboardInterrupt:
+        _asked_to_stop.set()
+        return None
+    finally:
+        _is_busy = False

@@ -6,6 +6,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
+from town_envs.arena.reports import printable
+
 FIRST_LINE_AFTER = 2.0
 SECONDS_BETWEEN_LINES = 10.0
 
@@ -13,6 +15,7 @@ SECONDS_BETWEEN_LINES = 10.0
 @contextlib.contextmanager
 def progress(label: str, total: int, *, quiet: bool) -> Iterator[Callable[[], None]]:
     """Gives a function to call whenever one of `total` steps is done."""
+    label = printable(label)
     if quiet or sys.stderr is None:
         yield lambda: None
     elif sys.stderr.isatty():

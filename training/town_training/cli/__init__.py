@@ -1,15 +1,20 @@
 """The `town` command. Commands import what they need when run, so `--help` answers at once."""
 
-import sys
+import importlib
+import importlib.util
 from typing import Annotated
 
 import typer
 
-from town_training.cli import balance, evaluate, play, train
+from town_training.cli.running import as_command
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _module in train, evaluate, play, balance:
-    app.add_typer(_module.commands)
+for _name in "train", "evaluate", "play", "balance", "compile":
+    if importlib.util.find_spec(f"{__name__}.{_name}"):
+        _commands = importlib.import_module(f"{__name__}.{_name}").commands
+        for _command in _commands.registered_commands:
+            _command.callback = as_command(_command.callback)
+        app.add_typer(_commands)
 
 
 def _print_version(asked: bool) -> None:
@@ -30,8 +35,4 @@ def _town(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    try:
-        app(arguments, prog_name="town")
-    except (ValueError, OSError, ImportError) as mistake:
-        print(f"error: {mistake}", file=sys.stderr)
-        sys.exit(2)
+    app(arguments, prog_name="town")
