@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import re
 import reprlib
 from collections.abc import Collection, Mapping, Sequence
 from types import ModuleType
@@ -12,6 +13,18 @@ import numpy as np
 _brief = reprlib.Repr()
 _brief.maxstring = 60
 _brief.maxlevel = 2
+
+
+class CheckError(ValueError):
+    """A check's refusal. `names` has each word of what the value was called, such as an option."""
+
+    names: tuple[str, ...] = ()
+
+
+def _refusal(name: str, complaint: str) -> CheckError:
+    error = CheckError(f"{name} {complaint}")
+    error.names = tuple(re.findall(r"\w+", name))
+    return error
 
 
 def shown(value: object) -> str:
@@ -27,18 +40,18 @@ def whole_number(name: str, value: object, low: int, high: int | None = None) ->
         if low <= number and (high is None or number <= high):
             return number
     allowed = f"of at least {low}" if high is None else f"from {low} to {high}"
-    raise ValueError(f"{name} must be a whole number {allowed}, not {shown(value)}")
+    raise _refusal(name, f"must be a whole number {allowed}, not {shown(value)}")
 
 
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be true or false, not {shown(value)}")
+        raise _refusal(name, f"must be true or false, not {shown(value)}")
     return bool(value)
 
 
 def one_of(name: str, value: object, allowed: Collection[str]) -> str:
     if not isinstance(value, str) or value not in allowed:
-        raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {shown(value)}")
+        raise _refusal(name, f"must be one of {', '.join(allowed)}, not {shown(value)}")
     return next(plain for plain in allowed if plain == value)
 
 
@@ -46,22 +59,22 @@ def listed(name: str, value: object, shortest: int, longest: int) -> Sequence[An
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if not isinstance(value, list | tuple):
-        raise ValueError(f"{name} must be a list, not {shown(value)}")
+        raise _refusal(name, f"must be a list, not {shown(value)}")
     if not shortest <= len(value) <= longest:
         allowed = shortest if shortest == longest else f"{shortest} to {longest}"
-        raise ValueError(f"{name} must have {allowed} entries, not {len(value)}")
+        raise _refusal(name, f"must have {allowed} entries, not {len(value)}")
     return value
 
 
 def with_keys(name: str, value: object, keys: Collection[str]) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
-        raise ValueError(f"{name} must be a dict with {', '.join(keys)}, not {shown(value)}")
+        raise _refusal(name, f"must be a dict with {', '.join(keys)}, not {shown(value)}")
     for key in value:
         if key not in keys:
-            raise ValueError(f"{name} has an unknown key {shown(key)}; {suggestion(key, keys)}")
+            raise _refusal(name, f"has an unknown key {shown(key)}; {suggestion(key, keys)}")
     for key in keys:
         if key not in value:
-            raise ValueError(f"{name} lacks the key {key!r}")
+            raise _refusal(name, f"lacks the key {key!r}")
     return value
 
 

@@ -1,13 +1,12 @@
 """A game's options inside settings: read as forgivingly as other keys, each mistake at its line."""
 
 import dataclasses
-import re
 from collections.abc import Mapping
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from pydantic import AfterValidator, ValidationInfo
 
-from town_envs.core.checks import shown, suggestion
+from town_envs.core.checks import CheckError, shown, suggestion
 from town_envs.core.game import Game
 from town_envs.games import find_game
 from town_envs.settings.fields import as_number
@@ -29,15 +28,16 @@ def checked_options(game: str | Game, options: Mapping[str, Any]) -> dict[str, A
         {name: options[name] for name in options if name in known}, game.options_class
     )
     # A game names only its first mistake, so set that option aside and ask again.
-    set_aside: list[str] = []
-    while message := _refusal(game, kept):
-        words = re.findall(r"\w+", message)
-        blamed = next((word for word in words if word in kept), None)
-        if not any(name in words for name in set_aside):
-            wrong[(blamed,) if blamed else ()] = message
+    set_aside: set[str] = set()
+    while error := _refusal(game, kept):
+        names = error.names if isinstance(error, CheckError) else ()
+        blamed = next((name for name in names if name in kept), None) or _cause(game, kept, error)
+        # Otherwise it may come only of the default that stands in for an option set aside.
+        if not set_aside or (names and set_aside.isdisjoint(names)):
+            wrong[(blamed,) if blamed else ()] = str(error)
         if blamed is None:
             break
-        set_aside.append(blamed)
+        set_aside.add(blamed)
         del kept[blamed]
     if wrong:
         raise MistakeError(wrong)
@@ -45,12 +45,21 @@ def checked_options(game: str | Game, options: Mapping[str, Any]) -> dict[str, A
     return {name: values[name] for name in kept}
 
 
-def _refusal(game: Game, options: Mapping[str, Any]) -> str:
+def _refusal(game: Game, options: Mapping[str, Any]) -> ValueError | None:
     try:
         game.ruleset(**options)
     except ValueError as error:
-        return str(error)
-    return ""
+        return error
+    return None
+
+
+def _cause(game: Game, options: Mapping[str, Any], error: ValueError) -> str | None:
+    """For a refusal that names no option: the last one without which it does not come."""
+    for name in reversed(list(options)):
+        others = {other: value for other, value in options.items() if other != name}
+        if repr(_refusal(game, others)) != repr(error):
+            return name
+    return None
 
 
 def _as_hinted(value: Any, hint: Any) -> Any:
