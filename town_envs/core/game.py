@@ -58,7 +58,10 @@ class Observation(Protocol):
 
 
 class Notation(Protocol):
-    """`notation.py`: positions, move names and text, in plain Python."""
+    """`notation.py`: positions, move names and text, in plain Python.
+
+    If a position's keys depend on the options, `keys(options)` gives them in place of `KEYS`.
+    """
 
     KEYS: tuple[str, ...]
 

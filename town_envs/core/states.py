@@ -135,7 +135,8 @@ class States:
         name = position.get("game", self.game.name) if isinstance(position, Mapping) else None
         if isinstance(position, Mapping) and not (isinstance(name, str) and name == self.game.name):
             raise ValueError(f"this position is for the game {shown(name)}, not {self.game.name}")
-        checked = with_keys("a position", position, ("game", *notation.KEYS))
+        keys = notation.keys(self.ruleset.options) if hasattr(notation, "keys") else notation.KEYS
+        checked = with_keys("a position", position, ("game", *keys))
         loaded = blank_state(self.ruleset)
         notation.read(checked, self.ruleset.options, _Fields(loaded[0]))
         if loaded["to_move"][0] != NOBODY:
