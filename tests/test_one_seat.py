@@ -18,6 +18,7 @@ from tests.singles import (
     multiplayer_games,
     started,
     step,
+    walk,
 )
 from tests.test_naive_agreement import assert_uniform
 
@@ -236,7 +237,7 @@ def test_a_position_that_ends_before_the_seats_move_is_refused():
     [
         ("town66", {"seat": 2}, "seat must be a whole number from 0 to 1"),
         ("town66", {"opponent": "gredy"}, "did you mean 'greedy'"),
-        ("town66", {"opponent": "ppo"}, "town_training.load_agent"),
+        ("town66", {"opponent": ["random"] * 2}, "one player or a list of 1"),
         ("town66", {"opponent": 3}, "act\\(env\\)"),
         ("town66_solo", {"opponent": "random"}, "solo game"),
     ],
@@ -244,3 +245,37 @@ def test_a_position_that_ends_before_the_seats_move_is_refused():
 def test_bad_seats_and_opponents_are_named(game, settings, message):
     with pytest.raises(ValueError, match=message):
         make(f"gymnasium {game}", **settings)
+
+
+def test_a_list_of_opponents_takes_the_seats_after_the_players():
+    first, second = Opponent(), Opponent()
+    env = make("gymnasium town66", opponent=[first, second], num_players=3)
+    seats = set()
+    for seed in range(8):
+        first.shown.clear()
+        second.shown.clear()
+        env.reset(seed=seed)
+        list(walk(env))
+        seats.add(env.seat)
+        assert {position["to_move"] for position in first.shown} == {(env.seat + 1) % 3}
+        assert {position["to_move"] for position in second.shown} == {(env.seat + 2) % 3}
+    assert seats == {0, 1, 2}
+    assert first.seeds == second.seeds == list(range(8))
+
+
+@pytest.mark.parametrize("game", ["town66", "town66_solo"])
+def test_an_assigned_generator_governs_the_deals_until_the_next_seed(game):
+    def games(env, generator_seed):
+        env.np_random = np.random.default_rng(generator_seed)
+        with pytest.raises(ValueError, match="position"):
+            env.reset(options={"position": {}} if generator_seed else "position")
+        return [str(future(env)) for _ in range(3) if env.reset()]
+
+    settings = {"opponent": Forgetful()} if game == "town66" else {}
+    env, other = (started(f"gymnasium {game}", seed, **settings) for seed in (1, 2))
+    assert games(env, 7) == games(other, 7)
+    assert len({*games(env, 7), *games(env, 0)}) == 6
+    fresh = started(f"gymnasium {game}", 3, **settings)
+    env.reset(seed=3)
+    env.np_random.random()  # as a wrapper might
+    assert np.array_equal(env.reset()[0], fresh.reset()[0])

@@ -7,6 +7,7 @@ import gymnasium
 import pettingzoo
 
 from town_envs.agents import as_agent
+from town_envs.agents.base import BatchedAgent
 from town_envs.api.one_seat import OneSeatEnv, SoloEnv
 from town_envs.api.seating import Seating
 from town_envs.api.vector import VectorGames
@@ -62,7 +63,7 @@ def make_env(
     **options: Any,
 ) -> SoloEnv:
     ruleset = find_game(game).ruleset(**options)
-    player = _opponent(ruleset, opponent, seat)
+    opponents = _opponents(ruleset, opponent, seat)
     settings: dict[str, Any] = {
         "render_mode": render_mode,
         "spectator": spectator,
@@ -70,7 +71,7 @@ def make_env(
     }
     if ruleset.game.is_solo:
         return SoloEnv(ruleset, **settings)
-    return OneSeatEnv(ruleset, player, seat, **settings)
+    return OneSeatEnv(ruleset, opponents, seat, **settings)
 
 
 # gymnasium.make reads this to see which render modes it may ask for.
@@ -100,12 +101,21 @@ def make_seating(
     ruleset = find_game(game).ruleset(**options)
     count = whole_number("num_envs", num_envs, 1)
     check_fits(ruleset, count, steps_held=4)
-    return Seating(States(ruleset, count), _opponent(ruleset, opponent, seat), seat)
+    return Seating(States(ruleset, count), _opponents(ruleset, opponent, seat), seat)
 
 
-def _opponent(ruleset: Ruleset, opponent: object, seat: int | None) -> Any:
+def _opponents(ruleset: Ruleset, opponent: object, seat: int | None) -> list[BatchedAgent]:
     if ruleset.game.is_solo and (opponent is not None or seat not in (None, 0)):
         raise ValueError(f"{ruleset.game.name} is a solo game: it takes no opponent and no seat")
-    player = as_agent("random" if opponent is None else opponent)
-    player.check(ruleset)
-    return player
+    if not isinstance(opponent, list | tuple):
+        opponent = ["random" if opponent is None else opponent]
+    elif len(opponent) != (others := ruleset.num_players - 1):
+        raise ValueError(
+            f"with num_players={ruleset.num_players}, opponent must be one player or a list of "
+            f"{others}, one for each other seat, not of {len(opponent)}"
+        )
+    distinct = {id(player): player for player in opponent}
+    agents = {identity: as_agent(player) for identity, player in distinct.items()}
+    for agent in agents.values():
+        agent.check(ruleset)
+    return [agents[id(player)] for player in opponent]

@@ -1,5 +1,8 @@
 """A researcher's own players, which are handed nothing that their seat may not see."""
 
+import copy
+import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -8,11 +11,29 @@ import numpy as np
 from town_envs.agents.base import Agent, BatchedAgent
 from town_envs.api.aec import AECGame
 from town_envs.api.one_seat import SoloEnv
+from town_envs.api.players import Context, fresh_game_numbers
+from town_envs.api.single import ONLY_ROW
+from town_envs.api.watching import require_watchable
 from town_envs.core.checks import shown
 from town_envs.core.game import Ruleset
-from town_envs.core.states import States
+from town_envs.core.states import IllegalMoveError, States
 
-Policy: TypeAlias = Callable[[np.ndarray, np.ndarray], Any]
+Policy: TypeAlias = Callable[..., Any]
+
+
+class IllegalChoiceError(IllegalMoveError):
+    """A player's illegal action in the game in `row`."""
+
+    def __init__(self, who: str, row: int, fault: str) -> None:
+        super().__init__(who, row, fault)
+        self.who, self.row, self.fault = who, row, fault
+
+    def __str__(self) -> str:
+        return str(self.placed(f"game {self.row}"))
+
+    def placed(self, where: str) -> IllegalMoveError:
+        """The same error, for a caller that has a better name for the row."""
+        return IllegalMoveError(f"{self.who}: {where}: {self.fault}")
 
 
 class FunctionPlayer(BatchedAgent):
@@ -26,6 +47,35 @@ class FunctionPlayer(BatchedAgent):
     def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         observations, masks = states.observe(rows)
         return _checked(self.name, states, rows, self.policy(observations, masks.view(np.bool_)))
+
+
+class ContextPlayer(FunctionPlayer):
+    """A function that also takes `context`, and so can keep a memory for each game and seat."""
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__(policy)
+        self.reset()
+
+    def reset(self, seed: int | None = None) -> None:
+        super().reset(seed)
+        self._game, self._have_decided = fresh_game_numbers(1), set[int]()
+
+    def act(self, env: Any) -> int:
+        """Driven by hand, a game lasts from one `reset` of this agent to the next."""
+        states = self._states_of(env)
+        seat = int(states.to_move[0])
+        first = np.array([seat not in self._have_decided])
+        self._have_decided.add(seat)
+        context = Context(self._game.copy(), np.array([seat], np.int64), first)
+        return int(self.choose_in(context, states, ONLY_ROW)[0])
+
+    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        raise _needs_whole_games(self.name)
+
+    def choose_in(self, context: Context, states: States, rows: np.ndarray) -> np.ndarray:
+        observations, masks = states.observe(rows)
+        actions = self.policy(observations, masks.view(np.bool_), context=context)
+        return _checked(self.name, states, rows, actions)
 
 
 class ObjectPlayer(BatchedAgent):
@@ -59,23 +109,94 @@ class ObjectPlayer(BatchedAgent):
         return self._templates[ruleset]
 
 
+class WatchingPlayer(ObjectPlayer):
+    """An object that also has `watch(seat, move)`. Copies of it play, one in each seat."""
+
+    def check(self, ruleset: Ruleset) -> None:
+        require_watchable(ruleset)
+
+    def act(self, env: Any) -> int:
+        """Driven by hand, the object itself plays, and hears only what its driver tells it."""
+        return int(super().choose(self._states_of(env), ONLY_ROW, self._next_keys(1))[0])
+
+    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        raise _needs_whole_games(self.name)
+
+    def follower(self, seed: int) -> "_Follower":
+        try:
+            follower = _Follower(copy.deepcopy(self.agent))
+        except (TypeError, RuntimeError, copy.Error) as error:
+            raise ValueError(
+                f"{self.name} has watch(), so each game and seat needs a copy of it, but "
+                f"copy.deepcopy failed: {error}. Give it a __deepcopy__ that shares that part"
+            ) from error
+        follower.name, follower._templates = self.name, self._templates
+        follower.reset(seed)
+        return follower
+
+
+class _Follower(ObjectPlayer):
+    agent: Any
+
+    def hear(self, seat: int, move: str) -> None:
+        self.agent.watch(seat, move)
+
+    def hear_result(self, rewards: list[float]) -> None:
+        if hasattr(self.agent, "finish"):
+            self.agent.finish(rewards)
+
+
+def _needs_whole_games(name: str) -> ValueError:
+    return ValueError(
+        f"{name} has a memory, and cannot tell here where games begin: use it through evaluate, "
+        "or as an environment's opponent"
+    )
+
+
 def _checked(name: str, states: States, rows: np.ndarray, actions: object) -> np.ndarray:
+    who = f"{name}, playing {states.game.id}"
     try:
         checked = states.checked_actions(rows, actions)
         states.require_legal(rows, checked)
+    except IllegalMoveError:
+        raise _first_illegal(who, states, rows, np.asarray(actions)) from None
     except ValueError as error:
-        raise type(error)(f"{name}, playing {states.game.id}: {error}") from None
+        raise ValueError(f"{who}: {error}") from None
     return checked
+
+
+def _first_illegal(
+    who: str, states: States, rows: np.ndarray, actions: np.ndarray
+) -> IllegalChoiceError:
+    choices = zip(rows.tolist(), actions.tolist(), strict=True)
+    row, action = next(each for each in choices if each[1] not in states.legal_actions(each[0]))
+    if 0 <= action < (limit := states.ruleset.action_count):
+        return IllegalChoiceError(who, row, str(states.illegal_move(row, action)))
+    fault = f"action {action} is outside the action space (0 to {limit - 1})"
+    return IllegalChoiceError(who, row, fault)
+
+
+def _takes_context(policy: Policy) -> bool:
+    if isinstance(policy, functools.partial) and "context" in policy.keywords:
+        return False
+    module: Any = policy
+    is_torch_module = hasattr(module, "register_forward_hook")
+    try:
+        signature = inspect.signature(module.forward if is_torch_module else policy)
+        signature.bind(None, None, context=None)
+    except (TypeError, ValueError):
+        return False
+    return "context" in signature.parameters
 
 
 def as_batched(player: object) -> BatchedAgent:
     """A built-in agent as it is; an agent object or a policy function behind its guard."""
-    if isinstance(player, BatchedAgent):
-        return player
     if isinstance(player, Agent) and not isinstance(player, type):
-        return ObjectPlayer(player)
+        if callable(getattr(player, "watch", None)):
+            return WatchingPlayer(player)
+        return player if isinstance(player, BatchedAgent) else ObjectPlayer(player)
     if callable(player) and not isinstance(player, type):
-        return FunctionPlayer(player)
+        return ContextPlayer(player) if _takes_context(player) else FunctionPlayer(player)
     raise ValueError(
         "a player is an agent's name, an object with act(env) and reset(seed), or a function "
         f"(observations, action_masks) -> actions; not {shown(player)}"

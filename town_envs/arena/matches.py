@@ -1,21 +1,24 @@
 """Seeded deals, played to their end by an agent in each seat."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from town_envs.agents.base import BatchedAgent
-from town_envs.agents.outside import FunctionPlayer, ObjectPlayer
+from town_envs.agents.outside import FunctionPlayer, IllegalChoiceError, ObjectPlayer
+from town_envs.api.players import Players, has_memory
+from town_envs.api.watching import small_seed
 from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.game import Ruleset
 from town_envs.core.global_chance import seeded_globals
+from town_envs.core.measures import win_shares
 from town_envs.core.state import NOBODY
-from town_envs.core.states import IllegalMoveError, States
+from town_envs.core.states import States
 
 # Enough to keep a network's batches efficient, and few enough to share a short run out.
 GAMES_PER_CHUNK = 100
+_GAMES_PER_SERIES = 10**9
 
 # Called as `watcher(states, rows, actions)` just before the actions are played in those rows.
 Watcher: TypeAlias = Callable[[States, np.ndarray, np.ndarray], None]
@@ -40,10 +43,7 @@ class Played(NamedTuple):
 
     @property
     def wins(self) -> np.ndarray:
-        """`[games, seats]`: the seats ranked first share one win."""
-        first = self.ranks == 0
-        shares: np.ndarray = first / first.sum(axis=1, keepdims=True)
-        return shares
+        return win_shares(self.ranks)
 
 
 def seeded_deals(seed: int, deals: range, rotations: int = 1, purpose: str = "evaluation") -> Deals:
@@ -71,8 +71,13 @@ def play_deals(
     watcher: Watcher | None = None,
     *,
     seating: np.ndarray | None = None,
+    series: int = 0,
 ) -> Played:
-    """Play each game to its end, with `agents[seat]` or `agents[seating[game, seat]]` to move."""
+    """Play each game to its end, with `agents[seat]` or `agents[seating[game, seat]]` to move.
+
+    A run that plays the same deals several times gives each time another `series`, which keeps
+    their numbers apart in a player's `context.game`.
+    """
     count, seats = len(deals.keys), ruleset.num_players
     if seating is None:
         if len(agents) != seats:
@@ -85,11 +90,13 @@ def play_deals(
 
     states, rows = States(ruleset, count), np.arange(count)
     states.deal(rows, deals.keys)
-    match = _Match(states, distinct, seating, deals, watcher)
+    players = Players(states, distinct)
+    players.seated[:] = seating
+    match = _Match(players, deals, series, watcher)
     if any(isinstance(agent, ObjectPlayer) for agent in distinct):
         match.finish_one_by_one(rows)
     elif count and any(isinstance(agent, FunctionPlayer) for agent in distinct):
-        with seeded_globals(_small_seed(deals.decision_keys[0], 0)):
+        with seeded_globals(small_seed(deals.decision_keys[0], 0)):
             match.finish(rows)
     else:
         match.finish(rows)
@@ -98,55 +105,35 @@ def play_deals(
 
 class _Match:
     def __init__(
-        self,
-        states: States,
-        agents: list[BatchedAgent],
-        seating: np.ndarray,
-        deals: Deals,
-        watcher: Watcher | None,
+        self, players: Players, deals: Deals, series: int, watcher: Watcher | None
     ) -> None:
-        self.states, self.agents, self.seating = states, agents, seating
-        self.deals, self.watcher = deals, watcher
-        self.lengths = np.zeros(len(states), np.int64)
+        self.players, self.deals, self.series, self.watcher = players, deals, series, watcher
+        self.lengths = np.zeros(len(players.states), np.int64)
 
     def finish_one_by_one(self, rows: np.ndarray) -> None:
         """For agent objects, which may remember the game that they are in."""
         for row, key in zip(rows, self.deals.decision_keys, strict=True):
-            with seeded_globals(_small_seed(key, 0)):
-                for index, agent in enumerate(self.agents):
-                    if isinstance(agent, ObjectPlayer):
-                        agent.reset(_small_seed(key, index + 1))
+            with seeded_globals(small_seed(key, 0)):
+                for index, agent in enumerate(self.players.players):
+                    if isinstance(agent, ObjectPlayer) and not has_memory(agent):
+                        agent.reset(small_seed(key, index + 1))
                 self.finish(np.array([row]))
 
     def finish(self, rows: np.ndarray) -> None:
-        states = self.states
+        players, states = self.players, self.players.states
+        numbers = self.series * _GAMES_PER_SERIES + self.deals.numbers[rows]
+        players.begin(rows, self.deals.decision_keys[rows], numbers)
         while len(rows := rows[states.to_move[rows] != NOBODY]):
-            movers = self.seating[rows, states.to_move[rows]]
-            actions = np.empty(len(rows), np.int64)
-            for index, agent in enumerate(self.agents):
-                if (its_turn := movers == index).any():
-                    actions[its_turn] = self._ask(agent, rows[its_turn])
+            actions = self._ask(rows)
             if self.watcher is not None:
                 self.watcher(states, rows, actions)
-            states.play(rows, actions)
+            players.play(rows, actions)
             self.lengths[rows] += 1
 
-    def _ask(self, agent: BatchedAgent, rows: np.ndarray) -> np.ndarray:
+    def _ask(self, rows: np.ndarray) -> np.ndarray:
         keys = derive_keys(self.deals.decision_keys[rows], self.lengths[rows])
         try:
-            return agent.choose(self.states, rows, keys)
-        except IllegalMoveError as error:
-            # The message names a row of this chunk, which would mean nothing to the user.
-            playing = f"playing {self.states.game.id}: game"
-            names = {
-                f"{playing} {row}:": f"{playing} {number}, move {self.lengths[row] + 1}:"
-                for row, number in enumerate(self.deals.numbers)
-            }
-            message = re.sub(r"playing \S+ game \d+:", lambda m: names.get(m[0], m[0]), str(error))
-            error.args = (message,)
-            raise
-
-
-def _small_seed(key: np.uint64, index: int) -> int:
-    """A seed that any library takes, from the far end of a game's stream of decision keys."""
-    return int(derive_keys(key, np.array([(1 << 62) + index]))[0]) >> 33
+            return self.players.choose(rows, keys)
+        except IllegalChoiceError as error:  # A row of this chunk would mean nothing to the user.
+            game, move = self.deals.numbers[error.row], self.lengths[error.row] + 1
+            raise error.placed(f"game {game}, move {move}") from None

@@ -76,6 +76,14 @@ def move_name(state: State, options: Options, action: int) -> str:
     return "keep" if action == KEEP else "retire"
 
 
+def move_seen_by_others(name: str) -> str:
+    """Tiles go back into the bag face down, and their backs show only the colour."""
+    verb, *tiles = name.split()
+    if verb not in ("discard", "exchange"):
+        return name
+    return " ".join([verb, *(f"{tile[0]}?" for tile in tiles)])
+
+
 def seen_by(position: Position, seat: int) -> Position:
     hands = [
         hand if owner == seat else [f"{tile[0]}?" for tile in hand]
