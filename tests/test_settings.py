@@ -1,16 +1,20 @@
 """Configs and studies as people save them, and what is said about their mistakes."""
 
 import contextlib
+import dataclasses
 import pickle
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import Field, model_validator
 
+from town_envs.core.game import Game
 from town_envs.settings import (
     GameName,
     GameOptions,
@@ -20,6 +24,7 @@ from town_envs.settings import (
     SettingsError,
     UserPath,
     WholeNumber,
+    checked_options,
     find_config,
     read_settings,
 )
@@ -135,6 +140,59 @@ def test_a_mapping_is_read_alike_and_left_unchanged():
     given = {"game": "TOWN66", "steps": 1e6, "ppo": {}}
     assert read_settings(given, Config, ["ppo.batch_size=8"]).steps == 1_000_000
     assert given["ppo"] == {}
+
+
+def test_numpys_numbers_and_paths_are_read_as_plain_ones():
+    given = {"game": np.str_("town_builders"), "steps": np.int64(1_000_000)}
+    given["options"] = {"start_cubes": np.uint8(3), "row_vp": np.array([1, 2, 4, 7, 11])}
+    given["ppo"] = {"learning_rate": np.float64(3e-4)}
+    assert read_settings(given, Config).model_dump() == MEANT
+    assert read_settings({"name": Path("a")}, Free).name == "a"
+    with pytest.raises(SettingsError, match="steps: this number is too large"):
+        read_settings({"game": "town66", "steps": 10**400}, Config)
+
+
+class Free(Settings):
+    name: str | None = None
+    names: list[str] = Field([])
+    anything: dict[str, Any] = Field({})
+
+
+@pytest.mark.parametrize(
+    ("typed", "number"),
+    [("20261225_1200", 202612251200), ("007", 7), ("1e3", 1000.0), ("1.10", 1.1), ("0x1f", 31)],
+)
+def test_what_spells_a_number_stays_as_written_where_text_is_wanted(typed, number, read):
+    free = read_settings({}, Free, [f"name={typed}", f"names=[{typed}]", f"anything.a=[{typed}]"])
+    assert (free.name, free.names, free.anything) == (typed, [typed], {"a": [number]})
+    assert type(free.anything["a"][0]) is type(number)
+    name = typed.replace(".", "")
+    cast = ", ".join(f"{{name: {one}, invest: 01, skill: vp}}" for one in (name, "a", "b", "c"))
+    first = read(CLEAN, f"options.characters=[{cast}]").options["characters"][0]
+    assert first == {"name": name, "invest": 1, "skill": "vp"}
+
+
+def test_an_escaped_pair_is_one_character_and_half_of_one_is_refused():
+    assert read_settings({}, Free, [r'name="\ud83d\ude00"']).name == "\N{GRINNING FACE}"
+    with pytest.raises(SettingsError, match="half a character"):
+        read_settings({}, Free, [r'name="\ud83d"'])
+
+
+def test_an_added_games_own_words_are_put_at_the_option_that_caused_them(monkeypatch):
+    @dataclasses.dataclass(frozen=True)
+    class Options:
+        size: int = 3
+        colour: str = "red"
+
+        def __post_init__(self):
+            if self.colour not in ("red", "blue"):
+                raise ValueError(f"no piece of this size comes in {self.colour}")
+
+    monkeypatch.setattr(Game, "options_class", Options)
+    for options in {"size": 4, "colour": "pink"}, {"colour": "pink", "size": 4}:
+        with pytest.raises(MistakeError) as raised:
+            checked_options("town66", options)
+        assert list(raised.value.messages) == [("colour",)]
 
 
 def test_the_home_folder_is_understood(tmp_path, monkeypatch):

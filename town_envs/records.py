@@ -12,6 +12,7 @@ import numpy as np
 
 from town_envs.api.single import ONLY_ROW
 from town_envs.core.checks import listed, shown, whole_number, with_keys
+from town_envs.core.files import write_whole
 from town_envs.core.game import Position, Ruleset
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
@@ -118,7 +119,7 @@ class Record:
         return _readable(fields) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).expanduser().write_text(self.to_json(), encoding="utf-8", newline="\n")
+        write_whole(Path(path).expanduser(), self.to_json().encode())
 
     def save_gif(self, path: str | os.PathLike[str], seat: int | None = None) -> None:
         """Write the game as an animation, as `seat` saw it or for a spectator."""

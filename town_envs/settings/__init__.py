@@ -26,12 +26,13 @@ reported together with the other fields' mistakes.
 
 Files are UTF-8, UTF-16 or UTF-32, of at most 100 kB, 20 levels and 20,000 values with aliases
 expanded. Keys are always text, an empty section means its defaults, and no tag builds an object.
+A key for text gets what was written, even if that spells a number.
 """
 
 from town_envs.settings.fields import GameName, Number, Settings, UserPath, WholeNumber
 from town_envs.settings.mistakes import MistakeError, SettingsError
 from town_envs.settings.options import GameOptions, checked_options
-from town_envs.settings.reader import read_settings
+from town_envs.settings.reader import read_option, read_settings
 from town_envs.shipped import find_config
 
 __all__ = [
@@ -45,5 +46,6 @@ __all__ = [
     "WholeNumber",
     "checked_options",
     "find_config",
+    "read_option",
     "read_settings",
 ]

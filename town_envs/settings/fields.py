@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from os.path import expanduser
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeGuard, get_origin
+from typing import Annotated, Any, NamedTuple, Self, TypeGuard, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.fields import FieldInfo
@@ -13,12 +13,46 @@ from town_envs.games import find_game
 from town_envs.settings.tree import number_in
 
 _LARGEST_EXACT_FLOAT = 2**53
+_LARGEST_NUMBER = 10**100
+
+
+class _Spelt:
+    """A number that prints as it was written, so that a key for text gets `007` and not `7`."""
+
+    spelling: str
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+class _SpeltInt(_Spelt, int): ...
+
+
+class _SpeltFloat(_Spelt, float): ...
+
+
+def spelt(value: Any, spelling: str | None) -> Any:
+    """A value for a `Settings` to check, which leaves it plain again."""
+    if spelling is None or type(value) not in (int, float) or str(value) == spelling:
+        return value
+    number = _SpeltInt(value) if isinstance(value, int) else _SpeltFloat(value)
+    number.spelling = spelling
+    return number
+
+
+def _unspelt(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _unspelt(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_unspelt, value))
+    return number_in(value.spelling) if isinstance(value, _Spelt) else value
 
 
 def as_number(value: Any) -> Any:
     """`"1e6"` and `1e6` as 1000000; whatever is no number is left for a check to refuse."""
-    if isinstance(value, str):
-        value = number_in(value)
+    value = number_in(value) if isinstance(value, str) else _unspelt(value)
+    if isinstance(value, int) and abs(value) > _LARGEST_NUMBER:
+        raise ValueError("this number is too large")
     whole = isinstance(value, float) and value.is_integer() and abs(value) <= _LARGEST_EXACT_FLOAT
     return int(value) if whole else value
 
@@ -51,6 +85,11 @@ class Settings(BaseModel):
             for key, value in given.items()
             if not (value is None and key in fields and _may_be_left_empty(fields[key]))
         }
+
+    @model_validator(mode="after")
+    def _with_plain_numbers(self) -> Self:
+        vars(self).update(_unspelt(vars(self)))
+        return self
 
 
 def _is_section(annotation: Any) -> TypeGuard[type[Settings]]:

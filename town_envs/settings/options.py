@@ -71,7 +71,7 @@ def _as_hinted(value: Any, hint: Any) -> Any:
         return [_as_hinted(item, get_args(hint)[0]) for item in value]
     if hint is bool and isinstance(value, str):
         return _FLAGS.get(value.lower(), value)
-    if hint is str and type(value) is int:
+    if hint is str and isinstance(value, int | float) and not isinstance(value, bool):
         return str(value)
     return as_number(value) if hint in (int, float) else value
 

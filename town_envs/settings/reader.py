@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from town_envs.core.checks import shown
-from town_envs.settings.fields import UnknownKey
+from town_envs.settings.fields import UnknownKey, spelt
 from town_envs.settings.mistakes import KeyPath, Mistake, MistakeError, Place, SettingsError
 from town_envs.settings.text import read_text
 from town_envs.settings.tree import MOST_LEVELS, Node, as_node, parse
@@ -49,6 +49,8 @@ def read_settings(
         path = Path(os.path.expanduser(source))
         text, mistakes = read_text(path)
         root = Node(parse(text, Place(str(path), 1), mistakes).value, Place(str(path)))
+    if isinstance(overrides, str):
+        raise ValueError(f"overrides must be a list, like [{shown(overrides)}]")
     for override in overrides:
         try:
             root = _overridden(root, override, mistakes)
@@ -64,6 +66,15 @@ def read_settings(
     return settings
 
 
+def read_option(text: str, source: str) -> Any:
+    """A value in YAML, for `checked_options`. `source` is what a mistake is said to be in."""
+    mistakes: list[Mistake] = []
+    value = _plain(parse(text, Place(source), mistakes), (), {})
+    if mistakes:
+        raise SettingsError(mistakes)
+    return value
+
+
 def _overridden(root: Node, override: str, mistakes: list[Mistake]) -> Node:
     place = Place(f"--set {override}")
     name, equals, text = override.partition("=")
@@ -73,7 +84,7 @@ def _overridden(root: Node, override: str, mistakes: list[Mistake]) -> Node:
 
     def replaced(node: Node, depth: int) -> Node:
         if depth == len(keys):
-            return Node(parse(text, place, mistakes).value, place)
+            return parse(text, place, mistakes)._replace(place=place)
         if not isinstance(node.value, dict | None):
             message = f"{_dotted(tuple(keys[:depth]))} is not a section, so set it as a whole"
             raise SettingsError([Mistake(place, message)])
@@ -90,7 +101,7 @@ def _plain(node: Node, path: KeyPath, places: dict[KeyPath, Place]) -> Any:
         return {key: _plain(item, (*path, key), places) for key, item in node.value.items()}
     if isinstance(node.value, list):
         return [_plain(item, (*path, i), places) for i, item in enumerate(node.value)]
-    return node.value
+    return spelt(node.value, node.spelling)
 
 
 def _explained(detail: Any, places: Mapping[KeyPath, Place]) -> Iterator[Mistake]:

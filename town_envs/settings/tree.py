@@ -3,10 +3,12 @@
 The tree is built from the parser's events, so no constructor runs and limits apply as it grows.
 """
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
 
+import numpy as np
 from ruamel.yaml import YAML, YAMLError, events
 
 from town_envs.core.checks import shown
@@ -28,6 +30,7 @@ class Node(NamedTuple):
 
     value: Any
     place: Place
+    spelling: str | None = None  # of a scalar, as it was written
 
 
 def number_in(text: str) -> int | float | str:
@@ -38,7 +41,7 @@ def number_in(text: str) -> int | float | str:
                 return kind(text)
             except ValueError:
                 continue
-    return text
+    return int(text, 0) if re.fullmatch(r"0x[\da-fA-F]{1,32}|0o[0-7]{1,32}", text, re.A) else text
 
 
 def parse(text: str, origin: Place, mistakes: list[Mistake]) -> Node:
@@ -53,13 +56,22 @@ def as_node(value: object, place: Place) -> Node:
     def convert(item: object, level: int) -> Node:
         if level > MOST_LEVELS or next(budget, None) is None:
             raise SettingsError([_too_large(place)])
-        if isinstance(item, Mapping):
+        if isinstance(item, np.generic | np.ndarray):
+            item = item.tolist()
+        if isinstance(item, os.PathLike):
+            item = os.fspath(item)
+        elif isinstance(item, Mapping):
             item = {str(key): convert(entry, level + 1) for key, entry in item.items()}
         elif isinstance(item, list | tuple):
             item = [convert(entry, level + 1) for entry in item]
         return Node(item, place)
 
     return convert(value, 0)
+
+
+def _pairs_joined(text: str) -> str:
+    """JSON escapes a character beyond U+FFFF as two halves, which the parser leaves apart."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _too_large(place: Place) -> Mistake:
@@ -111,14 +123,17 @@ class _Builder:
             value = [self.node(item, level + 1) for item in self.until_the_end()]
         else:
             value = self.scalar(event, place)
+        node = Node(value, place, getattr(event, "value", None))
         if event.anchor:
-            self.anchors[event.anchor] = Node(value, place)
-        return Node(value, place)
+            self.anchors[event.anchor] = node
+        return node
 
     def scalar(self, event: Any, place: Place) -> Any:
-        text = event.value
-        if UNREADABLE in text:
+        text = _pairs_joined(event.value)
+        if UNREADABLE in event.value:
             self.mistakes.append(Mistake(place, "unreadable characters; save the file as UTF-8"))
+        elif UNREADABLE in text:
+            self.mistakes.append(Mistake(place, f"{shown(event.value)} has half a character"))
         if event.tag in _TEXT_TAGS or (event.style and event.tag is None):
             return text
         return _WORDS[text.lower()] if text.lower() in _WORDS else number_in(text)
@@ -130,14 +145,15 @@ class _Builder:
             place = self.node(event, level).place
             if not isinstance(event, events.ScalarEvent):
                 self.stop(Mistake(self.place(event.start_mark), "a key must be plain text"))
-            key, value = event.value, self.node(next(self.events), level).value
+            key = _pairs_joined(event.value)
+            entry = self.node(next(self.events), level)._replace(place=place)
             if key == "<<" and not event.style:
-                merged = self.merged(Node(value, place)) | merged
+                merged = self.merged(entry) | merged
             elif key in own:
                 first = f", first given on line {own[key].place.line}" if place.line else ""
                 self.mistakes.append(Mistake(place, f"repeated key {shown(key)}{first}"))
             else:
-                own[key] = Node(value, place)
+                own[key] = entry
         return merged | own
 
     def merged(self, given: Node) -> dict[str, Node]:
