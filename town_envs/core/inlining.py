@@ -1,0 +1,97 @@
+"""Functions that exist only inside the kernels that call them.
+
+numba's `register_jitable` optimises each function and makes machine code of it, and does both
+again for every caller up the chain. That was half of the time to compile a game. Here a function
+is only translated to LLVM's language, and the kernel that it ends up in is optimised once.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding
+from numba import types
+from numba.core import compiler
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+
+def register(function: Callable[..., Any]) -> None:
+    parameters = inspect.signature(function)
+
+    class Call(AbstractTemplate):
+        key = function
+
+        def generic(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            try:
+                given = parameters.bind(*args, **keywords).arguments
+            except TypeError:
+                return None
+            folded = _argument_types(parameters, given, self.context)
+            return _translated(function, folded).signature.replace(pysig=parameters)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = _translated(function, signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, args)
+
+    infer_global(function, types.Function(Call))
+    lower_builtin(function, types.VarArg(types.Any))(lower)
+
+
+def _argument_types(
+    parameters: inspect.Signature, given: dict[str, Any], context: Any
+) -> tuple[Any, ...]:
+    def type_of(parameter: inspect.Parameter) -> Any:
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            return types.StarArgTuple(given.get(parameter.name, ()))
+        if parameter.name in given:
+            return given[parameter.name]
+        return context.resolve_value_type(parameter.default)
+
+    return tuple(map(type_of, parameters.parameters.values()))
+
+
+@functools.cache
+def _translated(function: Callable[..., Any], argument_types: tuple[Any, ...]) -> Any:
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.nrt, flags.fastmath, flags.error_model = False, False, "numpy"
+    # Inlining is for safety as well as speed: numba names a symbol after a per-process number
+    # for its record type, so two games cached by two processes could share a symbol.
+    flags.forceinline = True
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    library = _Unfinished(target.codegen(), function.__qualname__)
+    return compiler.compile_extra(
+        typing, target, function, argument_types, None, flags, {}, library=library
+    )
+
+
+class _Unfinished(JITCodeLibrary):
+    """A function in LLVM's language, not yet joined to those that it calls."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        joined = self._final_module.clone()
+        waiting, seen = list(self._linking_libraries), set()
+        while waiting:
+            if (library := waiting.pop()) in seen:
+                continue
+            seen.add(library)
+            if isinstance(library, _Unfinished):
+                joined.link_in(library._final_module, preserve=True)
+                waiting += library._linking_libraries
+            else:
+                joined.link_in(library._get_module_for_linking(), preserve=True)
+        for defined in joined.functions:
+            if not defined.is_declaration and defined.linkage == binding.Linkage.external:
+                defined.linkage = "linkonce_odr"
+        return joined
