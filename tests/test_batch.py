@@ -3,9 +3,12 @@
 import copy
 import gc
 import pickle
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 
 import town_envs
@@ -13,6 +16,10 @@ from tests.naive import RULES
 from tests.singles import advanced, every_game, legal_actions, multiplayer_games, started, step
 from tests.test_naive_agreement import assert_uniform
 from tests.test_observations import observations
+from town_envs.api import batch_kernels
+from town_envs.core.compiling import kernel
+from town_envs.core.crew import Crew, _add, _read, next_share
+from town_envs.games import find_game
 
 
 def run(games, steps):
@@ -241,6 +248,22 @@ def test_a_pickled_batch_plays_on_alike(game, copying):
 def test_a_batch_too_large_is_refused_with_its_size():
     with pytest.raises(ValueError, match=r"num_envs=10,000,000,000 .* need [\d,.]+ GB"):
         town_envs.batch("town66", num_envs=10**10)
+    with pytest.raises(ValueError, match=r"num_envs=1\.0e\+400 .* need [\d.]+e\+394 GB"):
+        town_envs.batch("town66", num_envs=10**400)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs limits that are enforced")
+@pytest.mark.parametrize("name", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_a_limit_on_the_process_counts(name):
+    process, limit = psutil.Process(), getattr(psutil, name)
+    before = process.rlimit(limit)
+    used = process.memory_info().vms if name == "RLIMIT_AS" else process.memory_info().data
+    process.rlimit(limit, (used + 3 * 10**8, before[1]))
+    try:
+        with pytest.raises(ValueError, match=r"need 0\.5 GB of memory, and 0\.3 GB is available"):
+            town_envs.batch("town66", num_envs=100_000)
+    finally:
+        process.rlimit(limit, before)
 
 
 @pytest.mark.parametrize(
@@ -252,6 +275,10 @@ def test_a_batch_too_large_is_refused_with_its_size():
         {"copy": "no"},
         {"seed": -1},
         {"flips": 1},
+        {"auto_reset": 0},
+        {"dtype": np.float64},
+        {"dtype": "bytes, please"},
+        {"dtype": None},
     ],
     ids=str,
 )
@@ -283,3 +310,68 @@ def test_calls_out_of_order_or_range_are_refused():
     for call in *calls, games.reset:
         with pytest.raises(ValueError, match="closed"):
             call()
+
+
+def test_two_threads_on_one_batch_take_turns():
+    games, alone = fresh("town66", 512, threads=2), fresh("town66", 512)
+    halves = np.arange(512) % 2 == 0, np.arange(512) % 2 == 1
+    start = games.restore(games.snapshot())
+
+    def play(half):
+        step = start
+        for _ in range(100):
+            step = games.step(step.action_mask.argmax(axis=1), active=half)
+            assert step.action_mask.any(axis=1).all()
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(play, halves))
+    step = start
+    for _ in range(100):
+        step = alone.step(step.action_mask.argmax(axis=1))
+    assert np.array_equal(games.snapshot(), alone.snapshot())
+
+
+@kernel
+def _fussy(game):
+    def fussy(job, faulty_thread, done, arrived):
+        share = next_share(job, range(0))
+        while share.stop:
+            if job[2] == faulty_thread:
+                _add(arrived, 0, 1)
+                raise AssertionError("a fault in the rules")
+            while faulty_thread >= 0 and not _read(arrived, 0):
+                pass
+            for i in share:
+                done[i] += 1
+            share = next_share(job, share)
+
+    return fussy
+
+
+@pytest.mark.parametrize("faulty_thread", [0, 1, 2])
+def test_an_error_in_any_thread_reaches_the_caller_and_the_crew_works_on(faulty_thread):
+    crew, fussy = Crew(3, 1000), _fussy(find_game("town66"))
+
+    def job(faulty_thread):
+        done = np.zeros(1000, np.int64)
+        crew.run(fussy, faulty_thread, done, np.zeros(1, np.int64))
+        return done
+
+    assert (job(-1) == 1).all()
+    with pytest.raises(AssertionError, match="a fault in the rules"):
+        job(faulty_thread)
+    assert (job(-1) == 1).all()
+
+
+def test_after_a_fault_in_the_rules_a_batch_must_be_reset(monkeypatch):
+    def faulty(*arguments):
+        raise AssertionError
+
+    games = fresh("town66")
+    with monkeypatch.context() as patch, pytest.raises(AssertionError):
+        patch.setattr(batch_kernels, "advance", lambda *_: faulty)
+        run(games, 1)
+    with pytest.raises(ValueError, match=r"call reset\(\)"):
+        run(games, 1)
+    games.reset(seed=0)
+    assert run(games, 3) == run(fresh("town66"), 3)

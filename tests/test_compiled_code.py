@@ -13,6 +13,7 @@ import pytest
 import town_envs
 from tests.test_examples import EXAMPLES
 from town_envs.core import kernels
+from town_envs.core.showing import FLOAT32
 
 # Deals one game, and reports how the kernel that dealt it was come by.
 DEAL = """
@@ -97,7 +98,7 @@ def installation(tmp_path):
 def test_bounds_are_checked_in_kernels_in_the_rules_and_in_vector_writes():
     games = town_envs.batch("town66", 2, seed=0)
     games.reset()
-    layout, observe = games.observation_layout, kernels.observe(games.ruleset.game)
+    layout, observe = games.observation_layout, kernels.observe(games.ruleset.game, FLOAT32)
 
     def observe_into(width, row=0):
         # Views of larger arrays, so that an unchecked write would do no harm.

@@ -1,85 +1,38 @@
 """Many games stepped at once, each for whichever seat is to move."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from town_envs.api import batch_kernels
+from town_envs.api.batch_kernels import DEAL, WAIT
+from town_envs.api.buffers import Buffers
 from town_envs.api.misuse import IllegalActions, OutOfOrderError, not_reset_yet
-from town_envs.core.chance import derive, derive_keys, seed_key
+from town_envs.api.snapshots import Snapshots
+from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.checks import flag, listed, whole_number
-from town_envs.core.compiling import Kernel, State, kernel
-from town_envs.core.crew import Crew, Job, next_share
+from town_envs.core.crew import Crew
 from town_envs.core.game import Game, Position
-from town_envs.core.kernels import show
 from town_envs.core.memory import check_fits
-from town_envs.core.outcome import play_and_pay, start
-from town_envs.core.state import NOBODY, is_legal, is_over, random_move
-from town_envs.core.states import States
+from town_envs.core.showing import MOST_STAGED, checked_dtype
+from town_envs.core.state import NOBODY
+from town_envs.core.states import States, for_kernels, integers
 from town_envs.games import find_game
+
+_LARGEST_CACHED = 24_000_000  # bytes of observations; more are written past the processor's cache
 
 
 class Step(NamedTuple):
-    """Where a game has just ended, the first three fields tell of the new one."""
+    """Where a game has just ended and been restarted, the first three fields tell of the new."""
 
-    observation: np.ndarray  # float32 [num_envs, observation size]
+    observation: np.ndarray  # float32 or uint8 [num_envs, observation size]
     action_mask: np.ndarray  # int8 [num_envs, actions]
     to_move: np.ndarray  # int64 [num_envs]
     rewards: np.ndarray  # float32 [num_envs, seats]
     terminated: np.ndarray  # bool [num_envs]
     illegal: np.ndarray  # bool [num_envs]: an illegal action ended the game
-
-
-@kernel
-def _step_all(game: Game) -> Kernel:
-    rules, observation = game.rules, game.observation
-
-    def step_all(
-        job: Job, states: State, ended: State, ended_by: np.ndarray, actions: np.ndarray, *out: Any
-    ) -> None:
-        observations, masks, to_move, rewards, terminated, illegal = out
-        share = next_share(job, range(0))
-        while share.stop:
-            for i in share:
-                state = states[i]
-                mover = state.to_move
-                play_and_pay(rules, state, actions[i], rewards[i])
-                terminated[i], illegal[i] = is_over(state), state.offender != NOBODY
-                ended_by[i] = mover if is_over(state) else NOBODY
-                if is_over(state):
-                    ended[i] = state
-                    start(rules, state)
-                to_move[i] = state.to_move
-                show(observation, state, state.to_move, observations[i], masks[i])
-            share = next_share(job, share)
-
-    return step_all
-
-
-@kernel
-def _check_all(game: Game) -> Kernel:
-    def check_all(job: Job, states: State, actions: np.ndarray, suspect: np.ndarray) -> None:
-        share = next_share(job, range(0))
-        while share.stop:
-            for i in share:
-                if not is_legal(states[i], actions[i]):
-                    suspect[0] = True
-            share = next_share(job, share)
-
-    return check_all
-
-
-@kernel
-def _sample_all(game: Game) -> Kernel:
-    def sample_all(job: Job, states: State, key: np.uint64, call: int, actions: np.ndarray) -> None:
-        stream = derive(key, call)
-        share = next_share(job, range(0))
-        while share.stop:
-            for i in share:
-                actions[i] = random_move(states[i], derive(stream, i))
-            share = next_share(job, share)
-
-    return sample_all
 
 
 class RandomActions:
@@ -93,16 +46,19 @@ class RandomActions:
         self._key, self._calls = seed_key(seed, "samples"), 0
 
     def sample(self) -> np.ndarray:
+        """A finished game gets 0."""
         states, actions = self._states, np.empty(len(self._states), np.int64)
         self._calls += 1
-        self._crew.run(_sample_all(states.game), states.records, self._key, self._calls, actions)
+        sample = batch_kernels.sample(states.game)
+        self._crew.run(sample, states.records, self._key, self._calls, actions)
         return actions
 
 
 class Batch:
-    """`num_envs` games, each restarted as it ends. Results do not depend on `threads`.
+    """`num_envs` games, each restarted as it ends unless `auto_reset=False`.
 
-    With `copy=False`, each step overwrites the arrays that the one before returned.
+    Results do not depend on `threads`. With `copy=False`, each step overwrites the arrays that the
+    one before returned. Calls from several threads take turns.
     """
 
     def __init__(
@@ -114,93 +70,150 @@ class Batch:
         threads: int = 1,
         copy: bool = True,
         on_illegal: str = "raise",
+        auto_reset: bool = True,
+        dtype: Any = np.float32,
         **options: Any,
     ) -> None:
-        self.ruleset = find_game(game).ruleset(**options)
-        self.num_envs = whole_number("num_envs", num_envs, 1)
-        self.num_players = self.ruleset.num_players
-        self.observation_layout = self.ruleset.layout
-        self._copy = flag("copy", copy)
+        ruleset = self.ruleset = find_game(game).ruleset(**options)
+        count = self.num_envs = whole_number("num_envs", num_envs, 1)
+        self.num_players = ruleset.num_players
+        self.observation_layout = ruleset.layout
+        self._dtype = checked_dtype(dtype, ruleset)
+        self._copy, self._auto_reset = flag("copy", copy), flag("auto_reset", auto_reset)
         self._illegal_actions = IllegalActions(on_illegal)
-        check_fits(self.ruleset, self.num_envs, steps_held=2 if copy else 1)
-        self._crew = Crew(whole_number("threads", threads, 1, 256), self.num_envs)
+        check_fits(ruleset, count, steps_held=2 if copy else 1, itemsize=self._dtype.itemsize)
+        self._crew = Crew(whole_number("threads", threads, 1, 256), count)
         self._key, self._resets = seed_key(seed, "deals"), 0
-        self.states = States(self.ruleset, self.num_envs)
-        self._ended = self.states.copies(np.arange(self.num_envs))
-        self._ended_by = np.full(self.num_envs, NOBODY, np.int8)
-        self._rows = np.arange(self.num_envs)
+        self.states = States(ruleset, count)
+        self._ended = States(ruleset, count) if self._auto_reset else self.states
+        self._ended_by = np.full(count, NOBODY, np.int8)
+        self._rows, self._all_active = np.arange(count), np.ones(count, np.bool_)
+        self._orders = np.empty(count, np.int64)
         self._random = RandomActions(self.states, self._crew, seed)
+        self._snapshots = Snapshots(self.states, self._ended_by, self._crew)
+        self._observations = Buffers((count, ruleset.layout.size), self._dtype)
+        self._masks = Buffers((count, ruleset.action_count), np.int8)
+        is_large = self._observations.nbytes > _LARGEST_CACHED
+        self._streams = is_large and ruleset.layout.size <= MOST_STAGED
         self._reused: Step | None = None
         self._started = self._closed = False
+        self._turn = threading.RLock()
 
     def reset(self, seed: int | None = None, positions: Sequence[Position] | None = None) -> Step:
         """Deal every game anew, or start each from a position."""
-        if self._closed:
-            self.started()
-        key, number = (self._key, self._resets) if seed is None else (seed_key(seed, "deals"), 0)
-        keys = derive_keys(derive_keys(key, self._rows), np.array([number]))
-        if positions is None:
-            self.states.deal(self._rows, keys)
-        else:
-            self._load(positions, keys)
-        if seed is not None:
-            self._random.seed(seed)
-        self._key, self._resets, self._started = key, number + 1, True
-        self._ended_by[:] = NOBODY
-        self._reused = None
-        step = self._new_step(*self.states.observe(self._rows))
-        step.to_move[:] = self.states.to_move
-        self._reused = None if self._copy else step
-        return step
+        with self._turn:
+            self._require_open()
+            key, number = self._key, self._resets
+            if seed is not None:
+                key, number = seed_key(seed, "deals"), 0
+            keys = derive_keys(derive_keys(key, self._rows), np.array([number]))
+            if positions is None:
+                self.states.records["chance"] = keys
+            else:
+                self._load(positions, keys)
+            if seed is not None:
+                self._random.seed(seed)
+            self._key, self._resets, self._reused = key, number + 1, None
+            self._orders[:] = DEAL if positions is None else WAIT
+            return self._advance()
 
-    def step(self, actions: Any) -> Step:
-        """Make one move in every game."""
-        states = self.started()
-        actions = self._checked(actions)
-        step = self._reused or self._new_step(
-            np.empty((self.num_envs, self.ruleset.layout.size), np.float32),
-            np.empty((self.num_envs, self.ruleset.action_count), np.int8),
-        )
-        ended = self._ended.records, self._ended_by
-        self._crew.run(_step_all(states.game), states.records, *ended, actions, *step)
-        return step
+    def step(self, actions: Any, active: Any = None) -> Step:
+        """Make one move in every game, or in those that `active` marks."""
+        with self._turn:
+            states, suspect = self.started(), np.zeros(1, np.bool_)
+            moves = integers("actions", actions, self.num_envs)
+            active = self._all_active if active is None else self._flags("active", active)
+            give_orders = batch_kernels.give_orders(states.game)
+            self._crew.run(give_orders, states.records, moves, active, self._orders, suspect)
+            if suspect[0]:
+                rows = np.flatnonzero(active & (states.to_move != NOBODY))
+                moves = states.checked_actions(rows, np.asarray(actions)[rows])
+                if self._illegal_actions.end_the_game:
+                    self._illegal_actions.warn_once()
+                else:
+                    states.require_legal(rows, moves)
+            return self._advance()
 
     def sample_actions(self) -> np.ndarray:
-        """An action for each game, uniform over its legal moves."""
-        self.started()
-        return self._random.sample()
+        """An action for each game, uniform over its legal moves; 0 for a finished game."""
+        with self._turn:
+            self.started()
+            return self._random.sample()
+
+    def snapshot(self, rows: Any = None) -> np.ndarray:
+        """A row of bytes for each game, with its hidden tiles and future chance, for `restore`."""
+        with self._turn:
+            self.started()
+            return self._snapshots.take(self._chosen(rows))
+
+    def restore(self, saved: Any, rows: Any = None) -> Step:
+        """Put snapshots in the place of all the games, or of `rows`, and show the whole batch."""
+        with self._turn:
+            self._require_open()
+            rows = self._chosen(rows, distinct=True)
+            if len(rows) < self.num_envs:
+                self.started()
+            self._snapshots.put_back(saved, rows)
+            self._orders[:] = WAIT
+            return self._advance()
+
+    def resample(self, seed: int | None = None, rows: Any = None) -> None:
+        """Deal again all that each seat to move cannot see, future chance included."""
+        with self._turn:
+            states, rows = self.started(), self._chosen(rows, distinct=True)
+            resample, key = batch_kernels.resample(states.game), seed_key(seed, "resample")
+            self._crew.run(resample, states.records, rows, key, count=len(rows))
+
+    def observe(self, seats: Any) -> np.ndarray:
+        """Each game as one seat sees it: the same seat in all, or one for each game."""
+        with self._turn:
+            states = self.started()
+            if np.ndim(seats) == 0:
+                seat = whole_number("seat", np.asarray(seats).item(), 0, self.num_players - 1)
+                seats = np.full(self.num_envs, seat)
+            seats = integers("seats", seats, self.num_envs)
+            # A step's `to_move` may be passed as it is.
+            seats = np.where((seats == NOBODY) & (states.to_move == NOBODY), 0, seats)
+            return states.observe(self._rows, seats, self._dtype)[0]
 
     def final_observation(self, i: int, seat: int | None = None) -> np.ndarray:
-        """The last observation of game `i`, which the latest step ended.
+        """The last observation of game `i`, which the latest step shows as terminated.
 
         It is for `seat`, or else for the seat that made the last move.
         """
-        row = self._ended_row(i)
-        viewer = self._ended_by[row] if seat is None else seat
-        seat = whole_number("seat", viewer, 0, self.num_players - 1)
-        observation: np.ndarray = self._ended.observe(np.array([row]), np.array([seat]))[0][0]
-        return observation
+        with self._turn:
+            row = self._ended_row(i)
+            viewer = self._ended_by[row] if seat is None else seat
+            seats = np.array([whole_number("seat", viewer, 0, self.num_players - 1)])
+            observation: np.ndarray = self._ended.observe(np.array([row]), seats, self._dtype)[0][0]
+            return observation
 
     def final_position(self, i: int) -> Position:
-        """The last position of game `i`, which the latest step ended."""
-        return self._ended.position(self._ended_row(i))
+        """The last position of game `i`, which the latest step shows as terminated."""
+        with self._turn:
+            return self._ended.position(self._ended_row(i))
 
     def position(self, i: int) -> Position:
-        return self.started().position(i)
+        with self._turn:
+            return self.started().position(i)
 
     def action_name(self, i: int, action: int) -> str:
-        return self.started().action_name(i, action)
+        with self._turn:
+            return self.started().action_name(i, action)
 
     def action_id(self, i: int, name: str) -> int:
-        return self.started().action_id(i, name)
+        with self._turn:
+            return self.started().action_id(i, name)
 
     def state(self) -> np.ndarray:
-        """Each game's full-information vector."""
-        return self.started().reveal(self._rows)
+        """Each game's full-information vector, as float32."""
+        with self._turn:
+            return self.started().reveal(self._rows)
 
     def close(self) -> None:
-        self._closed = True
-        self._crew.close()
+        with self._turn:
+            self._closed = True
+            self._crew.close()
 
     def __enter__(self) -> Self:
         return self
@@ -208,18 +221,40 @@ class Batch:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_turn": None, "_reused": None}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved, _turn=threading.RLock())
+
     def started(self) -> States:
-        if self._closed:
-            raise OutOfOrderError("this batch is closed")
+        self._require_open()
         if not self._started:
             raise not_reset_yet()
         return self.states
 
-    def _new_step(self, observations: np.ndarray, masks: np.ndarray) -> Step:
+    def _require_open(self) -> None:
+        if self._closed:
+            raise OutOfOrderError("this batch is closed")
+
+    def _advance(self) -> Step:
+        """Carry out the orders, and show every game."""
+        step = self._reused or self._new_step()
+        games = self.states.records, self._ended.records, self._ended_by, self._orders
+        advance = batch_kernels.advance(self.states.game, self._dtype)
+        try:
+            self._crew.run(advance, *games, self._auto_reset, self._streams, *step)
+        except Exception:
+            self._started = False  # A fault in the rules leaves some games half moved.
+            raise
+        self._started, self._reused = True, None if self._copy else step
+        return step
+
+    def _new_step(self) -> Step:
         count = self.num_envs
-        rewards = np.zeros((count, self.num_players), np.float32)
-        flags = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
-        return Step(observations, masks, np.empty(count, np.int64), rewards, *flags)
+        seats, rewards = np.empty(count, np.int64), np.empty((count, self.num_players), np.float32)
+        flags = np.empty(count, np.bool_), np.empty(count, np.bool_)
+        return Step(self._observations.take(), self._masks.take(), seats, rewards, *flags)
 
     def _load(self, positions: Sequence[Position], keys: np.ndarray) -> None:
         loaded = States(self.ruleset, self.num_envs)
@@ -230,16 +265,28 @@ class Batch:
                 raise ValueError(f"position {row}: {error}") from None
         self.states.records[:] = loaded.records
 
-    def _checked(self, actions: Any) -> np.ndarray:
-        states = self.states
-        checked = states.checked_actions(self._rows, actions)
-        suspect = np.zeros(1, np.bool_)
-        self._crew.run(_check_all(states.game), states.records, checked, suspect)
-        if suspect[0] and self._illegal_actions.end_the_game:
-            self._illegal_actions.warn_once()
-        elif suspect[0]:
-            states.require_legal(self._rows, checked)
-        return checked
+    def _flags(self, name: str, values: Any) -> np.ndarray:
+        given = np.asarray(values)
+        if given.shape != (self.num_envs,) or given.dtype != np.bool_:
+            raise ValueError(
+                f"{name} must be a bool for each of {self.num_envs} games, not {given.dtype} of "
+                f"shape {given.shape}"
+            )
+        return for_kernels(given, np.bool_)
+
+    def _chosen(self, rows: Any, *, distinct: bool = False) -> np.ndarray:
+        """Indices, from indices or from a bool for each game."""
+        if rows is None:
+            return self._rows
+        given = np.atleast_1d(np.asarray(rows))
+        if given.dtype == np.bool_:
+            return np.flatnonzero(self._flags("rows", given))
+        if not given.size:
+            return self._rows[:0]
+        chosen = self.states.checked(integers("rows", given, given.size))
+        if distinct and (counts := np.bincount(chosen)).max() > 1:
+            raise ValueError(f"rows names game {counts.argmax()} more than once")
+        return chosen
 
     def _ended_row(self, i: int) -> int:
         row = whole_number("a game's index", i, 0, self.num_envs - 1)

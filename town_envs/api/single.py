@@ -15,9 +15,9 @@ from town_envs.core.chance import derive, derive_keys, seed_key
 from town_envs.core.checks import flag, one_of, shown
 from town_envs.core.compiling import Kernel, State, kernel
 from town_envs.core.game import Game, Position, Ruleset
-from town_envs.core.kernels import show
 from town_envs.core.layout import Layout
 from town_envs.core.outcome import play_and_pay, start
+from town_envs.core.showing import show
 from town_envs.core.state import NOBODY, is_legal
 from town_envs.core.states import IllegalMoveError, States
 

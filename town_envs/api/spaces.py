@@ -6,12 +6,13 @@ import numpy as np
 from gymnasium import spaces
 
 from town_envs.core.layout import Layout
+from town_envs.core.showing import FLOAT32
 
 _BOOL = np.dtype(np.bool_)
 
 
-def vector_space(layout: Layout) -> spaces.Box:
-    return spaces.Box(0.0, 1.0, (layout.size,), np.float32)
+def vector_space(layout: Layout, dtype: np.dtype = FLOAT32) -> spaces.Box:
+    return spaces.Box(0, 1 if dtype == FLOAT32 else 255, (layout.size,), dtype.type)
 
 
 class Discrete(spaces.Discrete):

@@ -13,6 +13,7 @@ from numba.core.imputils import RefType, iternext_impl, lower_builtin
 from numba.extending import intrinsic, models, register_model
 
 from town_envs.core.compiling import compiled
+from town_envs.core.lanes import write_flags
 
 _WORD = ir.IntType(64)
 _ZERO_IS_DEFINED = ir.Constant(ir.IntType(1), 0)
@@ -88,26 +89,6 @@ def _next_member(context: Any, builder: Any, signature: Any, args: Any, result: 
     builder.store(builder.and_(left, builder.sub(left, _WORD(1))), iterator.left)
 
 
-@intrinsic
-def _write_eight(_: Any, out: Any, start: Any, bits: Any) -> Any:
-    if out.ndim != 1 or out.layout != "C":
-        return None
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        array = context.make_array(out)(context, builder, args[0])
-        if context.enable_boundscheck:
-            for index in args[1], builder.add(args[1], _WORD(7)):
-                cgutils.do_boundscheck(context, builder, index, array.nitems)
-        lanes = ir.VectorType(context.get_data_type(out.dtype), 8)
-        byte = builder.trunc(args[2], ir.IntType(8))
-        flags = builder.bitcast(byte, ir.VectorType(ir.IntType(1), 8))
-        values = builder.select(flags, ir.Constant(lanes, [1] * 8), ir.Constant(lanes, [0] * 8))
-        target = builder.bitcast(builder.gep(array.data, [args[1]]), lanes.as_pointer())
-        builder.store(values, target, align=1)
-
-    return types.void(out, types.int64, types.int64), generate
-
-
 @compiled
 def write_bits(out: np.ndarray, start: int, bits: int, count: int) -> None:
     """Write the set as `count` zeros and ones, from `out[start]` on."""
@@ -115,9 +96,15 @@ def write_bits(out: np.ndarray, start: int, bits: int, count: int) -> None:
         for member in range(count):
             out[start + member] = has(bits, member)
         return
-    for member in range(0, count - 8, 8):
-        _write_eight(out, start + member, bits >> member)
-    _write_eight(out, start + count - 8, bits >> (count - 8))
+    done = 0
+    while count - done >= 32:
+        write_flags(out, start + done, bits >> done, 32)
+        done += 32
+    while count - done > 8:
+        write_flags(out, start + done, bits >> done, 8)
+        done += 8
+    if done < count:
+        write_flags(out, start + count - 8, bits >> (count - 8), 8)
 
 
 @compiled

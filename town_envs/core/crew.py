@@ -2,8 +2,9 @@
 
 Waking a sleeping thread takes about as long as stepping a thousand games. So threads claim small
 shares of the loop as they arrive, and a helper that has finished spins in compiled code, without
-the GIL, for a fraction of a millisecond in case another job follows. (numba's own `parallel=True`
-uses an OpenMP that does not survive `fork`.)
+the GIL, for a fraction of a millisecond in case another job follows. Each thread starts in a lane
+of its own, whose games are still in its processor's cache, and then helps in the others. (numba's
+own `parallel=True` uses an OpenMP that does not survive `fork`.)
 """
 
 import os
@@ -22,10 +23,13 @@ SHARE = 64
 _FEWEST_GAMES_PER_THREAD = 128
 _SPINS = 500_000
 
-# A job's ticket. The next job's leader sets _REPLACED through its own view of this ticket.
-_COUNT, _CLAIMED, _DONE, _REPLACED = range(4)
+# A job's ticket has a heading, then two counters for each lane, each pair in its own cache line.
+# The next job's leader sets _REPLACED through its own view of this ticket.
+_COUNT, _LANES, _LANE_LENGTH, _REPLACED, _FAILED = range(5)
+_CLAIMED, _DONE = 16, 17
+_LANE = 16
 
-Job = tuple[np.ndarray, np.ndarray, bool]  # the ticket, the previous job's, and whether one leads
+Job = tuple[np.ndarray, np.ndarray, int]  # the ticket, the previous job's, and the thread: 0 leads
 
 
 @intrinsic
@@ -49,17 +53,26 @@ def _read(_: Any, ticket: Any, index: Any) -> Any:
 @compiled
 def next_share(job: Job, finished: range) -> range:
     """Report a share as done (`range(0)` at first) and claim another; an empty one ends the job."""
-    ticket, previous, leads = job
+    ticket, previous, thread = job
+    count, lanes, length = ticket[_COUNT], ticket[_LANES], ticket[_LANE_LENGTH]
+    lane = thread
     if finished.stop > 0:
-        _add(ticket, _DONE, finished.stop - finished.start)
-    elif leads:
+        lane = finished.start // length
+        _add(ticket, _DONE + _LANE * lane, finished.stop - finished.start)
+    elif thread == 0:
         _add(previous, _REPLACED, 1)
-    first = _add(ticket, _CLAIMED, SHARE)
-    if first < ticket[_COUNT]:
-        return range(first, min(first + SHARE, ticket[_COUNT]))
-    if leads:
-        while _read(ticket, _DONE) < ticket[_COUNT]:
-            pass
+    for _ in range(lanes):
+        claimed = _add(ticket, _CLAIMED + _LANE * lane, SHARE)
+        first = length * lane + claimed
+        if claimed < length and first < count:
+            return range(first, first + SHARE if first + SHARE < count else count)
+        lane = lane + 1 if lane + 1 < lanes else 0
+    if thread == 0:
+        done = 0
+        while done < count and not _read(ticket, _FAILED):
+            done = 0
+            for lane in range(lanes):
+                done += _read(ticket, _DONE + _LANE * lane)
     else:
         for _ in range(_SPINS):
             if _read(ticket, _REPLACED):
@@ -67,9 +80,13 @@ def next_share(job: Job, finished: range) -> range:
     return range(0)
 
 
-def _help(jobs: "queue.SimpleQueue[Any]") -> None:
+def _help(jobs: "queue.SimpleQueue[Any]", errors: list[BaseException]) -> None:
     while work := jobs.get():
-        work[0](*work[1:])
+        try:
+            work[0](*work[1:])
+        except BaseException as error:
+            errors.append(error)
+            work[1][0][_FAILED] = 1
         del work  # An idle helper must not keep the last step's arrays alive.
 
 
@@ -79,36 +96,67 @@ def _dismiss(queues: "list[queue.SimpleQueue[Any]]") -> None:
 
 
 class Crew:
-    """The calling thread and `threads - 1` helpers, which start when first needed."""
+    """The calling thread and `threads - 1` helpers, which start when first needed.
+
+    It takes one job at a time.
+    """
 
     def __init__(self, threads: int, count: int) -> None:
         self._threads, self._count = threads, count
-        self._helpers = max(min(threads, count // _FEWEST_GAMES_PER_THREAD) - 1, 0)
         self._queues: list[queue.SimpleQueue[Any]] = []
+        self._errors: list[BaseException] = []
         self._process: int | None = None
-        self._fresh_ticket = np.array([count, 0, 0, 0], np.int64)
+        self._fresh_ticket = self._ticket_for(count)
         self._ticket = self._fresh_ticket.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Crew, (self._threads, self._count)
 
-    def run(self, kernel: Kernel, *arguments: Any) -> None:
-        """Call `kernel(job, *arguments)` on every thread; return when all shares are done."""
-        previous, self._ticket = self._ticket, self._fresh_ticket.copy()
-        if self._helpers and kernel.signatures:  # type: ignore[attr-defined]
-            if self._process != os.getpid():
-                self._start_helpers()
-            for jobs in self._queues:
-                jobs.put((kernel, (self._ticket, previous, False), *arguments))
-        kernel((self._ticket, previous, True), *arguments)
+    def run(self, kernel: Kernel, *arguments: Any, count: int | None = None) -> None:
+        """Call `kernel(job, *arguments)` on every thread; return when all shares are done.
 
-    def _start_helpers(self) -> None:
-        self._process = os.getpid()
-        self._queues = [queue.SimpleQueue() for _ in range(self._helpers)]
-        weakref.finalize(self, _dismiss, self._queues)
-        for jobs in self._queues:
-            threading.Thread(target=_help, args=(jobs,), name="town_envs", daemon=True).start()
+        `count` shortens the loop. An error in any thread is raised once all have stopped.
+        """
+        whole = count is None or count == self._count
+        ticket = self._fresh_ticket.copy() if whole else self._ticket_for(count or 0)
+        previous, self._ticket = self._ticket, ticket
+        lanes = ticket.item(_LANES)
+        if lanes == 1 or not kernel.overloads:  # type: ignore[attr-defined]
+            kernel((ticket, previous, 0), *arguments)
+            return
+        if self._process != os.getpid():
+            self._start_helpers()
+        try:
+            for thread, jobs in enumerate(self._queues[: lanes - 1], 1):
+                jobs.put((kernel, (ticket, previous, thread), *arguments))
+            kernel((ticket, previous, 0), *arguments)
+            if self._errors:
+                raise self._errors[0]
+        except BaseException:
+            self._wait_for_helpers()
+            self._errors.clear()
+            raise
 
     def close(self) -> None:
         _dismiss(self._queues)
         self._process = None
+
+    def _ticket_for(self, count: int) -> np.ndarray:
+        lanes = max(min(self._threads, count // _FEWEST_GAMES_PER_THREAD), 1)
+        ticket = np.zeros(_LANE * (lanes + 1), np.int64)
+        ticket[:_REPLACED] = count, lanes, SHARE * -(-count // (SHARE * lanes))
+        return ticket
+
+    def _start_helpers(self) -> None:
+        self._process = os.getpid()
+        self._queues = [queue.SimpleQueue() for _ in range(self._fresh_ticket[_LANES] - 1)]
+        weakref.finalize(self, _dismiss, self._queues)
+        for jobs in self._queues:
+            arguments = jobs, self._errors
+            threading.Thread(target=_help, args=arguments, name="town_envs", daemon=True).start()
+
+    def _wait_for_helpers(self) -> None:
+        for jobs in self._queues:
+            idle = threading.Event()
+            jobs.put((idle.set,))
+            idle.wait()

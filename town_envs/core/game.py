@@ -45,7 +45,11 @@ class Rules(Protocol):
 
 
 class Observation(Protocol):
-    """`observation.py`. Values lie between 0 and 1; `out` comes zeroed."""
+    """`observation.py`. Values lie between 0 and 1; `out` comes zeroed.
+
+    If `observe` only sets single values and calls `write_bits`, then `WRITE_ONLY = True` lets it
+    write uint8 directly, which is faster.
+    """
 
     HIDDEN: Layout
 
@@ -61,6 +65,7 @@ class Notation(Protocol):
     """`notation.py`: positions, move names and text, in plain Python.
 
     If a position's keys depend on the options, `keys(options)` gives them in place of `KEYS`.
+    If a move's name tells a secret, `move_seen_by_others(name)` gives what the other seats learn.
     """
 
     KEYS: tuple[str, ...]

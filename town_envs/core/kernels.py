@@ -1,30 +1,12 @@
 """The compiled loops behind `States`. Nothing here checks its arguments."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from town_envs.core.compiling import Kernel, State, compiled, kernel
+from town_envs.core.compiling import Kernel, State, kernel
 from town_envs.core.game import Game
 from town_envs.core.outcome import play_and_pay, start, write_ranks, write_returns
-from town_envs.core.state import is_legal, write_mask
-
-if TYPE_CHECKING:
-    from town_envs.core.game import Observation
-
-
-@compiled
-def show(
-    observation: "Observation", state: State, seat: int, out: np.ndarray, mask: np.ndarray
-) -> None:
-    for index in range(len(out)):
-        out[index] = 0
-    observation.observe(state, seat, out)
-    if seat == state.to_move:
-        write_mask(state, mask)
-    else:
-        for index in range(len(mask)):
-            mask[index] = 0
+from town_envs.core.showing import shower
+from town_envs.core.state import is_legal
 
 
 @kernel
@@ -72,8 +54,8 @@ def play(game: Game) -> Kernel:
 
 
 @kernel
-def observe(game: Game) -> Kernel:
-    observation = game.observation
+def observe(game: Game, dtype: np.dtype) -> Kernel:
+    observation, show = game.observation, shower(game, dtype)
 
     def observe(
         states: State, rows: np.ndarray, seats: np.ndarray, out: np.ndarray, masks: np.ndarray

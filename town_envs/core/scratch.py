@@ -27,15 +27,28 @@ def copy_of(_: Any, state: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def zeros(_: Any, length: Any, dtype: Any) -> Any:
     """Like `np.zeros`, for a length that is a constant."""
+    return _on_the_stack(length, dtype, zeroed=True)
+
+
+@intrinsic(prefer_literal=True)
+def room(_: Any, length: Any, dtype: Any) -> Any:
+    """Like `np.empty`, for a length that is a constant."""
+    return _on_the_stack(length, dtype, zeroed=False)
+
+
+def _on_the_stack(length: Any, dtype: Any, *, zeroed: bool) -> Any:
     if not isinstance(length, types.IntegerLiteral):
         return None
-    array_type = types.Array(dtype.instance_type, 1, "C")
+    array_type = types.Array(dtype.dtype, 1, "C")
 
     def generate(context: Any, builder: Any, *_: Any) -> Any:
         item = context.get_data_type(array_type.dtype)
         count, width = length.literal_value, context.get_abi_sizeof(item)
         data = cgutils.alloca_once(builder, item, size=count)
-        cgutils.memset(builder, data, cgutils.intp_t(count * width), 0)
+        if zeroed:
+            cgutils.memset(builder, data, cgutils.intp_t(count * width), 0)
+        else:
+            data.align = 32
         array = context.make_array(array_type)(context, builder)
         shape, strides = [cgutils.intp_t(count)], [cgutils.intp_t(width)]
         populate_array(array, data, shape, strides, width, meminfo=None)

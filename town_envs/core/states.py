@@ -11,6 +11,7 @@ from town_envs.core.checks import shown, whole_number, with_keys
 from town_envs.core.compiling import State
 from town_envs.core.game import Position, Ruleset
 from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.showing import FLOAT32
 from town_envs.core.state import NOBODY
 
 
@@ -81,11 +82,7 @@ class States:
     def checked_actions(self, rows: np.ndarray, actions: object) -> np.ndarray:
         """`actions` as int64, if there is one for each row and all lie in the action space."""
         given = np.asarray(actions)
-        if given.shape != rows.shape:
-            raise ValueError(f"expected actions of shape {rows.shape}, not {given.shape}")
-        if given.dtype.kind not in "iu":
-            raise ValueError(f"actions must be integers, not {given.dtype}")
-        checked = _for_kernels(given, np.int64)
+        checked = integers("actions", given, len(rows))
         limit = self.ruleset.action_count
         if len(rows) and checked.view(np.uint64).max() >= limit:
             wrong = np.argmax(checked.view(np.uint64) >= limit)
@@ -96,14 +93,17 @@ class States:
         return checked
 
     def observe(
-        self, rows: np.ndarray, seats: np.ndarray | None = None
+        self, rows: np.ndarray, seats: np.ndarray | None = None, dtype: np.dtype = FLOAT32
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Observations and int8 masks for `seats`, or for the seats to move."""
+        """Observations and int8 masks for `seats`, or for the seats to move.
+
+        `dtype` has been through `showing.checked_dtype`.
+        """
         rows = self.checked(rows)
-        observations = np.empty((len(rows), self.ruleset.layout.size), np.float32)
+        observations = np.empty((len(rows), self.ruleset.layout.size), dtype)
         masks = np.empty((len(rows), self.ruleset.action_count), np.int8)
         seats = self._seats(rows, seats)
-        kernels.observe(self.game)(self.records, rows, seats, observations, masks)
+        kernels.observe(self.game, dtype)(self.records, rows, seats, observations, masks)
         return observations, masks
 
     def reveal(self, rows: np.ndarray) -> np.ndarray:
@@ -203,17 +203,27 @@ def blank_state(ruleset: Ruleset) -> np.ndarray:
 def checked_keys(keys: np.ndarray, count: int) -> np.ndarray:
     if keys.shape != (count,):
         raise ValueError(f"expected {count} keys, not an array of shape {keys.shape}")
-    return _for_kernels(keys, np.uint64)
+    return for_kernels(keys, np.uint64)
 
 
-def _for_kernels(values: np.ndarray, dtype: type) -> np.ndarray:
+def integers(what: str, values: object, count: int) -> np.ndarray:
+    """`count` integers of any size, as int64."""
+    given = np.asarray(values)
+    if given.shape != (count,):
+        raise ValueError(f"expected {what} of shape {(count,)}, not {given.shape}")
+    if given.dtype.kind not in "iu":
+        raise ValueError(f"{what} must be integers, not {given.dtype}")
+    return for_kernels(given, np.int64)
+
+
+def for_kernels(values: np.ndarray, dtype: type) -> np.ndarray:
     """The one kind of array that kernels are compiled for: contiguous, aligned and writable."""
     array: np.ndarray = np.asarray(values, dtype)
     return array if array.flags.carray else array.copy()
 
 
 def _indices(what: str, values: np.ndarray, count: int, limit: int) -> np.ndarray:
-    indices = _for_kernels(values, np.int64)
+    indices = for_kernels(values, np.int64)
     if indices.shape != (count,) or (count and indices.view(np.uint64).max() >= limit):
         raise ValueError(f"{what} must be from 0 to {limit - 1}, one for each of {count} games")
     return indices

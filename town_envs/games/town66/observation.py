@@ -23,6 +23,7 @@ LAYOUT = TOWN + Layout(
 )
 HIDDEN = Layout(("hands", (SEATS, 6, 6), "seat, colour, shape: 1 for a tile in that hand"))
 AT = LAYOUT.starts()
+WRITE_ONLY = True
 
 
 def layout(options: Options) -> Layout:

@@ -25,6 +25,7 @@ HIDDEN = Layout(
     )
 )
 AT = LAYOUT.starts()
+WRITE_ONLY = True
 
 
 def layout(options: Options) -> Layout:
