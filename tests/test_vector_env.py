@@ -167,3 +167,36 @@ def test_gymnasiums_own_loop_over_environments_works_too():
     _, info = envs.reset(seed=0)
     assert np.array_equal(envs.call("action_masks"), info["action_mask"])
     assert envs.step(info["action_mask"].argmax(axis=1))[1].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("game", ["town66", "town66_solo"])
+def test_bytes_are_the_rounded_values_and_opponents_still_see_floats(game):
+    def first_legal(observations, masks):
+        assert observations.dtype == np.float32
+        return masks.argmax(axis=1)
+
+    settings = {"num_players": 3, "opponent": [first_legal, "greedy"]} if game == "town66" else {}
+    floats, levels = make_vec(game, **settings), make_vec(game, dtype=np.uint8, **settings)
+    steps = floats.reset(seed=0), levels.reset(seed=0)
+    for _ in range(30):
+        assert steps[1][0] in levels.observation_space and steps[1][0].dtype == np.uint8
+        assert np.array_equal(steps[1][0], np.round(255 * steps[0][0]))
+        actions = floats.sample_actions()
+        steps = floats.step(actions), levels.step(actions)
+
+
+def test_what_a_step_returned_is_the_callers_to_keep_or_change():
+    envs, untouched = make_vec("town66_solo", 600), make_vec("town66_solo", 600)
+    envs.reset(seed=0)
+    untouched.reset(seed=0)
+    kept = []
+    for _ in range(25):
+        actions = untouched.sample_actions()
+        *arrays, info = envs.step(actions)
+        *expected, expected_info = untouched.step(actions)
+        assert all(map(np.array_equal, arrays, expected))
+        kept.append((arrays[0][:2], arrays[0][:2].copy()))
+        for array in *arrays[1:], *info.values():
+            array[:] = 1
+        assert np.array_equal(envs.action_masks(), expected_info["action_mask"])
+    assert all(np.array_equal(*pair) for pair in kept)

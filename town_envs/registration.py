@@ -14,10 +14,12 @@ from town_envs.api.vector import VectorGames
 from town_envs.core.checks import shown, whole_number
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.memory import check_fits
+from town_envs.core.showing import FLOAT32, checked_dtype
 from town_envs.core.states import States
 from town_envs.games import GAMES, find_game
 
 _REQUIRED_MODULES = ("options", "rules", "observation", "notation")
+_BATCH_SETTINGS = ("render_mode", "spectator", "max_episode_steps", "dtype")
 
 
 def register_game(name: str, package: str, version: int = 0) -> None:
@@ -83,11 +85,18 @@ def make_vector_env(
     num_envs: int = 1,
     *,
     on_illegal: str = "end",
-    render_mode: str | None = None,
-    spectator: bool = False,
     **settings: Any,
 ) -> VectorGames:
-    return VectorGames(make_seating(game, num_envs, **settings), on_illegal, render_mode, spectator)
+    of_the_batch, of_the_games = split_settings(settings)
+    return VectorGames(make_seating(game, num_envs, **of_the_games), on_illegal, **of_the_batch)
+
+
+def split_settings(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A vector environment's settings: those for `SeatedBatch`, and those for `make_seating`."""
+    of_the_batch = {name: settings[name] for name in _BATCH_SETTINGS if name in settings}
+    rest = {name: value for name, value in settings.items() if name not in of_the_batch}
+    rest.pop("disable_env_checker", None)  # `gymnasium.make` takes it; here there is no checker.
+    return of_the_batch, rest | {"dtype": settings.get("dtype", FLOAT32)}
 
 
 def make_seating(
@@ -96,11 +105,12 @@ def make_seating(
     *,
     opponent: object = None,
     seat: int | None = None,
+    dtype: Any = FLOAT32,
     **options: Any,
 ) -> Seating:
     ruleset = find_game(game).ruleset(**options)
     count = whole_number("num_envs", num_envs, 1)
-    check_fits(ruleset, count, steps_held=4)
+    check_fits(ruleset, count, steps_held=4, itemsize=checked_dtype(dtype, ruleset).itemsize)
     return Seating(States(ruleset, count), _opponents(ruleset, opponent, seat), seat)
 
 

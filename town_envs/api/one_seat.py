@@ -71,6 +71,14 @@ class SoloEnv(SingleGame, gymnasium.Env[np.ndarray, Any]):
         over = self._play(action) == NOBODY
         return self._observation.copy(), self._rewards.item(self.seat), over, False, self._info()
 
+    def showing(self, states: States, row: int, seat: int, is_dealt: bool) -> Self:
+        """An environment like this one around a true copy of one of `states`, to be looked at."""
+        twin = self._twin(states.copies(np.array([row])), self._key)
+        twin.seat = int(seat)
+        if is_dealt:
+            twin._refresh(twin.seat)
+        return twin
+
     def _twin(self, states: States, key: np.uint64) -> Self:
         twin = super()._twin(states, key)
         twin._np_random = twin._np_random_seed = None  # The seed would tell the deal.

@@ -157,6 +157,11 @@ class Seating:
         indices: np.ndarray = after_learner % len(self.players.players)
         return indices
 
+    @property
+    def deal_streams(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each game's stream and its place in it, for compiled code that deals solo games."""
+        return self._deal_streams, self._deals
+
     def next_deal_keys(self, rows: np.ndarray) -> np.ndarray:
         keys = derive_keys(self._deal_streams[rows], self._deals[rows])
         self._deals[rows] += 1

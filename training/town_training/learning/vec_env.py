@@ -1,17 +1,23 @@
 """A Stable-Baselines3 `VecEnv` on the batch."""
 
+import marshal
 import time
+import warnings
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
+from town_envs.api.misuse import reset_options
+from town_envs.api.seated_batch import SeatedBatch
+from town_envs.api.seated_kernels import DONE
 from town_envs.api.seating import Seating
-from town_envs.api.spaces import Discrete, vector_space
-from town_envs.api.vector import SeatedBatch
-from town_envs.core.state import NOBODY
-from town_envs.registration import make_seating
+from town_envs.api.spaces import Discrete
+from town_envs.core.checks import listed, whole_number
+from town_envs.registration import make_seating, split_settings
+
+Info = dict[str, Any]
 
 
 class TownVecEnv(SeatedBatch, VecEnv):
@@ -20,82 +26,125 @@ class TownVecEnv(SeatedBatch, VecEnv):
     Its `info` then has `terminal_observation`, and the `episode` entry of a `Monitor`.
     """
 
-    render_mode = None
+    _restarts_at_once = True
 
-    def __init__(self, seating: Seating, on_illegal: str = "end", seed: int | None = None) -> None:
-        SeatedBatch.__init__(self, seating, on_illegal)
-        ruleset, count = self.states.ruleset, len(self.states)
-        VecEnv.__init__(self, count, vector_space(ruleset.layout), Discrete(ruleset.action_count))
-        self._next_seed = seed
-        self._returns, self._lengths = np.zeros(count), np.zeros(count, np.int64)
+    def __init__(
+        self, seating: Seating, on_illegal: str = "end", seed: int | None = None, **settings: Any
+    ) -> None:
+        SeatedBatch.__init__(self, seating, on_illegal, **settings)
+        actions = Discrete(self.states.ruleset.action_count)
+        VecEnv.__init__(self, len(self.states), self._observation_space, actions)
+        self.metadata = self._metadata()
+        self._next_seed = None if seed is None else whole_number("seed", seed, 0)
         self._actions: Any = None
+        # Making the infos is much of a step's time, and this is the quickest way to new dicts.
+        self._blank_infos = marshal.dumps([{} for _ in range(self.num_envs)])
+        self._made_at = time.time()
         self.seconds_stepping = 0.0
 
-    def seed(self, seed: int | None = None) -> list[int | None]:
+    def seed(self, seed: int | None = None) -> list[int]:
         """Takes effect at the next `reset`. Each game derives its own stream from the one seed."""
-        self._next_seed = seed
-        return [seed] * self.num_envs
+        if seed is None:
+            seed = int(np.random.randint(2**32, dtype=np.uint32))
+        self._next_seed = whole_number("seed", seed, 0)
+        return [self._next_seed] * self.num_envs
+
+    def set_options(self, options: list[Info] | Info | None = None) -> None:
+        if isinstance(options, list | tuple):
+            each = listed("options", options, self.num_envs, self.num_envs)
+            super().set_options([dict(reset_options(own)) for own in each])
+        else:
+            super().set_options(dict(reset_options(options)))
 
     def reset(self) -> np.ndarray:
-        self.seating.restart(self._rows, self._next_seed, self._options[0])
-        if self._next_seed is not None:
-            self._random.seed(self._next_seed)
-        self._next_seed, self._returns[:], self._lengths[:] = None, 0, 0
+        self._restart(self._rows, self._next_seed, self._options)
+        self._next_seed = None
         self._reset_options()
-        return self._observe()
+        observations, self._first_masks[:] = self._observe(self._rows)
+        return observations
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
         started = time.perf_counter()
-        self._current_masks()
-        with self._all_or_nothing():
-            step = self._step()
-        self.seconds_stepping += time.perf_counter() - started
-        return step
-
-    def _step(self) -> VecEnvStepReturn:
-        rewards, illegal = self._play(self._rows, self._actions)
-        returns, lengths = self._returns + rewards, self._lengths + 1
-        dones = self.states.to_move == NOBODY
-        ended = np.flatnonzero(dones)
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        last = self.seating.observe(ended)[0]
-        totals = returns[ended].tolist(), lengths[ended].tolist()
-        for row, observation, paid, moves in zip(ended.tolist(), last, *totals, strict=True):
+        observations, _, rewards, flags, lasts = self._step(self._actions)
+        dones = flags[DONE]
+        ended = dones.nonzero()[0]
+        infos: list[Info] = marshal.loads(self._blank_infos)
+        seconds = time.time() - self._made_at
+        ends = ended.tolist(), self._book.take(ended).tolist(), lasts[: len(ended)].copy()
+        for row, (paid, moves, terminated, illegal, _), last in zip(*ends, strict=False):
             infos[row] = {
-                "terminal_observation": observation,
-                "TimeLimit.truncated": False,
-                "episode": {"r": paid, "l": moves},
-                "illegal": illegal.item(row),
+                "terminal_observation": last,
+                "TimeLimit.truncated": not terminated,
+                "episode": {"r": paid, "l": moves, "t": seconds},
+                "illegal": illegal,
             }
-        self._deal(ended)
-        returns[ended] = lengths[ended] = 0
-        self._returns, self._lengths = returns, lengths
-        return self._observe(), rewards, dones, infos
+        self.seconds_stepping += time.perf_counter() - started
+        return observations, rewards, dones, infos
+
+    @property
+    def reset_infos(self) -> list[Info]:
+        """Made on request, since few callers want them and a step would pay for them all."""
+        if not self._started:
+            return [{} for _ in range(self.num_envs)]
+        return [{"action_mask": mask, "illegal": False} for mask in self._first_masks.copy()]
+
+    @reset_infos.setter
+    def reset_infos(self, _: list[Info]) -> None:
+        """`VecEnv` sets them to empty ones at the start."""
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> Any:
-        if method_name != "action_masks":
-            raise AttributeError(f"a batch's games offer action_masks, but not {method_name}")
-        masks = self.action_masks()
-        return masks if indices is None else masks[list(self._get_indices(indices))]
+        if method_name == "action_masks":
+            masks = self.action_masks()
+            return masks if indices is None else masks[self._indexed(indices)]
+        if method_name == "reset":
+            return self._reset_some(np.array(self._indexed(indices), np.int64), *args, **kwargs)
+        return self._call(method_name, self._indexed(indices), *args, **kwargs)
+
+    def _reset_some(
+        self, rows: np.ndarray, *, seed: int | None = None, options: Info | None = None
+    ) -> list[tuple[np.ndarray, Info]]:
+        seed = None if seed is None else whole_number("seed", seed, 0)
+        self._restart(rows, [seed] * len(rows), reset_options(options))
+        observations, masks = self._observe(rows)
+        return [
+            (observation, {"action_mask": mask, "illegal": False})
+            for observation, mask in zip(observations, masks, strict=True)
+        ]
+
+    def has_attr(self, attr_name: str) -> bool:
+        # MaskablePPO asks before every rollout, so this must not visit every game.
+        return attr_name == "action_masks" or super().has_attr(attr_name)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
+        return self._attributes(attr_name, self._indexed(indices))
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if indices is not None:
-            raise ValueError("a batch's games share their attributes: leave out indices")
-        setattr(self, attr_name, value)
+        if indices is None:
+            self._own_attributes.pop(attr_name, None)
+            setattr(self, attr_name, value)
+        else:
+            self._set_attributes(attr_name, dict.fromkeys(self._indexed(indices), value))
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        return [False] * len(self._indexed(indices))
+
+    def get_images(self) -> list[np.ndarray | None]:
+        if self.render_mode != "rgb_array":
+            warnings.warn("get_images() needs render_mode='rgb_array'", stacklevel=2)
+            return [None] * self.num_envs
+        return self._call("render", range(self.num_envs))
 
     def close(self) -> None:
         """There is nothing to release."""
+
+    def _indexed(self, indices: VecEnvIndices) -> list[int]:
+        games = range(self.num_envs)
+        return [games[index] for index in self._get_indices(indices)]
 
 
 def make_vec_env(
@@ -106,5 +155,8 @@ def make_vec_env(
     on_illegal: str = "end",
     **settings: Any,
 ) -> TownVecEnv:
-    """`settings` are the game's options, and `opponent` and `seat` as in Gymnasium."""
-    return TownVecEnv(make_seating(game, num_envs, **settings), on_illegal, seed)
+    """`settings` are the game's options, and the settings of Gymnasium's vector environment."""
+    of_the_batch, of_the_games = split_settings(settings)
+    return TownVecEnv(
+        make_seating(game, num_envs, **of_the_games), on_illegal, seed, **of_the_batch
+    )
