@@ -12,6 +12,7 @@ import pytest
 
 import town_envs
 from tests.singles import GYMNASIUM_IDS, future, legal_actions, started
+from tests.test_examples import run
 from town_envs.agents import GreedyAgent, as_agent
 from town_envs.api.players import Players
 from town_envs.api.single import ONLY_ROW
@@ -279,3 +280,23 @@ def test_driven_by_hand_a_game_lasts_until_the_agent_is_reset():
     games.reset()
     with pytest.raises(ValueError, match="has a memory"):
         agent.act_batch(games)
+
+
+def test_a_vector_environments_games_have_the_opponents_that_single_ones_do():
+    settings = {"opponent": Diarist(), "num_players": 3}
+    native = gymnasium.make_vec(GYMNASIUM_IDS["town66"], 3, **settings)
+    stock = gymnasium.make_vec(GYMNASIUM_IDS["town66"], 3, "sync", **settings)
+    for envs in native, stock:
+        envs.reset(seed=[4, 5, 6])
+    for _ in range(25):
+        actions = native.sample_actions()
+        assert np.array_equal(native.step(actions)[0], stock.step(actions)[0])
+    assert sum(bool(each.results) for each in Diarist.copies) >= 12
+    assert all(len(each.seats) <= 1 for each in Diarist.copies)
+
+
+@pytest.mark.slow
+def test_the_recurrent_example_learns():
+    pytest.importorskip("torch")
+    shown = run("recurrent_policy.py")
+    assert float(shown["wins after"]) > max(float(shown["wins before"]), 0.5) + 0.15
