@@ -116,7 +116,7 @@ class SeatedBatch:
         return {"render_modes": _FRAME_MODES.copy(), "render_fps": FRAMES_PER_SECOND}
 
     def _observe(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.states.observe(rows, self.seating.seats[rows], self._dtype)
+        return self.seating.observe(rows, self._dtype)
 
     def _restart(self, rows: np.ndarray, seed: Seeds, options: Options | Sequence[Options]) -> None:
         if len(rows) < len(self._rows):

@@ -10,6 +10,7 @@ from town_envs.api.players import Player, Players
 from town_envs.api.watching import Audience
 from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.checks import whole_number
+from town_envs.core.showing import FLOAT32
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
@@ -182,24 +183,22 @@ class Seating:
     def play(self, rows: np.ndarray, actions: np.ndarray, *, forfeit: bool) -> np.ndarray:
         """Make the learner's moves and the answers to them; return all that they pay it."""
         rewards = self.players.play(rows, actions, forfeit=forfeit)
-        if self.states.ruleset.num_players == 1:
-            return rewards[:, 0]
-        paid: np.ndarray = rewards[np.arange(len(rows)), self.seats[rows]] + self.answer(rows)
+        self.answer(rows)
+        if self.states.ruleset.num_players > 1:  # Such a game pays once, at its end.
+            is_over = self.states.to_move[rows] == NOBODY
+            rewards[is_over] = self.states.results(rows[is_over]).returns
+        paid: np.ndarray = rewards[np.arange(len(rows)), self.seats[rows]]
         return paid
 
-    def answer(self, rows: np.ndarray) -> np.ndarray:
-        """Play the other seats until each game is over or the learner's; return what it is paid."""
-        paid = np.zeros(len(rows), np.float32)
+    def answer(self, rows: np.ndarray) -> None:
+        """Play the other seats until each game is over or the learner's."""
+        to_move = self.states.to_move
         while True:
-            to_move = self.states.to_move[rows]
-            waiting = np.flatnonzero((to_move != self.seats[rows]) & (to_move != NOBODY))
-            if not len(waiting):
-                return paid
-            games = rows[waiting]
-            actions = self.players.choose(games, self.next_keys(games))
-            paid[waiting] += self.players.play(games, actions)[
-                np.arange(len(games)), self.seats[games]
-            ]
+            movers = to_move[rows]
+            rows = rows[(movers != self.seats[rows]) & (movers != NOBODY)]
+            if not len(rows):
+                return
+            self.players.play(rows, self.players.choose(rows, self.next_keys(rows)))
 
-    def observe(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.states.observe(rows, self.seats[rows])
+    def observe(self, rows: np.ndarray, dtype: np.dtype = FLOAT32) -> tuple[np.ndarray, np.ndarray]:
+        return self.states.observe(rows, self.seats[rows], dtype)
