@@ -17,8 +17,9 @@ from tests.singles import advanced, every_game, legal_actions, multiplayer_games
 from tests.test_naive_agreement import assert_uniform
 from tests.test_observations import observations
 from town_envs.api import batch_kernels
+from town_envs.core.atomic import atomic_add
 from town_envs.core.compiling import kernel
-from town_envs.core.crew import Crew, _add, _read, next_share
+from town_envs.core.crew import Crew, _read, next_share
 from town_envs.games import find_game
 
 
@@ -337,7 +338,7 @@ def _fussy(game):
         share = next_share(job, range(0))
         while share.stop:
             if job[2] == faulty_thread:
-                _add(arrived, 0, 1)
+                atomic_add(arrived, 0, 1)
                 raise AssertionError("a fault in the rules")
             while faulty_thread >= 0 and not _read(arrived, 0):
                 pass

@@ -16,12 +16,12 @@ from town_envs.core.checks import flag, listed, whole_number
 from town_envs.core.crew import Crew
 from town_envs.core.game import Game, Position
 from town_envs.core.memory import check_fits
-from town_envs.core.showing import MOST_STAGED, checked_dtype
+from town_envs.core.showing import FLOAT32, MOST_STAGED, checked_dtype
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States, for_kernels, integers
 from town_envs.games import find_game
 
-_LARGEST_CACHED = 24_000_000  # bytes of observations; more are written past the processor's cache
+_LARGEST_CACHED = 16_000_000  # bytes of float32 observations; more go past the processor's cache
 
 
 class Step(NamedTuple):
@@ -93,7 +93,7 @@ class Batch:
         self._snapshots = Snapshots(self.states, self._ended_by, self._crew)
         self._observations = Buffers((count, ruleset.layout.size), self._dtype)
         self._masks = Buffers((count, ruleset.action_count), np.int8)
-        is_large = self._observations.nbytes > _LARGEST_CACHED
+        is_large = self._dtype == FLOAT32 and self._observations.nbytes > _LARGEST_CACHED
         self._streams = is_large and ruleset.layout.size <= MOST_STAGED
         self._reused: Step | None = None
         self._started = self._closed = False
@@ -241,9 +241,9 @@ class Batch:
         """Carry out the orders, and show every game."""
         step = self._reused or self._new_step()
         games = self.states.records, self._ended.records, self._ended_by, self._orders
-        advance = batch_kernels.advance(self.states.game, self._dtype)
+        advance = batch_kernels.advance(self.states.game, self._dtype, self._streams)
         try:
-            self._crew.run(advance, *games, self._auto_reset, self._streams, *step)
+            self._crew.run(advance, *games, self._auto_reset, *step)
         except Exception:
             self._started = False  # A fault in the rules leaves some games half moved.
             raise

@@ -6,9 +6,9 @@ import numpy as np
 
 from town_envs.core.chance import derive
 from town_envs.core.compiling import Kernel, State, kernel
-from town_envs.core.crew import SHARE, Job, next_share
+from town_envs.core.crew import Job, next_share
 from town_envs.core.game import Game
-from town_envs.core.lanes import LINE, stream
+from town_envs.core.lanes import LINE, prefetch, stream
 from town_envs.core.outcome import play_and_pay, start
 from town_envs.core.scratch import room
 from town_envs.core.showing import MOST_STAGED, shower
@@ -16,12 +16,16 @@ from town_envs.core.state import NOBODY, is_legal, is_over, random_move
 
 # An order is an action, or one of these.
 WAIT, DEAL = -1, -2
-_STAGE = LINE + MOST_STAGED
+_STAGE = LINE + MOST_STAGED + LINE
 
 
 @kernel
-def advance(game: Game, dtype: np.dtype) -> Kernel:
-    """One kernel serves `reset`, `step` and `restore`, so that the rules are compiled once."""
+def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
+    """One kernel serves `reset`, `step` and `restore`, so that the rules are compiled once.
+
+    If it `streams`, observations go past the processor's cache. Their array must then start at a
+    line of the cache, and have room to the end of the last one.
+    """
     rules, observation, show, item = game.rules, game.observation, shower(game, dtype), dtype.type
 
     def advance(
@@ -31,16 +35,16 @@ def advance(game: Game, dtype: np.dtype) -> Kernel:
         ended_by: np.ndarray,
         orders: np.ndarray,
         restarts: bool,
-        streams: bool,
         *step: Any,
     ) -> None:
         observations, masks, to_move, rewards, terminated, illegal = step
         staged = room(_STAGE, item)[LINE : LINE + observations.shape[1]]
         share = next_share(job, range(0))
         while share.stop:
-            streaming = streams and share.stop - share.start == SHARE
             for i in share:
                 state, order = states[i], orders[i]
+                if not streams:
+                    prefetch(observations, i + 1, 0)
                 if order >= 0:
                     ended_by[i] = state.to_move
                     play_and_pay(rules, state, order, rewards[i])
@@ -56,10 +60,12 @@ def advance(game: Game, dtype: np.dtype) -> Kernel:
                 if order == DEAL or (over and restarts):
                     start(rules, state)
                 to_move[i] = state.to_move
-                out = staged if streaming else observations[i]
+                if not streams:
+                    prefetch(observations, i + 1, 1)
+                out = staged if streams else observations[i]
                 show(observation, state, 0 if is_over(state) else state.to_move, out, masks[i])
-                if streaming:
-                    stream(observations[i], staged)
+                if streams:
+                    stream(observations[i], staged, i + 1 == len(states))
             share = next_share(job, share)
 
     return advance

@@ -24,7 +24,7 @@ class Buffers:
         return Buffers, (self._shape, self._dtype)
 
     def take(self) -> np.ndarray:
-        """An array that nothing else refers to. A large one starts at a line of the cache."""
+        """An array that nothing else refers to. A large one has whole lines of the cache."""
         if self.nbytes < _SMALLEST_KEPT:
             return np.empty(self._shape, self._dtype)
         free = [index for index, (_, lent) in enumerate(self._kept) if lent() is None]
@@ -36,6 +36,6 @@ class Buffers:
         return flat.reshape(self._shape)
 
     def _allocate(self) -> memoryview:
-        block = np.empty(self.nbytes + LINE, np.uint8)
+        block = np.empty(self.nbytes + 2 * LINE, np.uint8)
         start = -block.ctypes.data % LINE
         return block[start : start + self.nbytes].data

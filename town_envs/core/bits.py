@@ -13,10 +13,11 @@ from numba.core.imputils import RefType, iternext_impl, lower_builtin
 from numba.extending import intrinsic, models, register_model
 
 from town_envs.core.compiling import compiled
-from town_envs.core.lanes import write_flags
+from town_envs.core.lanes import write_ends
 
 _WORD = ir.IntType(64)
 _ZERO_IS_DEFINED = ir.Constant(ir.IntType(1), 0)
+_SLOW_TO_DEPOSIT = "bdver4", "znver1", "znver2"  # AMD's processors that emulate `pdep`
 
 
 @intrinsic
@@ -43,9 +44,25 @@ def has(bits: int, member: int) -> bool:
     return bits & only(member) != 0
 
 
+@intrinsic
+def nth(_: Any, bits: Any, index: Any) -> Any:
+    """The member that has `index` members below it."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _, processor, features = context.codegen().magic_tuple()
+        if "+bmi2" not in features.split(",") or processor in _SLOW_TO_DEPOSIT:
+            return context.get_function(_nth_by_halving, signature)(builder, args)
+        kind = ir.FunctionType(_WORD, [_WORD, _WORD])
+        deposit = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64")
+        member = builder.call(deposit, [builder.shl(_WORD(1), args[1]), args[0]])
+        return builder.cttz(builder.or_(member, _WORD(1 << 63)), _ZERO_IS_DEFINED)
+
+    return types.int64(types.int64, types.int64), generate
+
+
 @compiled
-def nth(bits: int, index: int) -> int:
-    """The member that has `index` members below it, found without a branch to mispredict."""
+def _nth_by_halving(bits: int, index: int) -> int:
+    """It has no branch to mispredict."""
     member = 0
     for step in range(6):
         width = 32 >> step
@@ -95,16 +112,14 @@ def write_bits(out: np.ndarray, start: int, bits: int, count: int) -> None:
     if count < 8:
         for member in range(count):
             out[start + member] = has(bits, member)
-        return
-    done = 0
-    while count - done >= 32:
-        write_flags(out, start + done, bits >> done, 32)
-        done += 32
-    while count - done > 8:
-        write_flags(out, start + done, bits >> done, 8)
-        done += 8
-    if done < count:
-        write_flags(out, start + count - 8, bits >> (count - 8), 8)
+    elif count <= 16:
+        write_ends(out, start, bits, count, 8, 8)
+    elif count < 32:
+        write_ends(out, start, bits, count, 16, 16)
+    elif count <= 40:
+        write_ends(out, start, bits, count, 32, 8)
+    else:
+        write_ends(out, start, bits, count, 32, 32)
 
 
 @compiled

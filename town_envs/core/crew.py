@@ -17,6 +17,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
+from town_envs.core.atomic import atomic_add
 from town_envs.core.compiling import Kernel, compiled
 
 SHARE = 64
@@ -30,15 +31,6 @@ _CLAIMED, _DONE = 16, 17
 _LANE = 16
 
 Job = tuple[np.ndarray, np.ndarray, int]  # the ticket, the previous job's, and the thread: 0 leads
-
-
-@intrinsic
-def _add(_: Any, ticket: Any, index: Any, amount: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        data = context.make_array(ticket)(context, builder, args[0]).data
-        return builder.atomic_rmw("add", builder.gep(data, [args[1]]), args[2], "acq_rel")
-
-    return types.int64(ticket, types.int64, types.int64), generate
 
 
 @intrinsic
@@ -58,11 +50,11 @@ def next_share(job: Job, finished: range) -> range:
     lane = thread
     if finished.stop > 0:
         lane = finished.start // length
-        _add(ticket, _DONE + _LANE * lane, finished.stop - finished.start)
+        atomic_add(ticket, _DONE + _LANE * lane, finished.stop - finished.start)
     elif thread == 0:
-        _add(previous, _REPLACED, 1)
+        atomic_add(previous, _REPLACED, 1)
     for _ in range(lanes):
-        claimed = _add(ticket, _CLAIMED + _LANE * lane, SHARE)
+        claimed = atomic_add(ticket, _CLAIMED + _LANE * lane, SHARE)
         first = length * lane + claimed
         if claimed < length and first < count:
             return range(first, first + SHARE if first + SHARE < count else count)

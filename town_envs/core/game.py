@@ -47,8 +47,9 @@ class Rules(Protocol):
 class Observation(Protocol):
     """`observation.py`. Values lie between 0 and 1; `out` comes zeroed.
 
-    If `observe` only sets single values and calls `write_bits`, then `WRITE_ONLY = True` lets it
-    write uint8 directly, which is faster.
+    Two optional constants are for speed. `WRITE_ONLY = True` says that `observe` only sets single
+    values and calls `write_bits`, so that it can write uint8 directly. `ALWAYS_WRITTEN` is the
+    number of values at the start that it always sets, and that need no zeroing.
     """
 
     HIDDEN: Layout

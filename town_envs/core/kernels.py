@@ -80,10 +80,10 @@ def reveal(game: Game) -> Kernel:
 
 
 @kernel
-def judge(game: Game) -> Kernel:
+def results(game: Game) -> Kernel:
     rules = game.rules
 
-    def judge(
+    def results(
         states: State, rows: np.ndarray, scores: np.ndarray, ranks: np.ndarray, returns: np.ndarray
     ) -> None:
         for i, row in enumerate(rows):
@@ -92,7 +92,7 @@ def judge(game: Game) -> Kernel:
             write_ranks(rules, states[row], ranks[i])
             write_returns(rules, states[row], returns[i])
 
-    return judge
+    return results
 
 
 @kernel

@@ -76,20 +76,26 @@ def _is_row(kind: Any) -> bool:
 
 
 @intrinsic(prefer_literal=True)
-def write_flags(_: Any, out: Any, start: Any, bits: Any, lanes: Any) -> Any:
-    """Write the lowest bits as zeros and ones. Their number, `lanes`, is a constant."""
-    if not _is_row(out) or not isinstance(lanes, types.IntegerLiteral):
+def write_ends(_: Any, out: Any, start: Any, bits: Any, count: Any, head: Any, tail: Any) -> Any:
+    """Of `count` bits, write the first `head` and the last `tail`, two constants, as 0s and 1s."""
+    if not _is_row(out) or not all(isinstance(end, types.IntegerLiteral) for end in (head, tail)):
         return None
-    count, one = lanes.literal_value, 255 if isinstance(out, _Levels) else 1
+    one = 255 if isinstance(out, _Levels) else 1
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        vector = ir.VectorType(context.get_data_type(_stored(out).dtype), count)
-        flags = builder.trunc(args[2], ir.IntType(count))
-        flags = builder.bitcast(flags, ir.VectorType(ir.IntType(1), count))
-        values = builder.select(flags, vector([one] * count), vector([0] * count))
-        builder.store(values, _pointer(context, builder, out, *args[:2], vector, count), align=1)
+        array, start, bits, count = args[:4]
+        tail_start = builder.sub(count, _WORD(tail.literal_value))
+        for first, lanes in (_WORD(0), head.literal_value), (tail_start, tail.literal_value):
+            vector = ir.VectorType(context.get_data_type(_stored(out).dtype), lanes)
+            flags = builder.trunc(builder.lshr(bits, first), ir.IntType(lanes))
+            flags = builder.bitcast(flags, ir.VectorType(ir.IntType(1), lanes))
+            values = builder.select(flags, vector([one] * lanes), vector([0] * lanes))
+            target = _pointer(
+                context, builder, out, array, builder.add(start, first), vector, lanes
+            )
+            builder.store(values, target, align=1)
 
-    return types.void(out, types.int64, types.int64, lanes), generate
+    return types.void(out, types.int64, types.int64, types.int64, head, tail), generate
 
 
 def _in_blocks(builder: Any, length: Any, lanes: int) -> Any:
@@ -133,19 +139,42 @@ def write_levels(_: Any, out: Any, values: Any) -> Any:
 
 
 @intrinsic
-def stream(_: Any, out: Any, staged: Any) -> Any:
+def prefetch(_: Any, rows: Any, row: Any, half: Any) -> Any:
+    """Start to fetch the first (0) or second (1) half of a row that will be written soon.
+
+    The row need not exist. A processor fetches only a few lines at a time, hence the halves.
+    """
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        array = context.make_array(rows)(context, builder, args[0])
+        size = builder.extract_value(array.strides, 0)
+        length = builder.lshr(size, _WORD(1))
+        start = builder.add(builder.mul(size, args[1]), builder.mul(length, args[2]))
+        data = builder.gep(builder.bitcast(array.data, cgutils.voidptr_t), [start])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_write_into_nearest_cache = [cgutils.int32_t(flag) for flag in (1, 3, 1)]
+        with cgutils.for_range_slice(builder, _WORD(0), length, _WORD(LINE)) as (offset, _):
+            builder.call(fetch, [builder.gep(data, [offset]), *to_write_into_nearest_cache])
+
+    return types.void(rows, types.int64, types.int64), generate
+
+
+@intrinsic
+def stream(_: Any, out: Any, staged: Any, is_last: Any) -> Any:
     """Copy a row to memory in whole lines, past the cache, so that no line is fetched first.
 
     `staged` needs a line of room before it, where the end of each row waits for the next row.
     So a run of calls must cover neighbouring rows, from the start of a line to the end of one.
+    The very last row fills up its line with whatever follows `staged`.
     """
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        target, source = (context.make_array(out)(context, builder, arg) for arg in args)
+        target, source = (context.make_array(out)(context, builder, arg) for arg in args[:2])
         size = builder.mul(target.nitems, _WORD(out.dtype.bitwidth // 8))
         address = builder.ptrtoint(target.data, _WORD)
         first = builder.neg(builder.and_(address, _WORD(LINE - 1)))
-        whole_lines = builder.sub(size, _WORD(LINE - 1))
+        stop = builder.select(args[2], size, builder.sub(size, _WORD(LINE - 1)))
         line = ir.VectorType(_WORD, LINE // 8)
 
         def line_at(array: Any, offset: Any) -> Any:
@@ -153,11 +182,11 @@ def stream(_: Any, out: Any, staged: Any) -> Any:
             return builder.bitcast(start, line.as_pointer())
 
         past_the_cache = builder.module.add_metadata([ir.IntType(32)(1)])
-        with cgutils.for_range_slice(builder, first, whole_lines, _WORD(LINE)) as (offset, _):
+        with cgutils.for_range_slice(builder, first, stop, _WORD(LINE)) as (offset, _):
             content = builder.load(line_at(source, offset), align=1)
             store = builder.store(content, line_at(target, offset), align=LINE)
             store.set_metadata("nontemporal", past_the_cache)
         end = builder.load(line_at(source, builder.sub(size, _WORD(LINE))), align=1)
         builder.store(end, line_at(source, _WORD(-LINE)), align=1)
 
-    return types.void(out, out), generate
+    return types.void(out, out, types.boolean), generate

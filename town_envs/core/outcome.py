@@ -66,8 +66,10 @@ def play_and_pay(rules: "Rules", state: State, action: int, rewards: np.ndarray)
     elif not is_over(state):
         state.offender = state.to_move
         end_game(state)
-    write_returns(rules, state, rewards)
-    rewards[0] -= paid_before
+    if state.num_players == 1:
+        rewards[0] = rules.score(state, 0) - paid_before
+    else:
+        write_returns(rules, state, rewards)
 
 
 @compiled

@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from town_envs.core.checks import shown
 from town_envs.core.compiling import Kernel, State, compiled
@@ -38,11 +40,17 @@ def shower(game: Game, dtype: np.dtype) -> Kernel:
     return _show_levels if getattr(game.observation, "WRITE_ONLY", False) else _show_rounded
 
 
+@intrinsic
+def _always_written(_: Any, observation: Any) -> Any:
+    count = getattr(observation.pymod, "ALWAYS_WRITTEN", 0)
+    return types.int64(observation), lambda context, *_: context.get_constant(types.int64, count)
+
+
 @compiled
 def show(
     observation: "Observation", state: State, seat: int, out: np.ndarray, mask: np.ndarray
 ) -> None:
-    clear(out)
+    clear(out[_always_written(observation) :])
     observation.observe(state, seat, out)
     _show_mask(state, seat, mask)
 
@@ -51,7 +59,7 @@ def show(
 def _show_levels(
     observation: "Observation", state: State, seat: int, out: np.ndarray, mask: np.ndarray
 ) -> None:
-    clear(out)
+    clear(out[_always_written(observation) :])
     observation.observe(state, seat, as_levels(out))
     _show_mask(state, seat, mask)
 

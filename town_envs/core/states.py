@@ -115,7 +115,7 @@ class States:
     def results(self, rows: np.ndarray) -> Results:
         shape = len(rows), self.ruleset.num_players
         results = Results(np.zeros(shape, np.int64), np.zeros(shape, np.int64), np.zeros(shape))
-        kernels.judge(self.game)(self.records, self.checked(rows), *results)
+        kernels.results(self.game)(self.records, self.checked(rows), *results)
         return results
 
     def resample(self, rows: np.ndarray, keys: np.ndarray, seats: np.ndarray | None = None) -> None:

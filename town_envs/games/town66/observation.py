@@ -24,6 +24,9 @@ LAYOUT = TOWN + Layout(
 HIDDEN = Layout(("hands", (SEATS, 6, 6), "seat, colour, shape: 1 for a tile in that hand"))
 AT = LAYOUT.starts()
 WRITE_ONLY = True
+ALWAYS_WRITTEN = TOWN.size
+_QUARTERS = np.arange(HAND + 1, dtype=np.float32) / HAND
+_OUT = np.float32([0 if order == STILL_IN else (order + 1) / SEATS for order in range(SEATS + 1)])
 
 
 def layout(options: Options) -> Layout:
@@ -40,10 +43,10 @@ def observe(state: State, seat: int, out: np.ndarray) -> None:
         other = seat_after(state, seat, place)
         for colour in range(SIDE):
             backs = size(state.hands[other] & tiles_of_colour(colour))
-            out[AT.backs + SIDE * place + colour] = backs / HAND
+            out[AT.backs + SIDE * place + colour] = _QUARTERS[backs]
         order = state.out_order[other]
         out[AT.seated + place] = 1
-        out[AT.out + place] = 0 if order == STILL_IN else (order + 1) / SEATS
+        out[AT.out + place] = _OUT[order]
         out[AT.to_move + place] = other == state.to_move
     out[AT.phase + state.discarding] = state.to_move >= 0
     out[AT.exchanges] = state.exchanges / max(state.max_exchanges, 1)

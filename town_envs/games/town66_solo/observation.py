@@ -26,6 +26,7 @@ HIDDEN = Layout(
 )
 AT = LAYOUT.starts()
 WRITE_ONLY = True
+ALWAYS_WRITTEN = AT.tops
 
 
 def layout(options: Options) -> Layout:

@@ -37,6 +37,8 @@ def layout(options: Options) -> Layout:
 HIDDEN = Layout()
 # Only the size of `slots` depends on the options, so every field up to it starts at a fixed place.
 AT = layout(Options()).starts()
+WRITE_ONLY = True
+_ENTRIES = TOWNS * SEATS
 
 
 @compiled
@@ -51,26 +53,46 @@ def observe(state: State, seat: int, out: np.ndarray) -> None:
         out[AT.stock + place] = state.stock[other] * (1 / CUBES)
         out[AT.vp + place] = state.vp[other] * (1 / VP_SCALE)
         out[AT.to_move + place] = other == state.to_move
-        for town in range(town_count(state)):
-            start = AT.slots + state.slot_count * (SEATS * town + place)
-            write_bits(out, start, state.slots[town, other], state.slot_count)
     out[AT.phase + state.phase] = state.to_move >= 0
     for age in range(state.invested_count):
         out[AT.invested + TOWNS * age + state.invested[state.invested_count - 1 - age]] = 1
     _observe_extensions(state, seat, out)
+    _observe_slots(state, seat, out)
     if state.ending:
         out[AT.slots + TOWNS * SEATS * state.slot_count] = 1
 
 
 @compiled
+def _observe_slots(state: State, seat: int, out: np.ndarray) -> None:
+    slots, seats = np.int64(state.slot_count), np.int64(state.num_players)
+    for town in range(town_count(state)):
+        start = AT.slots + slots * SEATS * town
+        if seats * slots < 64:  # As a rule a town fits in one word, which is quicker to write.
+            held = 0
+            for other in range(seats):
+                held |= np.int64(state.slots[town, other]) << slots * _place(state, seat, other)
+            write_bits(out, start, held, seats * slots)
+        else:
+            for other in range(seats):
+                place = _place(state, seat, other)
+                write_bits(out, start + slots * place, np.int64(state.slots[town, other]), slots)
+
+
+@compiled
+def _place(state: State, seat: int, other: int) -> int:
+    return int(other - seat if other >= seat else other - seat + state.num_players)
+
+
+@compiled
 def _observe_extensions(state: State, seat: int, out: np.ndarray) -> None:
-    weights = zeros(TOWNS, np.float32)
+    weights, orders = zeros(TOWNS, np.float32), zeros(_ENTRIES, np.float32)
     for cube in range(state.extension_total):
         town, owner = state.extension[cube, 0], state.extension[cube, 1]
-        place = owner - seat if owner >= seat else owner - seat + state.num_players
+        entry = SEATS * town + _place(state, seat, np.int64(owner))
         weights[town] = weights[town] / 2 if weights[town] else 0.5
-        out[AT.extension + SEATS * town + place] = state.extension_cubes[town, owner] * (1 / CUBES)
-        out[AT.extension_order + SEATS * town + place] += weights[town]
+        out[AT.extension + entry] = state.extension_cubes[town, owner] * (1 / CUBES)
+        orders[entry] += weights[town]
+        out[AT.extension_order + entry] = orders[entry]
 
 
 @compiled
