@@ -8,7 +8,7 @@ __all__ = ["env", "raw_env"]
 
 
 def env(**settings: Any) -> AECGame:
-    """Takes the game's options, `render_mode`, `spectator` and `on_illegal`."""
+    """Takes the game's options, `render_mode`, `spectator`, `on_illegal` and `copy`."""
     return AECGame("town_builders-v0", **settings)
 
 

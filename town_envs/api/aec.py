@@ -1,5 +1,7 @@
 """The PettingZoo environment."""
 
+import itertools
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
@@ -9,7 +11,7 @@ from pettingzoo import AECEnv
 
 from town_envs.api.misuse import OutOfOrderError, game_is_over
 from town_envs.api.rendering import FRAMES_PER_SECOND, RENDER_MODES
-from town_envs.api.single import ONLY_ROW, SingleGame
+from town_envs.api.single import SingleGame
 from town_envs.api.spaces import Discrete, vector_space
 from town_envs.core.checks import one_of
 from town_envs.core.game import Game
@@ -30,6 +32,7 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
         render_mode: str | None = None,
         spectator: bool = False,
         on_illegal: str = "raise",
+        copy: bool = True,
         **options: Any,
     ) -> None:
         ruleset = find_game(game).ruleset(**options)
@@ -38,7 +41,7 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
                 f"{ruleset.game.name} is a solo game: use "
                 f"gymnasium.make('town_envs:{ruleset.game.gymnasium_id}')"
             )
-        super().__init__(ruleset, render_mode, spectator, on_illegal)
+        super().__init__(ruleset, render_mode, spectator, on_illegal, copy)
         self.metadata = {
             "name": ruleset.game.id.replace("-", "_"),
             "render_modes": RENDER_MODES,
@@ -57,6 +60,8 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
             agent: Discrete(ruleset.action_count) for agent in self.possible_agents
         }
         self.state_space = vector_space(ruleset.state_layout)
+        self._unpaid = dict.fromkeys(self.possible_agents, 0.0)
+        self._playing = dict.fromkeys(self.possible_agents, False)
         self.agents: list[str] = []
         self.infos: dict[str, dict[str, Any]] = {}
         self._mover: str | None = None
@@ -86,9 +91,12 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
 
     def observe(self, agent: str) -> Observation:
         if agent == self._mover and agent is not None:
-            return {"observation": self._observation.copy(), "action_mask": self._mask.copy()}
-        seat = self.possible_agents.index(one_of("agent", agent, self.possible_agents))
-        (observation,), (mask,) = self.started().observe(ONLY_ROW, np.array([seat]))
+            if self._copy:
+                return {"observation": self._observation.copy(), "action_mask": self._mask.copy()}
+            return {"observation": self._observation, "action_mask": self._mask}
+        if agent not in self.possible_agents:
+            one_of("agent", agent, self.possible_agents)
+        observation, mask = self._view_of(self.possible_agents.index(agent))
         return {"observation": observation, "action_mask": mask}
 
     def last(
@@ -98,14 +106,20 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
             self.started()
             raise game_is_over()
         agent = self.agent_selection
-        observation = self.observe(agent) if observe else None
-        reward = self._cumulative_rewards[agent]
-        return observation, reward, self.terminations[agent], False, self.infos[agent]
+        return (
+            self.observe(agent) if observe else None,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            False,
+            self.infos[agent],
+        )
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         self.started()
-        while self.agents and max_iter > 0:
-            steps, max_iter = self._steps, max_iter - 1
+        for _ in itertools.repeat(None, int(min(max_iter, sys.maxsize))):
+            if not self.agents:
+                return
+            steps = self._steps
             yield self.agent_selection
             if steps == self._steps:
                 raise OutOfOrderError("call step() or reset() in each round of agent_iter()")
@@ -129,10 +143,8 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
 
     def _seat_agents(self) -> None:
         agents = self.agents = self.possible_agents.copy()
-        self.rewards = dict.fromkeys(agents, 0.0)
-        self._cumulative_rewards = dict.fromkeys(agents, 0.0)
-        self.terminations = dict.fromkeys(agents, False)
-        self.truncations = dict.fromkeys(agents, False)
+        self.rewards, self._cumulative_rewards = self._unpaid.copy(), self._unpaid.copy()
+        self.terminations, self.truncations = self._playing.copy(), self._playing.copy()
         may_forfeit = self._illegal_actions.end_the_game
         self.infos = {agent: {"illegal": False} if may_forfeit else {} for agent in agents}
         self.agent_selection = self._mover = agents[self._to_move or 0]
@@ -154,4 +166,10 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
             raise game_is_over()
         if action is not None:
             raise OutOfOrderError("the game is over: step each seat with None, or call reset()")
-        self._was_dead_step(None)
+        # PettingZoo's `_was_dead_step` takes several moves' time to allow for seats that play on.
+        agent = self.agent_selection
+        del self.terminations[agent], self.truncations[agent], self.infos[agent]
+        del self._cumulative_rewards[agent]
+        self.agents.remove(agent)
+        self.rewards = dict.fromkeys(self.agents, 0)
+        self.agent_selection = (self.agents or self.possible_agents)[0]

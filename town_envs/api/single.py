@@ -1,68 +1,80 @@
 """What the PettingZoo and the Gymnasium environment have in common: one game, quickly stepped."""
 
-import copy
+import functools
 import operator
 import warnings
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Any, Self
+from copy import copy as shallow_copy
+from typing import Any, Self, cast
 
+import numba
 import numpy as np
 
 from town_envs.api.misuse import IllegalActions, game_is_over, not_reset_yet, reset_options
 from town_envs.api.rendering import RENDER_MODES, Renderer
 from town_envs.core.chance import derive, derive_keys, seed_key
-from town_envs.core.checks import flag, one_of, shown
+from town_envs.core.checks import flag, one_of, shown, whole_number
 from town_envs.core.compiling import Kernel, State, kernel
 from town_envs.core.game import Game, Position, Ruleset
 from town_envs.core.layout import Layout
 from town_envs.core.outcome import play_and_pay, start
 from town_envs.core.showing import show
-from town_envs.core.state import NOBODY, is_legal
+from town_envs.core.state import NOBODY, is_legal, is_over
 from town_envs.core.states import IllegalMoveError, States
 
 ONLY_ROW = np.zeros(1, np.int64)
+_MOVE, _DEAL, _SHOW = range(3)
 _REFUSED = NOBODY - 1
+_PLAIN_INTEGERS = frozenset({int, np.int64})
 
 
 @kernel
-def _deal_one(game: Game) -> Kernel:
+def _advance_one(game: Game) -> Kernel:
     rules, observation = game.rules, game.observation
 
-    def deal_one(
-        states: State, key: np.uint64, number: int, out: np.ndarray, mask: np.ndarray
+    def advance_one(
+        states: State,
+        rewards: np.ndarray,
+        out: np.ndarray,
+        mask: np.ndarray,
+        task: int,
+        number: int,
+        key: np.uint64,
     ) -> int:
+        """`number` is that of the move, the deal or the seat. Returns the seat to move."""
         state = states[0]
-        state.chance = derive(derive(key, 0), number)
-        start(rules, state)
-        show(observation, state, state.to_move, out, mask)
-        return int(state.to_move)
-
-    return deal_one
-
-
-@kernel
-def _step_one(game: Game) -> Kernel:
-    rules, observation = game.rules, game.observation
-
-    def step_one(
-        states: State, action: int, rewards: np.ndarray, out: np.ndarray, mask: np.ndarray
-    ) -> int:
-        state = states[0]
-        if not is_legal(state, action):
+        if task == _DEAL:
+            state.chance = derive(derive(key, 0), number)
+            start(rules, state)
+        elif task == _MOVE and is_legal(state, number):
+            play_and_pay(rules, state, number, rewards)
+        elif task == _MOVE:
             return _REFUSED
-        play_and_pay(rules, state, action, rewards)
-        show(observation, state, max(state.to_move, 0), out, mask)
+        seat = number if task == _SHOW else 0 if is_over(state) else state.to_move
+        show(observation, state, seat, out, mask)
         return int(state.to_move)
 
-    return step_one
+    return advance_one
+
+
+@functools.cache
+def _entry_point(game: Game) -> Kernel:
+    """`_advance_one` without the choice among argument types, which takes longer than a move."""
+    arrays = (np.zeros(1, kind) for kind in (game.rules.STATE, np.float64, np.float32, np.int8))
+    signature = tuple(map(numba.typeof, (*arrays, _MOVE, 0, np.uint64(0))))
+    return cast(Kernel, _advance_one(game).compile(signature))  # type: ignore[attr-defined]
 
 
 class SingleGame:
     """The calls that every single environment offers through `env.unwrapped`."""
 
     def __init__(
-        self, ruleset: Ruleset, render_mode: str | None, spectator: bool, on_illegal: str
+        self,
+        ruleset: Ruleset,
+        render_mode: str | None,
+        spectator: bool,
+        on_illegal: str,
+        copy: bool = True,
     ) -> None:
         self.ruleset = ruleset
         self.states = States(ruleset, 1)
@@ -70,6 +82,7 @@ class SingleGame:
         if render_mode is not None:
             self.render_mode = one_of("render_mode", render_mode, RENDER_MODES)
         self.spectator = flag("spectator", spectator)
+        self._copy = flag("copy", copy)
         self._illegal_actions = IllegalActions(on_illegal)
         self._action_count = ruleset.action_count
         self._key, self._deals = seed_key(None, "deals"), 0
@@ -96,11 +109,8 @@ class SingleGame:
 
     def observation(self) -> np.ndarray:
         """The observation vector of the seat to move; in Gymnasium, of the player's seat."""
-        states = self.started()
-        if self._to_move != NOBODY:
-            return self._observation.copy()
-        vector: np.ndarray = states.observe(ONLY_ROW, np.array([self._viewer()]))[0][0]
-        return vector
+        self.started()
+        return self._view_of(self._viewer())[0]
 
     def action_masks(self) -> np.ndarray:
         """The legal actions, as bools."""
@@ -167,23 +177,37 @@ class SingleGame:
         return str(Renderer(self.ruleset, "svg").render(self.position(), seat))
 
     def __getstate__(self) -> dict[str, Any]:
-        made_on_demand = ("_renderer", "_step_one")
+        made_on_demand = ("_renderer", "_kernel", "_advance")
         return {name: value for name, value in vars(self).items() if name not in made_on_demand}
 
-    @cached_property
+    @functools.cached_property
     def _renderer(self) -> Renderer:
         return Renderer(self.ruleset, str(self.render_mode))
 
-    @cached_property
-    def _step_one(self) -> Kernel:
-        return _step_one(self.ruleset.game)
+    @functools.cached_property
+    def _kernel(self) -> Kernel:
+        return _entry_point(self.ruleset.game)
+
+    def _advance(self, task: int, number: int, key: Any) -> int:
+        """Gives way at its first call to the kernel itself, bound to this environment's arrays."""
+        arrays = self.states.records, self._rewards, self._observation, self._mask
+        bound = functools.partial(self._kernel, *arrays)
+        self._advance = bound  # type: ignore[method-assign]
+        return int(bound(task, number, key))
+
+    def _view_of(self, seat: int) -> tuple[np.ndarray, np.ndarray]:
+        """A new observation and mask, for a seat that is known to be at the table."""
+        view = self._observation.copy(), self._mask.copy()
+        records = self.started().records
+        self._kernel(records, self._rewards, *view, _SHOW, seat, 0)
+        return view
 
     def _viewer(self) -> int:
         raise NotImplementedError
 
     def _twin(self, states: States, key: np.uint64) -> Self:
         """A copy around other `states`, which shares nothing that changes and no chance."""
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         for name, value in vars(twin).items():
             if isinstance(value, np.ndarray | list | dict):
                 setattr(twin, name, value.copy())
@@ -195,32 +219,40 @@ class SingleGame:
     def _begin(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
         """Deal, or load the position in `options`."""
         key, number = (self._key, self._deals) if seed is None else (seed_key(seed, "deals"), 0)
-        options = reset_options(options)
-        if "position" in options:
+        if options is not None and "position" in reset_options(options):
             chance = derive_keys(derive_keys(key, ONLY_ROW), np.array([number]))[0]
             self.states.load(0, options["position"], chance)
             self._refresh()
         else:
-            deal = _deal_one(self.ruleset.game)
-            self._to_move = deal(self.states.records, key, number, self._observation, self._mask)
+            self._to_move = self._advance(_DEAL, number, key)
             self._forfeited = False
         self._key, self._deals = key, number + 1
 
     def _refresh(self, seat: int | None = None) -> None:
         """Catch up with changes made through `self.states`."""
-        seats = None if seat is None else np.array([seat])
-        (self._observation,), (self._mask,) = self.states.observe(ONLY_ROW, seats)
-        self._to_move = int(self.states.to_move[0])
+        seat = max(self.states.to_move[0], 0) if seat is None else seat
+        self._to_move = self._advance(
+            _SHOW, whole_number("seat", seat, 0, len(self._rewards) - 1), 0
+        )
         self._forfeited = bool(self.states.records["offender"][0] != NOBODY)
 
     def _play(self, action: Any) -> int:
         """Make a move, leave what it pays in `_rewards`, and return the seat to move."""
+        try:
+            is_plain = type(action) in _PLAIN_INTEGERS
+            to_move: int = self._advance(_MOVE, action, 0) if is_plain else _REFUSED
+        except OverflowError:
+            to_move = _REFUSED
+        if to_move == _REFUSED:
+            return self._play_with_checks(action)
+        self._to_move = to_move
+        return to_move
+
+    def _play_with_checks(self, action: Any) -> int:
         if self._to_move is None or self._to_move == NOBODY:
             raise not_reset_yet() if self._to_move is None else game_is_over()
         number = self._checked(action)
-        to_move: int = self._step_one(
-            self.states.records, number, self._rewards, self._observation, self._mask
-        )
+        to_move: int = self._advance(_MOVE, number, 0)
         if to_move != _REFUSED:
             self._to_move = to_move
             return to_move
