@@ -12,6 +12,7 @@ import numpy as np
 from town_envs.core.checks import shown, suggestion
 from town_envs.core.compiling import State
 from town_envs.core.layout import Layout
+from town_envs.core.renaming import Draws
 
 Position: TypeAlias = dict[str, Any]
 
@@ -82,6 +83,15 @@ class Notation(Protocol):
         """The position with `?` for all that `seat` may not see."""
 
     def text(self, view: Position, options: Any) -> str: ...
+
+
+class Symmetry(Protocol):
+    """`symmetry.py`: what `town_envs.symmetric` does to observations. Optional, and NumPy."""
+
+    def apply(
+        self, fields: dict[str, np.ndarray], actions: np.ndarray, options: Any, draws: Draws
+    ) -> None:
+        """In place, rename each row's fields, and write what each of its actions becomes."""
 
 
 class SearchStyle(NamedTuple):
