@@ -1,6 +1,6 @@
 """Each solo move described by the position it leads to, naming no colour, shape or cell.
 
-Checkpoints depend on every number here: a change needs a new policy kind beside the old.
+Checkpoints depend on every number here: a change needs a new version beside this one.
 """
 
 import numpy as np
@@ -34,11 +34,15 @@ LAYOUT = Layout(
     ("stacks", (STACKS, PER_STACK), "each stack and its top, the tallest first"),
 )
 AT = LAYOUT.starts()
-WIDTH = LAYOUT.size
 
 ROOM_CLASS = np.digitize(np.arange(CELLS + 1), [1, 2, 3, 4, 5, 7, 10, 14]).astype(np.uint8)
 ROOT = np.sqrt(np.arange(CELLS + 1))
 RISK = 1 / (1 + np.arange(CELLS + 1))
+
+
+@compiled
+def turn_to_mover(state: State) -> None:
+    """There is only one seat."""
 
 
 @compiled
@@ -53,6 +57,11 @@ def restore(observation: np.ndarray, state: State) -> None:
         state.stacks[stack, height - 1] = max(top, 0)
     state.to_move = 0
     rules.offer_moves(state)
+
+
+@compiled
+def shortlist(state: State, actions: np.ndarray) -> int:
+    return len(actions)
 
 
 @compiled

@@ -1,54 +1,68 @@
-"""A checkpoint: a folder of JSON and safetensors, which cannot run code. No torch is needed here.
+"""A checkpoint: a folder of JSON and safetensors, which cannot run code.
 
 checkpoint.json        what it was trained on, and how
 weights.safetensors    the policy
-resume.safetensors     the optimiser and the opponent pool; only `--resume` reads it
+resume.safetensors     all else that a run needs to carry on; only `--resume` reads it
 """
 
+import hashlib
 import itertools
 import json
-import os
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from town_envs.core.checks import require, shown
+from town_envs.core.checks import shown
+from town_envs.core.files import drafting
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
-from town_training.configs.settings import PolicySettings, PpoSettings
+from town_envs.network.layers import Arrays
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS, RESUME = "checkpoint.json", "weights.safetensors", "resume.safetensors"
 MOST_JSON_BYTES = 100_000
 MOST_TENSOR_BYTES = 2_000_000_000
-
-Arrays = dict[str, np.ndarray]
+MOVES, MLP = "moves", "mlp"
 
 
 class NewerFormatError(ValueError):
     """Whole, but written by a later version."""
 
 
-class Description(BaseModel):
+class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
+
+class Design(_Frozen):
+    """A config's `policy`. The defaults are what format 1, which lacks the later keys, means."""
+
+    kind: str = MOVES
+    net_arch: list[Annotated[int, Field(ge=1, le=4096)]] = Field([64, 64], max_length=8)
+    features: int = Field(0, ge=0)
+    rival_values: bool = False
+    kwargs: dict[str, Any] = {}
+
+
+class Description(_Frozen):
     format_version: int = FORMAT_VERSION
     environment: str
     options: dict[str, Any]
-    policy: PolicySettings | None  # None for a class of the user's own
+    policy: Design | None  # None for a class of the user's own that was not registered
     policy_class: str | None = None  # its name, for messages; it is never imported
-    ppo: PpoSettings
+    algorithm: str = "ppo"
+    ppo: dict[str, Any]
     steps: int = Field(ge=0)
     seed: int = Field(ge=0)
     updates: int = Field(0, ge=0)
     seconds: float = Field(0, ge=0)
     cpu_seconds: float = Field(0, ge=0)
     score: float | None = None  # in the run's periodic evaluation
+    sha256: dict[str, str] = {}  # of each tensor file; format 1 has none
 
 
 @dataclass(frozen=True)
@@ -68,8 +82,8 @@ class Checkpoint:
         return cls(folder, description, ruleset)
 
     def weights(self) -> Arrays:
-        weights = self.arrays(WEIGHTS)
-        layers = self.description.policy.net_arch if self.description.policy else []
+        weights, design = self.arrays(WEIGHTS), self.description.policy
+        layers = design.net_arch if design and design.kind in (MOVES, MLP) else []
         claimed = sum(rows * columns for rows, columns in itertools.pairwise([1, *layers]))
         if claimed > sum(array.size for array in weights.values()):
             raise ValueError(
@@ -77,20 +91,39 @@ class Checkpoint:
             )
         return weights
 
+    def checksum(self) -> str:
+        """The SHA-256 of the weights' file."""
+        return self.description.sha256.get(WEIGHTS) or sha256(self._content(WEIGHTS))
+
     def arrays(self, name: str) -> Arrays:
-        safetensors = require("safetensors", "train", "a checkpoint")
+        path, content = self.folder / name, self._content(name)
+        try:
+            arrays: Arrays = safetensors.numpy.load(content)
+        except (safetensors.SafetensorError, TypeError, AttributeError, KeyError) as error:
+            raise ValueError(f"{path} is damaged or cut short ({error})") from None
+        if self.description.format_version > 1:
+            if sha256(content) != self.description.sha256.get(name):
+                raise ValueError(f"{path} is damaged: its checksum is not the one in {DESCRIPTION}")
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError(f"{path} is damaged: it holds numbers that are not finite")
+        return arrays
+
+    def misfit(self, fault: object) -> ValueError:
+        return ValueError(
+            f"the weights in {self.folder} do not fit the network that it claims: {fault}"
+        )
+
+    def _content(self, name: str) -> bytes:
         path = self.folder / name
         if not path.is_file():
             raise ValueError(f"{path} is missing")
         if path.stat().st_size > MOST_TENSOR_BYTES:
             raise ValueError(f"{path} is too large: over {MOST_TENSOR_BYTES:,} bytes")
-        try:
-            arrays: Arrays = require("safetensors.numpy", "train", "").load_file(path)
-        except (safetensors.SafetensorError, TypeError, AttributeError) as error:
-            raise ValueError(f"{path} is damaged or cut short ({error})") from None
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise ValueError(f"{path} is damaged: it holds numbers that are not finite")
-        return arrays
+        return path.read_bytes()
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _description_in(path: Path) -> Description:
@@ -118,34 +151,18 @@ def _description_in(path: Path) -> Description:
 
 
 def write_checkpoint(folder: Path, description: Description, files: Mapping[str, Arrays]) -> None:
-    """The folder appears whole or not at all."""
-    to_bytes = require("safetensors.numpy", "train", "a checkpoint").save
-    partial = folder.with_name(f".{folder.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    try:
-        partial.mkdir(parents=True)
-        for name, arrays in files.items():
-            _write_through(partial / name, to_bytes(arrays))
-        _write_through(
-            partial / DESCRIPTION, description.model_dump_json(indent=2).encode() + b"\n"
-        )
-        partial.rename(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """The file has its old content or its new, whatever happens."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        _write_through(partial, content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _write_through(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    """The folder appears whole or not at all, and never in the place of another checkpoint."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FileExistsError(f"{folder} already exists, and a checkpoint never replaces anything")
+    contents = {name: safetensors.numpy.save(arrays) for name, arrays in files.items()}
+    sums = {name: sha256(content) for name, content in contents.items()}
+    described = description.model_copy(update={"format_version": FORMAT_VERSION, "sha256": sums})
+    contents[DESCRIPTION] = described.model_dump_json(indent=2).encode() + b"\n"
+    for name, content in contents.items():
+        if len(content) > (most := MOST_JSON_BYTES if name == DESCRIPTION else MOST_TENSOR_BYTES):
+            raise ValueError(f"{folder / name} could not be read back: it is over {most:,} bytes")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with drafting(folder) as draft:
+        draft.mkdir()
+        for name, content in contents.items():
+            (draft / name).write_bytes(content)

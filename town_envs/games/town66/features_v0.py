@@ -1,6 +1,6 @@
 """Each TOWN66 move described by where it leads before any draw, naming no colour, shape or cell.
 
-Checkpoints depend on every number here: a change needs a new policy kind beside the old.
+Checkpoints depend on every number here: a change needs a new version beside this one.
 """
 
 import numpy as np
@@ -9,6 +9,7 @@ from town_envs.core.bits import lowest, members, nth, only, size
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.core.scratch import copy_of, zeros
+from town_envs.core.state import seat_after
 from town_envs.games.tiles import town
 from town_envs.games.tiles.observation import TILE_WIDTH, restore_tile, restore_town
 from town_envs.games.tiles.town import CELLS, COLOUR, EVERY_CELL, SIDE
@@ -31,9 +32,17 @@ LAYOUT = Layout(
     ("rivals", (SEATS - 1, PER_RIVAL), "those rivals, in the order of play"),
 )
 AT = LAYOUT.starts()
-WIDTH = LAYOUT.size
 
 ROOT = np.sqrt(np.arange(CELLS + 1))
+
+
+@compiled
+def turn_to_mover(state: State) -> None:
+    before = copy_of(state)
+    for place in range(state.num_players):
+        seat = seat_after(before, before.to_move, place)
+        state.hands[place], state.out_order[place] = before.hands[seat], before.out_order[seat]
+    state.to_move = 0
 
 
 @compiled
@@ -62,6 +71,11 @@ def restore(observation: np.ndarray, state: State) -> None:
     state.exchanges = round(observation[seen.AT.exchanges] * state.max_exchanges)
     state.to_move = 0
     rules.offer_moves(state)
+
+
+@compiled
+def shortlist(state: State, actions: np.ndarray) -> int:
+    return len(actions)
 
 
 @compiled

@@ -1,6 +1,6 @@
 """Each Town Builders move described by the position it leads to, naming no town or colour.
 
-Checkpoints depend on every number here: a change needs a new policy kind beside the old.
+Checkpoints depend on every number here: a change needs a new version beside this one.
 """
 
 import numpy as np
@@ -10,8 +10,7 @@ from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.core.scratch import copy_of, zeros
 from town_envs.core.state import MOST_ACTIONS, is_over
-from town_envs.games.town_builders import observation as seen
-from town_envs.games.town_builders import rules, tactics, towns
+from town_envs.games.town_builders import rules, tactics, towns, views
 from town_envs.games.town_builders.options import MOST_CHARACTERS, MOST_INVESTED, SKILLS
 from town_envs.games.town_builders.rules import REFILL
 from town_envs.games.town_builders.towns import COLOURS, CUBES, ONE_CUBE, SEATS, TOWNS
@@ -32,61 +31,13 @@ LAYOUT = Layout(
     ("seats", (SEATS, PER_SEAT), "each seat's points and means, from one's own on"),
 )
 AT = LAYOUT.starts()
-WIDTH = LAYOUT.size
+
+turn_to_mover, restore = views.turn_to_mover, views.restore
 
 
 @compiled
-def _count(value: float, scale: int) -> int:
-    return min(max(round(value * scale), 0), scale)
-
-
-@compiled
-def _which(observation: np.ndarray, start: int, count: int) -> int:
-    return int(lowest(read_bits(observation, start, count)) & 63)
-
-
-@compiled
-def restore(observation: np.ndarray, state: State) -> None:
-    seated = size(read_bits(observation, seen.AT.seated, SEATS))
-    state.num_players = min(max(seated, 3), state.character_count - 1)
-    towns.clear(state)
-    for seat in range(state.num_players):
-        at = seen.AT.character + MOST_CHARACTERS * seat
-        state.character[seat] = _which(observation, at, state.character_count)
-        state.hand[seat] = _count(observation[seen.AT.hand + seat], CUBES)
-        state.stock[seat] = _count(observation[seen.AT.stock + seat], CUBES)
-        state.vp[seat] = _count(observation[seen.AT.vp + seat], seen.VP_SCALE)
-    for town in range(towns.town_count(state)):
-        state.colour[town] = _which(observation, seen.AT.colour + COLOURS * town, COLOURS)
-        _restore_cubes(observation, town, state)
-    state.invested_count = 0
-    for age in range(MOST_INVESTED - 2, -1, -1):
-        for town in members(read_bits(observation, seen.AT.invested + TOWNS * age, TOWNS)):
-            state.invested[state.invested_count] = town
-            state.invested_count += 1
-            break
-    state.to_move, state.phase = 0, _which(observation, seen.AT.phase, 3)
-    rules.offer_moves(state)
-
-
-@compiled
-def _restore_cubes(observation: np.ndarray, town: int, state: State) -> None:
-    for slot in range(state.slot_count):
-        for seat in range(state.num_players):
-            if observation[seen.AT.slots + state.slot_count * (SEATS * town + seat) + slot] > 0:
-                towns.add_cube(state, town, seat)
-                break
-    # Of an extension's order, only who came first matters.
-    orders = observation[seen.AT.extension_order + SEATS * town :]
-    for earlier in range(state.num_players):
-        for seat in range(state.num_players):
-            place = 0
-            for other in range(state.num_players):
-                place += orders[other] > orders[seat]
-            cubes = _count(observation[seen.AT.extension + SEATS * town + seat], CUBES)
-            for _ in range(cubes if place == earlier else 0):
-                if state.extension_total < len(state.extension) - 1:
-                    towns.extend(state, town, seat)
+def shortlist(state: State, actions: np.ndarray) -> int:
+    return len(actions)
 
 
 @compiled

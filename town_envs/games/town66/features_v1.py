@@ -1,0 +1,117 @@
+"""Version 0's description of a TOWN66 move, and how likely the rivals are to spoil one's cells.
+
+Checkpoints depend on every number here: a change needs a new version beside this one.
+"""
+
+import numpy as np
+
+from town_envs.core.bits import members, nth, only, size
+from town_envs.core.compiling import State, compiled
+from town_envs.core.layout import Layout
+from town_envs.core.scratch import copy_of, zeros
+from town_envs.games.tiles import town
+from town_envs.games.tiles.pressure import CLAIMS, least_contested, press
+from town_envs.games.tiles.town import CELLS, COLOUR, EVERY_CELL, SIDE
+from town_envs.games.town66 import features_v0, rules
+from town_envs.games.town66.rules import DISCARD, EXCHANGE, HAND, KEEP, STILL_IN
+
+LAYOUT = features_v0.LAYOUT + Layout(
+    ("threats", (HAND,), "the chance that each tile keeps a frontier cell, the safest first"),
+    ("safety", (3,), "that some tile keeps one, that one is certain to, and tiles with a future"),
+    ("reach", (3,), "the cells that one's tiles fit, now and ever, and tiles left without their own"),
+    ("bag", (3,), "the chance of drawing a tile that fits now, ever, and the same for three"),
+    ("rivals_stuck", (3,), "the chance that any rival, or every one, cannot place; their dead tiles"),
+    ("future", (3,), "tiles out of the town that fit somewhere, and cells for them, for each seat"),
+)
+AT = LAYOUT.starts()
+
+turn_to_mover, restore = features_v0.turn_to_mover, features_v0.restore
+shortlist = features_v0.shortlist
+
+
+@compiled
+def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
+    features_v0.describe_moves(state, actions, rows)
+    unseen, hand = rules.unseen_by(state, 0), state.hands[0]
+    # The chance that an unseen tile of each colour is in the bag, and what a rival would play.
+    in_bag, played = zeros(SIDE, np.float64), zeros(SIDE, np.float64)
+    for colour in range(SIDE):
+        alike = town.tiles_of_colour(colour)
+        count = max(size(unseen & alike), 1)
+        in_bag[colour] = size(rules.bag(state) & alike) / count
+        for rival in range(1, state.num_players):
+            if state.out_order[rival] == STILL_IN:
+                held = state.hands[rival]
+                played[colour] += size(held & alike) / count / max(size(held), 1)
+    for i, action in enumerate(actions):
+        after, left = copy_of(state), hand
+        if action < EXCHANGE:
+            town.put(after, nth(hand, action // CELLS), action % CELLS, False)
+            left &= ~only(nth(hand, action // CELLS))
+        elif action < DISCARD:
+            left &= ~rules.all_but_slot(hand, action - EXCHANGE)
+        elif action < KEEP:
+            left = rules.all_but_slot(hand, action - DISCARD)
+        loads = zeros(CLAIMS, np.float32)
+        _describe_unseen(after, unseen, in_bag, played, loads, rows[i])
+        _describe_threats(after, left, loads, rows[i])
+
+
+@compiled
+def _describe_unseen(
+    state: State,
+    unseen: int,
+    in_bag: np.ndarray,
+    played: np.ndarray,
+    loads: np.ndarray,
+    row: np.ndarray,
+) -> None:
+    empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
+    stuck, dead = zeros(SIDE, np.float64), zeros(SIDE, np.float64)
+    bag = now = ever = 0.0
+    alive = fillable = 0
+    for tile in members(unseen):
+        cells, colour = town.cells_for(state, tile, empty), COLOUR[tile]
+        if played[colour] > 0:
+            press(loads, tile, cells & frontier, played[colour])
+        stuck[colour] += cells & frontier == 0
+        dead[colour] += cells == 0
+        bag += in_bag[colour]
+        now += in_bag[colour] * (cells & frontier != 0)
+        ever += in_bag[colour] * (cells != 0)
+        alive, fillable = alive + (cells != 0), fillable | cells
+    now, ever = now / max(bag, 1.0), ever / max(bag, 1.0)
+    row[AT.bag], row[AT.bag + 1], row[AT.bag + 2] = 2 * now, 2 * ever, 2 * (1 - now) ** 3
+    none_stuck = all_stuck = 1.0
+    playing = 1
+    for rival in range(1, state.num_players):
+        if state.out_order[rival] == STILL_IN:
+            chance = 1.0
+            for back in members(state.hands[rival]):
+                alike = max(size(unseen & town.tiles_of_colour(COLOUR[back])), 1)
+                chance *= stuck[COLOUR[back]] / alike
+                row[AT.rivals_stuck + 2] += dead[COLOUR[back]] / alike / 2
+            none_stuck, all_stuck = none_stuck * (1 - chance), all_stuck * chance
+            playing += 1
+    row[AT.rivals_stuck], row[AT.rivals_stuck + 1] = 3 * (1 - none_stuck), 3 * all_stuck
+    row[AT.future], row[AT.future + 1] = alive / 10, min(alive, size(fillable)) / playing / 4
+    row[AT.future + 2] = 4 * playing / (4 + size(fillable & frontier)) / 2
+
+
+@compiled
+def _describe_threats(state: State, hand: int, loads: np.ndarray, row: np.ndarray) -> None:
+    empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
+    all_lost, reach, alive = 1.0, 0, 0
+    for slot, tile in enumerate(members(hand)):
+        cells = town.cells_for(state, tile, empty)
+        threat = least_contested(loads, tile, cells & frontier, 100.0)
+        safety = 1 / (1 + 3 * threat) if cells & frontier else 0.0
+        all_lost, reach, alive = all_lost * (1 - safety), reach | cells, alive + (cells != 0)
+        row[AT.safety + 1] = max(row[AT.safety + 1], threat == 0)
+        place = AT.threats + slot
+        while place > AT.threats and row[place - 1] < 2 * safety:
+            row[place], place = row[place - 1], place - 1
+        row[place] = 2 * safety
+    row[AT.safety], row[AT.safety + 2] = 2 * (1 - all_lost), alive / 2
+    row[AT.reach], row[AT.reach + 1] = min(size(reach & frontier), 6) / 3, min(size(reach), 9) / 4
+    row[AT.reach + 2] = max(alive - size(reach), 0)

@@ -1,0 +1,1 @@
+"""Trained networks as data that compiled code runs. Nothing here needs torch."""

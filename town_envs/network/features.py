@@ -1,0 +1,142 @@
+"""Move features by version, and the route to them from observations alone."""
+
+import functools
+import itertools
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from town_envs.core.checks import whole_number
+from town_envs.core.compiling import Kernel, State, kernel
+from town_envs.core.game import Game, Ruleset
+from town_envs.core.layout import Layout
+from town_envs.core.state import count_moves, list_moves
+from town_envs.core.states import blank_state
+from town_envs.games import find_game
+from town_envs.network.scorer import describe
+
+
+class Features(Protocol):
+    """A game's `features_v0.py`, `features_v1.py`, …: what a `moves` network is shown. Compiled.
+
+    Checkpoints depend on every number, so a released version never changes. A *view* is a state in
+    which seat 0 is to move.
+    """
+
+    LAYOUT: Layout
+
+    def turn_to_mover(self, state: State) -> None:
+        """Make a view of a state, by renumbering its seats."""
+
+    def restore(self, observation: np.ndarray, state: State) -> None:
+        """Make a configured state the view that an observation shows."""
+
+    def shortlist(self, view: State, actions: np.ndarray) -> int:
+        """Move the legal actions that are worth scoring to the front, and count them."""
+
+    def describe_moves(self, view: State, actions: np.ndarray, rows: np.ndarray) -> None:
+        """Fill one zeroed row for each action, from what seat 0 may see."""
+
+
+class MoveFeatures(NamedTuple):
+    features: np.ndarray  # float32 [n, most moves, width]; 0 pads
+    actions: np.ndarray  # int64 [n, most moves]; -1 pads
+    layout: Layout
+
+
+class Described(NamedTuple):
+    """The shortlisted moves of a batch of observations, end to end, as a network takes them."""
+
+    owners: np.ndarray  # [moves]: the observation that each belongs to
+    actions: np.ndarray  # [moves]
+    differences: np.ndarray  # [moves, width]
+    means: np.ndarray  # [observations, width]
+
+
+@functools.cache
+def features_of(game: Game, version: int) -> Any:
+    count = next(n for n in itertools.count() if not game.has_module(f"features_v{n}"))
+    if not count:
+        raise ValueError(
+            f"{game.name} has no features_v0.py, so its moves cannot be described: "
+            "the policy mlp does without"
+        )
+    name = f"the version of the features of {game.name}"
+    return game.module(f"features_v{whole_number(name, version, 0, count - 1)}")
+
+
+def move_features(
+    game: str | Game, observations: np.ndarray, *, version: int = 0, **options: Any
+) -> MoveFeatures:
+    """Every legal move of the seat to move, described by the position that it leads to."""
+    ruleset = find_game(game).ruleset(**options)
+    features = features_of(ruleset.game, whole_number("version", version, 0))
+    views, counts = restored(ruleset, observations)
+    shape = len(views), counts.max(initial=0)
+    rows, actions = np.zeros((*shape, features.LAYOUT.size), np.float32), np.full(shape, -1)
+    _describe_every_move(ruleset.game, features)(views, actions, rows)
+    return MoveFeatures(rows, actions, features.LAYOUT)
+
+
+def restored(ruleset: Ruleset, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The view that each observation shows, and its number of legal moves."""
+    given = np.asarray(observations)
+    if given.shape[1:] != (ruleset.layout.size,):
+        raise ValueError(
+            f"expected observations of shape (n, {ruleset.layout.size}), not {given.shape}"
+        )
+    scaled = given / np.float32(255) if given.dtype == np.uint8 else given
+    views, counts = np.repeat(_blank_state(ruleset), len(given)), np.empty(len(given), np.int64)
+    _restore(ruleset.game)(np.require(scaled, np.float32, ["C", "A", "W"]), views, counts)
+    return views, counts
+
+
+def describe_views(game: Game, version: int, views: np.ndarray, counts: np.ndarray) -> Described:
+    features, most = features_of(game, version), counts.sum()
+    width = features.LAYOUT.size
+    owners, actions = np.empty(most, np.int64), np.empty(most, np.int64)
+    rows, means = np.empty((most, width), np.float32), np.zeros((len(views), width), np.float32)
+    total = _describe_shortlists(game, features)(views, owners, actions, rows, means)
+    return Described(owners[:total], actions[:total], rows[:total], means)
+
+
+_blank_state = functools.lru_cache(blank_state)
+
+
+@kernel
+def _restore(game: Game) -> Kernel:
+    features: Features = features_of(game, 0)
+
+    def restore(observations: np.ndarray, views: State, counts: np.ndarray) -> None:
+        for i in range(len(views)):
+            features.restore(observations[i], views[i])
+            counts[i] = count_moves(views[i])
+
+    return restore
+
+
+@kernel
+def _describe_every_move(game: Game, features: Features) -> Kernel:
+    def describe_every_move(views: State, actions: np.ndarray, rows: np.ndarray) -> None:
+        for i in range(len(views)):
+            if count := list_moves(views[i], actions[i]):
+                features.describe_moves(views[i], actions[i, :count], rows[i, :count])
+
+    return describe_every_move
+
+
+@kernel
+def _describe_shortlists(game: Game, features: Features) -> Kernel:
+    def describe_shortlists(
+        views: State, owners: np.ndarray, actions: np.ndarray, rows: np.ndarray, means: np.ndarray
+    ) -> int:
+        total = 0
+        for i in range(len(views)):
+            if count_moves(views[i]):
+                count = describe(features, views[i], actions[total:], means[i], rows[total:])
+                for move in range(total, total + count):
+                    owners[move] = i
+                total += count
+        return total
+
+    return describe_shortlists

@@ -1,0 +1,91 @@
+"""Which checkpoint a path means: its own folder, a run's latest, or `RUN/best`."""
+
+import contextlib
+import logging
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from town_envs.network.checkpoints import DESCRIPTION, RESUME, Checkpoint, NewerFormatError
+
+CONFIG, CHECKPOINTS = "config.yaml", "checkpoints"
+
+
+class RunCheckpoints:
+    """The checkpoints in a run's folder."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def folder_for(self, steps: int) -> Path:
+        return self.path / CHECKPOINTS / f"step_{steps:010d}"
+
+    def checkpoint_folders(self) -> list[Path]:
+        """Only those that a run wrote: a user's copy under another name is left alone."""
+        folders = (self.path / CHECKPOINTS).glob("step_*")
+        return sorted(folder for folder in folders if re.fullmatch(r"step_\d{10,}", folder.name))
+
+    def checkpoints(self) -> list[Checkpoint]:
+        """Those whose description can be read, oldest first."""
+        found = []
+        for folder in self.checkpoint_folders():
+            with _passing_over_damage():
+                found.append(Checkpoint.read(folder))
+        return found
+
+    def latest(self, *, to_resume: bool = False) -> Checkpoint | None:
+        """The last whole checkpoint."""
+        return _first_whole(self.checkpoints()[::-1], to_resume)
+
+    def best(self) -> Checkpoint | None:
+        """The checkpoint that did best in the periodic evaluation; among equals, the latest."""
+        scored = [found for found in self.checkpoints() if found.description.score is not None]
+        return _first_whole(sorted(scored, key=lambda found: found.description.score or 0)[::-1])
+
+
+def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
+    folder = Path(os.path.expanduser(path))
+    if folder.is_file():
+        if not (folder.parent / DESCRIPTION).exists():
+            raise ValueError(f"{folder} is a file, and a checkpoint is a folder with {DESCRIPTION}")
+        folder = folder.parent
+    if folder.name == "best" and not folder.exists():
+        found = RunCheckpoints(folder.parent).best()
+    elif (folder / DESCRIPTION).exists():
+        found = Checkpoint.read(folder)
+    elif (folder / CONFIG).exists():
+        found = RunCheckpoints(folder).latest()
+    elif (folder / "ppo-v0").is_dir():  # Programs name `checkpoints/town66-v0` and mean this one.
+        found = Checkpoint.read(folder / "ppo-v0")
+    elif inner := sorted([*folder.glob(f"*/{CONFIG}"), *folder.glob(f"*/seed_*/{CONFIG}")]):
+        raise ValueError(f"{folder} holds several runs: name one, such as {inner[0].parent}")
+    elif folder.exists():
+        found = Checkpoint.read(folder)
+    else:
+        raise ValueError(f"there is no checkpoint or run folder at {folder}")
+    if found is None:
+        raise ValueError(f"{folder}: this run has no such checkpoint that is whole")
+    return found
+
+
+@contextlib.contextmanager
+def _passing_over_damage() -> Iterator[None]:
+    try:
+        yield
+    except NewerFormatError:
+        raise
+    except ValueError as damage:
+        logging.getLogger(__name__).warning("passing over a checkpoint: %s", damage)
+    except FileNotFoundError:  # The run has just thinned it out.
+        pass
+
+
+def _first_whole(checkpoints: list[Checkpoint], to_resume: bool = False) -> Checkpoint | None:
+    for checkpoint in checkpoints:
+        with _passing_over_damage():
+            checkpoint.weights()
+            if to_resume:
+                checkpoint.arrays(RESUME)
+            return checkpoint
+    return None

@@ -1,0 +1,143 @@
+"""A network's weights in one array, and what evaluating it needs beside them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from town_envs.core.outcome import MOST_SEATS
+from town_envs.network.matrices import (
+    add_product,
+    aligned_zeros,
+    copy_row,
+    matrix,
+    numeric,
+    padded,
+)
+
+Arrays = dict[str, np.ndarray]
+
+START, INPUTS, OUTPUTS, TRUE_OUTPUTS = range(4)  # the columns of `Network.layers`
+
+
+class Network(NamedTuple):
+    """A layer is a matrix of `[inputs + 1, padded outputs]`, whose last row is the bias."""
+
+    weights: np.ndarray
+    layers: np.ndarray
+    policy_layers: int  # in an `mlp`, the rest are the critic's
+    uses_tanh: bool
+    value_scale: float
+
+
+class Work(NamedTuple):
+    """One thread's working memory. An evaluator's `assess` leaves its opinion in the first three."""
+
+    actions: np.ndarray
+    priors: np.ndarray  # for each action: a network's log-probability, or a rating
+    values: np.ndarray  # what each seat can still expect to be paid
+    inputs: np.ndarray
+    units: np.ndarray
+    counts: np.ndarray
+
+
+def new_work(action_count: int, inputs: tuple[int, int], units: int) -> Work:
+    return Work(
+        np.zeros(action_count, np.int64),
+        np.zeros(action_count),
+        np.zeros(MOST_SEATS),
+        np.zeros(inputs, np.float32),
+        aligned_zeros(units),
+        np.zeros(1, np.int64),
+    )
+
+
+def pack(arrays: Arrays, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """`weights` and `layers` from torch's `NAME.weight` and, where there is one, `NAME.bias`."""
+    shapes = [arrays[f"{name}.weight"].shape for name in names]
+    sizes = [(inputs + 1) * padded(outputs) for outputs, inputs in shapes]
+    starts = np.cumsum([0, *sizes])
+    layers = np.array(
+        [
+            (start, inputs, padded(outputs), outputs)
+            for start, (outputs, inputs) in zip(starts, shapes, strict=False)
+        ],
+        np.int64,
+    )
+    weights = aligned_zeros(starts[-1])
+    for name, view in unpack(weights, layers, names).items():
+        view[:] = arrays.get(name, 0)
+    return weights, layers
+
+
+def unpack(weights: np.ndarray, layers: np.ndarray, names: Sequence[str]) -> Arrays:
+    """Views of packed weights, in torch's names and shapes."""
+    views = {}
+    for name, (start, inputs, outputs, true_outputs) in zip(names, layers, strict=True):
+        layer = weights[start : start + (inputs + 1) * outputs].reshape(-1, outputs)
+        views[f"{name}.weight"] = layer[:-1, :true_outputs].T
+        views[f"{name}.bias"] = layer[-1, :true_outputs]
+    return views
+
+
+def check_chain(arrays: Arrays, names: Sequence[str], widths: Sequence[int]) -> None:
+    """Compiled code checks no bounds, so each layer must take what the one before gives."""
+    for name, inputs, outputs in zip(names, widths, widths[1:], strict=False):
+        for key, shape in (f"{name}.weight", (outputs, inputs)), (f"{name}.bias", (outputs,)):
+            found = arrays[key].shape if key in arrays else "missing"
+            if found != shape:
+                raise ValueError(f"{key} should be {shape}, and is {found}")
+
+
+@numeric
+def layer_in(weights: np.ndarray, layers: np.ndarray, layer: int) -> np.ndarray:
+    view: np.ndarray = matrix(
+        weights, layers[layer, START], layers[layer, INPUTS] + 1, layers[layer, OUTPUTS]
+    )
+    return view
+
+
+@numeric
+def apply_layer(out: np.ndarray, inputs: np.ndarray, layer: np.ndarray) -> None:
+    for row in range(len(out)):
+        copy_row(out, row, layer, len(layer) - 1)
+    add_product(out, inputs[:, : len(layer) - 1], layer)
+
+
+@numeric
+def rectify(units: np.ndarray) -> None:
+    for row in range(len(units)):
+        for column in range(units.shape[1]):
+            units[row, column] = units[row, column] if units[row, column] > 0 else np.float32(0)
+
+
+@numeric
+def likeliest(priors: np.ndarray) -> int:
+    best = 0
+    for move in range(len(priors)):
+        best = move if priors[move] > priors[best] else best
+    return best
+
+
+@numeric
+def drawn(priors: np.ndarray, key: np.uint64) -> int:
+    """The move that a key stands for, among moves with these log-probabilities."""
+    left, move = 1 - (key >> np.uint64(40)) / 2**24, 0
+    for move in range(len(priors)):
+        left -= np.exp(np.float32(priors[move]))
+        if left <= 0:
+            return move
+    return likeliest(priors)  # Rounding has left the probabilities short of 1.
+
+
+@numeric
+def normalise(logits: np.ndarray) -> None:
+    """Turn logits into log-probabilities."""
+    highest, total = logits[0], 0.0
+    for logit in logits:
+        highest = max(highest, logit)
+    for logit in logits:
+        total += np.exp(np.float32(logit - highest))
+    shift = highest + np.log(total)
+    for i in range(len(logits)):
+        logits[i] -= shift

@@ -1,0 +1,120 @@
+"""Products of small matrices, at close to the processor's peak.
+
+BLAS is built for large matrices, cannot be called where nothing may allocate, and rounds a row
+differently according to its neighbours. Here every sum is taken in one order, so a move's score
+does not depend on its batch.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
+from numba.np.arrayobj import populate_array
+
+from town_envs.core.compiling import Function
+
+LANES = 32  # Every layer's width is padded to a multiple of this.
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def numeric(function: Function) -> Function:
+    """Like `compiled`, for arithmetic on arrays: it is not inlined, and its sums may vectorise."""
+    flags = {"reassoc", "contract", "nsz", "arcp"}
+    register_jitable(_nrt=False, error_model="numpy", fastmath=flags)(function)
+    return function
+
+
+def padded(width: int) -> int:
+    return -(-width // LANES) * LANES
+
+
+@intrinsic
+def matrix(_: Any, numbers: Any, start: Any, rows: Any, columns: Any) -> Any:
+    """`numbers[start : start + rows * columns].reshape(rows, columns)`."""
+    result = types.Array(types.float32, 2, "C")
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        flat, item = context.make_array(numbers)(context, builder, args[0]), cgutils.intp_t(4)
+        if context.enable_boundscheck:
+            stop = builder.add(args[1], builder.mul(args[2], args[3]))
+            cgutils.do_boundscheck(context, builder, stop, builder.add(flat.nitems, stop.type(1)))
+        view = context.make_array(result)(context, builder)
+        strides = [builder.mul(args[3], item), item]
+        populate_array(view, builder.gep(flat.data, [args[1]]), args[2:], strides, 4, meminfo=None)
+        return view._getvalue()
+
+    return result(numbers, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic(prefer_literal=True)
+def _add_tile(_: Any, out: Any, left: Any, right: Any, row: Any, column: Any, height: Any) -> Any:
+    """`out += left @ right` for `height` rows and `LANES` columns, summed in registers."""
+    if not isinstance(height, types.IntegerLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def address(argument: int, *indices: Any) -> Any:
+            kind = signature.args[argument]
+            array = context.make_array(kind)(context, builder, args[argument])
+            return cgutils.get_item_pointer(context, builder, kind, array, indices)
+
+        def vector_at(argument: int, row: Any) -> Any:
+            return builder.bitcast(address(argument, row, args[4]), _VECTOR.as_pointer())
+
+        fused = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f32"
+        )
+        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+        rows = [builder.add(args[3], cgutils.intp_t(i)) for i in range(height.literal_value)]
+        sums = [
+            cgutils.alloca_once_value(builder, builder.load(vector_at(0, row), align=4))
+            for row in rows
+        ]
+        depth = builder.extract_value(context.make_array(left)(context, builder, args[1]).shape, 1)
+        with cgutils.for_range(builder, depth) as loop:
+            weights = builder.load(vector_at(2, loop.index), align=4)
+            for row, total in zip(rows, sums, strict=True):
+                number = builder.load(address(1, row, loop.index))
+                one = builder.insert_element(_VECTOR(ir.Undefined), number, ir.IntType(32)(0))
+                spread = builder.shuffle_vector(one, one, everywhere)
+                builder.store(builder.call(fused, [spread, weights, builder.load(total)]), total)
+        for row, total in zip(rows, sums, strict=True):
+            builder.store(builder.load(total), vector_at(0, row), align=4)
+
+    return types.void(out, left, right, types.int64, types.int64, height), generate
+
+
+@numeric
+def add_product(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """`out += left @ right`. Rows of `out` and `right` are contiguous, and `padded`."""
+    rows = len(left)
+    for column in range(0, out.shape[1], LANES):
+        for row in range(0, rows - 2, 3):
+            _add_tile(out, left, right, row, column, 3)
+        if rows % 3 == 2:
+            _add_tile(out, left, right, rows - 2, column, 2)
+        elif rows % 3 == 1:
+            _add_tile(out, left, right, rows - 1, column, 1)
+
+
+@numeric
+def copy_row(out: np.ndarray, row: int, source: np.ndarray, source_row: int) -> None:
+    for column in range(out.shape[1]):
+        out[row, column] = source[source_row, column]
+
+
+@numeric
+def clear(rows: np.ndarray) -> None:
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            rows[row, column] = 0
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """float32 that starts a cache line, so that no vector straddles two."""
+    spare = np.zeros(size + 16, np.float32)
+    return spare[-spare.ctypes.data // 4 % 16 :][:size]

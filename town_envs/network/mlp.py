@@ -1,0 +1,75 @@
+"""The `mlp` network, Stable-Baselines3's `MlpPolicy`: an actor and a critic on the observation."""
+
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from town_envs.core.compiling import State, compiled
+from town_envs.core.state import list_moves
+from town_envs.network.layers import (
+    OUTPUTS,
+    Arrays,
+    Network,
+    Work,
+    apply_layer,
+    check_chain,
+    layer_in,
+    new_work,
+    normalise,
+    pack,
+    rectify,
+)
+from town_envs.network.matrices import clear, matrix, numeric
+
+if TYPE_CHECKING:
+    from town_envs.core.game import Observation
+
+
+def build(arrays: Arrays, inputs: int, actions: int, *, uses_tanh: bool = True) -> Network:
+    """The hidden layers are whichever the arrays hold."""
+    towers = []
+    for tower, head, outputs in ("policy_net", "action_net", actions), ("value_net", "value_net", 1):
+        numbered = (f"mlp_extractor.{tower}.{2 * number}" for number in itertools.count())
+        hidden = list(itertools.takewhile(lambda name: f"{name}.bias" in arrays, numbered))
+        widths = [arrays[f"{name}.bias"].size for name in hidden]
+        check_chain(arrays, [*hidden, head], [inputs, *widths, outputs])
+        towers.append([*hidden, head])
+    actor, critic = towers
+    if strangers := [key for key in arrays if key.rpartition(".")[0] not in actor + critic]:
+        raise ValueError(f"{strangers[0]} is no part of an MlpPolicy")
+    return Network(*pack(arrays, actor + critic), len(actor), uses_tanh, 1.0)
+
+
+def work_for(network: Network, action_count: int, width: int) -> Work:
+    return new_work(action_count, (1, width), int(network.layers[:, OUTPUTS].sum()))
+
+
+@numeric
+def _tower(network: Network, first: int, stop: int, work: Work) -> np.ndarray:
+    below, start = work.inputs, 0
+    for layer in range(first, stop):
+        above = matrix(work.units, start, 1, network.layers[layer, OUTPUTS])
+        apply_layer(above, below, layer_in(network.weights, network.layers, layer))
+        if layer + 1 < stop and network.uses_tanh:
+            for unit in range(above.size):
+                above[0, unit] = 1 - 2 / (np.exp(np.float32(2) * above[0, unit]) + 1)
+        elif layer + 1 < stop:
+            rectify(above)
+        below, start = above, start + above.size
+    out: np.ndarray = below[0]
+    return out
+
+
+@compiled
+def assess(observation: "Observation", network: Network, state: State, work: Work) -> int:
+    clear(work.inputs)
+    observation.observe(state, int(state.to_move), work.inputs[0])
+    count, logits = list_moves(state, work.actions), _tower(network, 0, network.policy_layers, work)
+    for move in range(count):
+        work.priors[move] = logits[work.actions[move]]
+    normalise(work.priors[:count])
+    value = _tower(network, network.policy_layers, len(network.layers), work)[0]
+    for seat in range(state.num_players):
+        work.values[seat] = value if seat == state.to_move else -value / (state.num_players - 1)
+    return count

@@ -1,0 +1,163 @@
+"""The `moves` network: it gives each move a logit and a value, from the move's features.
+
+Its first layer adds what it makes of the position (the mean of the moves' features) to what it
+makes of each move's difference from that mean. A position's value is the mean of its moves' values
+under the policy.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from town_envs.core.compiling import State, compiled
+from town_envs.core.scratch import copy_of
+from town_envs.core.state import list_moves, seat_after
+from town_envs.network.layers import (
+    OUTPUTS,
+    TRUE_OUTPUTS,
+    Arrays,
+    Network,
+    Work,
+    apply_layer,
+    check_chain,
+    layer_in,
+    new_work,
+    normalise,
+    pack,
+    rectify,
+)
+from town_envs.network.matrices import add_product, clear, copy_row, matrix, numeric
+
+if TYPE_CHECKING:
+    from town_envs.network.features import Features
+
+POSITION, DIFFERENCE = 0, 1  # layers
+LOGIT, VALUE = 0, 1  # heads; any others are for the values of the seats that follow
+RIVALS = 4
+# Moves differ far less from each other than positions do.
+DIFFERENCE_GAIN = 3.0
+# A solo game's returns are counts of tiles, not numbers between -1 and 1.
+SOLO_VALUE_SCALE = 6.0
+
+
+def layer_names(depth: int) -> list[str]:
+    hidden = [f"hidden.{number}" for number in range(depth - 1)]
+    return [f"scorer.{name}" for name in ("position", "difference", *hidden, "heads")]
+
+
+def head_count(rival_values: bool) -> int:
+    return VALUE + 1 + RIVALS * rival_values
+
+
+def build(arrays: Arrays, widths: Sequence[int], *, solo: bool) -> Network:
+    """`widths` are those of the features, of each hidden layer and of the heads."""
+    names = layer_names(len(widths) - 2)
+    unbiased = arrays | {f"{names[DIFFERENCE]}.bias": np.zeros(widths[1], np.float32)}
+    check_chain(unbiased, names[:1], widths)
+    check_chain(unbiased, names[1:], widths)
+    return Network(*pack(unbiased, names), len(names), False, SOLO_VALUE_SCALE if solo else 1.0)
+
+
+def work_for(network: Network, action_count: int, width: int) -> Work:
+    rows = action_count + 1
+    return new_work(action_count, (rows, width), rows * int(network.layers[:, OUTPUTS].sum()))
+
+
+@compiled
+def describe(
+    features: "Features", state: State, actions: np.ndarray, mean: np.ndarray, rows: np.ndarray
+) -> int:
+    """List the moves worth scoring, with their features' mean and their differences from it."""
+    view = copy_of(state)
+    features.turn_to_mover(view)
+    count = features.shortlist(view, actions[: list_moves(view, actions)])
+    clear(rows[:count])
+    features.describe_moves(view, actions[:count], rows[:count])
+    _centre(mean, rows[:count])
+    return count
+
+
+@numeric
+def _centre(mean: np.ndarray, rows: np.ndarray) -> None:
+    for column in range(len(mean)):
+        mean[column] = 0
+    share = np.float32(1 / len(rows))
+    for move in range(len(rows)):
+        for column in range(len(mean)):
+            mean[column] += share * rows[move, column]
+    for move in range(len(rows)):
+        for column in range(len(mean)):
+            rows[move, column] = np.float32(DIFFERENCE_GAIN) * (rows[move, column] - mean[column])
+
+
+@numeric
+def units_of(layers: np.ndarray, layer: int, units: np.ndarray, moves: int) -> np.ndarray:
+    """Where `forward` leaves a layer's output."""
+    start = 0
+    for earlier in range(layer):
+        start += moves * layers[earlier, OUTPUTS]
+    view: np.ndarray = matrix(units, start, moves, layers[layer, OUTPUTS])
+    return view
+
+
+@numeric
+def forward(
+    network: Network, means: np.ndarray, moves: np.ndarray, counts: np.ndarray, units: np.ndarray
+) -> np.ndarray:
+    """The heads `[moves, padded]`, for positions that have `counts` moves each, end to end."""
+    weights, layers = network.weights, network.layers
+    shared = units_of(layers, POSITION, units, len(moves))[: len(means)]
+    apply_layer(shared, means, layer_in(weights, layers, POSITION))
+    below, move = units_of(layers, DIFFERENCE, units, len(moves)), 0
+    for position in range(len(means)):
+        for _ in range(counts[position]):
+            copy_row(below, move, shared, position)
+            move += 1
+    add_product(below, moves, layer_in(weights, layers, DIFFERENCE))
+    for layer in range(DIFFERENCE + 1, len(layers)):
+        rectify(below)
+        above = units_of(layers, layer, units, len(moves))
+        apply_layer(above, below, layer_in(weights, layers, layer))
+        below = above
+    return below
+
+
+@numeric
+def read_heads(
+    network: Network, heads: np.ndarray, seats: int, priors: np.ndarray, values: np.ndarray
+) -> None:
+    """One position's log-probabilities, and its value to each seat from the mover's on.
+
+    A rival expects an equal share of what the mover loses, plus what its own head says, if any.
+    """
+    for move in range(len(heads)):
+        priors[move] = heads[move, LOGIT]
+    normalise(priors[: len(heads)])
+    for seat in range(seats):
+        values[seat] = 0
+    for move in range(len(heads)):
+        weight = network.value_scale * np.exp(np.float32(priors[move]))
+        for seat in range(min(seats, network.layers[-1, TRUE_OUTPUTS] - VALUE)):
+            values[seat] += weight * heads[move, VALUE + seat]
+    for seat in range(1, seats):
+        values[seat] -= values[0] / (seats - 1)
+
+
+@compiled
+def assess(features: "Features", network: Network, state: State, work: Work) -> int:
+    count = work.counts[0] = describe(features, state, work.actions, work.inputs[0], work.inputs[1:])
+    heads = forward(network, work.inputs[:1], work.inputs[1 : count + 1], work.counts, work.units)
+    read_heads(network, heads, int(state.num_players), work.priors, work.values)
+    by_seat(state, work.values)
+    return count
+
+
+@compiled
+def by_seat(state: State, values: np.ndarray) -> None:
+    """Move values that are listed from the mover's on to their seats."""
+    for _ in range(state.to_move):
+        carried = values[0]
+        for seat in range(state.num_players):
+            following = seat_after(state, seat)
+            carried, values[following] = values[following], carried
