@@ -4,12 +4,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from town_envs import agents, registration, town66_v0, town_builders_v0
+from town_envs.agents.registry import register_agent
 from town_envs.api.aec import AECGame
 from town_envs.api.batch import Batch as batch  # noqa: N813
 from town_envs.games import GAMES
 from town_envs.registration import register_game
 
 if TYPE_CHECKING:
+    from town_envs.api.symmetry import symmetric
+    from town_envs.arena.datasets import collect
+    from town_envs.network.features import move_features
     from town_envs.arena.evaluation import evaluate
     from town_envs.arena.round_robin import tournament
     from town_envs.arena.solo_benchmark import benchmark
@@ -19,8 +23,12 @@ __all__ = [
     "agents",
     "batch",
     "benchmark",
+    "collect",
     "evaluate",
+    "move_features",
+    "register_agent",
     "register_game",
+    "symmetric",
     "tournament",
     "town66_v0",
     "town_builders_v0",
@@ -31,7 +39,10 @@ for _game in GAMES:
 
 _IMPORTED_WHEN_USED = {
     "benchmark": "town_envs.arena.solo_benchmark",
+    "collect": "town_envs.arena.datasets",
     "evaluate": "town_envs.arena.evaluation",
+    "move_features": "town_envs.network.features",
+    "symmetric": "town_envs.api.symmetry",
     "tournament": "town_envs.arena.round_robin",
 }
 

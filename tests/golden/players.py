@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 
 import town_envs
-from town_training import load_agent
+from town_envs.agents import make_agent
 
 STORE = Path(__file__).with_name("players.jsonl")
 PLAYERS = ["random-v0", "greedy-v0", "search-v0", "search-v0:40", "ppo-v0", "expert-v0"]
@@ -33,7 +33,7 @@ def seated(player, game, options):
     """One game, and a seeded player for all its seats."""
     games = town_envs.batch(game, 1, seed=11, **options)
     games.reset()
-    return games, load_agent(player, games, seed=5)
+    return games, make_agent(player, seed=5)
 
 
 def play(*plan):

@@ -28,6 +28,7 @@ class BatchedAgent:
     """
 
     name: str
+    searches = False
 
     def __init__(self, seed: int | None = None) -> None:
         BatchedAgent.reset(self, seed)
@@ -43,10 +44,13 @@ class BatchedAgent:
         return int(self.choose(self._states_of(env), ONLY_ROW, self._next_keys(1))[0])
 
     def act_batch(self, games: Batch) -> np.ndarray:
-        """An action for the seat to move in each game of a batch."""
+        """An action for the seat to move in each game of a batch; 0 where the game is over."""
         self.check(games.ruleset)
-        rows = np.arange(games.num_envs)
-        return self.choose(games.started(), rows, self._next_keys(len(rows)))
+        states, actions = games.started(), np.zeros(games.num_envs, np.int64)
+        keys, rows = self._next_keys(games.num_envs), states.unfinished()
+        if len(rows):
+            actions[rows] = self.choose(states, rows, keys[rows])
+        return actions
 
     def preferences(self, env: Any) -> list[int]:
         """The legal actions in a single environment, the most preferred first."""
@@ -57,6 +61,10 @@ class BatchedAgent:
     def check(self, ruleset: Ruleset) -> None:
         """Raise `ValueError` if this agent cannot play that game with those options."""
 
+    def settings(self, ruleset: Ruleset) -> dict[str, Any]:
+        """All that decides its moves in that game besides its name and seed, ready for JSON."""
+        return {}
+
     def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """`[rows, actions]`: highest for the action to play, and -inf for the illegal ones."""
         raise NotImplementedError
@@ -64,6 +72,13 @@ class BatchedAgent:
     def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         actions: np.ndarray = self.rate(states, rows, keys).argmax(axis=1)
         return actions
+
+    def weigh(
+        self, states: States, rows: np.ndarray, keys: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What `choose` gives, and `[rows, actions]` weights to learn from, which sum to 1."""
+        actions = self.choose(states, rows, keys)
+        return actions, np.eye(states.ruleset.action_count, dtype=np.float32)[actions]
 
     def _states_of(self, env: Any) -> States:
         if not isinstance(getattr(env, "unwrapped", None), SingleGame):

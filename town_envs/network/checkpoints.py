@@ -113,6 +113,14 @@ class Checkpoint:
             f"the weights in {self.folder} do not fit the network that it claims: {fault}"
         )
 
+    def needs_its_class(self) -> ValueError:
+        if design := self.description.policy:
+            return ValueError(f"{self.folder}: {unregistered(design.kind)}")
+        return ValueError(
+            f"{self.folder} was trained with the class {self.description.policy_class!r}, and a "
+            "checkpoint holds no code: pass that class as policy= to load_model or load_agent"
+        )
+
     def _content(self, name: str) -> bytes:
         path = self.folder / name
         if not path.is_file():
@@ -120,6 +128,13 @@ class Checkpoint:
         if path.stat().st_size > MOST_TENSOR_BYTES:
             raise ValueError(f"{path} is too large: over {MOST_TENSOR_BYTES:,} bytes")
         return path.read_bytes()
+
+
+def unregistered(kind: str) -> str:
+    return (
+        f"policy.kind {shown(kind)} is neither {MOVES} nor {MLP}, and is not registered: pass "
+        "--import MODULE, or in Python import the module, that calls register_policy for it"
+    )
 
 
 def sha256(content: bytes) -> str:

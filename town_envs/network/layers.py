@@ -13,11 +13,13 @@ from town_envs.network.matrices import (
     matrix,
     numeric,
     padded,
+    viewing,
 )
 
 Arrays = dict[str, np.ndarray]
 
-START, INPUTS, OUTPUTS, TRUE_OUTPUTS = range(4)  # the columns of `Network.layers`
+# The columns of `Network.layers`. BELOW is the sum of the earlier layers' outputs.
+START, INPUTS, OUTPUTS, TRUE_OUTPUTS, BELOW = range(5)
 
 
 class Network(NamedTuple):
@@ -54,17 +56,12 @@ def new_work(action_count: int, inputs: tuple[int, int], units: int) -> Work:
 
 def pack(arrays: Arrays, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """`weights` and `layers` from torch's `NAME.weight` and, where there is one, `NAME.bias`."""
-    shapes = [arrays[f"{name}.weight"].shape for name in names]
-    sizes = [(inputs + 1) * padded(outputs) for outputs, inputs in shapes]
-    starts = np.cumsum([0, *sizes])
-    layers = np.array(
-        [
-            (start, inputs, padded(outputs), outputs)
-            for start, (outputs, inputs) in zip(starts, shapes, strict=False)
-        ],
-        np.int64,
-    )
-    weights = aligned_zeros(starts[-1])
+    layers = np.zeros((len(names), 5), np.int64)
+    layers[:, [TRUE_OUTPUTS, INPUTS]] = [arrays[f"{name}.weight"].shape for name in names]
+    layers[:, OUTPUTS] = [padded(outputs) for outputs in layers[:, TRUE_OUTPUTS]]
+    sizes = (layers[:, INPUTS] + 1) * layers[:, OUTPUTS]
+    layers[1:, START], layers[1:, BELOW] = sizes.cumsum()[:-1], layers[:-1, OUTPUTS].cumsum()
+    weights = aligned_zeros(sizes.sum())
     for name, view in unpack(weights, layers, names).items():
         view[:] = arrays.get(name, 0)
     return weights, layers
@@ -73,7 +70,7 @@ def pack(arrays: Arrays, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 def unpack(weights: np.ndarray, layers: np.ndarray, names: Sequence[str]) -> Arrays:
     """Views of packed weights, in torch's names and shapes."""
     views = {}
-    for name, (start, inputs, outputs, true_outputs) in zip(names, layers, strict=True):
+    for name, (start, inputs, outputs, true_outputs, _) in zip(names, layers, strict=True):
         layer = weights[start : start + (inputs + 1) * outputs].reshape(-1, outputs)
         views[f"{name}.weight"] = layer[:-1, :true_outputs].T
         views[f"{name}.bias"] = layer[-1, :true_outputs]
@@ -89,7 +86,7 @@ def check_chain(arrays: Arrays, names: Sequence[str], widths: Sequence[int]) -> 
                 raise ValueError(f"{key} should be {shape}, and is {found}")
 
 
-@numeric
+@viewing
 def layer_in(weights: np.ndarray, layers: np.ndarray, layer: int) -> np.ndarray:
     view: np.ndarray = matrix(
         weights, layers[layer, START], layers[layer, INPUTS] + 1, layers[layer, OUTPUTS]

@@ -23,8 +23,14 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 def numeric(function: Function) -> Function:
     """Like `compiled`, for arithmetic on arrays: it is not inlined, and its sums may vectorise."""
-    flags = {"reassoc", "contract", "nsz", "arcp"}
-    register_jitable(_nrt=False, error_model="numpy", fastmath=flags)(function)
+    options = {"_nrt": False, "error_model": "numpy", "forceinline": False}
+    register_jitable(fastmath={"reassoc", "contract", "nsz", "arcp"}, **options)(function)
+    return function
+
+
+def viewing(function: Function) -> Function:
+    """For a function that returns a view, which without reference counts only inlining allows."""
+    register_jitable(inline="always", _nrt=True)(function)
     return function
 
 

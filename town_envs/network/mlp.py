@@ -8,6 +8,8 @@ import numpy as np
 from town_envs.core.compiling import State, compiled
 from town_envs.core.state import list_moves
 from town_envs.network.layers import (
+    BELOW,
+    INPUTS,
     OUTPUTS,
     Arrays,
     Network,
@@ -41,35 +43,37 @@ def build(arrays: Arrays, inputs: int, actions: int, *, uses_tanh: bool = True) 
     return Network(*pack(arrays, actor + critic), len(actor), uses_tanh, 1.0)
 
 
-def work_for(network: Network, action_count: int, width: int) -> Work:
-    return new_work(action_count, (1, width), int(network.layers[:, OUTPUTS].sum()))
+def work_for(network: Network, action_count: int) -> Work:
+    layers = network.layers
+    return new_work(action_count, (1, layers[0, INPUTS]), layers[:, OUTPUTS].sum())
 
 
 @numeric
-def _tower(network: Network, first: int, stop: int, work: Work) -> np.ndarray:
-    below, start = work.inputs, 0
+def _run_tower(network: Network, first: int, stop: int, work: Work) -> int:
+    """Returns where in `work.units` its outputs start."""
+    below, layers = work.inputs, network.layers
     for layer in range(first, stop):
-        above = matrix(work.units, start, 1, network.layers[layer, OUTPUTS])
-        apply_layer(above, below, layer_in(network.weights, network.layers, layer))
+        above = matrix(work.units, layers[layer, BELOW], 1, layers[layer, OUTPUTS])
+        apply_layer(above, below, layer_in(network.weights, layers, layer))
         if layer + 1 < stop and network.uses_tanh:
             for unit in range(above.size):
                 above[0, unit] = 1 - 2 / (np.exp(np.float32(2) * above[0, unit]) + 1)
         elif layer + 1 < stop:
             rectify(above)
-        below, start = above, start + above.size
-    out: np.ndarray = below[0]
-    return out
+        below = above
+    return int(layers[stop - 1, BELOW])
 
 
 @compiled
 def assess(observation: "Observation", network: Network, state: State, work: Work) -> int:
     clear(work.inputs)
     observation.observe(state, int(state.to_move), work.inputs[0])
-    count, logits = list_moves(state, work.actions), _tower(network, 0, network.policy_layers, work)
+    actor, critic = network.policy_layers, len(network.layers)
+    count, logits = list_moves(state, work.actions), _run_tower(network, np.int64(0), actor, work)
     for move in range(count):
-        work.priors[move] = logits[work.actions[move]]
+        work.priors[move] = work.units[logits + work.actions[move]]
     normalise(work.priors[:count])
-    value = _tower(network, network.policy_layers, len(network.layers), work)[0]
+    value = work.units[_run_tower(network, actor, critic, work)]
     for seat in range(state.num_players):
         work.values[seat] = value if seat == state.to_move else -value / (state.num_players - 1)
     return count

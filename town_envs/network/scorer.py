@@ -14,6 +14,8 @@ from town_envs.core.compiling import State, compiled
 from town_envs.core.scratch import copy_of
 from town_envs.core.state import list_moves, seat_after
 from town_envs.network.layers import (
+    BELOW,
+    INPUTS,
     OUTPUTS,
     TRUE_OUTPUTS,
     Arrays,
@@ -27,7 +29,7 @@ from town_envs.network.layers import (
     pack,
     rectify,
 )
-from town_envs.network.matrices import add_product, clear, copy_row, matrix, numeric
+from town_envs.network.matrices import add_product, clear, copy_row, matrix, numeric, viewing
 
 if TYPE_CHECKING:
     from town_envs.network.features import Features
@@ -59,9 +61,9 @@ def build(arrays: Arrays, widths: Sequence[int], *, solo: bool) -> Network:
     return Network(*pack(unbiased, names), len(names), False, SOLO_VALUE_SCALE if solo else 1.0)
 
 
-def work_for(network: Network, action_count: int, width: int) -> Work:
-    rows = action_count + 1
-    return new_work(action_count, (rows, width), rows * int(network.layers[:, OUTPUTS].sum()))
+def work_for(network: Network, action_count: int) -> Work:
+    rows, layers = action_count + 1, network.layers
+    return new_work(action_count, (rows, layers[0, INPUTS]), rows * layers[:, OUTPUTS].sum())
 
 
 @compiled
@@ -91,21 +93,18 @@ def _centre(mean: np.ndarray, rows: np.ndarray) -> None:
             rows[move, column] = np.float32(DIFFERENCE_GAIN) * (rows[move, column] - mean[column])
 
 
-@numeric
+@viewing
 def units_of(layers: np.ndarray, layer: int, units: np.ndarray, moves: int) -> np.ndarray:
-    """Where `forward` leaves a layer's output."""
-    start = 0
-    for earlier in range(layer):
-        start += moves * layers[earlier, OUTPUTS]
-    view: np.ndarray = matrix(units, start, moves, layers[layer, OUTPUTS])
+    """Where `forward` leaves a layer's output. The last layer's is the heads."""
+    view: np.ndarray = matrix(units, moves * layers[layer, BELOW], moves, layers[layer, OUTPUTS])
     return view
 
 
 @numeric
 def forward(
     network: Network, means: np.ndarray, moves: np.ndarray, counts: np.ndarray, units: np.ndarray
-) -> np.ndarray:
-    """The heads `[moves, padded]`, for positions that have `counts` moves each, end to end."""
+) -> None:
+    """For positions that have `counts` moves each, end to end."""
     weights, layers = network.weights, network.layers
     shared = units_of(layers, POSITION, units, len(moves))[: len(means)]
     apply_layer(shared, means, layer_in(weights, layers, POSITION))
@@ -120,7 +119,6 @@ def forward(
         above = units_of(layers, layer, units, len(moves))
         apply_layer(above, below, layer_in(weights, layers, layer))
         below = above
-    return below
 
 
 @numeric
@@ -147,7 +145,8 @@ def read_heads(
 @compiled
 def assess(features: "Features", network: Network, state: State, work: Work) -> int:
     count = work.counts[0] = describe(features, state, work.actions, work.inputs[0], work.inputs[1:])
-    heads = forward(network, work.inputs[:1], work.inputs[1 : count + 1], work.counts, work.units)
+    forward(network, work.inputs[:1], work.inputs[1 : count + 1], work.counts, work.units)
+    heads = units_of(network.layers, len(network.layers) - 1, work.units, count)
     read_heads(network, heads, int(state.num_players), work.priors, work.values)
     by_seat(state, work.values)
     return count

@@ -2,16 +2,16 @@
 
 import functools
 import threading
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from town_envs.core.game import Game, Ruleset
-from town_envs.games import GAMES
 from town_envs.network import mlp, scorer
 from town_envs.network.checkpoints import MLP, MOVES, Checkpoint, Design, sha256
 from town_envs.network.features import features_of
-from town_envs.network.layers import Arrays, Network, Work
+from town_envs.network.layers import INPUTS, TRUE_OUTPUTS, Arrays, Network, Work
 from town_envs.network.stock_zip import read_zip, refusal
 
 KINDS = (MOVES, MLP)
@@ -21,14 +21,14 @@ KINDS = (MOVES, MLP)
 class Trained:
     network: Network
     design: Design
-    ruleset: Ruleset
+    ruleset: Ruleset | None  # None for a zip, which names no game
     checksum: str
 
     @classmethod
     def of(cls, arrays: Arrays, design: Design, ruleset: Ruleset, checksum: str = "") -> "Trained":
         """From torch's `state_dict`, as arrays."""
         if design.kind == MLP:
-            network = mlp.build(arrays, ruleset.layout.size, ruleset.action_count)
+            network = mlp.build(arrays, *shape_of(ruleset))
         else:
             width = features_of(ruleset.game, design.features).LAYOUT.size
             widths = [width, *design.net_arch, scorer.head_count(design.rival_values)]
@@ -49,35 +49,37 @@ class Trained:
             raise checkpoint.misfit(error) from None
 
     @classmethod
-    def in_zip(cls, path: Path, ruleset: Ruleset | None = None) -> "Trained":
-        """A zip names no game, so it is taken to be for any whose sizes are its own."""
+    def in_zip(cls, path: Path) -> "Trained":
         arrays, uses_tanh = read_zip(path)
         try:
-            first = arrays.get("mlp_extractor.policy_net.0.weight", arrays["action_net.weight"])
-            shape = first.shape[1], len(arrays["action_net.weight"])
-            network = mlp.build(arrays, *shape, uses_tanh=uses_tanh)
+            last = arrays["action_net.weight"]
+            first = arrays.get("mlp_extractor.policy_net.0.weight", last)
+            network = mlp.build(arrays, first.shape[1], len(last), uses_tanh=uses_tanh)
         except (LookupError, ValueError) as error:
             raise refusal(path, f"its network is not a plain MlpPolicy ({error})") from None
-        for rules in [ruleset] if ruleset else [game.ruleset() for game in GAMES]:
-            if shape_of(rules) == shape:
-                return cls(network, Design(kind=MLP), rules, sha256(path.read_bytes()))
-        game = ruleset.game.id if ruleset else "any game under its default options"
-        raise ValueError(
-            f"{path} has the wrong shape for {game}: it takes {shape[0]} numbers and "
-            f"{shape[1]} actions"
-        )
+        return cls(network, Design(kind=MLP), None, sha256(path.read_bytes()))
 
     @property
-    def modules(self) -> tuple[Any, Any]:
+    def shape(self) -> tuple[int, int]:
+        """The sizes of an `mlp`'s observation and action space."""
+        layers = self.network.layers
+        return int(layers[0, INPUTS]), int(layers[self.network.policy_layers - 1, TRUE_OUTPUTS])
+
+    def check(self, name: str, ruleset: Ruleset) -> None:
+        if self.ruleset is not None:
+            check_can_play(name, self.design.kind, self.ruleset, ruleset)
+        elif self.shape != shape_of(ruleset):
+            raise ValueError(_wrong_shape(name, self.shape, ruleset))
+
+    def modules(self, game: Game) -> tuple[Any, Any]:
         """The module whose `assess` runs this network, and the game's module that it sees by."""
-        return _modules(self.ruleset.game, self.design.kind, self.design.features)
+        return _modules(game, self.design.kind, self.design.features)
 
     def work(self, ruleset: Ruleset) -> Work:
         """Working memory for the calling thread."""
         kept, key = vars(_per_thread), (self.network.layers.tobytes(), ruleset.action_count)
         if key not in kept:
-            inputs = int(self.network.layers[0, 1])
-            kept[key] = self.modules[0].work_for(self.network, ruleset.action_count, inputs)
+            kept[key] = self.modules(ruleset.game)[0].work_for(self.network, ruleset.action_count)
         work: Work = kept[key]
         return work
 
@@ -98,15 +100,20 @@ def check_can_play(name: str, kind: str | None, trained_on: Ruleset, ruleset: Ru
     """A `moves` network plays under any options; others need the sizes that they know."""
     if ruleset.game != trained_on.game:
         raise ValueError(f"{name} was trained on {trained_on.game.id}, not {ruleset.game.id}")
-    then, now = shape_of(trained_on), shape_of(ruleset)
-    if kind != MOVES and then != now:
-        raise ValueError(
-            f"{name} has the wrong shape: it takes {then[0]} numbers and {then[1]} actions, and "
-            f"this game has {now[0]} and {now[1]}. It was trained with "
-            + "; ".join(changed_options(trained_on, ruleset).values())
-        )
-
-
-def changed_options(trained_on: Ruleset, ruleset: Ruleset) -> dict[str, str]:
+    if kind == MOVES or ruleset == trained_on:
+        return
     then, now = trained_on.option_values(), ruleset.option_values()
-    return {key: f"{key}={then[key]}, not {now[key]}" for key in then if then[key] != now[key]}
+    changed = [key for key in then if then[key] != now[key] and key != "num_players"]
+    changes = "; ".join(f"{key}={then[key]}, not {now[key]}" for key in changed)
+    if shape_of(trained_on) != shape_of(ruleset):
+        fault = _wrong_shape(name, shape_of(trained_on), ruleset)
+        raise ValueError(f"{fault}. It was trained with {changes}" if changes else fault)
+    if changes:
+        warnings.warn(f"{name} plays by the rules that it was trained with: {changes}", stacklevel=2)
+
+
+def _wrong_shape(name: str, shape: tuple[int, int], ruleset: Ruleset) -> str:
+    return (
+        f"{name} has the wrong shape: it takes {shape[0]} numbers and {shape[1]} actions, and "
+        f"this game has {ruleset.layout.size} and {ruleset.action_count}"
+    )

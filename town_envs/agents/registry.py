@@ -1,0 +1,209 @@
+"""The one place that knows players' names and versions."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from town_envs.agents.base import BatchedAgent
+from town_envs.agents.models import is_model, model_agent
+from town_envs.agents.networks import NetworkAgent, shipped_checkpoint
+from town_envs.agents.outside import as_batched
+from town_envs.agents.search import efforts
+from town_envs.agents.search.agents import MOST_SIMULATIONS, ExpertAgent, SearchAgent
+from town_envs.agents.simple import GreedyAgent, RandomAgent
+from town_envs.core.checks import shown, suggestion, whole_number
+from town_envs.core.game import Game, Ruleset
+from town_envs.games import GAMES
+
+if TYPE_CHECKING:
+    from town_envs.network.checkpoints import Checkpoint
+    from town_envs.network.trained import Trained
+
+Name: TypeAlias = str | os.PathLike[str]
+
+# Easiest first, each with its newest version.
+_BUILT_IN = {
+    "random": (0, "plays any legal move"),
+    "greedy": (0, "follows a rule of thumb"),
+    "search": (0, "plays its best few moves out by that rule, many times"),
+    "ppo": (0, "a network that learnt by playing"),
+    "expert": (0, "a network that also looks ahead"),
+}
+# Each version's shipped network, and how it searches.
+_EXPERTS = [("ppo-v0", efforts.version_0)]
+_KEPT_FOR_CONFIGS = ("self", "past")
+_SPELLING = re.compile(rf"({'|'.join(_BUILT_IN)})(?:-v(\d+))?(?::([^@]*))?(?:@(.+))?", re.DOTALL)
+
+_registered: dict[str, Callable[[int | None], object]] = {}
+# How to play a checkpoint of each kind of policy that `town_training.register_policy` was given.
+OWN_KINDS: dict[str, Callable[..., BatchedAgent]] = {}
+
+
+class _Spelt(NamedTuple):
+    family: str
+    version: int
+    budget: str | None
+    folder: str | None
+
+    @property
+    def versioned(self) -> str:
+        return f"{self.family}-v{self.version}"
+
+    def __str__(self) -> str:
+        budget = "" if self.budget is None else f":{self.budget}"
+        return self.versioned + budget + (f"@{self.folder}" if self.folder else "")
+
+
+def register_agent(name: str, make: Callable[[int | None], object]) -> None:
+    """Let `name` stand for `make(seed)`: an agent object or a function, or a model."""
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
+        raise ValueError(f"an agent's name must be letters, digits, _, . and -, not {shown(name)}")
+    if _SPELLING.fullmatch(name) or name in _KEPT_FOR_CONFIGS:
+        raise ValueError(f"the name {name} is built in: choose another")
+    if not callable(make):
+        raise ValueError(f"register_agent takes a function of the seed, not {shown(make)}")
+    _registered[name] = make
+
+
+def offered() -> dict[str, str]:
+    """Each bare name with a line about it, the easiest first."""
+    built_in = {name: about for name, (_, about) in _BUILT_IN.items()}
+    return built_in | dict.fromkeys(_registered, "registered by you")
+
+
+def versions_of(family: str) -> list[str]:
+    return [f"{family}-v{version}" for version in range(_BUILT_IN[family][0] + 1)]
+
+
+def is_known_name(name: object) -> bool:
+    """Whether it is spelt as a built-in or registered name, which come before any path."""
+    return isinstance(name, str) and (name in _registered or _spelt(name) is not None)
+
+
+def pinned(name: str, version: int | None = None) -> str:
+    """The name with its version: if it gives none, `version` or else the newest."""
+    spelt = _spelt(name, version)
+    return name if spelt is None else str(spelt)
+
+
+def unpinned(name: str) -> str:
+    spelt = _spelt(name)
+    return name if spelt is None else spelt.family + str(spelt).removeprefix(spelt.versioned)
+
+
+def make_agent(name: Name, seed: int | None = None, *, sample: bool = False) -> BatchedAgent:
+    """The player that a name or a path stands for. With `sample`, a network draws its moves."""
+    if isinstance(name, str) and name in _registered:
+        agent = as_agent(_registered[name](seed), sample=sample)
+        agent.name = name
+        return agent
+    if (spelt := _spelt(name)) is None:
+        return _stored_agent(name, seed, sample)
+    family, version, budget, folder = spelt
+    if (
+        version > _BUILT_IN[family][0]
+        or (budget is not None and family not in ("search", "expert"))
+        or (folder and family != "expert")
+    ):
+        raise ValueError(f"unknown agent {shown(name)}; {suggestion(name, versions_of(family))}")
+    simulations = None
+    if budget is not None:
+        number = int(budget) if budget.isdecimal() and len(budget) < 20 else budget
+        simulations = whole_number("simulations", number, family == "search", MOST_SIMULATIONS)
+        spelt = spelt._replace(budget=str(simulations))
+    if family in ("random", "greedy"):
+        return RandomAgent(seed) if family == "random" else GreedyAgent(seed)
+    if family == "search":
+        return SearchAgent(simulations, seed)
+    if family == "ppo":
+        return NetworkAgent(str(spelt), spelt.versioned, sample=sample, seed=seed)
+    shipped, effort = _EXPERTS[version]
+    source = _stored_network(folder) if folder else shipped
+    network = NetworkAgent(str(spelt), source, sample=sample, seed=seed)
+    return network if simulations == 0 else ExpertAgent(str(spelt), network, effort, simulations, seed)
+
+
+def as_agent(player: object, *, sample: bool = False) -> BatchedAgent:
+    """A name, a path, a model, an agent object or a policy function, ready to play many games."""
+    if isinstance(player, str | os.PathLike):
+        return make_agent(player, sample=sample)
+    return model_agent(player, sample=sample) if is_model(player) else as_batched(player)
+
+
+def trained_on(name: Name) -> Ruleset | None:
+    """The game and options of the checkpoint or zip that a name holds the path of, if any."""
+    path = spelt.folder if (spelt := _spelt(name)) else None if is_known_name(name) else name
+    if path is None or not _is_path(path):
+        return None
+    if not _is_zip(path):
+        return checkpoint_named(path).ruleset
+    from town_envs.network.trained import shape_of
+
+    shape = _stored_network(path).shape
+    return next((game.ruleset() for game in GAMES if shape_of(game.ruleset()) == shape), None)
+
+
+def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
+    """The checkpoint at a path, or the one of that name that is shipped for `game`."""
+    from town_envs.network.finding import find_checkpoint
+
+    if is_known_name(name):
+        agent = make_agent(name)
+        source = getattr(getattr(agent, "prior", agent), "source", None)
+        if not isinstance(source, str):
+            raise ValueError(f"{name} is not a checkpoint: give a folder, ppo or expert")
+        if game is None:
+            raise ValueError(
+                f"{name} is one checkpoint for each game: give an environment or a game id"
+            )
+        return shipped_checkpoint(source, game)
+    if not _is_path(name):
+        raise ValueError(
+            f"unknown agent {shown(os.fspath(name))}, and no checkpoint or run folder has that "
+            f"path; {suggestion(name, offered())}. To use a name that a module of yours "
+            "registers, pass --import MODULE"
+        )
+    return find_checkpoint(name)
+
+
+def _spelt(name: object, version: int | None = None) -> _Spelt | None:
+    found = isinstance(name, str) and _SPELLING.fullmatch(name)
+    if not found:
+        return None
+    default = _BUILT_IN[found[1]][0] if version is None else version
+    return _Spelt(found[1], int(found[2][:9]) if found[2] else default, found[3], found[4])
+
+
+def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
+    from town_envs.network.trained import KINDS, Trained
+
+    name = os.fspath(path)
+    if _is_zip(path):
+        return NetworkAgent(name, _stored_network(path), sample=sample, seed=seed)
+    checkpoint = checkpoint_named(path)
+    design = checkpoint.description.policy
+    if design and design.kind in KINDS:
+        return NetworkAgent(name, Trained.in_checkpoint(checkpoint), sample=sample, seed=seed)
+    if design and design.kind in OWN_KINDS:
+        return OWN_KINDS[design.kind](name, checkpoint, sample=sample, seed=seed)
+    raise checkpoint.needs_its_class()
+
+
+def _stored_network(path: Name) -> "Trained":
+    from town_envs.network.trained import Trained
+
+    if _is_zip(path):
+        return Trained.in_zip(Path(os.path.expanduser(path)))
+    return Trained.in_checkpoint(checkpoint_named(Path(path)))
+
+
+def _is_zip(name: Name) -> bool:
+    return os.fspath(name).lower().endswith(".zip") and os.path.isfile(os.path.expanduser(name))
+
+
+def _is_path(name: Name) -> bool:
+    path = os.path.expanduser(name)
+    folder, last = os.path.split(path)
+    return os.path.exists(path) or (last == "best" and os.path.isdir(folder))

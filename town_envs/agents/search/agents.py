@@ -1,0 +1,129 @@
+"""`search` and `expert`, which are settings of one search."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from town_envs.agents.base import BatchedAgent
+from town_envs.agents.networks import NetworkAgent
+from town_envs.agents.search import halving, lookahead, playouts
+from town_envs.agents.search.halving import Schedule
+from town_envs.agents.search.lookahead import Foresight
+from town_envs.agents.simple import GreedyAgent, tactics_of
+from town_envs.core.checks import whole_number
+from town_envs.core.game import Game, Ruleset, SearchStyle
+from town_envs.core.states import States, checked_keys
+
+MOST_SIMULATIONS = 10_000_000
+_SECONDS_BETWEEN_INTERRUPTS = 0.1
+
+Effort = tuple[Schedule, Foresight]
+
+
+class _Plan(NamedTuple):
+    schedule: Schedule
+    modules: tuple[Any, Any, Any]  # the evaluator, and the two that it works through
+    mind: Any
+
+
+class _Searcher(BatchedAgent):
+    searches = True
+
+    def __init__(
+        self, name: str, prior: BatchedAgent, simulations: int | None, seed: int | None
+    ) -> None:
+        super().__init__(seed)
+        self.name, self.prior, self.simulations = name, prior, None
+        if simulations is not None:
+            self.simulations = whole_number("simulations", simulations, 1, MOST_SIMULATIONS)
+
+    def check(self, ruleset: Ruleset) -> None:
+        self.prior.check(ruleset)
+
+    def settings(self, ruleset: Ruleset) -> dict[str, Any]:
+        return {"simulations": self._plan(ruleset).schedule.simulations}
+
+    def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return self._search(states, rows, keys)[0]
+
+    def weigh(
+        self, states: States, rows: np.ndarray, keys: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        ratings, weights = self._search(states, rows, keys)
+        return ratings.argmax(axis=1), weights / weights.sum(axis=1, keepdims=True)
+
+    def _plan(self, ruleset: Ruleset) -> _Plan:
+        raise NotImplementedError
+
+    def _search(
+        self, states: States, rows: np.ndarray, keys: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        ratings, plan = self.prior.rate(states, rows, keys), self._plan(states.ruleset)
+        weights = np.zeros(ratings.shape, np.float32)
+        search = halving.search(states.game, *plan.modules)
+        games = states.records, states.checked(rows), checked_keys(keys, len(rows))
+        progress = np.zeros(1, halving.PROGRESS), np.zeros(ratings.shape[1], halving.MOVE)
+        worlds, started = 16, time.perf_counter()
+        # Python hears Ctrl-C only between compiled calls.
+        while not search(*games, plan.schedule, plan.mind, *progress, worlds, ratings, weights):
+            took = -started + (started := time.perf_counter())
+            worlds = worlds * 4 if 4 * took < _SECONDS_BETWEEN_INTERRUPTS else -(-worlds // 2)
+        return ratings, weights
+
+
+class SearchAgent(_Searcher):
+    """Plays the move that does best in about `simulations` games played out by `greedy`.
+
+    The default is the game's own, and takes about 10 ms a move.
+    """
+
+    def __init__(self, simulations: int | None = None, seed: int | None = None) -> None:
+        name = "search-v0" if simulations is None else f"search-v0:{simulations}"
+        super().__init__(name, GreedyAgent(), simulations, seed)
+
+    def _plan(self, ruleset: Ruleset) -> _Plan:
+        tactics = tactics_of(ruleset.game)
+        style = getattr(tactics, "SEARCH", SearchStyle())
+        simulations, count = self.simulations or int(style.simulations), ruleset.action_count
+        schedule = Schedule(
+            simulations,
+            candidates=max(2, math.isqrt(simulations)),
+            head_start=float(style.head_start),
+            temperature=0.05,
+        )
+        scratch = np.zeros(count, np.int64), np.zeros(count)
+        mind = playouts.Playouts(float(style.slip), float(style.point_of_lead), *scratch)
+        return _Plan(schedule, (playouts, tactics, tactics), mind)
+
+
+class ExpertAgent(_Searcher):
+    """Looks ahead with a network. `effort(game, simulations)` says how."""
+
+    prior: NetworkAgent
+
+    def __init__(
+        self,
+        name: str,
+        network: NetworkAgent,
+        effort: Callable[[Game, int | None], Effort],
+        simulations: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(name, network, simulations, seed)
+        self._effort = effort
+
+    def settings(self, ruleset: Ruleset) -> dict[str, Any]:
+        checksum = self.prior.trained(ruleset.game).checksum
+        return super().settings(ruleset) | {"weights_sha256": checksum}
+
+    def _plan(self, ruleset: Ruleset) -> _Plan:
+        game = ruleset.game
+        trained, (schedule, foresight) = self.prior.trained(game), self._effort(game, self.simulations)
+        reader, sight = trained.modules(game)
+        mind = lookahead.new_mind(
+            foresight, trained.network, trained.work(ruleset), schedule.simulations, game.rules.STATE
+        )
+        return _Plan(schedule, (lookahead, sight, reader), mind)

@@ -1,0 +1,158 @@
+"""Sequential halving over sampled worlds.
+
+Each *world* deals again all that the seat cannot see. The most promising moves are all tried in the
+same worlds, so that luck cancels between them, and after each round the worse half is dropped.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from town_envs.core.compiling import Kernel, State, compiled, kernel
+from town_envs.core.game import Game
+from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.scratch import copy_of, zeros
+
+
+class Evaluator(Protocol):
+    """A module of compiled functions. Its priors come beforehand, for a whole batch at once."""
+
+    def world_keys(self, key: np.uint64, number: int) -> tuple[np.uint64, np.uint64]:
+        """A world's own chance, and the key for all that is decided in it."""
+
+    def value_of(
+        self, modules: Any, mind: Any, trial: "Trial", world: State, values: np.ndarray
+    ) -> None:
+        """Write what each seat can expect from a move. It may play on in `world`."""
+
+
+class Trial(NamedTuple):
+    action: int
+    key: np.uint64
+    world: int  # counted from 0 in each decision
+    decision: int  # counted from 0 in each batch
+
+
+class Schedule(NamedTuple):
+    """A move's merit is the sum of its values so far, plus what its prior is worth."""
+
+    simulations: int
+    candidates: int  # at most
+    worlds: int = 0  # in each round; 0 shares the simulations out among the rounds
+    least_prior: float = -np.inf  # a move below this is not tried
+    head_start: float = 0.0  # of the prior's favourite over the next, whatever the priors are
+    doubt: float = 0.0  # the worth of a unit of prior
+    trust: float = 0.0  # and what that gains with each world
+    temperature: float = 0.0  # of the weights, beyond the worth of a unit of prior
+
+
+# Where a search stands, so that it can return to Python now and then and be interrupted.
+MOVE = np.dtype(
+    [("action", np.int64), ("prior", np.float64), ("total", np.float64), ("gap", np.float64)]
+)
+PROGRESS = np.dtype(
+    [(name, np.int64) for name in ("decision", "count", "tried", "left", "worlds", "round_ends")]
+)
+
+
+@compiled
+def _merit(move: State, worth_of_prior: float) -> float:
+    return float(move.total + worth_of_prior * move.prior)
+
+
+@compiled
+def _sort_best_first(moves: State, worth_of_prior: float) -> None:
+    for i in range(1, len(moves)):
+        rising = copy_of(moves[i])
+        while i > 0 and _merit(rising, worth_of_prior) > _merit(moves[i - 1], worth_of_prior):
+            moves[i] = moves[i - 1]
+            i -= 1
+        moves[i] = rising
+
+
+@compiled
+def _begin(at: State, moves: State, priors: np.ndarray, schedule: Schedule) -> None:
+    at.count = at.worlds = at.round_ends = 0
+    for action in range(len(priors)):
+        if priors[action] > -np.inf:
+            move = moves[at.count]
+            move.action, move.prior, move.total, move.gap = action, priors[action], 0.0, 0.0
+            at.count += 1
+    _sort_best_first(moves[: at.count], 1.0)
+    at.tried = 1
+    while at.tried < min(at.count, schedule.candidates):
+        if moves[at.tried].prior < schedule.least_prior:
+            break
+        moves[at.tried].total = -schedule.head_start * np.sqrt(at.tried)
+        at.tried += 1
+    at.left = at.tried
+
+
+@compiled
+def _worlds_in_a_round(at: State, schedule: Schedule) -> int:
+    rounds = int(np.ceil(np.log2(at.tried)))
+    return schedule.worlds or max(1, schedule.simulations // (rounds * at.left))
+
+
+@compiled
+def _halve(at: State, moves: State, schedule: Schedule) -> None:
+    worth = schedule.doubt + schedule.trust * at.worlds
+    _sort_best_first(moves[: at.left], worth)
+    for place in range(at.left):
+        lead = _merit(moves[0], worth) - _merit(moves[place], worth)
+        moves[place].gap = lead / (worth + schedule.temperature * at.worlds)
+    at.left = (at.left + 1) // 2
+
+
+@compiled
+def _conclude(at: State, moves: State, ratings: np.ndarray, weights: np.ndarray) -> None:
+    """A move's weight falls with how far it trailed the leader when it was dropped."""
+    gap = 0.0
+    for place in range(at.count):
+        gap = max(gap, moves[place].gap)
+        ratings[moves[place].action] = -place
+        weights[moves[place].action] = np.exp(-gap) if place < at.tried else 0
+
+
+@kernel
+def search(game: Game, evaluator: Evaluator, sight: Any, reader: Any) -> Kernel:
+    rules = game.rules
+
+    def search(
+        states: State,
+        rows: np.ndarray,
+        keys: np.ndarray,
+        schedule: Schedule,
+        mind: Any,
+        progress: State,
+        moves: State,
+        worlds_allowed: int,
+        ratings: np.ndarray,
+        weights: np.ndarray,
+    ) -> bool:
+        """Turn the priors in `ratings` into the search's own. Call it until it returns True."""
+        at, values = progress[0], zeros(MOST_SEATS, np.float64)
+        while at.decision < len(rows):
+            state = states[rows[at.decision]]
+            if at.left == 0:
+                _begin(at, moves, ratings[at.decision], schedule)
+            while at.left > 1:
+                if worlds_allowed == 0:
+                    return False
+                if at.worlds == at.round_ends:
+                    at.round_ends += _worlds_in_a_round(at, schedule)
+                world = copy_of(state)
+                world.chance, key = evaluator.world_keys(keys[at.decision], at.worlds)
+                rules.resample(world, state.to_move)
+                for move in moves[: at.left]:
+                    trial = Trial(move.action, key, at.worlds, at.decision)
+                    evaluator.value_of((rules, sight, reader), mind, trial, copy_of(world), values)
+                    move.total += values[state.to_move]
+                at.worlds, worlds_allowed = at.worlds + 1, worlds_allowed - 1
+                if at.worlds == at.round_ends:
+                    _halve(at, moves, schedule)
+            _conclude(at, moves, ratings[at.decision], weights[at.decision])
+            at.decision, at.left = at.decision + 1, 0
+        return True
+
+    return search

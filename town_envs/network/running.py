@@ -1,0 +1,45 @@
+"""The loop that runs a network on many games."""
+
+from typing import Any
+
+import numpy as np
+
+from town_envs.core.compiling import Kernel, State, kernel
+from town_envs.core.game import Game
+from town_envs.core.state import count_moves, list_moves, random_move
+from town_envs.network.layers import Network, Work, drawn, likeliest
+
+UNLISTED = -1e4  # the log-probability of a legal move that was not worth scoring
+
+
+@kernel
+def run_network(game: Game, reader: Any, sight: Any) -> Kernel:
+    def run_network(
+        states: State,
+        rows: np.ndarray,
+        keys: np.ndarray,
+        network: Network,
+        work: Work,
+        sample: bool,
+        actions: np.ndarray,
+        priors: np.ndarray,
+        values: np.ndarray,
+    ) -> None:
+        """`priors` and `values` are filled unless they are empty."""
+        for i, row in enumerate(rows):
+            state = states[row]
+            if count_moves(state) <= (len(priors) == 0):
+                actions[i] = random_move(state, keys[i]) if count_moves(state) else 0
+                continue
+            if len(priors):
+                for move in range(list_moves(state, work.actions)):
+                    priors[i, work.actions[move]] = UNLISTED
+            listed = work.priors[: reader.assess(sight, network, state, work)]
+            actions[i] = work.actions[drawn(listed, keys[i]) if sample else likeliest(listed)]
+            if len(priors):
+                for move in range(len(listed)):
+                    priors[i, work.actions[move]] = listed[move]
+                for seat in range(state.num_players):
+                    values[i, seat] = work.values[seat]
+
+    return run_network
