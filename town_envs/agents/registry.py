@@ -31,6 +31,7 @@ _BUILT_IN = {
     "ppo": (0, "a network that learnt by playing"),
     "expert": (0, "a network that also looks ahead"),
 }
+NEWEST = max(version for version, _ in _BUILT_IN.values())
 # Each version's shipped network, and how it searches.
 _EXPERTS = [("ppo-v0", efforts.version_0)]
 _KEPT_FOR_CONFIGS = ("self", "past")
@@ -82,9 +83,9 @@ def is_known_name(name: object) -> bool:
     return isinstance(name, str) and (name in _registered or _spelt(name) is not None)
 
 
-def pinned(name: str, version: int | None = None) -> str:
-    """The name with its version: if it gives none, `version` or else the newest."""
-    spelt = _spelt(name, version)
+def pinned(name: str, newest: int = NEWEST) -> str:
+    """The name with its version: if it gives none, the latest that is no later than `newest`."""
+    spelt = _spelt(name, newest)
     return name if spelt is None else str(spelt)
 
 
@@ -135,7 +136,7 @@ def as_agent(player: object, *, sample: bool = False) -> BatchedAgent:
 def trained_on(name: Name) -> Ruleset | None:
     """The game and options of the checkpoint or zip that a name holds the path of, if any."""
     path = spelt.folder if (spelt := _spelt(name)) else None if is_known_name(name) else name
-    if path is None or not _is_path(path):
+    if path is None or not is_path(path):
         return None
     if not _is_zip(path):
         return checkpoint_named(path).ruleset
@@ -159,7 +160,7 @@ def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
                 f"{name} is one checkpoint for each game: give an environment or a game id"
             )
         return shipped_checkpoint(source, game)
-    if not _is_path(name):
+    if not is_path(name):
         raise ValueError(
             f"unknown agent {shown(os.fspath(name))}, and no checkpoint or run folder has that "
             f"path; {suggestion(name, offered())}. To use a name that a module of yours "
@@ -168,11 +169,11 @@ def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
     return find_checkpoint(name)
 
 
-def _spelt(name: object, version: int | None = None) -> _Spelt | None:
+def _spelt(name: object, newest: int = NEWEST) -> _Spelt | None:
     found = isinstance(name, str) and _SPELLING.fullmatch(name)
     if not found:
         return None
-    default = _BUILT_IN[found[1]][0] if version is None else version
+    default = min(_BUILT_IN[found[1]][0], newest)
     return _Spelt(found[1], int(found[2][:9]) if found[2] else default, found[3], found[4])
 
 
@@ -203,7 +204,7 @@ def _is_zip(name: Name) -> bool:
     return os.fspath(name).lower().endswith(".zip") and os.path.isfile(os.path.expanduser(name))
 
 
-def _is_path(name: Name) -> bool:
+def is_path(name: Name) -> bool:
     path = os.path.expanduser(name)
     folder, last = os.path.split(path)
     return os.path.exists(path) or (last == "best" and os.path.isdir(folder))

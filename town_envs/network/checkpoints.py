@@ -133,7 +133,8 @@ class Checkpoint:
 def unregistered(kind: str) -> str:
     return (
         f"policy.kind {shown(kind)} is neither {MOVES} nor {MLP}, and is not registered: pass "
-        "--import MODULE, or in Python import the module, that calls register_policy for it"
+        "--import MODULE for the module that calls register_policy; in Python, import that module "
+        "or pass the class as policy="
     )
 
 

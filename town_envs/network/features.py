@@ -119,7 +119,8 @@ def _restore(game: Game) -> Kernel:
 def _describe_every_move(game: Game, features: Features) -> Kernel:
     def describe_every_move(views: State, actions: np.ndarray, rows: np.ndarray) -> None:
         for i in range(len(views)):
-            if count := list_moves(views[i], actions[i]):
+            count = list_moves(views[i], actions[i])
+            if count > 0:
                 features.describe_moves(views[i], actions[i, :count], rows[i, :count])
 
     return describe_every_move

@@ -114,6 +114,13 @@ def copy_row(out: np.ndarray, row: int, source: np.ndarray, source_row: int) -> 
 
 
 @numeric
+def copy_rows(out: np.ndarray, source: np.ndarray) -> None:
+    """Fill `out` from the first rows of `source`."""
+    for row in range(len(out)):
+        copy_row(out, row, source, row)
+
+
+@numeric
 def clear(rows: np.ndarray) -> None:
     for row in range(len(rows)):
         for column in range(rows.shape[1]):

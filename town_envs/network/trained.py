@@ -28,7 +28,8 @@ class Trained:
     def of(cls, arrays: Arrays, design: Design, ruleset: Ruleset, checksum: str = "") -> "Trained":
         """From torch's `state_dict`, as arrays."""
         if design.kind == MLP:
-            network = mlp.build(arrays, *shape_of(ruleset))
+            uses_tanh = design.kwargs.get("activation_fn") != "ReLU"
+            network = mlp.build(arrays, *shape_of(ruleset), uses_tanh=uses_tanh)
         else:
             width = features_of(ruleset.game, design.features).LAYOUT.size
             widths = [width, *design.net_arch, scorer.head_count(design.rival_values)]

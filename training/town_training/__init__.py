@@ -5,17 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from town_training.agents import load_agent
-    from town_training.learning.models import load_model
+    from town_training.learning.models import load_model, new_model, save_checkpoint
+    from town_training.learning.policies import register_policy
     from town_training.learning.vec_env import make_vec_env
     from town_training.runs.trainer import train
 
-__all__ = ["load_agent", "load_model", "make_vec_env", "train"]
+__all__ = ["load_agent", "load_model", "make_vec_env", "new_model", "register_policy", "save_checkpoint", "train"]
 
 # Imported on first use, so that the command line and the light install do without torch.
 _HOMES = {
     "load_agent": "agents",
     "load_model": "learning.models",
     "make_vec_env": "learning.vec_env",
+    "new_model": "learning.models",
+    "register_policy": "learning.policies",
+    "save_checkpoint": "learning.models",
     "train": "runs.trainer",
 }
 
@@ -23,7 +27,7 @@ _HOMES = {
 def require_training(feature: str) -> None:
     from town_envs.core.checks import require
 
-    for module in "torch", "sb3_contrib", "safetensors":
+    for module in "torch", "sb3_contrib":
         require(module, "train", feature)
 
 

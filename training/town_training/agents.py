@@ -28,10 +28,10 @@ def load_agent(
         agent = make_agent(name, seed, sample=sample)
     else:
         require_training(f"the agent {name}")
-        from town_training.learning.models import policy_agent
+        from town_training.learning.policies import checkpoint_agent
 
         checkpoint = checkpoint_named(name)
-        agent = policy_agent(str(name), checkpoint, policy, sample=sample, seed=seed)
+        agent = checkpoint_agent(str(name), checkpoint, policy, sample=sample, seed=seed)
     ruleset = trained_on(name) if env is None else ruleset_in(env)
     if ruleset is not None:
         agent.check(ruleset.changed(**options))

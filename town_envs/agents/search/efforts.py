@@ -18,3 +18,6 @@ def version_0(game: Game, simulations: int | None) -> Effort:
         trust=0.02,
     )
     return schedule, foresight
+
+
+NEWEST = version_0

@@ -1,7 +1,6 @@
 """`town train`."""
 
 import re
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +8,7 @@ import typer
 
 from town_training import require_training
 from town_training.cli.evaluate import Cluster
+from town_training.cli.running import say
 
 commands = typer.Typer()
 
@@ -32,33 +32,38 @@ def train(
     seeds: Annotated[
         str | None, typer.Option(metavar="0,1,2", help="One run for each seed, and a summary.")
     ] = None,
-    workers: Annotated[int, typer.Option(help="With --seeds: runs at the same time.")] = 1,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=[A,B]", help="Runs for each of a key's values; repeatable."),
+    ] = None,
+    workers: Annotated[int, typer.Option(help="With --seeds or --vary: runs at a time.")] = 1,
     cluster: Cluster = None,
 ) -> None:
-    """Train a policy with PPO."""
-    if seeds is None and (workers != 1 or cluster is not None):
-        raise ValueError("--workers and --cluster share out several runs, so they need --seeds")
+    """Train a policy with PPO, or by learning from search."""
+    is_grid, changes = seeds is not None or bool(vary), overrides or []
+    if not is_grid and workers != 1:
+        raise ValueError("--workers share out several runs, so they need --seeds or --vary")
     if seeds is not None and seed is not None:
         raise ValueError("give --seed or --seeds, not both")
     if seeds is not None and not re.fullmatch(r" *\d+( *, *\d+)* *", seeds, re.ASCII):
         raise ValueError(f"--seeds takes whole numbers joined by commas, like 0,1,2, not {seeds!r}")
+    from town_training.configs.grids import settings_of
     from town_training.configs.settings import read_config
 
-    read_config(config, overrides or ())  # Mistakes are reported without waiting for torch.
+    for setting in settings_of(vary or []):  # Mistakes are reported without waiting for torch.
+        read_config(config, [*changes, *setting.overrides])
     require_training("town train")
-    from town_training.runs import several_seeds, trainer
+    from town_envs.arena.processes import Interrupted
+    from town_training.runs import grids, trainer
 
     try:
-        if seeds is None:
-            run = trainer.train(config, out, seed=seed, overrides=overrides or (), resume=resume)
-            print(trainer.summary(run))
+        if is_grid:
+            numbers = [int(n) for n in seeds.split(",")] if seeds else [] if seed is None else [seed]
+            print(grids.train_grid(config, numbers, vary or [], out, changes, resume, workers, cluster))
         else:
-            numbers = [int(number) for number in seeds.split(",")]
-            print(
-                several_seeds.train_seeds(
-                    config, numbers, out, overrides or (), resume, workers, cluster
-                )
-            )
-    except trainer.Stopped as stop:
-        print(f"stopped, and saved {stop.checkpoint}; --resume carries on", file=sys.stderr)
+            run = trainer.train(config, out, seed=seed, overrides=changes, resume=resume, cluster=cluster)
+            print(trainer.summary(run))
+    except (trainer.Stopped, Interrupted) as stop:
+        saved = stop.checkpoint if isinstance(stop, trainer.Stopped) else "each run that had begun"
+        say(f"stopped, and saved {saved}; --resume carries on")
         raise typer.Exit(128 + stop.signal_number) from None

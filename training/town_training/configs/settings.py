@@ -3,11 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
 
-from town_envs.agents import LADDER, is_ladder_name, make_agent
+from town_envs.agents.registry import OWN_KINDS, is_known_name, is_path, make_agent, offered
+from town_envs.network.checkpoints import MLP, MOVES, Design, unregistered
 from town_envs.core.checks import shown, suggestion
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
@@ -25,24 +26,56 @@ from town_envs.settings import (
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 SELF, PAST = "self", "past"
-OPPONENTS = (*LADDER, "ppo")
 Width = Annotated[WholeNumber, Field(ge=1, le=4096)]
+_KEYS_OF = {MOVES: {"net_arch", "features", "rival_values"}, MLP: {"net_arch", "kwargs"}}
+_HUGE = 10**15
+
+
+class Reading(NamedTuple):
+    """The names in a config that need not be known here."""
+
+    any_kind: bool = False
+    any_player: bool = False
+
+
+def _reading(info: ValidationInfo) -> Reading:
+    return info.context or Reading()
 
 
 class PolicySettings(Settings):
-    kind: Literal["moves", "mlp"] = Field(
-        "moves", description="`moves` scores each legal move by where it leads; `mlp` is plain"
-    )
+    kind: str = Field(MOVES, description="`moves`, `mlp`, or a name given to `register_policy`")
     net_arch: list[Width] = Field(
         [64, 64], min_length=1, max_length=8, description="the widths of the hidden layers"
     )
+    features: WholeNumber = Field(0, ge=0, description="`moves`: the version of the move features")
+    rival_values: bool = Field(
+        False, description="`moves`: also learn the other seats' values, which `expert` uses"
+    )
+    kwargs: dict[str, JsonValue] = Field({}, description="for a registered policy's constructor")
+
+    @model_validator(mode="after")
+    def _keys_fit_the_kind(self, info: ValidationInfo) -> Self:
+        if self.kind not in (*_KEYS_OF, *OWN_KINDS) and not _reading(info).any_kind:
+            raise MistakeError({"kind": unregistered(self.kind)})
+        used = _KEYS_OF.get(self.kind, {"kwargs"}) | {"kind"}
+        ignored = [key for key in self.model_dump(exclude_defaults=True) if key not in used]
+        if ignored:
+            advice = "" if self.kind in _KEYS_OF else ": its settings go under kwargs"
+            raise MistakeError(
+                {key: f"the policy {self.kind} takes no {key}{advice}" for key in ignored}
+            )
+        return self
+
+    def used(self) -> dict[str, Any]:
+        """The keys that mean something for this kind."""
+        return self.model_dump(mode="json", include={"kind", *_KEYS_OF.get(self.kind, {"kwargs"})})
 
 
 class PpoSettings(Settings):
     """The keys keep their Stable-Baselines3 names and meanings."""
 
     learning_rate: Number = Field(3e-3, gt=0, le=1, description="at the start; see `anneal`")
-    n_steps: WholeNumber = Field(16, ge=1, le=100_000, description="moves a game between updates")
+    n_steps: WholeNumber = Field(16, ge=1, le=100_000, description="a rollout is `num_envs` × `n_steps` moves")
     batch_size: WholeNumber = Field(256, ge=2, description="moves in a minibatch")
     n_epochs: WholeNumber = Field(1, ge=1, le=1000, description="passes over each rollout")
     gamma: Number = Field(1.0, ge=0, le=1, description="the discount; games are short and finite")
@@ -63,7 +96,7 @@ class PpoSettings(Settings):
 class SelfPlaySettings(Settings):
     opponents: dict[str, Annotated[Number, Field(ge=0)]] = Field(
         {SELF: 0.5, PAST: 0.25, "greedy": 0.25},
-        description="weights for `self`, `past` (frozen snapshots), ladder agents and `ppo`; "
+        description="weights for `self`, `past` (frozen snapshots) and any other players; "
         "any that you give replace all the default ones",
     )
     player_counts: list[WholeNumber] = Field(
@@ -74,12 +107,12 @@ class SelfPlaySettings(Settings):
 
     @field_validator("opponents")
     @classmethod
-    def _known_opponents(cls, weights: dict[str, float]) -> dict[str, float]:
+    def _known_opponents(cls, weights: dict[str, float], info: ValidationInfo) -> dict[str, float]:
         wrong: dict[Any, str] = {
             (name,): fault
             for name in weights
             if name not in (SELF, PAST)
-            and (fault := _opponent_fault(name, (SELF, PAST, *OPPONENTS)))
+            and (fault := _opponent_fault(name, info, SELF, PAST))
         }
         if wrong:
             raise MistakeError(wrong)
@@ -98,25 +131,40 @@ class EvaluationSettings(Settings):
     against: list[str] = Field(
         ["random", "greedy"],
         min_length=1,
-        description="ladder agents or `ppo`; the last decides which checkpoint is best",
+        description="any players; the last decides which checkpoint is best",
     )
 
     @field_validator("against")
     @classmethod
-    def _known_opponents(cls, names: list[str]) -> list[str]:
-        if faults := [fault for name in names if (fault := _opponent_fault(name, OPPONENTS))]:
+    def _known_opponents(cls, names: list[str], info: ValidationInfo) -> list[str]:
+        if faults := [fault for name in names if (fault := _opponent_fault(name, info))]:
             raise ValueError("; ".join(faults))
         return names
+
+
+class SearchSettings(Settings):
+    simulations: WholeNumber = Field(32, ge=2, le=100_000, description="for each move")
+    games: WholeNumber = Field(64, ge=1, le=100_000, description="played between updates")
+    buffer: WholeNumber = Field(1024, ge=1, description="how many recent games are learnt from")
+    reuse: Number = Field(4.0, gt=0, le=1000, description="moves learnt from, for each one played")
+    batch_size: WholeNumber = Field(512, ge=1, le=100_000, description="moves in a minibatch")
+    learning_rate: Number = Field(3e-4, gt=0, le=1, description="at the start; see `anneal`")
+    td_lambda: Number = Field(0.9, ge=0, le=1, description="lower trusts the network's values more")
+    vf_coef: Number = Field(1.0, ge=0, description="the weight of the value loss")
+    gate_games: WholeNumber = Field(
+        2000, ge=1, le=1_000_000, description="in which a new network must beat the last"
+    )
 
 
 class Config(Settings):
     game: GameName = Field(description="`town66`, `town66_solo` or `town_builders`")
     options: GameOptions = Field({}, description="the game's options")
+    algorithm: Literal["ppo", "search"] = Field("ppo", description="`ppo`, or `search` to learn from it")
     seed: WholeNumber = Field(0, ge=0, lt=2**64, description="fixes the whole run")
     total_timesteps: WholeNumber = Field(
-        1_000_000, ge=1, description="the learner's moves, rounded up to whole rollouts"
+        1_000_000, ge=1, le=_HUGE, description="the learner's moves, rounded up to whole rollouts"
     )
-    num_envs: WholeNumber = Field(256, ge=1, description="games played side by side")
+    num_envs: WholeNumber = Field(256, ge=1, le=_HUGE, description="see `ppo.n_steps`")
     checkpoint_every: WholeNumber = Field(250_000, ge=1, description="steps between checkpoints")
     keep_checkpoints: WholeNumber = Field(
         3, ge=1, description="how many recent ones are kept, besides the best"
@@ -128,9 +176,12 @@ class Config(Settings):
     device: str = Field(
         "cpu", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="`cpu`, `cuda`, `mps` or `auto`"
     )
-    threads: WholeNumber = Field(1, ge=1, le=256, description="torch's threads")
+    threads: Annotated[WholeNumber, Field(ge=1, le=256)] | None = Field(
+        None, description="by default one for each core in compiled code, and one for torch"
+    )
     policy: PolicySettings = PolicySettings()
     ppo: PpoSettings = PpoSettings()
+    search: SearchSettings = SearchSettings()
     self_play: SelfPlaySettings = SelfPlaySettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
@@ -166,12 +217,30 @@ class Config(Settings):
         if counts and fixed is not None and set(counts) != {fixed}:
             fault = "give options.num_players or self_play.player_counts, not both"
             raise MistakeError({"options.num_players": fault})
+        if self.algorithm == "search":
+            self._check_for_search()
+        elif self.search != SearchSettings():
+            raise MistakeError({"search": "search is read only with algorithm: search"})
         if self.rollout_size < 2:
             raise MistakeError({"num_envs": "num_envs × ppo.n_steps must be at least 2"})
         if self.ppo.normalize_advantage and self.rollout_size % self.ppo.batch_size == 1:
             fault = "num_envs × ppo.n_steps leaves a last minibatch of one move: change either"
             raise MistakeError({"num_envs": fault})
         return self
+
+    def _check_for_search(self) -> None:
+        if self.policy.kind not in _KEYS_OF:
+            fault = f"the search runs {MOVES} and {MLP} networks, but not {self.policy.kind}"
+            raise MistakeError({"policy.kind": fault})
+        if self.ppo != PpoSettings():
+            raise MistakeError({"ppo": "algorithm: search reads the section search, not ppo"})
+        if self.self_play != SelfPlaySettings(player_counts=self.self_play.player_counts):
+            fault = "algorithm: search plays only itself: of self_play it reads player_counts alone"
+            raise MistakeError({"self_play": fault})
+
+    @property
+    def design(self) -> Design:
+        return Design(**self.policy.model_dump())
 
     @property
     def rollout_size(self) -> int:
@@ -184,32 +253,47 @@ class Config(Settings):
         counts = sorted(set(self.self_play.player_counts))
         return [ruleset.changed(num_players=count) for count in counts] or [ruleset]
 
+    @property
+    def deals(self) -> list[Ruleset]:
+        """The tables that new games draw from. A size that is listed twice comes twice as often."""
+        counts = self.self_play.player_counts
+        return [self.tables[0].changed(num_players=count) for count in sorted(counts)] or self.tables
+
     def resolved(self) -> dict[str, Any]:
         """Every key with its value, as a config that gives the same run."""
         values = self.model_dump(mode="json")
         values["options"] = self.tables[0].option_values()
         values["ppo"]["batch_size"] = min(self.ppo.batch_size, self.rollout_size)
+        values["policy"] = self.policy.used()
         if self.self_play.player_counts:
             del values["options"]["num_players"]
+        if self.algorithm == "search":
+            values["self_play"] = {"player_counts": self.self_play.player_counts}
+        del values["ppo" if self.algorithm == "search" else "search"]
         if self.tables[0].game.is_solo:
             del values["self_play"]
         return values
 
 
-def read_config(source: ConfigSource, overrides: Sequence[str] = ()) -> tuple[Config, str]:
+def read_config(
+    source: ConfigSource, overrides: Sequence[str] = (), reading: Reading | None = None
+) -> tuple[Config, str]:
     """The config, and a name for its run."""
     if isinstance(source, Mapping):
-        config = read_settings(source, Config, overrides)
+        config = read_settings(source, Config, overrides, context=reading)
         return config, config.game
     path = find_config(Path(source))
-    return read_settings(path, Config, overrides), path.stem
+    return read_settings(path, Config, overrides, context=reading), path.stem
 
 
-def _opponent_fault(name: str, known: tuple[str, ...]) -> str:
-    if name in ("ppo", "ppo-v0"):
+def _opponent_fault(name: str, info: ValidationInfo, *also_known: str) -> str:
+    if _reading(info).any_player:
         return ""
-    if not is_ladder_name(name):
-        return f"unknown opponent {shown(name)}; {suggestion(name, known)}"
+    if not is_known_name(name) and not is_path(name):
+        return (
+            f"unknown opponent {shown(name)}; {suggestion(name, [*also_known, *offered()])} "
+            "(a name of your own needs --import MODULE)"
+        )
     try:
         make_agent(name)
     except ValueError as error:

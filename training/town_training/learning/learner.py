@@ -1,121 +1,200 @@
-"""PPO in self-play, one update at a time, and all that it needs to carry on from a checkpoint."""
+"""What both algorithms share: a model, its clocks, its evaluation and its checkpoints."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from stable_baselines3.common.callbacks import CallbackList
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.callbacks import BaseCallback, EventCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import set_random_seed
 
+from town_envs.agents import BatchedAgent, make_agent
+from town_envs.agents.registry import checkpoint_named
 from town_envs.arena.evaluation import evaluate
 from town_envs.core.chance import seed_key
-from town_training.agents import agent_for
-from town_training.configs.settings import Config
-from town_training.learning import models
-from town_training.learning.policies import Policy, new_policy
-from town_training.learning.self_play import MixedTables, Pool
-from town_training.learning.vec_env import TownVecEnv
-from town_training.players import NetworkAgent
-from town_training.runs.checkpoints import (
-    RESUME,
-    WEIGHTS,
-    Checkpoint,
-    Description,
-    write_checkpoint,
-)
+from town_envs.network.checkpoints import RESUME, WEIGHTS, Checkpoint, Description, write_checkpoint
+from town_envs.network.layers import Arrays
+from town_envs.network.trained import check_can_play
+from town_training.configs.settings import PAST, SELF, Config, PolicySettings
+from town_training.learning.arrays import as_arrays, as_tensors, optimiser_arrays, restore_optimiser
+from town_training.learning.policies import Policy, Recipe, load_policy
+from town_training.learning.team import cores
 from town_training.runs.logs import STEPS, Row
 
 SCORE = "eval/mean_reward"
-_NEVER = 2  # as a log_interval, since each learn() is one iteration
+_NUMBERS = int | float | np.number
+
+
+class Job(NamedTuple):
+    """A run's config with all that it names, so that it can travel to another machine."""
+
+    config: Config
+    own_class: type[Policy] | None
+    start: Arrays | None
+    players: dict[str, BatchedAgent]
+    labels: Mapping[str, str]  # what the log calls the players that it is evaluated against
+    cores: int = 0  # its share, where runs share a machine
+
+    @classmethod
+    def of(
+        cls,
+        config: Config,
+        own_class: type[Policy] | None = None,
+        resumed: Checkpoint | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> "Job":
+        """Raises for whatever is missing or does not fit."""
+        start, ruleset = None, config.tables[0]
+        if config.start_from is not None:
+            origin = resumed or checkpoint_named(config.start_from, ruleset.game)
+            config = _with_policy_of(origin, config, own_class)
+            check_can_play(str(config.start_from), config.policy.kind, origin.ruleset, ruleset)
+            start = as_arrays(load_policy(origin, own_class).state_dict())
+        Recipe(config.design, ruleset, own_class).arguments()
+        opponents = config.self_play.opponents if config.algorithm == "ppo" else {}
+        names = [name for name, weight in opponents.items() if weight] + config.evaluation.against
+        players = {} if ruleset.game.is_solo else dict.fromkeys(names)
+        agents = {name: make_agent(name) for name in players if name not in (SELF, PAST)}
+        for agent in agents.values():
+            for table in config.tables:
+                agent.check(table)
+        return cls(config, own_class, start, agents, labels or {})
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.config.design, self.config.tables[0], self.own_class)
+
+    @property
+    def threads(self) -> int:
+        return self.config.threads or self.cores or cores()
+
+
+def _with_policy_of(origin: Checkpoint, config: Config, own_class: type[Policy] | None) -> Config:
+    design = origin.description.policy
+    if design is None or own_class:
+        return config
+    policy = PolicySettings.model_construct(**design.model_dump())
+    if "policy" in config.model_fields_set and config.policy.used() != policy.used():
+        raise ValueError(
+            f"start_from has the policy {policy.used()}: leave policy out, or make it match"
+        )
+    return config.model_copy(update={"policy": policy})
+
+
+class _Patient(EventCallback):
+    """Lets an update finish after a callback has asked to stop, so that it can be saved."""
+
+    has_stopped = False
+
+    def _on_step(self) -> bool:
+        self.has_stopped = self.has_stopped or not self._on_event()
+        return True
+
+    def _on_rollout_start(self) -> None:
+        self.callback.on_rollout_start()  # type: ignore[union-attr]
+
+    def _on_rollout_end(self) -> None:
+        self.callback.on_rollout_end()  # type: ignore[union-attr]
+
+    def _on_training_end(self) -> None:
+        self.callback.on_training_end()  # type: ignore[union-attr]
 
 
 class Learner:
-    def __init__(
-        self, config: Config, own_class: type[Policy] | None, resumed: Checkpoint | None
-    ) -> None:
-        self.config, self._own_class, self._ruleset = config, own_class, config.tables[0]
-        self._design = own_class or config.policy
+    """A subclass gives `_learn`, and adds what else it needs to `_to_resume` and `_restore`."""
+
+    def __init__(self, job: Job, model: MaskablePPO, resumed: Checkpoint | None) -> None:
+        self.job, self.config, self.model = job, job.config, model
         before = resumed.description if resumed else None
-        steps = before.steps if before else 0
-        # A resumed run deals new games, rather than repeating the ones that it began with.
-        seed = int(seed_key(config.seed, f"training from step {steps}"))
-        set_random_seed(seed % 2**32)
-        names = [] if self._ruleset.game.is_solo else config.evaluation.against
-        self._yardsticks = {name: agent_for(name, self._ruleset) for name in names}
-        self.pool = Pool(config, self._new_policy)
-        self.env = TownVecEnv(MixedTables(config, self.pool), "raise", seed)
-        self.model = models.new_model(
-            self.env, self._ruleset, self._design, config.ppo, config.device
-        )
-        self.model.set_logger(Logger(None, []))
-        # Left to itself, each learn() makes a callback that holds a batch in a reference cycle.
-        self._callback = CallbackList([])
-        self.pool.follow(self.model.policy)
-        self.model.num_timesteps = steps
+        model.set_logger(Logger(None, []))
+        model.num_timesteps = self._steps_before = before.steps if before else 0
         self.updates = before.updates if before else 0
-        self.model._n_updates = self.updates * config.ppo.n_epochs
         self._clock_zero = time.perf_counter() - (before.seconds if before else 0)
         self._cpu_zero = time.process_time() - (before.cpu_seconds if before else 0)
         if resumed:
-            self._restore(resumed)
+            model.policy.load_state_dict(load_policy(resumed, job.own_class).state_dict())
+            self._restore(resumed.arrays(RESUME))
+        elif job.start:
+            model.policy.load_state_dict(as_tensors(job.start))
 
     @property
     def steps(self) -> int:
         return self.model.num_timesteps
 
+    def begin(self, callback: BaseCallback | None = None) -> None:
+        left = max(self.config.total_timesteps - self.steps, 0)
+        _, checked = self.model._setup_learn(left, callback, reset_num_timesteps=False)
+        self.callback = _Patient(checked)
+        checked.parent = None  # Some callbacks take a parent for an EvalCallback.
+        self.callback.init_callback(self.model)
+        self.callback.on_training_start({"self": self.model, "total_timesteps": left}, {})
+
     def passed(self, every: int | None) -> bool:
         """Whether the last update went past a multiple of `every` steps."""
-        return every is not None and self.steps % every < self.config.rollout_size
+        return every is not None and self.steps // every > self._steps_before // every
+
+    def key(self, purpose: str) -> np.uint64:
+        """Each update has chance of its own, so a resumed run needs no generator's state."""
+        return seed_key(self.config.seed, f"{purpose} from step {self._steps_before}")
 
     def update(self, done: float | None = None) -> Row:
-        """Play one rollout, learn from it, and return what to log.
+        """Play, learn, and return what to log.
 
         `done` is the share of the run that is over, where steps are not the measure of that.
         """
         config, model, started = self.config, self.model, time.perf_counter()
-        if not self.pool.snapshots:
-            self.pool.freeze(model.policy.state_dict())
-        self.pool.offer_a_snapshot()
         done = self.steps / config.total_timesteps if done is None else done
-        left = 1 - done if config.anneal else 1
-        model.lr_schedule = lambda _: config.ppo.learning_rate * left
-        model.ent_coef = config.ppo.ent_coef * left
-        self.env.seconds_stepping = self.pool.seconds_thinking = 0
-        model.learn(config.rollout_size, self._callback, _NEVER, reset_num_timesteps=False)
+        model._current_progress_remaining, self._steps_before = 1 - done, self.steps
+        self._learn(1 - done if config.anneal else 1)
         if not all(weights.isfinite().all() for weights in model.policy.parameters()):
-            raise ValueError("the weights are no longer finite: lower ppo.learning_rate")
+            fault = f"the weights are no longer finite: lower {config.algorithm}.learning_rate"
+            raise ValueError(fault)
         self.updates += 1
-        if self.passed(config.self_play.snapshot_every):
-            self.pool.freeze(model.policy.state_dict())
-        return self._figures(time.perf_counter() - started)
+        recorded = model.logger.name_to_value
+        row = {name: value for name, value in recorded.items() if isinstance(value, _NUMBERS)}
+        recorded.clear()
+        if episodes := model.ep_info_buffer:
+            row["rollout/ep_rew_mean"] = np.mean([episode["r"] for episode in episodes])
+            row["rollout/ep_len_mean"] = np.mean([episode["l"] for episode in episodes])
+        return row | {
+            STEPS: self.steps,
+            "time/iterations": self.updates,
+            "time/fps": round((self.steps - self._steps_before) / (time.perf_counter() - started)),
+            "time/time_elapsed": time.perf_counter() - self._clock_zero,
+            "time/cpu_seconds": time.process_time() - self._cpu_zero,
+        }
+
+    def weights(self) -> Arrays:
+        """Those that a checkpoint would hold."""
+        return as_arrays(self.model.policy.state_dict())
 
     def evaluate(self) -> Row:
-        """The most likely moves' mean return against the ladder, on deals that training avoids."""
-        settings, row = self.config.evaluation, {}
-        agent = NetworkAgent("learner", self.model.policy, self._ruleset)
-        self.model.policy.set_training_mode(False)
+        """The most likely moves' mean return, on deals that training avoids."""
+        job, settings, row = self.job, self.config.evaluation, {}
+        agent = job.recipe.agent("learner", self.weights())
         seed = int(seed_key(self.config.seed, "periodic evaluation"))
-        for name, against in self._yardsticks.items() or [("", None)]:
-            means = []
+        for name in [""] if job.recipe.ruleset.game.is_solo else settings.against:
+            against, means = job.players.get(name), []
             for table in self.config.tables:
                 result = evaluate(
                     agent, table, against=against, games=settings.games, seed=seed, quiet=True
                 )
                 means.append(result.mean)
                 if against:
-                    row[f"eval/{name}_{table.num_players}_players"] = result.mean
+                    row[f"eval/{job.labels.get(name, name)}_{table.num_players}_players"] = result.mean
             row[SCORE] = float(np.mean(means))
         return row
 
     def save(self, folder: Path, score: float | None) -> None:
-        config, policy = self.config, self.model.policy
+        config, ruleset = self.config, self.config.tables[0]
         description = Description(
-            environment=self._ruleset.game.id,
-            options=self._ruleset.option_values(),
-            policy=None if self._own_class else config.policy,
-            policy_class=self._own_class.__name__ if self._own_class else None,
-            ppo=config.ppo,
+            environment=ruleset.game.id,
+            options=ruleset.option_values(),
+            policy=config.design,
+            algorithm=config.algorithm,
+            ppo=config.ppo.model_dump(),
             steps=self.steps,
             seed=config.seed,
             updates=self.updates,
@@ -123,39 +202,14 @@ class Learner:
             cpu_seconds=round(time.process_time() - self._cpu_zero, 1),
             score=score,
         )
-        to_resume = models.optimiser_arrays(policy.optimizer)
-        for number, snapshot in enumerate(self.pool.snapshots):
-            to_resume |= models.as_arrays(snapshot.policy.state_dict(), f"pool/{number}/")
-        files = {WEIGHTS: models.as_arrays(policy.state_dict()), RESUME: to_resume}
-        write_checkpoint(folder, description, files)
+        write_checkpoint(folder, description, {WEIGHTS: self.weights(), RESUME: self._to_resume()})
 
-    def take_weights(self, checkpoint: Checkpoint) -> None:
-        weights = models.load_policy(checkpoint, self._own_class).state_dict()
-        self.model.policy.load_state_dict(weights)
+    def _learn(self, left: float) -> None:
+        """`left` is what annealing leaves of the learning rate."""
+        raise NotImplementedError
 
-    def _restore(self, checkpoint: Checkpoint) -> None:
-        self.take_weights(checkpoint)
-        arrays = checkpoint.arrays(RESUME)
-        models.restore_optimiser(self.model.policy.optimizer, arrays)
-        for number in range(self.config.self_play.snapshots):
-            if weights := models.as_tensors(arrays, f"pool/{number}/"):
-                self.pool.freeze(weights)
+    def _to_resume(self) -> Arrays:
+        return optimiser_arrays(self.model.policy.optimizer)
 
-    def _new_policy(self) -> Policy:
-        return new_policy(self._design, self._ruleset).to(self.model.device)
-
-    def _figures(self, seconds: float) -> Row:
-        thinking = self.pool.seconds_thinking
-        row = dict(self.model.logger.name_to_value) | {
-            STEPS: self.steps,
-            "time/iterations": self.updates,
-            "time/fps": round(self.config.rollout_size / seconds),
-            "time/time_elapsed": time.perf_counter() - self._clock_zero,
-            "time/cpu_seconds": time.process_time() - self._cpu_zero,
-            "time/games_share": max(self.env.seconds_stepping - thinking, 0) / seconds,
-            "time/opponents_share": thinking / seconds,
-        }
-        if episodes := self.model.ep_info_buffer:
-            row["rollout/ep_rew_mean"] = np.mean([episode["r"] for episode in episodes])
-            row["rollout/ep_len_mean"] = np.mean([episode["l"] for episode in episodes])
-        return row
+    def _restore(self, arrays: Arrays) -> None:
+        restore_optimiser(self.model.policy.optimizer, arrays)

@@ -1,49 +1,72 @@
-"""Between checkpoints on disk and `MaskablePPO` objects."""
+"""Between configs, checkpoints on disk and `MaskablePPO` objects."""
 
+import json
 import os
 import warnings
-from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
+from pydantic import ValidationError
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
+from town_envs.agents.registry import checkpoint_named
+from town_envs.api.spaces import vector_space
+from town_envs.core.chance import seed_key
+from town_envs.core.checks import shown
 from town_envs.core.game import Ruleset
+from town_envs.core.global_chance import seeded_globals
 from town_envs.core.memory import check_fits
-from town_training.agents import checkpoint_named, ruleset_in
-from town_training.configs.settings import PpoSettings
-from town_training.learning.policies import Design, MovePolicy, Policy, new_policy, policy_recipe
+from town_envs.games import GAMES
+from town_envs.network.checkpoints import MLP, WEIGHTS, Description, Design, write_checkpoint
+from town_envs.network.trained import check_can_play, shape_of
+from town_training.agents import ruleset_in
+from town_training.configs.settings import ConfigSource, PpoSettings, read_config
+from town_training.learning.arrays import as_arrays
+from town_training.learning.move_policy import MovePolicy
+from town_training.learning.policies import Policy, Recipe, kind_of, load_policy
 from town_training.learning.vec_env import make_vec_env
-from town_training.players import check_same_shape
-from town_training.runs.checkpoints import Arrays, Checkpoint
+
+Model = TypeVar("Model", bound=MaskablePPO)
 
 _MOST_MOVES_IN_A_ROLLOUT = 65_536
 
 
-def new_model(
-    env: VecEnv,
-    ruleset: Ruleset,
-    design: Design,
-    ppo: PpoSettings,
-    device: str,
-) -> MaskablePPO:
-    chosen, arguments = policy_recipe(design, ruleset)
-    settings = ppo.model_dump()
-    settings["batch_size"] = min(ppo.batch_size, ppo.n_steps * env.num_envs)
-    return MaskablePPO(chosen, env, policy_kwargs=arguments, device=usable(device), **settings)
+def build(
+    algorithm: type[Model], env: VecEnv, recipe: Recipe, ppo: PpoSettings, device: str, seed: int
+) -> Model:
+    """The caller's global generators are left as they were."""
+    chosen, arguments = recipe.arguments()
+    settings = ppo.model_dump() | {"batch_size": min(ppo.batch_size, ppo.n_steps * env.num_envs)}
+    with seeded_globals(int(seed_key(seed, "weights")) % 2**32):
+        return algorithm(chosen, env, policy_kwargs=arguments, device=usable(device), **settings)
 
 
 def usable(device: str) -> torch.device:
     """Stable-Baselines3 would fall back to the CPU without a word."""
     if device == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    chosen = torch.device(device)
-    has_cuda = (chosen.index or 0) < torch.cuda.device_count()
-    if not {"cuda": has_cuda, "mps": torch.backends.mps.is_available()}.get(chosen.type, True):
+    kind, _, index = device.partition(":")  # torch.device wraps a large index round.
+    has_cuda = index.isdecimal() or not index
+    has_cuda = has_cuda and int(index[:9] or 0) < torch.cuda.device_count()
+    if not {"cpu": True, "cuda": has_cuda, "mps": torch.backends.mps.is_available()}.get(kind, True):
         raise ValueError(f"device {device} is not available to torch on this machine")
-    return chosen
+    return torch.device(device)
+
+
+def new_model(config: ConfigSource, *, overrides: Sequence[str] = ()) -> MaskablePPO:
+    """An untrained `MaskablePPO`, as a config describes it, on a batch of its smallest table."""
+    settings = read_config(config, overrides)[0]
+    ruleset, design = settings.tables[0], settings.design
+    if settings.start_from and "policy" not in settings.model_fields_set:
+        design = Recipe.of(checkpoint_named(settings.start_from, ruleset.game)).design
+    check_fits(ruleset, settings.num_envs, steps_held=3 * settings.ppo.n_steps)
+    env = make_vec_env(ruleset.game.id, settings.num_envs, seed=settings.seed, **ruleset.option_values())
+    return build(MaskablePPO, env, Recipe(design, ruleset), settings.ppo, settings.device, settings.seed)
 
 
 def load_model(
@@ -56,76 +79,106 @@ def load_model(
     """A checkpoint, a run folder or `ppo` as a `MaskablePPO`.
 
     `env` is an environment or a game's id; by default, a batch of the checkpoint's own game.
-    `policy` is the class that was given to `train`, if there was one.
+    `policy` is the class that was given to `train`, if that was not registered.
     """
     found = checkpoint_named(checkpoint, None if env is None else ruleset_in(env).game)
-    ruleset, ppo = found.ruleset if env is None else ruleset_in(env), found.description.ppo
-    check_same_shape(os.fspath(checkpoint), found.ruleset, ruleset)
+    ruleset, recipe = found.ruleset if env is None else ruleset_in(env), Recipe.of(found, policy)
+    check_can_play(os.fspath(checkpoint), recipe.design.kind, found.ruleset, ruleset)
     loaded = load_policy(found, policy)
+    try:
+        ppo = PpoSettings.model_validate(found.description.ppo)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise ValueError(f"{found.folder}: ppo.{fault['loc'][0]}: {fault['msg']}") from None
     if env is None or isinstance(env, str):
         count = min(max(_MOST_MOVES_IN_A_ROLLOUT // ppo.n_steps, 1), 64)
         env = make_vec_env(ruleset.game.id, count, **ruleset.option_values())
     env = MaskablePPO._wrap_env(env)
     check_fits(ruleset, env.num_envs, steps_held=3 * ppo.n_steps)
-    if isinstance(loaded, MovePolicy) and getattr(unwrap_vec_normalize(env), "norm_obs", False):
-        raise ValueError("the moves policy reads observations as they are: set norm_obs=False")
+    if isinstance(loaded, MovePolicy):
+        _require_plain_observations(env, ruleset)
+    elif _is_normalised(env, ruleset):
+        warnings.warn(f"{checkpoint} was trained on observations as the game gives them", stacklevel=2)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-        model = new_model(env, ruleset, _design_of(found, policy), ppo, device)
+        model = build(MaskablePPO, env, recipe._replace(ruleset=ruleset), ppo, device, 0)
     model.policy.load_state_dict(loaded.state_dict())
     model.num_timesteps = found.description.steps
     return model
 
 
-def _design_of(checkpoint: Checkpoint, own_class: type[Policy] | None) -> Design:
-    if design := own_class or checkpoint.description.policy:
-        return design
-    raise ValueError(
-        f"{checkpoint.folder} was trained with the class {checkpoint.description.policy_class!r}, "
-        "and a checkpoint holds no code: pass that class as policy= to load_model or load_agent"
-    )
+def _is_normalised(env: VecEnv, ruleset: Ruleset) -> bool:
+    space: Any = env.observation_space
+    is_ours = space == vector_space(ruleset.layout) or getattr(space, "dtype", None) == np.uint8
+    return not is_ours or getattr(unwrap_vec_normalize(env), "norm_obs", False)
 
 
-def load_policy(checkpoint: Checkpoint, own_class: type[Policy] | None = None) -> Policy:
-    design, weights = _design_of(checkpoint, own_class), as_tensors(checkpoint.weights())
-    policy = new_policy(design, checkpoint.ruleset)
-    try:
-        policy.load_state_dict(weights)
-    except RuntimeError as error:
-        fault = str(error).splitlines()[-1].strip()[:300]
+def _require_plain_observations(env: VecEnv, ruleset: Ruleset) -> None:
+    if _is_normalised(env, ruleset):
         raise ValueError(
-            f"the weights in {checkpoint.folder} do not fit the network that it claims: {fault}"
-        ) from None
-    return policy
+            "a checkpoint's policy reads observations as the game gives them: leave out wrappers "
+            "such as NormalizeObservation, and give VecNormalize norm_obs=False"
+        )
 
 
-def as_tensors(arrays: Arrays, prefix: str = "") -> dict[str, torch.Tensor]:
-    return {
-        name.removeprefix(prefix): torch.tensor(array)
-        for name, array in arrays.items()
-        if name.startswith(prefix)
-    }
+def save_checkpoint(model: MaskablePPO, folder: str | os.PathLike[str]) -> Path:
+    """Write a model's policy as a new checkpoint, to play or to `start_from`. Returns its folder."""
+    if not isinstance(model, MaskablePPO):
+        raise ValueError(f"save_checkpoint takes a MaskablePPO, not {shown(model)}")
+    design, ruleset, path = _design_of(model), _ruleset_of(model), Path(os.path.expanduser(folder))
+    if model.env is not None:
+        _require_plain_observations(model.env, ruleset)
+    weights = as_arrays(model.policy.state_dict())
+    if not all(np.isfinite(array).all() for array in weights.values()):
+        raise ValueError("the model's weights are not all finite")
+    settings = {key: getattr(model, key) for key in PpoSettings.model_fields}
+    description = Description(
+        environment=ruleset.game.id,
+        options=ruleset.option_values(),
+        policy=design,
+        ppo={key: value(1.0) if callable(value) else value for key, value in settings.items()},
+        steps=model.num_timesteps,
+        seed=model.seed or 0,
+    )
+    write_checkpoint(path, description, {WEIGHTS: weights})
+    return path
 
 
-def as_arrays(tensors: Mapping[str, torch.Tensor], prefix: str = "") -> Arrays:
-    return {prefix + name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
+def _design_of(model: MaskablePPO) -> Design:
+    policy, kind = model.policy, kind_of(type(model.policy))
+    if kind is None:
+        raise ValueError(
+            f"a checkpoint holds no code, so it cannot name {type(policy).__name__} until you "
+            "call town_training.register_policy for it"
+        )
+    if type(policy) is MovePolicy:
+        return policy.design
+    if kind != MLP:
+        settings = {key: value for key, value in model.policy_kwargs.items() if key != "ruleset"}
+        try:
+            return Design(kind=kind, kwargs=json.loads(json.dumps(settings, allow_nan=False)))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"a checkpoint holds only plain policy_kwargs: {error}") from None
+    activation, layers = policy.activation_fn.__name__, policy.net_arch
+    if activation not in ("Tanh", "ReLU") or type(policy.features_extractor) is not FlattenExtractor:
+        raise ValueError(
+            "an mlp has Tanh or ReLU and no features extractor: for this network, make a subclass "
+            "that builds it, and call town_training.register_policy"
+        )
+    actor, critic = (layers["pi"], layers["vf"]) if isinstance(layers, dict) else (layers, layers)
+    kwargs: dict[str, Any] = {} if activation == "Tanh" else {"activation_fn": activation}
+    if actor != critic or not actor:
+        kwargs["net_arch"] = {"pi": actor, "vf": critic}
+    return Design(kind=MLP, net_arch=actor or [1], kwargs=kwargs)
 
 
-def optimiser_arrays(optimiser: torch.optim.Optimizer) -> Arrays:
-    return {
-        name: array
-        for index, state in optimiser.state_dict()["state"].items()
-        for name, array in as_arrays(state, f"optimiser/{index}/").items()
-    }
-
-
-def restore_optimiser(optimiser: torch.optim.Optimizer, arrays: Arrays) -> None:
-    state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
-    weights = [weights for group in optimiser.param_groups for weights in group["params"]]
-    shapes = {str(index): tensor.shape for index, tensor in enumerate(weights)}
-    for name, tensor in as_tensors(arrays, "optimiser/").items():
-        index, _, part = name.partition("/")
-        if index not in shapes or tensor.shape not in ((), shapes[index]):
-            raise ValueError(f"the checkpoint's optimiser/{name} does not fit its network")
-        state[int(index)][part] = tensor
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": dict(state)})
+def _ruleset_of(model: MaskablePPO) -> Ruleset:
+    if isinstance(model.policy, MovePolicy):
+        return model.policy.ruleset
+    if model.env is not None:
+        return ruleset_in(model.env)
+    shape = *model.observation_space.shape, getattr(model.action_space, "n", None)  # type: ignore[misc]
+    for game in GAMES:
+        if shape_of(game.ruleset()) == shape:
+            return game.ruleset()
+    raise ValueError("the model has no environment to tell its game by: call set_env first")

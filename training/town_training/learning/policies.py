@@ -1,173 +1,200 @@
-"""The policy that scores each legal move by where it leads, and the choice between policies."""
+"""The kinds of policy, ours and those that users register, and how each one plays."""
 
-import itertools
-from typing import Any
+import contextlib
+import inspect
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from gymnasium import spaces
-from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.type_aliases import Schedule
-from torch import Tensor, nn
+from torch import Tensor
 
-from town_envs.agents.move_features import feature_width, move_features
+from town_envs.agents import BatchedAgent
+from town_envs.agents.networks import NetworkAgent
+from town_envs.agents.registry import OWN_KINDS
 from town_envs.api.spaces import Discrete, vector_space
+from town_envs.core.checks import one_of, shown
 from town_envs.core.game import Ruleset
-from town_training.configs.settings import PolicySettings
+from town_envs.core.states import States
+from town_envs.network.checkpoints import MLP, MOVES, Checkpoint, Design, sha256, unregistered
+from town_envs.network.features import features_of
+from town_envs.network.layers import Arrays
+from town_envs.network.trained import Trained, check_can_play
+from town_training.learning.arrays import as_tensors
+from town_training.learning.move_policy import MovePolicy, sampled
 
 Policy = MaskableActorCriticPolicy
-Design = PolicySettings | type[Policy]  # one of ours, or a user's own class
 
-_UNLISTED, _MASKED = -1e4, -1e8
-# Moves differ far less from each other than positions do.
-_DIFFERENCE_GAIN = 3.0
-# A solo game's returns are counts of tiles, not numbers between -1 and 1.
-_SOLO_VALUE_SCALE = 6.0
+# Larger batches fall out of the processor's cache.
+_GAMES_AT_ONCE = 256
+_ACTIVATIONS = {"Tanh": torch.nn.Tanh, "ReLU": torch.nn.ReLU}
 
-
-class MoveScorer(nn.Module):
-    """One small network for all moves. It gives each a logit, and the value of making it."""
-
-    def __init__(self, width: int, layers: list[int]) -> None:
-        super().__init__()
-        self.position = nn.Linear(width, layers[0])
-        self.difference = nn.Linear(width, layers[0], bias=False)
-        self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in itertools.pairwise(layers))
-        self.heads = nn.Linear(layers[-1], 2)
-        with torch.no_grad():
-            self.heads.weight *= 0.1
-
-    def forward(self, owners: Tensor, differences: Tensor, means: Tensor) -> Tensor:
-        shared = self.position(means).index_select(0, owners)
-        units = shared.addmm_(differences, self.difference.weight.T, alpha=_DIFFERENCE_GAIN).relu_()
-        for layer in self.hidden:
-            units = layer(units).relu_()
-        scores: Tensor = self.heads(units)
-        return scores
+_classes: dict[str, type[Policy]] = {MOVES: MovePolicy, MLP: Policy}
 
 
-class MovePolicy(Policy):
-    """Sees only observations and masks; the game's own compiled rules say where each move leads.
+def register_policy(name: str, policy: type[Policy]) -> None:
+    """Let configs and checkpoints name a subclass of `MaskableActorCriticPolicy` as their `kind`."""
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
+        raise ValueError(f"a policy's name must be letters, digits, _, . and -, not {shown(name)}")
+    if name in (MOVES, MLP):
+        raise ValueError(f"the policy {name} is built in: choose another name")
+    _classes[name], OWN_KINDS[name] = checked_class(policy), checkpoint_agent
 
-    A position's value is the mean of its moves' values, weighted by their probabilities.
-    """
+
+def checked_class(policy: object) -> type[Policy]:
+    if not (isinstance(policy, type) and issubclass(policy, Policy)):
+        raise ValueError(f"policy must be a subclass of {Policy.__name__}, not {shown(policy)}")
+    return policy
+
+
+def kind_of(policy: type[Policy]) -> str | None:
+    return next((kind for kind, known in _classes.items() if known is policy), None)
+
+
+class Recipe(NamedTuple):
+    """All that it takes to make a policy, and to play its weights."""
+
+    design: Design
+    ruleset: Ruleset
+    own_class: type[Policy] | None = None
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, own_class: type[Policy] | None = None) -> "Recipe":
+        design = checkpoint.description.policy
+        if own_class is None and (design is None or design.kind not in _classes):
+            raise checkpoint.needs_its_class()
+        design = design or Design(kind=str(checkpoint.description.policy_class))
+        return cls(design, checkpoint.ruleset, own_class)
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.design.kind in (MOVES, MLP) and self.own_class is None
+
+    def arguments(self) -> tuple[type[Policy], dict[str, Any]]:
+        """The `policy` and `policy_kwargs` of a `MaskablePPO`."""
+        design = self.design
+        if self.own_class is None and design.kind not in _classes:
+            raise ValueError(unregistered(design.kind))
+        chosen, settings = checked_class(self.own_class or _classes[design.kind]), dict(design.kwargs)
+        if design.kind == MOVES:
+            settings |= design.model_dump(include={"net_arch", "features", "rival_values"})
+        elif design.kind == MLP:
+            for key in settings:
+                one_of("each of an mlp's policy.kwargs", key, ("activation_fn", "net_arch"))
+            activation = one_of("activation_fn", settings.pop("activation_fn", "Tanh"), _ACTIVATIONS)
+            settings = {"net_arch": design.net_arch, "activation_fn": _ACTIVATIONS[activation]} | settings
+        if issubclass(chosen, MovePolicy):
+            features_of(self.ruleset.game, design.features)
+            settings["ruleset"] = self.ruleset
+        return chosen, settings
+
+    def policy(self, weights: Arrays | None = None) -> Policy:
+        """Making it leaves torch's random stream as it was."""
+        chosen, settings = self.arguments()
+        spaces = vector_space(self.ruleset.layout), Discrete(self.ruleset.action_count)
+        try:
+            with torch.random.fork_rng(devices=[]):
+                policy = chosen(*spaces, _no_learning, **settings)
+        except TypeError as error:
+            own = {*inspect.signature(chosen).parameters, *inspect.signature(Policy).parameters}
+            if unknown := [key for key in settings if key not in own]:
+                raise ValueError(f"{chosen.__name__} takes no policy.kwargs.{unknown[0]}") from error
+            raise
+        policy.set_training_mode(False)
+        if weights is not None:
+            policy.load_state_dict(as_tensors(weights))
+        return policy
+
+    def agent(self, name: str, weights: Arrays, *, sample: bool = False) -> BatchedAgent:
+        if self.is_compiled:
+            return NetworkAgent(name, Trained.of(weights, self.design, self.ruleset), sample=sample)
+        checksum = sha256(b"".join(weights[key].tobytes() for key in sorted(weights)))
+        return PolicyAgent(name, self.policy(weights), self.ruleset, checksum, sample=sample)
+
+
+def _no_learning(_: float) -> float:
+    return 0.0
+
+
+def load_policy(checkpoint: Checkpoint, own_class: type[Policy] | None = None) -> Policy:
+    recipe, weights = Recipe.of(checkpoint, own_class), checkpoint.weights()
+    policy = recipe.policy()
+    try:
+        policy.load_state_dict(as_tensors(weights))
+    except RuntimeError as error:
+        raise checkpoint.misfit(str(error).splitlines()[-1].strip()[:300]) from None
+    return policy
+
+
+def checkpoint_agent(
+    name: str,
+    checkpoint: Checkpoint,
+    own_class: type[Policy] | None = None,
+    *,
+    sample: bool,
+    seed: int | None,
+) -> BatchedAgent:
+    policy, checksum = load_policy(checkpoint, own_class), checkpoint.checksum()
+    return PolicyAgent(name, policy, checkpoint.ruleset, checksum, sample=sample, seed=seed)
+
+
+@contextlib.contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def opinion(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+    """Any policy's log-probabilities `[n, actions]` and values `[n, heads]`, the mover's first."""
+    seen = torch.as_tensor(observations, device=policy.device)
+    if isinstance(policy, MovePolicy):
+        return policy.assess(seen, masks)
+    distribution: Any = policy.get_distribution(seen, masks)
+    return distribution.distribution.logits, policy.predict_values(seen)
+
+
+class PolicyAgent(BatchedAgent):
+    """A user's own policy, which only torch can run."""
 
     def __init__(
         self,
-        observation_space: spaces.Space[Any],
-        action_space: spaces.Space[Any],
-        lr_schedule: Schedule,
-        ruleset: Ruleset,
-        **settings: Any,
+        name: str,
+        policy: Policy,
+        trained_on: Ruleset,
+        checksum: str,
+        *,
+        sample: bool = False,
+        seed: int | None = None,
     ) -> None:
-        self.ruleset = ruleset
-        super().__init__(observation_space, action_space, lr_schedule, **settings)
+        super().__init__(seed)
+        self.name, self.policy, self.trained_on = name, policy, trained_on
+        self.checksum, self.sample = checksum, sample
 
-    def _build(self, lr_schedule: Schedule) -> None:
-        layers = self.net_arch if isinstance(self.net_arch, list) else self.net_arch["pi"]
-        self.scorer = MoveScorer(feature_width(self.ruleset.game), layers)
-        settings: dict[str, Any] = {"lr": lr_schedule(1), **self.optimizer_kwargs}
-        self.optimizer = self.optimizer_class(self.parameters(), **settings)
+    def check(self, ruleset: Ruleset) -> None:
+        kind = MOVES if isinstance(self.policy, MovePolicy) else None
+        check_can_play(self.name, kind, self.trained_on, ruleset)
 
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"ruleset": self.ruleset}
+    def settings(self, ruleset: Ruleset) -> dict[str, Any]:
+        return {"sample": self.sample, "weights_sha256": self.checksum}
 
-    def judge(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:
-        """Log-probabilities `[n, actions]` and values `[n, 1]`."""
-        moves = move_features(self.ruleset, observations.detach().cpu().numpy())
-        owners, actions, *features = (torch.as_tensor(part, device=self.device) for part in moves)
-        move_logits, move_values = self.scorer(owners, *features).unbind(1)
-        count, width = len(observations), self.ruleset.action_count
-        places = owners * width + actions
-        logits = move_logits.new_full((count * width,), _UNLISTED)
-        logits = logits.index_copy_(0, places, move_logits).view(count, width)
-        if masks is not None:
-            allowed = torch.as_tensor(masks, device=self.device).reshape(count, width) != 0
-            logits = logits.where(allowed, _MASKED)
-        log_probabilities = logits.log_softmax(1)
-        weights = log_probabilities.detach().view(-1).index_select(0, places).exp()
-        values = move_values.new_zeros(count).index_add_(0, owners, weights * move_values)
-        scale = _SOLO_VALUE_SCALE if self.ruleset.num_players == 1 else 1
-        return log_probabilities, scale * values[:, None]
+    def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        if isinstance(self.policy, MovePolicy):
+            self.policy.ruleset = states.ruleset
+        with torch.no_grad():
+            parts = [
+                opinion(self.policy, *states.observe(rows[first : first + _GAMES_AT_ONCE]))[0]
+                for first in range(0, len(rows), _GAMES_AT_ONCE)
+            ]
+        return torch.cat(parts).cpu().numpy()
 
-    def forward(
-        self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        log_probabilities, values = self.judge(obs, action_masks)
-        if deterministic:
-            actions = log_probabilities.argmax(1)
-        else:
-            chances = torch.rand(len(obs), device=self.device)
-            actions = sampled(log_probabilities, chances)
-        return actions, values, log_probabilities.gather(1, actions[:, None])[:, 0]
-
-    def evaluate_actions(
-        self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        log_probabilities, values = self.judge(obs, action_masks)
-        entropy = -(_probabilities(log_probabilities) * log_probabilities).sum(1)
-        return values, log_probabilities.gather(1, actions[:, None])[:, 0], entropy
-
-    def get_distribution(
-        self, obs: Any, action_masks: np.ndarray | None = None
-    ) -> MaskableDistribution:
-        distribution = self.action_dist.proba_distribution(self.judge(obs, action_masks)[0])
-        distribution.apply_masking(action_masks)
-        return distribution
-
-    def predict_values(self, obs: Any) -> Tensor:
-        return self.judge(obs)[1]
-
-
-def _probabilities(log_probabilities: Tensor) -> Tensor:
-    # Far quicker than exp(), which takes a slow path for the masked moves' huge negatives.
-    return log_probabilities.softmax(1)
-
-
-def sampled(log_probabilities: Tensor, chances: Tensor) -> Tensor:
-    """The actions that uniform numbers in [0, 1) stand for. Rounding never picks a masked one."""
-    totals = _probabilities(log_probabilities).cumsum(1)
-    targets = (1 - chances[:, None]).clamp_min(1e-7) * totals[:, -1:]
-    return torch.searchsorted(totals, targets)[:, 0]
-
-
-def judge(policy: Policy, observations: np.ndarray, masks: np.ndarray) -> tuple[Tensor, Tensor]:
-    """Any policy's log-probabilities `[n, actions]` and values `[n]`, on the CPU."""
-    with torch.no_grad():
-        seen = torch.as_tensor(observations, device=policy.device)
-        if isinstance(policy, MovePolicy):
-            log_probabilities, values = policy.judge(seen, masks)
-        else:
-            distribution: Any = policy.get_distribution(seen, masks)
-            log_probabilities, values = (
-                distribution.distribution.logits,
-                policy.predict_values(seen),
-            )
-    return log_probabilities.cpu(), values.cpu().flatten()
-
-
-def policy_recipe(design: Design, ruleset: Ruleset) -> tuple[type[Policy], dict[str, Any]]:
-    """The `policy` and `policy_kwargs` of a `MaskablePPO`."""
-    arguments: dict[str, Any] = {}
-    if isinstance(design, PolicySettings):
-        chosen = MovePolicy if design.kind == "moves" else Policy
-        arguments["net_arch"] = list(design.net_arch)
-    elif isinstance(design, type) and issubclass(design, Policy):
-        chosen = design
-    else:
-        raise ValueError(f"policy must be a subclass of {Policy.__name__}, not {design!r}")
-    if issubclass(chosen, MovePolicy):
-        feature_width(ruleset.game)
-        arguments["ruleset"] = ruleset
-    return chosen, arguments
-
-
-def new_policy(design: Design, ruleset: Ruleset) -> Policy:
-    """A policy to load weights into. Making it leaves torch's random stream as it was."""
-    chosen, arguments = policy_recipe(design, ruleset)
-    spaces = vector_space(ruleset.layout), Discrete(ruleset.action_count)
-    with torch.random.fork_rng(devices=[]):
-        policy = chosen(*spaces, lambda _: 0.0, **arguments)
-    policy.set_training_mode(False)
-    return policy
+    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        if not self.sample:
+            return super().choose(states, rows, keys)
+        chances = torch.from_numpy(((keys >> np.uint64(40)) / 2**24).astype(np.float32))
+        return sampled(torch.from_numpy(self.rate(states, rows, keys)), chances).numpy()

@@ -1,86 +1,123 @@
-"""Who sits in the other seats during training."""
+"""Who sits in the other seats during PPO."""
 
 import time
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Mapping
 
 import numpy as np
-import torch
 
+from town_envs.agents import BatchedAgent
+from town_envs.agents.outside import ObjectPlayer
 from town_envs.api.seating import Seating
+from town_envs.core.chance import pick
 from town_envs.core.states import States
-from town_training.agents import agent_for
+from town_envs.network.layers import Arrays
 from town_training.configs.settings import PAST, SELF, Config
-from town_training.learning.policies import Policy
-from town_training.players import NetworkAgent
-
-Weights = dict[str, torch.Tensor]
+from town_training.learning.arrays import prefixed, under
+from town_training.learning.policies import Recipe
 
 
-class Pool:
-    """Draws an opponent for each seat of each new game, and makes their moves in batches."""
+class League:
+    """The opponents' weights, the named ones among them, and the frozen snapshots."""
 
-    def __init__(self, config: Config, new_policy: Callable[[], Policy]) -> None:
-        settings = config.self_play
-        self._ruleset, self._new_policy = config.tables[-1], new_policy
-        weights = {name: weight for name, weight in settings.opponents.items() if weight}
-        self._names = list(weights)
-        self._shares = np.cumsum(list(weights.values())) / sum(weights.values())
-        self._on_offer = {
-            name: agent_for(name, self._ruleset) for name in weights if name not in (SELF, PAST)
+    def __init__(self, config: Config, recipe: Recipe, players: Mapping[str, BatchedAgent]) -> None:
+        opponents = {} if recipe.ruleset.game.is_solo else config.self_play.opponents
+        self.weights = {name: weight for name, weight in opponents.items() if weight}
+        self.named = {name: players[name] for name in self.weights if name not in (SELF, PAST)}
+        self._recipe, self._most = recipe, config.self_play.snapshots
+        self.snapshots: list[tuple[Arrays, BatchedAgent]] = []
+        self.offered = 0
+
+    def freeze(self, weights: Arrays) -> None:
+        if PAST in self.weights:
+            self.snapshots.append((weights, self._recipe.agent(PAST, weights, sample=True)))
+
+    def offer_a_snapshot(self, key: np.uint64) -> None:
+        """The games begun until the next call share one, which keeps its batches large."""
+        recent = min(len(self.snapshots), self._most)
+        self.offered = len(self.snapshots) - 1 - pick(key, recent)
+
+    def forget_before(self, oldest_seated: int) -> int:
+        """Drop the snapshots that are neither recent nor seated, and say how many."""
+        count = max(min(len(self.snapshots) - self._most, oldest_seated), 0)
+        del self.snapshots[:count]
+        return count
+
+    def on_offer(self) -> list[tuple[BatchedAgent | None, float]]:
+        """Each opponent with its weight. None stands for the learner."""
+        past = {PAST: self.snapshots[self.offered][1]} if self.snapshots else {}
+        return [((self.named | past).get(name), weight) for name, weight in self.weights.items()]
+
+    def saved(self) -> Arrays:
+        return {
+            name: array
+            for number, (weights, _) in enumerate(self.snapshots)
+            for name, array in prefixed(f"pool/{number}/", weights).items()
         }
-        self.snapshots: deque[NetworkAgent] = deque(maxlen=settings.snapshots)
-        # A game holds on to its opponents, whatever leaves the pool in the meantime.
-        self.seated = np.empty((config.num_envs, self._ruleset.num_players), object)
-        self.seconds_thinking = 0.0
 
-    def follow(self, learner: Policy) -> None:
-        self._on_offer[SELF] = self._agent(SELF, learner)
+    def restore(self, arrays: Arrays) -> None:
+        while weights := under(f"pool/{len(self.snapshots)}/", arrays):
+            self.freeze(weights)
 
-    def freeze(self, weights: Weights) -> None:
-        if PAST in self._names:
-            policy = self._new_policy()
-            policy.load_state_dict(weights)
-            self.snapshots.append(self._agent(PAST, policy.requires_grad_(False)))
 
-    def offer_a_snapshot(self) -> None:
-        """New games share one snapshot until the next call, which keeps its batches large."""
-        if self.snapshots:
-            self._on_offer[PAST] = self.snapshots[int(torch.randint(len(self.snapshots), ()))]
+class _Present(BatchedAgent):
+    """`self`, whose agent is made anew for each rollout."""
 
-    def draw(self, rows: np.ndarray, seat: int, keys: np.ndarray) -> None:
-        agents = np.array([self._on_offer[name] for name in self._names], object)
-        drawn = np.searchsorted(self._shares[:-1], keys / 2**64, side="right")
-        self.seated[rows, seat] = agents[drawn]
-
-    def reset(self, seed: int | None) -> None:
-        """Every decision comes with its own key, so there is nothing to reseed."""
+    name = SELF
+    agent: BatchedAgent
 
     def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        started = time.perf_counter()
-        movers, actions = self.seated[rows, states.to_move[rows]], np.empty(len(rows), np.int64)
-        for agent in set(movers):
-            own = movers == agent
-            actions[own] = agent.choose(states, rows[own], keys[own])
-        self.seconds_thinking += time.perf_counter() - started
-        return actions
+        return self.agent.choose(states, rows, keys)
 
-    def _agent(self, name: str, policy: Policy) -> NetworkAgent:
-        return NetworkAgent(name, policy, self._ruleset, sample=True)
+
+class _Past(BatchedAgent):
+    """`past`. Each game holds on to its snapshot, whatever leaves the league in the meantime."""
+
+    name = PAST
+
+    def __init__(self, league: League, games: int) -> None:
+        super().__init__()
+        self._league, self.held = league, np.zeros(games, np.int64)
+
+    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        actions = np.empty(len(rows), np.int64)
+        for snapshot in np.unique(self.held[rows]):
+            own = self.held[rows] == snapshot
+            actions[own] = self._league.snapshots[snapshot][1].choose(states, rows[own], keys[own])
+        return actions
 
 
 class MixedTables(Seating):
-    """Gives each new game a table size, a seat for the learner, and opponents from the pool."""
+    """For Stable-Baselines3's own loop: gives each new game a size, a seat and opponents."""
 
-    def __init__(self, config: Config, pool: Pool) -> None:
-        super().__init__(States(config.tables[-1], config.num_envs), pool)
-        self._pool = pool
-        self._sizes = np.array(config.self_play.player_counts or [config.tables[0].num_players])
+    seconds_answering = 0.0
+
+    def __init__(self, config: Config, league: League) -> None:
+        self.present, self.past = _Present(), _Past(league, config.num_envs)
+        players = league.named | {SELF: self.present, PAST: self.past}
+        seated = [players[name] for name in league.weights] or [self.present]
+        super().__init__(States(config.tables[-1], config.num_envs), seated)
+        self._league, self._sizes = league, np.array([table.num_players for table in config.deals])
+        self._shares = np.cumsum(list(league.weights.values())) / (sum(league.weights.values()) or 1)
+        for player in seated:
+            if isinstance(player, ObjectPlayer) and len(config.tables) > 1:
+                raise ValueError(
+                    f"the opponent {player.name} is an object, which is handed one kind of table: "
+                    "give options.num_players in place of self_play.player_counts"
+                )
 
     def set_tables(self, rows: np.ndarray) -> None:
         if self.states.ruleset.num_players > 1:
             sizes = self._sizes[self.next_keys(rows) % np.uint64(len(self._sizes))]
             self.states.records["num_players"][rows] = sizes
-            for seat in range(self.states.ruleset.num_players):
-                self._pool.draw(rows, seat, self.next_keys(rows))
+            self.past.held[rows] = self._league.offered
         super().set_tables(rows)
+
+    def answer(self, rows: np.ndarray) -> None:
+        started = time.perf_counter()
+        super().answer(rows)
+        self.seconds_answering += time.perf_counter() - started
+
+    def opponents_for(self, rows: np.ndarray) -> np.ndarray:
+        seats = range(self.states.ruleset.num_players)
+        chances = np.stack([self.next_keys(rows) / 2**64 for _ in seats], axis=1)
+        return np.searchsorted(self._shares[:-1], chances, side="right")

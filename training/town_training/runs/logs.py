@@ -2,13 +2,14 @@
 
 import contextlib
 import io
-from collections.abc import Mapping
+import logging
+import re
+import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-from matplotlib.figure import Figure
-from torch.utils.tensorboard import SummaryWriter
-
-from town_training.runs.checkpoints import replace_file
+from town_envs.core.files import write_whole
 
 PROGRESS, EVENTS, CURVE = "progress.csv", "tensorboard", "learning_curve.png"
 STEPS = "time/total_timesteps"
@@ -33,34 +34,66 @@ def read_progress(run: Path) -> list[Row]:
 
 class Log:
     """Carries on from `steps`, dropping what was logged after it. (Stable-Baselines3's own CSV
-    writer empties its file on opening.)"""
+    writer empties its file on opening.) A file that cannot be written never ends the run."""
 
     def __init__(self, run: Path, steps: int) -> None:
-        self._run = run
+        from tensorboard.compat.proto.event_pb2 import SessionLog
+
+        self._run, self._columns = run, [STEPS]
+        self._warned: set[str] = set()
+        self._is_behind = True
         self._rows = [row for row in read_progress(run) if row[STEPS] <= steps]
-        self._columns = [STEPS]
-        self._rewrite()
-        self._events = SummaryWriter(str(run / EVENTS), purge_step=steps + 1)
+        self._catch_up()
+        self._events = run / EVENTS / f"events.out.tfevents.{time.time_ns()}"
+        self._add_event(file_version="brain.Event:2")
+        self._add_event(step=steps + 1, session_log=SessionLog(status=SessionLog.START))
 
     def write(self, values: Mapping[str, float]) -> None:
-        row = {column: float(value) for column, value in values.items()}
+        row = {re.sub(r"[,\r\n]", "_", column): float(value) for column, value in values.items()}
         self._rows.append(row)
-        if row.keys() - self._columns:
-            self._rewrite()
+        if self._is_behind or row.keys() - self._columns:
+            self._catch_up()
         else:
-            with (self._run / PROGRESS).open("a", encoding="utf-8", newline="") as file:
+            self._is_behind = True
+            path = self._run / PROGRESS
+            with self._surviving(PROGRESS), path.open("a", encoding="utf-8", newline="") as file:
                 file.write(self._lines([row]))
-        for column, value in row.items():
-            if column != STEPS:
-                self._events.add_scalar(column, value, int(row[STEPS]))
+                file.flush()
+                self._is_behind = False
+        scalars = [{"tag": tag, "simple_value": row[tag]} for tag in row if tag != STEPS]
+        self._add_event(step=int(row[STEPS]), summary={"value": scalars})
 
     def close(self) -> None:
-        self._events.close()
+        if self._is_behind:
+            self._catch_up()
 
-    def _rewrite(self) -> None:
+    def _catch_up(self) -> None:
         self._columns = [STEPS, *sorted({column for row in self._rows for column in row} - {STEPS})]
-        text = ",".join(self._columns) + "\n" + self._lines(self._rows)
-        replace_file(self._run / PROGRESS, text.encode())
+        text, self._is_behind = ",".join(self._columns) + "\n" + self._lines(self._rows), True
+        with self._surviving(PROGRESS):
+            write_whole(self._run / PROGRESS, text.encode(errors="backslashreplace"))
+            self._is_behind = False
+
+    def _add_event(self, **fields: Any) -> None:
+        # TensorBoard's own writer fails on a thread of its own, where nothing can catch the error.
+        from tensorboard.compat.proto.event_pb2 import Event
+        from tensorboard.summary.writer.record_writer import RecordWriter
+
+        with self._surviving(EVENTS):
+            self._events.parent.mkdir(exist_ok=True)
+            with self._events.open("ab") as file:
+                RecordWriter(file).write(Event(wall_time=time.time(), **fields).SerializeToString())
+
+    @contextlib.contextmanager
+    def _surviving(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if name not in self._warned:
+                self._warned.add(name)
+                logging.getLogger(__name__).warning(
+                    "cannot write %s (%s); training goes on", self._run / name, error.strerror
+                )
 
     def _lines(self, rows: list[Row]) -> str:
         cells = ([_cell(row.get(column)) for column in self._columns] for row in rows)
@@ -72,21 +105,22 @@ def _cell(value: float | None) -> str:
 
 
 def draw_learning_curve(run: Path, title: str) -> None:
+    from matplotlib.figure import Figure
+
     rows = read_progress(run)
     columns = sorted({name for row in rows for name in row if name.startswith("eval/")})
-    if len(columns) > 1:
-        columns.remove("eval/mean_reward")
+    columns = [column for column in columns if column != "eval/mean_reward"] or columns
     figure = Figure(figsize=(8.5, 4), layout="constrained")
     axes = figure.subplots()
     for column in ["rollout/ep_rew_mean", *columns]:
         points = [(row[STEPS], row[column]) for row in rows if column in row]
         if points:
             style = {"marker": "."} if column in columns else {"color": "0.75", "linewidth": 0.8}
-            axes.plot(*zip(*points, strict=True), label=column, **style)
+            axes.plot(*zip(*points, strict=True), label=column.replace("$", r"\$"), **style)
     axes.set(title=title, xlabel="the learner's moves", ylabel="mean return")
     axes.grid(alpha=0.3)
     if axes.lines:
         figure.legend(fontsize="small", loc="outside right upper")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110)
-    replace_file(run / CURVE, picture.getvalue())
+    write_whole(run / CURVE, picture.getvalue())

@@ -4,20 +4,27 @@ import contextlib
 import os
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+from stable_baselines3.common.callbacks import BaseCallback
+
+from town_envs.core.checks import shown
+from town_envs.arena.executor import Executor, open_executor
 from town_envs.arena.progress import progress
-from town_envs.core.memory import check_fits
-from town_training.agents import checkpoint_named
-from town_training.configs.settings import Config, ConfigSource, read_config
-from town_training.learning.learner import SCORE, Learner
-from town_training.learning.models import usable
-from town_training.learning.policies import Policy, policy_recipe
-from town_training.players import check_same_shape, torch_threads
-from town_training.runs.checkpoints import RESUME, Checkpoint
-from town_training.runs.folders import CONFIG, RunFolder, chosen_folder
-from town_training.runs.logs import CURVE, PROGRESS, Log, draw_learning_curve
+from town_envs.core.files import discard
+from town_envs.network.checkpoints import RESUME, Checkpoint
+from town_training.configs.settings import ConfigSource
+from town_training.learning.learner import SCORE, Job, Learner
+from town_training.learning.policies import Policy
+from town_training.learning.ppo_learners import CompiledLearner, StockLearner, is_compiled
+from town_training.learning.search_learner import SearchLearner
+from town_training.runs import planning
+from town_training.runs.folders import RunFolder, chosen_folder, home_of
+from town_training.runs.logs import CURVE, EVENTS, Log, draw_learning_curve
+
+_TICKS = 1000  # of the progress bar
 
 
 class Stopped(KeyboardInterrupt):
@@ -37,34 +44,50 @@ def train(
     overrides: Sequence[str] = (),
     resume: bool = False,
     quiet: bool = False,
+    callback: Any = None,
+    cluster: str | None = None,
 ) -> Path:
     """Train from a YAML file, a shipped config's name or a dict, and return the run's folder.
 
     `policy` is one's own `MaskableActorCriticPolicy` subclass; `overrides` are like `--set`'s.
+    `callback` is Stable-Baselines3's: when it returns False, the update is finished and saved.
+    `cluster` plays the games of `algorithm: search`.
     """
-    settings, name = read_config(config, [*overrides, *([] if seed is None else [f"seed={seed}"])])
-    if resume and out is None and not isinstance(config, Mapping) and Path(config).name == CONFIG:
-        home = Path(os.path.expanduser(config)).parent
-        out = home if (home / PROGRESS).exists() else None
-    run = RunFolder(chosen_folder(out, name, resume=resume))
-    settings, origin = fine_tuning(settings, run.latest(to_resume=True) if resume else None)
-    train_in(run, settings, origin, policy, resume=resume, quiet=quiet)
+    overrides = [*overrides, *([] if seed is None else [f"seed={seed}"])]
+    settings, name = planning.read(config, overrides, policy)
+    if cluster is not None and settings.algorithm != "search":
+        raise ValueError(
+            "a cluster shares out the games of algorithm: search, or several runs, which need "
+            "--seeds or --vary"
+        )
+    if not (callback is None or callable(callback) or isinstance(callback, list | BaseCallback)):
+        raise ValueError(f"callback must be a Stable-Baselines3 callback, not {shown(callback)}")
+    run = RunFolder(chosen_folder(out or (home_of(config) if resume else None), name, resume=resume))
+    job = planning.plan(config, settings, run, policy, resume=resume)
+    with open_executor(cluster=cluster, quiet=True) if cluster else contextlib.nullcontext() as far:
+        train_in(run, job, resume=resume, quiet=quiet, callback=callback, executor=far)
     return run.path
+
+
+def new_learner(
+    job: Job, resumed: Checkpoint | None = None, executor: Executor | None = None
+) -> Learner:
+    if job.config.algorithm == "search":
+        return SearchLearner(job, resumed, executor)
+    return (CompiledLearner if is_compiled(job) else StockLearner)(job, resumed)
 
 
 def train_in(
     run: RunFolder,
-    config: Config,
-    origin: Checkpoint | None,
-    policy: type[Policy] | None = None,
+    job: Job,
     *,
     resume: bool,
     quiet: bool,
+    callback: Any = None,
+    executor: Executor | None = None,
 ) -> None:
-    usable(config.device)
-    policy_recipe(policy or config.policy, config.tables[0])
-    check_fits(config.tables[-1], config.num_envs, steps_held=3 * config.ppo.n_steps)
-    with run.claimed(config, resume=resume), torch_threads(config.threads):
+    config = job.config
+    with run.claimed(config, resume=resume):
         latest = run.latest()
         is_finished = latest and latest.description.steps >= config.total_timesteps
         if latest and not is_finished and not (latest.folder / RESUME).exists():
@@ -73,35 +96,15 @@ def train_in(
                 "from it with start_from"
             )
         if not is_finished:
-            resumed = run.latest(to_resume=True)
-            learner = Learner(config, policy, resumed)
-            if origin and not resumed:
-                learner.take_weights(origin)
+            learner = new_learner(job, run.latest(to_resume=True), executor)
+            if run.is_stillborn():
+                discard(run.path / EVENTS)
             run.write_config(config)
             run.tidy_after(learner.steps)
-            try:
-                _learn(learner, run, quiet)
-            except OSError as error:
-                raise OSError(
-                    f"cannot write in {run.path} ({error}); --resume carries on"
-                ) from None
+            _learn(learner, run, callback, quiet)
         if not (is_finished and (run.path / CURVE).exists()):
-            draw_learning_curve(run.path, config.tables[0].game.id)
-
-
-def fine_tuning(
-    config: Config, resumed: Checkpoint | None = None
-) -> tuple[Config, Checkpoint | None]:
-    """The checkpoint that `start_from` names, if any, and the config with that one's policy."""
-    if config.start_from is None:
-        return config, None
-    origin = resumed or checkpoint_named(config.start_from, config.tables[0].game)
-    check_same_shape(config.start_from, origin.ruleset, config.tables[0])
-    policy = origin.description.policy or config.policy
-    if "policy" in config.model_fields_set and config.policy != policy:
-        raise ValueError(f"start_from has the policy {policy}: leave policy out, or make it match")
-    origin.weights()
-    return config.model_copy(update={"policy": policy}), origin
+            with _saying_how_to_go_on(run):
+                draw_learning_curve(run.path, config.tables[0].game.id)
 
 
 def summary(path: Path) -> str:
@@ -114,28 +117,42 @@ def summary(path: Path) -> str:
     return "\n".join(lines)
 
 
-def _learn(learner: Learner, run: RunFolder, quiet: bool) -> None:
-    config = learner.config
-    updates = -(-(config.total_timesteps - learner.steps) // config.rollout_size)
+def _learn(learner: Learner, run: RunFolder, callback: Any, quiet: bool) -> None:
+    config, first, ticks = learner.config, learner.steps, 0
     with (
-        contextlib.closing(Log(run.path, learner.steps)) as log,
+        contextlib.closing(Log(run.path, first)) as log,
         _stop_requests() as requests,
-        progress(f"training {config.game}", updates, quiet=quiet) as advance,
+        progress(f"training {config.game}", _TICKS, quiet=quiet) as advance,
     ):
-        for updates_left in reversed(range(updates)):
+        learner.begin(callback)
+        is_last = False
+        while not is_last:
             row = learner.update()
-            is_checkpoint = updates_left == 0 or learner.passed(config.checkpoint_every)
-            is_evaluation = is_checkpoint or learner.passed(config.evaluation.every)
-            if is_evaluation and config.evaluation.games:
+            is_last = learner.steps >= config.total_timesteps or learner.callback.has_stopped
+            is_checkpoint = is_last or learner.passed(config.checkpoint_every)
+            if config.evaluation.games and (is_checkpoint or learner.passed(config.evaluation.every)):
                 row |= learner.evaluate()
             log.write(row)
             stopping = bool(requests)
             if is_checkpoint or stopping:
-                learner.save(run.folder_for(learner.steps), row.get(SCORE))
-                run.thin(config.keep_checkpoints)
+                with _saying_how_to_go_on(run):
+                    learner.save(run.folder_for(learner.steps), row.get(SCORE))
+                    run.thin(config.keep_checkpoints)
             if stopping:
                 raise Stopped(requests[0], run.folder_for(learner.steps))
-            advance()
+            done = min((learner.steps - first) / (config.total_timesteps - first), 1)
+            while ticks < int(_TICKS * done):
+                ticks += 1
+                advance()
+        learner.callback.on_training_end()
+
+
+@contextlib.contextmanager
+def _saying_how_to_go_on(run: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"cannot write in {run.path} ({error}); --resume carries on") from None
 
 
 @contextlib.contextmanager

@@ -1,0 +1,60 @@
+"""`--vary KEY=[A,B]`: every combination of some keys' values, as overrides."""
+
+import itertools
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from town_envs.core.checks import shown
+from town_envs.settings import Settings, read_settings
+
+MOST_RUNS = 10_000
+_LONGEST_NAME = 120
+
+
+class Setting(NamedTuple):
+    folder: str
+    values: dict[str, Any]
+
+    @property
+    def overrides(self) -> list[str]:
+        return [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in self.values.items()]
+
+
+class _Varied(Settings):
+    values: Any = None
+
+
+def settings_of(vary: Sequence[str]) -> list[Setting]:
+    """With nothing varied, one setting whose folder is the grid's own."""
+    choices: dict[str, list[Any]] = {}
+    for text in vary:
+        key, _, listed = (part.strip() for part in text.partition("="))
+        try:
+            values = read_settings({}, _Varied, [f"values={listed}"]).values
+        except ValueError:
+            values = None
+        if not key or not isinstance(values, list) or not values:
+            raise ValueError(f"--vary takes KEY=[A,B], a key and a list, not {shown(text)}")
+        if key == "seed":
+            raise ValueError("vary the seed with --seeds")
+        if key in choices or len({json.dumps(value) for value in values}) < len(values):
+            raise ValueError(f"--vary names {key}, or one of its values, twice")
+        choices[key] = values
+    settings: dict[str, Setting] = {}
+    for values in itertools.product(*choices.values()):
+        if len(settings) == MOST_RUNS:
+            raise ValueError(f"--vary gives more than {MOST_RUNS:,} settings")
+        chosen = dict(zip(choices, values, strict=True))
+        name = ",".join(f"{key}={_spelt(value)}" for key, value in chosen.items())[:_LONGEST_NAME]
+        names = (f"{name}~{number}" if number > 1 else name for number in itertools.count(1))
+        folder = next(name for name in names if name.lower() not in settings)
+        settings[folder.lower()] = Setting(folder, chosen)
+    return list(settings.values())
+
+
+def _spelt(value: Any) -> str:
+    """In characters that every file system and shell takes."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return re.sub(r"[^\w.+-]+", "_", text).strip("_").rstrip(".")

@@ -1,0 +1,47 @@
+"""A run pins the players that its config names, so that a later release cannot change them."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from town_envs.agents.registry import pinned, unpinned
+from town_training.configs.settings import Config
+
+
+def as_written_by_a_run(config: Config) -> Config:
+    """Only runs from before there were versions left a name bare."""
+    return _renamed(config, lambda name, _: pinned(name, newest=0))
+
+
+def with_versions(config: Config, run: Config | None = None) -> Config:
+    """A bare name gets the version that `run` has in its place, or else the newest."""
+
+    def rename(name: str, key: str) -> str:
+        own = _names(config)[key]
+        then = [old for old in _names(run)[key] if old not in own] if run else []
+        return next((old for old in then if unpinned(old) == name), pinned(name))
+
+    return _renamed(config, rename)
+
+
+def _names(config: Config) -> dict[str, list[str]]:
+    return {
+        "opponents": list(config.self_play.opponents),
+        "against": config.evaluation.against,
+        "start_from": [config.start_from] if config.start_from else [],
+    }
+
+
+def _renamed(config: Config, rename: Callable[[str, str], str]) -> Config:
+    if config.algorithm == "ppo" and not config.tables[0].game.is_solo:
+        weights: Counter[str] = Counter()
+        for name, weight in config.self_play.opponents.items():
+            weights.update({rename(name, "opponents"): weight})
+        self_play = config.self_play.model_copy(update={"opponents": dict(weights)})
+        config = config.model_copy(update={"self_play": self_play})
+    against = [rename(name, "against") for name in config.evaluation.against]
+    return config.model_copy(
+        update={
+            "evaluation": config.evaluation.model_copy(update={"against": against}),
+            "start_from": config.start_from and rename(config.start_from, "start_from"),
+        }
+    )

@@ -1,0 +1,202 @@
+"""Back-propagation and Adam for the `moves` network, in compiled code.
+
+On networks this small, torch spends most of an update on dispatch and on memory that has left the
+cache. `tests/test_ppo.py` holds all of this to torch.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from town_envs.core.compiling import Kernel, compiled, kernel
+from town_envs.core.game import Game
+from town_envs.games import GAMES
+from town_envs.network import scorer
+from town_envs.network.layers import (
+    INPUTS,
+    OUTPUTS,
+    START,
+    TRUE_OUTPUTS,
+    Network,
+    layer_in,
+    unpack,
+)
+from town_envs.network.matrices import add_product, aligned_zeros, clear, matrix, numeric, viewing
+from town_envs.network.scorer import DIFFERENCE, POSITION, units_of
+from town_training.learning.move_policy import MovePolicy
+
+# Kernels are filed by game, and those of the update are the same for all.
+EVERY_GAME = GAMES[0]
+# Moves that go through the network together: enough to reuse each weight, and few enough to stay
+# in the cache.
+GROUP = 96
+
+
+class Scratch(NamedTuple):
+    """One thread's room for a group of positions."""
+
+    means: np.ndarray
+    moves: np.ndarray
+    counts: np.ndarray
+    units: np.ndarray
+    slopes: np.ndarray  # of the loss, laid out as `units` is
+    priors: np.ndarray
+    values: np.ndarray
+
+
+def new_scratch(network: Network, action_count: int) -> Scratch:
+    rows, width = GROUP + action_count, network.layers[0, INPUTS]
+    units = rows * network.layers[:, OUTPUTS].sum()
+    return Scratch(
+        np.zeros((GROUP, width), np.float32),
+        np.zeros((rows, width), np.float32),
+        np.zeros(GROUP, np.int64),
+        aligned_zeros(units),
+        aligned_zeros(units),
+        np.zeros(action_count),
+        np.zeros(8),
+    )
+
+
+@numeric
+def _add_layer_gradient(gradient: np.ndarray, inputs: np.ndarray, slopes: np.ndarray) -> None:
+    add_product(gradient, inputs.T, slopes)
+    bias = gradient[len(gradient) - 1]
+    for row in range(len(slopes)):
+        for column in range(len(bias)):
+            bias[column] += slopes[row, column]
+
+
+@numeric
+def backward(
+    layers: np.ndarray,
+    transposed: np.ndarray,
+    scratch: Scratch,
+    positions: int,
+    moves: int,
+    gradient: np.ndarray,
+) -> None:
+    """After `forward`, and with the heads' slopes in `scratch`, add to the weights' gradient."""
+    for layer in range(len(layers) - 1, DIFFERENCE, -1):
+        slopes = units_of(layers, layer, scratch.slopes, moves)
+        below = units_of(layers, layer - 1, scratch.units, moves)
+        slopes_below = units_of(layers, layer - 1, scratch.slopes, moves)
+        _add_layer_gradient(layer_in(gradient, layers, layer), below[:, : layers[layer, INPUTS]], slopes)
+        clear(slopes_below)
+        back = _transposed_layer(transposed, layers, layer)
+        add_product(slopes_below, slopes[:, : len(back)], back)
+        for row in range(moves):
+            for column in range(below.shape[1]):
+                is_on = below[row, column] > 0
+                slopes_below[row, column] = slopes_below[row, column] if is_on else np.float32(0)
+    slopes = units_of(layers, DIFFERENCE, scratch.slopes, moves)
+    add_product(layer_in(gradient, layers, DIFFERENCE), scratch.moves[:moves].T, slopes)
+    shared, move = units_of(layers, POSITION, scratch.slopes, moves)[:positions], 0
+    clear(shared)
+    for position in range(positions):
+        for _ in range(scratch.counts[position]):
+            for column in range(shared.shape[1]):
+                shared[position, column] += slopes[move, column]
+            move += 1
+    means = scratch.means[:positions, : scratch.means.shape[1]]
+    _add_layer_gradient(layer_in(gradient, layers, POSITION), means, shared)
+
+
+@viewing
+def _transposed_layer(transposed: np.ndarray, layers: np.ndarray, layer: int) -> np.ndarray:
+    view: np.ndarray = matrix(
+        transposed[layer], 0, layers[layer, TRUE_OUTPUTS], layers[layer - 1, OUTPUTS]
+    )
+    return view
+
+
+@numeric
+def _transpose(network: Network, transposed: np.ndarray) -> None:
+    for layer in range(DIFFERENCE + 1, len(network.layers)):
+        weights = layer_in(network.weights, network.layers, layer)
+        back = _transposed_layer(transposed, network.layers, layer)
+        for row in range(len(back)):
+            for column in range(len(weights) - 1):
+                back[row, column] = weights[column, row]
+
+
+@numeric
+def _sum_into_first(parts: np.ndarray) -> float:
+    """Returns the sum's norm."""
+    total, squares = parts[0], np.float32(0)
+    for part in range(1, len(parts)):
+        for i in range(len(total)):
+            total[i] += parts[part, i]
+    for i in range(len(total)):
+        squares += total[i] * total[i]
+    return float(np.sqrt(squares))
+
+
+@numeric
+def _adam(weights: np.ndarray, moments: np.ndarray, gradient: np.ndarray, rule: np.ndarray) -> None:
+    shrink, forget_mean, forget_square, size, spread, epsilon = rule
+    for i in range(len(weights)):
+        slope = shrink * gradient[i]
+        mean = moments[0, i] + forget_mean * (slope - moments[0, i])
+        square = moments[1, i] + forget_square * (slope * slope - moments[1, i])
+        # A dead unit's moments would fade into denormal numbers, which are very slow.
+        moments[0, i] = mean if abs(mean) > np.float32(1e-30) else np.float32(0)
+        moments[1, i] = square if square > np.float32(1e-30) else np.float32(0)
+        weights[i] -= size * mean / (np.sqrt(square) * spread + epsilon)
+
+
+@kernel
+def _descend(game: Game) -> Kernel:
+    def descend(
+        network: Network,
+        transposed: np.ndarray,
+        moments: np.ndarray,
+        parts: np.ndarray,
+        most_norm: float,
+        rule: np.ndarray,
+    ) -> None:
+        if len(parts):
+            rule[0] = min(most_norm / (_sum_into_first(parts) + 1e-6), 1.0)
+            _adam(network.weights, moments, parts[0], rule)
+        _transpose(network, transposed)
+
+    return descend
+
+
+class Descent:
+    """A policy's weights and its Adam's moments, packed for compiled code.
+
+    torch's own tensors become views of them, so the policy is always up to date.
+    """
+
+    def __init__(self, policy: MovePolicy) -> None:
+        self.network = network = policy.as_agent("learner").trained(policy.ruleset.game).network
+        self._optimiser, size = policy.optimizer, len(network.weights)
+        self._moments = aligned_zeros(2 * size).reshape(2, size)
+        widths = network.layers[:, OUTPUTS]
+        self.transposed = aligned_zeros(len(widths) * widths.max() ** 2).reshape(len(widths), -1)
+        names = scorer.layer_names(len(policy.design.net_arch))
+        views = [unpack(flat, network.layers, names) for flat in (network.weights, *self._moments)]
+        self._steps = torch.zeros(())
+        for name, parameter in policy.named_parameters():
+            state = self._optimiser.state[parameter]
+            parameter.data = torch.from_numpy(views[0][name])
+            for moment, view in zip(("exp_avg", "exp_avg_sq"), views[1:], strict=True):
+                state[moment] = torch.from_numpy(view[name]).copy_(state.get(moment, torch.zeros(())))
+            state["step"] = self._steps.copy_(state.get("step", torch.zeros(())))
+
+    def refresh(self) -> None:
+        """Call before an update, in case the weights were changed from outside."""
+        self._call(np.zeros((0, 0), np.float32), 0.0, np.zeros(6, np.float32))
+
+    def step(self, parts: np.ndarray, most_norm: float) -> None:
+        """One step of Adam on the sum of `parts`, clipped to a norm as torch clips it."""
+        (group,) = self._optimiser.param_groups
+        steps, (first, second) = float(self._steps.add_(1)), group["betas"]
+        size, spread = group["lr"] / (1 - first**steps), (1 - second**steps) ** -0.5
+        rule = np.array([1, 1 - first, 1 - second, size, spread, group["eps"]], np.float32)
+        self._call(parts, float(most_norm), rule)
+
+    def _call(self, parts: np.ndarray, most_norm: float, rule: np.ndarray) -> None:
+        _descend(EVERY_GAME)(self.network, self.transposed, self._moments, parts, most_norm, rule)

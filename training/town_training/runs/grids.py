@@ -1,0 +1,152 @@
+"""`town train --seeds` and `--vary`: a run for each setting and seed, here or on a cluster."""
+
+import functools
+import json
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from town_envs.arena.executor import open_executor
+from town_envs.arena.intervals import mean_interval
+from town_envs.arena.reports import table, with_interval
+from town_envs.core.files import drafting, write_whole
+from town_envs.network.finding import CHECKPOINTS
+from town_training.configs.grids import Setting, settings_of
+from town_training.learning.learner import Job
+from town_training.learning.team import cores
+from town_training.runs import planning
+from town_training.runs.folders import LOCK, RunFolder, chosen_folder
+from town_training.runs.trainer import train_in
+
+SUMMARY, GRID = "summary.json", "grid.json"
+
+Files = dict[str, bytes]
+
+
+def train_grid(
+    source: str,
+    seeds: list[int],
+    vary: Sequence[str],
+    out: Path | None,
+    overrides: Sequence[str],
+    resume: bool,
+    workers: int,
+    cluster: str | None,
+) -> str:
+    """Each run gets the folder `SETTING/seed_N` in `out`. Returns the summary as text."""
+    if len(set(seeds)) < len(seeds):
+        raise ValueError("--seeds names a seed twice")
+    settings = settings_of(vary)
+    first, name = planning.read(source, [*overrides, *settings[0].overrides])
+    folder, seeds = chosen_folder(out, name, resume=resume), seeds or [first.seed]
+    _check_free(folder, resume, is_grid=bool(vary))
+    runs: list[tuple[RunFolder, Job]] = []
+    for setting in settings:
+        for seed in seeds:
+            config = planning.read(source, [*overrides, *setting.overrides, f"seed={seed}"])[0]
+            run = RunFolder(folder / setting.folder / f"seed_{seed}")
+            job = planning.plan(source, config, run, resume=resume)
+            sharing = min(workers, len(settings) * len(seeds))
+            runs.append((run, job._replace(cores=1 if cluster else max(cores() // max(sharing, 1), 1))))
+    with open_executor(workers, cluster, graceful=True) as executor:
+        if vary:
+            _write_grid(folder, settings, seeds)
+        if cluster is None:
+            executor.map(functools.partial(_train_here, resume), runs, label="runs")
+        else:
+            parcels = [(job, _packed(run.path)) for run, job in runs]
+            for index, files in executor.as_finished(_train_away, parcels, label="runs"):
+                _receive(files, *runs[index])
+    rows = [["run", "steps", "last evaluation"]]
+    for setting in settings:
+        own = [RunFolder(folder / setting.folder / f"seed_{seed}") for seed in seeds]
+        rows += _summarise(folder / setting.folder, seeds, own)
+    return table(rows)
+
+
+def _check_free(folder: Path, resume: bool, *, is_grid: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"{folder} is a file, not a folder")
+    runs = [RunFolder(path) for path in folder.glob("*/seed_*" if is_grid else "seed_*")]
+    own = {GRID, *(run.path.parent.name for run in runs)} if is_grid else {SUMMARY}
+    names = {path.name for path in folder.glob("[!.]*")} - {run.path.name for run in runs}
+    is_ours = names <= own
+    if not is_ours or not (resume or all(run.is_stillborn() for run in runs)):
+        advice = "add --resume to carry its runs on, or choose" if is_ours else "choose"
+        raise ValueError(f"{folder} is not empty: {advice} another --out")
+
+
+def _write_grid(folder: Path, settings: list[Setting], seeds: list[int]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    grid = {"format_version": 1, "settings": [one._asdict() for one in settings], "seeds": seeds}
+    write_whole(folder / GRID, json.dumps(grid, indent=2).encode() + b"\n")
+
+
+def _train_here(resume: bool, work: tuple[RunFolder, Job]) -> None:
+    train_in(*work, resume=resume, quiet=True)
+
+
+def _train_away(parcel: tuple[Job, Files]) -> Files:
+    """A cluster's worker may not share our disk, so it is sent all that the run has so far."""
+    job, so_far = parcel
+    with tempfile.TemporaryDirectory() as scratch:
+        run = RunFolder(Path(scratch, "run"))
+        _unpack(so_far, run.path)
+        train_in(run, job, resume=True, quiet=True)
+        return _packed(run.path)
+
+
+def _receive(files: Files, run: RunFolder, job: Job) -> None:
+    """The checkpoints come last and whole, so a run that seems finished has all its logs."""
+    with run.claimed(job.config, resume=True):
+        latest = run.latest(to_resume=True) or run.latest()
+        run.tidy_after(latest.description.steps if latest else 0)
+        checkpoints: dict[str, Files] = {}
+        for name in [name for name in files if name.startswith(f"{CHECKPOINTS}/")]:
+            folder, _, file = name.rpartition("/")
+            checkpoints.setdefault(folder, {})[file] = files.pop(name)
+        _unpack(files, run.path)
+        (run.path / CHECKPOINTS).mkdir(exist_ok=True)
+        for folder, own in checkpoints.items():
+            if not (run.path / folder).exists():
+                with drafting(run.path / folder) as draft:
+                    _unpack(own, draft)
+        run.thin(job.config.keep_checkpoints)
+
+
+def _packed(folder: Path) -> Files:
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and path.name != LOCK)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def _unpack(files: Files, folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_whole(folder / name, content)
+
+
+def _summarise(folder: Path, seeds: list[int], runs: list[RunFolder]) -> list[list[str]]:
+    finals = [checkpoint.description for run in runs if (checkpoint := run.latest())]
+    scores = [final.score for final in finals if final.score is not None]
+    summary: dict[str, Any] = {
+        "format_version": 1,
+        "runs": [
+            {"seed": seed, "folder": run.path.name, "steps": final.steps, "score": final.score}
+            for seed, run, final in zip(seeds, runs, finals, strict=True)
+        ],
+        "mean": float(np.mean(scores)) if scores else None,
+        "ci95": mean_interval(np.array(scores)) if len(scores) > 1 else None,
+    }
+    write_whole(folder / SUMMARY, json.dumps(summary, indent=2).encode() + b"\n")
+    rows = [
+        [str(run.path), f"{final.steps:,}", "none" if final.score is None else f"{final.score:.3f}"]
+        for run, final in zip(runs, finals, strict=True)
+    ]
+    if summary["ci95"]:
+        rows.append(
+            ["mean [95%, over seeds]", "", with_interval(summary["mean"], summary["ci95"], ".3f")]
+        )
+    return rows
