@@ -13,10 +13,10 @@ from town_envs.registration import register_game
 if TYPE_CHECKING:
     from town_envs.api.symmetry import symmetric
     from town_envs.arena.datasets import collect
-    from town_envs.network.features import move_features
     from town_envs.arena.evaluation import evaluate
     from town_envs.arena.round_robin import tournament
     from town_envs.arena.solo_benchmark import benchmark
+    from town_envs.network.features import move_features
 
 __all__ = [
     "AECGame",

@@ -25,7 +25,12 @@ def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
 class _ModelPlayer(FunctionPlayer):
     def __init__(self, policy: Any, normaliser: Any, sample: bool) -> None:
         super().__init__(self._predict)
-        self.name, self._policy, self._normaliser, self._sample = "model", policy, normaliser, sample
+        self.name, self._policy, self._normaliser, self._sample = (
+            "model",
+            policy,
+            normaliser,
+            sample,
+        )
 
     def check(self, ruleset: Ruleset) -> None:
         policy = self._policy
@@ -46,4 +51,6 @@ class _ModelPlayer(FunctionPlayer):
         if self._normaliser is not None:
             observations = self._normaliser.normalize_obs(observations)
         deterministic = not self._sample
-        return self._policy.predict(observations, deterministic=deterministic, action_masks=masks)[0]
+        return self._policy.predict(observations, deterministic=deterministic, action_masks=masks)[
+            0
+        ]

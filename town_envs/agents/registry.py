@@ -123,7 +123,9 @@ def make_agent(name: Name, seed: int | None = None, *, sample: bool = False) -> 
     shipped, effort = _EXPERTS[version]
     source = _stored_network(folder) if folder else shipped
     network = NetworkAgent(str(spelt), source, sample=sample, seed=seed)
-    return network if simulations == 0 else ExpertAgent(str(spelt), network, effort, simulations, seed)
+    return (
+        network if simulations == 0 else ExpertAgent(str(spelt), network, effort, simulations, seed)
+    )
 
 
 def as_agent(player: object, *, sample: bool = False) -> BatchedAgent:

@@ -31,7 +31,10 @@ if TYPE_CHECKING:
 def build(arrays: Arrays, inputs: int, actions: int, *, uses_tanh: bool = True) -> Network:
     """The hidden layers are whichever the arrays hold."""
     towers = []
-    for tower, head, outputs in ("policy_net", "action_net", actions), ("value_net", "value_net", 1):
+    for tower, head, outputs in (
+        ("policy_net", "action_net", actions),
+        ("value_net", "value_net", 1),
+    ):
         numbered = (f"mlp_extractor.{tower}.{2 * number}" for number in itertools.count())
         hidden = list(itertools.takewhile(lambda name: f"{name}.bias" in arrays, numbered))
         widths = [arrays[f"{name}.bias"].size for name in hidden]

@@ -144,7 +144,9 @@ def read_heads(
 
 @compiled
 def assess(features: "Features", network: Network, state: State, work: Work) -> int:
-    count = work.counts[0] = describe(features, state, work.actions, work.inputs[0], work.inputs[1:])
+    count = work.counts[0] = describe(
+        features, state, work.actions, work.inputs[0], work.inputs[1:]
+    )
     forward(network, work.inputs[:1], work.inputs[1 : count + 1], work.counts, work.units)
     heads = units_of(network.layers, len(network.layers) - 1, work.units, count)
     read_heads(network, heads, int(state.num_players), work.priors, work.values)

@@ -110,7 +110,9 @@ def check_can_play(name: str, kind: str | None, trained_on: Ruleset, ruleset: Ru
         fault = _wrong_shape(name, shape_of(trained_on), ruleset)
         raise ValueError(f"{fault}. It was trained with {changes}" if changes else fault)
     if changes:
-        warnings.warn(f"{name} plays by the rules that it was trained with: {changes}", stacklevel=2)
+        warnings.warn(
+            f"{name} plays by the rules that it was trained with: {changes}", stacklevel=2
+        )
 
 
 def _wrong_shape(name: str, shape: tuple[int, int], ruleset: Ruleset) -> str:

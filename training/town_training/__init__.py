@@ -10,7 +10,15 @@ if TYPE_CHECKING:
     from town_training.learning.vec_env import make_vec_env
     from town_training.runs.trainer import train
 
-__all__ = ["load_agent", "load_model", "make_vec_env", "new_model", "register_policy", "save_checkpoint", "train"]
+__all__ = [
+    "load_agent",
+    "load_model",
+    "make_vec_env",
+    "new_model",
+    "register_policy",
+    "save_checkpoint",
+    "train",
+]
 
 # Imported on first use, so that the command line and the light install do without torch.
 _HOMES = {

@@ -56,7 +56,9 @@ def ruleset_in(env: Any) -> Ruleset:
     return ruleset
 
 
-def agent_for(name: Name, ruleset: Ruleset, seed: int | None = None, *, sample: bool = False) -> BatchedAgent:
+def agent_for(
+    name: Name, ruleset: Ruleset, seed: int | None = None, *, sample: bool = False
+) -> BatchedAgent:
     agent = make_agent(name, seed, sample=sample)
     agent.check(ruleset)
     return agent

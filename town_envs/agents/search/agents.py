@@ -121,9 +121,16 @@ class ExpertAgent(_Searcher):
 
     def _plan(self, ruleset: Ruleset) -> _Plan:
         game = ruleset.game
-        trained, (schedule, foresight) = self.prior.trained(game), self._effort(game, self.simulations)
+        trained, (schedule, foresight) = (
+            self.prior.trained(game),
+            self._effort(game, self.simulations),
+        )
         reader, sight = trained.modules(game)
         mind = lookahead.new_mind(
-            foresight, trained.network, trained.work(ruleset), schedule.simulations, game.rules.STATE
+            foresight,
+            trained.network,
+            trained.work(ruleset),
+            schedule.simulations,
+            game.rules.STATE,
         )
         return _Plan(schedule, (lookahead, sight, reader), mind)

@@ -92,7 +92,9 @@ def value_of(modules: Any, mind: Lookahead, trial: Trial, world: State, values: 
                     values[seat] += work.values[seat]
                 break
             key = derive(trial.key, moves_made)
-            action = work.actions[drawn(priors, key) if mind.foresight.sample else likeliest(priors)]
+            action = work.actions[
+                drawn(priors, key) if mind.foresight.sample else likeliest(priors)
+            ]
             continue
         nodes[steps] = index
         branches[steps] = _most_urgent(mind.table[index], mind.foresight.exploration)

@@ -18,9 +18,17 @@ from town_envs.games.town66.rules import DISCARD, EXCHANGE, HAND, KEEP, STILL_IN
 LAYOUT = features_v0.LAYOUT + Layout(
     ("threats", (HAND,), "the chance that each tile keeps a frontier cell, the safest first"),
     ("safety", (3,), "that some tile keeps one, that one is certain to, and tiles with a future"),
-    ("reach", (3,), "the cells that one's tiles fit, now and ever, and tiles left without their own"),
+    (
+        "reach",
+        (3,),
+        "the cells that one's tiles fit, now and ever, and tiles left without their own",
+    ),
     ("bag", (3,), "the chance of drawing a tile that fits now, ever, and the same for three"),
-    ("rivals_stuck", (3,), "the chance that any rival, or every one, cannot place; their dead tiles"),
+    (
+        "rivals_stuck",
+        (3,),
+        "the chance that any rival, or every one, cannot place; their dead tiles",
+    ),
     ("future", (3,), "tiles out of the town that fit somewhere, and cells for them, for each seat"),
 )
 AT = LAYOUT.starts()

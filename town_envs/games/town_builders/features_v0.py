@@ -5,15 +5,15 @@ Checkpoints depend on every number here: a change needs a new version beside thi
 
 import numpy as np
 
-from town_envs.core.bits import lowest, members, read_bits, size
+from town_envs.core.bits import members
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.core.scratch import copy_of, zeros
 from town_envs.core.state import MOST_ACTIONS, is_over
 from town_envs.games.town_builders import rules, tactics, towns, views
-from town_envs.games.town_builders.options import MOST_CHARACTERS, MOST_INVESTED, SKILLS
+from town_envs.games.town_builders.options import SKILLS
 from town_envs.games.town_builders.rules import REFILL
-from town_envs.games.town_builders.towns import COLOURS, CUBES, ONE_CUBE, SEATS, TOWNS
+from town_envs.games.town_builders.towns import COLOURS, CUBES, ONE_CUBE, SEATS
 
 PER_SEAT = 13
 STANDINGS = 7

@@ -176,7 +176,9 @@ def _paid_at(state: State, row: float) -> float:
         return 0.0
     above = int(row + 1) - 1
     less = state.row_vp[above] if above >= 0 else 0
-    return float(less + (row - above) * (state.row_vp[min(above + 1, len(state.row_vp) - 1)] - less))
+    return float(
+        less + (row - above) * (state.row_vp[min(above + 1, len(state.row_vp) - 1)] - less)
+    )
 
 
 @compiled

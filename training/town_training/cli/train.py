@@ -58,10 +58,18 @@ def train(
 
     try:
         if is_grid:
-            numbers = [int(n) for n in seeds.split(",")] if seeds else [] if seed is None else [seed]
-            print(grids.train_grid(config, numbers, vary or [], out, changes, resume, workers, cluster))
+            numbers = (
+                [int(n) for n in seeds.split(",")] if seeds else [] if seed is None else [seed]
+            )
+            print(
+                grids.train_grid(
+                    config, numbers, vary or [], out, changes, resume, workers, cluster
+                )
+            )
         else:
-            run = trainer.train(config, out, seed=seed, overrides=changes, resume=resume, cluster=cluster)
+            run = trainer.train(
+                config, out, seed=seed, overrides=changes, resume=resume, cluster=cluster
+            )
             print(trainer.summary(run))
     except (trainer.Stopped, Interrupted) as stop:
         saved = stop.checkpoint if isinstance(stop, trainer.Stopped) else "each run that had begun"

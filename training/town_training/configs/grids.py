@@ -19,7 +19,9 @@ class Setting(NamedTuple):
 
     @property
     def overrides(self) -> list[str]:
-        return [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in self.values.items()]
+        return [
+            f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in self.values.items()
+        ]
 
 
 class _Varied(Settings):

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
 
 from town_envs.agents.registry import OWN_KINDS, is_known_name, is_path, make_agent, offered
-from town_envs.network.checkpoints import MLP, MOVES, Design, unregistered
 from town_envs.core.checks import shown, suggestion
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
+from town_envs.network.checkpoints import MLP, MOVES, Design, unregistered
 from town_envs.settings import (
     GameName,
     GameOptions,
@@ -75,7 +75,9 @@ class PpoSettings(Settings):
     """The keys keep their Stable-Baselines3 names and meanings."""
 
     learning_rate: Number = Field(3e-3, gt=0, le=1, description="at the start; see `anneal`")
-    n_steps: WholeNumber = Field(16, ge=1, le=100_000, description="a rollout is `num_envs` × `n_steps` moves")
+    n_steps: WholeNumber = Field(
+        16, ge=1, le=100_000, description="a rollout is `num_envs` × `n_steps` moves"
+    )
     batch_size: WholeNumber = Field(256, ge=2, description="moves in a minibatch")
     n_epochs: WholeNumber = Field(1, ge=1, le=1000, description="passes over each rollout")
     gamma: Number = Field(1.0, ge=0, le=1, description="the discount; games are short and finite")
@@ -111,8 +113,7 @@ class SelfPlaySettings(Settings):
         wrong: dict[Any, str] = {
             (name,): fault
             for name in weights
-            if name not in (SELF, PAST)
-            and (fault := _opponent_fault(name, info, SELF, PAST))
+            if name not in (SELF, PAST) and (fault := _opponent_fault(name, info, SELF, PAST))
         }
         if wrong:
             raise MistakeError(wrong)
@@ -159,7 +160,9 @@ class SearchSettings(Settings):
 class Config(Settings):
     game: GameName = Field(description="`town66`, `town66_solo` or `town_builders`")
     options: GameOptions = Field({}, description="the game's options")
-    algorithm: Literal["ppo", "search"] = Field("ppo", description="`ppo`, or `search` to learn from it")
+    algorithm: Literal["ppo", "search"] = Field(
+        "ppo", description="`ppo`, or `search` to learn from it"
+    )
     seed: WholeNumber = Field(0, ge=0, lt=2**64, description="fixes the whole run")
     total_timesteps: WholeNumber = Field(
         1_000_000, ge=1, le=_HUGE, description="the learner's moves, rounded up to whole rollouts"
@@ -257,7 +260,9 @@ class Config(Settings):
     def deals(self) -> list[Ruleset]:
         """The tables that new games draw from. A size that is listed twice comes twice as often."""
         counts = self.self_play.player_counts
-        return [self.tables[0].changed(num_players=count) for count in sorted(counts)] or self.tables
+        return [
+            self.tables[0].changed(num_players=count) for count in sorted(counts)
+        ] or self.tables
 
     def resolved(self) -> dict[str, Any]:
         """Every key with its value, as a config that gives the same run."""

@@ -40,7 +40,11 @@ def check_budget(job: Job, *, is_compiled: bool) -> None:
     require_memory(held, games)
 
     if (3 + snapshots) * weights + saved > MOST_TENSOR_BYTES:
-        causes = [network, *[f"{snapshots} snapshots"] * bool(snapshots), *[games] * (saved > weights)]
+        causes = [
+            network,
+            *[f"{snapshots} snapshots"] * bool(snapshots),
+            *[games] * (saved > weights),
+        ]
         raise ValueError(
             f"with {' and '.join(causes)}, a checkpoint would be over the limit of "
             f"{MOST_TENSOR_BYTES / 1e9:.0f} GB: make one of them smaller"
@@ -49,7 +53,9 @@ def check_budget(job: Job, *, is_compiled: bool) -> None:
     copies = 2 * snapshots + (24 if is_compiled else 8)
     require_memory(
         held + copies * weights + 3 * batch * units,
-        f"{network}, on {batch:,} positions at once, and {games}" if batch else f"{network} and {games}",
+        f"{network}, on {batch:,} positions at once, and {games}"
+        if batch
+        else f"{network} and {games}",
     )
 
 

@@ -24,7 +24,9 @@ _SIMPLE = {RandomAgent: rollouts.RANDOM, GreedyAgent: rollouts.GREEDY}
 def can_collect(ruleset: Ruleset, features: int, others: Sequence[BatchedAgent]) -> bool:
     """Whether the compiled loop can move for these opponents, besides `self` and `past`."""
     networks = [agent for agent in others if type(agent) not in _SIMPLE]
-    if len(others) > MOST_OPPONENTS - 2 or any(type(agent) is not NetworkAgent for agent in networks):
+    if len(others) > MOST_OPPONENTS - 2 or any(
+        type(agent) is not NetworkAgent for agent in networks
+    ):
         return False
     designs = [agent.trained(ruleset.game).design for agent in networks]  # type: ignore[attr-defined]
     versions = {features, *(design.features for design in designs)}
@@ -44,7 +46,10 @@ class Collector:
         return self._ruleset.game.rules.STATE
 
     def collect(
-        self, learner: Network, opponents: Sequence[tuple[BatchedAgent | None, float]], key: np.uint64
+        self,
+        learner: Network,
+        opponents: Sequence[tuple[BatchedAgent | None, float]],
+        key: np.uint64,
     ) -> np.ndarray:
         """Fill `rollout`, and return the indices of its samples in the order of games and moves.
 
@@ -63,7 +68,9 @@ class Collector:
                 break
             used, held = counters[[rollouts.SAMPLES, rollouts.ROWS]], len(self.rollout.samples)
             samples = held * 3 // 2 if used[0] > held else held
-            self._allocate(samples, max(int(1.25 * samples * used[1] / used[0]), len(self.rollout.rows)))
+            self._allocate(
+                samples, max(int(1.25 * samples * used[1] / used[0]), len(self.rollout.rows))
+            )
         games = self.rollout.samples["game"][: counters[rollouts.SAMPLES]]
         order = np.argsort(games, kind="stable")
         return order[games[order] <= games[order[self._size - 1]]]

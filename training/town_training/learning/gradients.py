@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from town_envs.core.compiling import Kernel, compiled, kernel
+from town_envs.core.compiling import Kernel, kernel
 from town_envs.core.game import Game
 from town_envs.games import GAMES
 from town_envs.network import scorer
 from town_envs.network.layers import (
     INPUTS,
     OUTPUTS,
-    START,
     TRUE_OUTPUTS,
     Network,
     layer_in,
@@ -82,7 +81,9 @@ def backward(
         slopes = units_of(layers, layer, scratch.slopes, moves)
         below = units_of(layers, layer - 1, scratch.units, moves)
         slopes_below = units_of(layers, layer - 1, scratch.slopes, moves)
-        _add_layer_gradient(layer_in(gradient, layers, layer), below[:, : layers[layer, INPUTS]], slopes)
+        _add_layer_gradient(
+            layer_in(gradient, layers, layer), below[:, : layers[layer, INPUTS]], slopes
+        )
         clear(slopes_below)
         back = _transposed_layer(transposed, layers, layer)
         add_product(slopes_below, slopes[:, : len(back)], back)
@@ -183,7 +184,9 @@ class Descent:
             state = self._optimiser.state[parameter]
             parameter.data = torch.from_numpy(views[0][name])
             for moment, view in zip(("exp_avg", "exp_avg_sq"), views[1:], strict=True):
-                state[moment] = torch.from_numpy(view[name]).copy_(state.get(moment, torch.zeros(())))
+                state[moment] = torch.from_numpy(view[name]).copy_(
+                    state.get(moment, torch.zeros(()))
+                )
             state["step"] = self._steps.copy_(state.get("step", torch.zeros(())))
 
     def refresh(self) -> None:

@@ -183,7 +183,9 @@ class Learner:
                 )
                 means.append(result.mean)
                 if against:
-                    row[f"eval/{job.labels.get(name, name)}_{table.num_players}_players"] = result.mean
+                    row[f"eval/{job.labels.get(name, name)}_{table.num_players}_players"] = (
+                        result.mean
+                    )
             row[SCORE] = float(np.mean(means))
         return row
 

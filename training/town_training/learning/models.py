@@ -53,7 +53,9 @@ def usable(device: str) -> torch.device:
     kind, _, index = device.partition(":")  # torch.device wraps a large index round.
     has_cuda = index.isdecimal() or not index
     has_cuda = has_cuda and int(index[:9] or 0) < torch.cuda.device_count()
-    if not {"cpu": True, "cuda": has_cuda, "mps": torch.backends.mps.is_available()}.get(kind, True):
+    if not {"cpu": True, "cuda": has_cuda, "mps": torch.backends.mps.is_available()}.get(
+        kind, True
+    ):
         raise ValueError(f"device {device} is not available to torch on this machine")
     return torch.device(device)
 
@@ -65,8 +67,12 @@ def new_model(config: ConfigSource, *, overrides: Sequence[str] = ()) -> Maskabl
     if settings.start_from and "policy" not in settings.model_fields_set:
         design = Recipe.of(checkpoint_named(settings.start_from, ruleset.game)).design
     check_fits(ruleset, settings.num_envs, steps_held=3 * settings.ppo.n_steps)
-    env = make_vec_env(ruleset.game.id, settings.num_envs, seed=settings.seed, **ruleset.option_values())
-    return build(MaskablePPO, env, Recipe(design, ruleset), settings.ppo, settings.device, settings.seed)
+    env = make_vec_env(
+        ruleset.game.id, settings.num_envs, seed=settings.seed, **ruleset.option_values()
+    )
+    return build(
+        MaskablePPO, env, Recipe(design, ruleset), settings.ppo, settings.device, settings.seed
+    )
 
 
 def load_model(
@@ -98,7 +104,9 @@ def load_model(
     if isinstance(loaded, MovePolicy):
         _require_plain_observations(env, ruleset)
     elif _is_normalised(env, ruleset):
-        warnings.warn(f"{checkpoint} was trained on observations as the game gives them", stacklevel=2)
+        warnings.warn(
+            f"{checkpoint} was trained on observations as the game gives them", stacklevel=2
+        )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
         model = build(MaskablePPO, env, recipe._replace(ruleset=ruleset), ppo, device, 0)
@@ -160,7 +168,10 @@ def _design_of(model: MaskablePPO) -> Design:
         except (TypeError, ValueError) as error:
             raise ValueError(f"a checkpoint holds only plain policy_kwargs: {error}") from None
     activation, layers = policy.activation_fn.__name__, policy.net_arch
-    if activation not in ("Tanh", "ReLU") or type(policy.features_extractor) is not FlattenExtractor:
+    if (
+        activation not in ("Tanh", "ReLU")
+        or type(policy.features_extractor) is not FlattenExtractor
+    ):
         raise ValueError(
             "an mlp has Tanh or ReLU and no features extractor: for this network, make a subclass "
             "that builds it, and call town_training.register_policy"

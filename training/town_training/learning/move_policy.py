@@ -92,7 +92,9 @@ class MovePolicy(MaskableActorCriticPolicy):
         heads, places = self.scorer(owners, *features), owners * width + actions
         logits = heads.new_full((count * width,), UNLISTED)
         logits = logits.index_copy_(0, places, heads[:, LOGIT]).view(count, width)
-        log_probabilities = (logits if masks is None else logits.where(masks, _MASKED)).log_softmax(1)
+        log_probabilities = (logits if masks is None else logits.where(masks, _MASKED)).log_softmax(
+            1
+        )
         weights = log_probabilities.detach().view(-1).index_select(0, places).exp()
         values = heads.new_zeros(count, heads.shape[1] - VALUE)
         values.index_add_(0, owners, weights[:, None] * heads[:, VALUE:])

@@ -77,14 +77,22 @@ class Recipe(NamedTuple):
         design = self.design
         if self.own_class is None and design.kind not in _classes:
             raise ValueError(unregistered(design.kind))
-        chosen, settings = checked_class(self.own_class or _classes[design.kind]), dict(design.kwargs)
+        chosen, settings = (
+            checked_class(self.own_class or _classes[design.kind]),
+            dict(design.kwargs),
+        )
         if design.kind == MOVES:
             settings |= design.model_dump(include={"net_arch", "features", "rival_values"})
         elif design.kind == MLP:
             for key in settings:
                 one_of("each of an mlp's policy.kwargs", key, ("activation_fn", "net_arch"))
-            activation = one_of("activation_fn", settings.pop("activation_fn", "Tanh"), _ACTIVATIONS)
-            settings = {"net_arch": design.net_arch, "activation_fn": _ACTIVATIONS[activation]} | settings
+            activation = one_of(
+                "activation_fn", settings.pop("activation_fn", "Tanh"), _ACTIVATIONS
+            )
+            settings = {
+                "net_arch": design.net_arch,
+                "activation_fn": _ACTIVATIONS[activation],
+            } | settings
         if issubclass(chosen, MovePolicy):
             features_of(self.ruleset.game, design.features)
             settings["ruleset"] = self.ruleset
@@ -100,7 +108,9 @@ class Recipe(NamedTuple):
         except TypeError as error:
             own = {*inspect.signature(chosen).parameters, *inspect.signature(Policy).parameters}
             if unknown := [key for key in settings if key not in own]:
-                raise ValueError(f"{chosen.__name__} takes no policy.kwargs.{unknown[0]}") from error
+                raise ValueError(
+                    f"{chosen.__name__} takes no policy.kwargs.{unknown[0]}"
+                ) from error
             raise
         policy.set_training_mode(False)
         if weights is not None:

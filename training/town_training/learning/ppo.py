@@ -115,7 +115,9 @@ def _write_slopes(
         # Slopes far below float32's precision would only become denormal numbers, which are slow.
         probability = np.exp(np.float32(log_prob)) if log_prob > -30 else 0.0
         by_policy = by_log_prob * ((move == sample.chosen) - probability)
-        slopes[move, LOGIT] = weight * (by_policy + loss.ent_coef * probability * (log_prob + entropy))
+        slopes[move, LOGIT] = weight * (
+            by_policy + loss.ent_coef * probability * (log_prob + entropy)
+        )
         for place in range(valued):
             by_value = loss.vf_coef * values[place] * network.value_scale
             slopes[move, VALUE + place] = weight * by_value * probability
@@ -153,9 +155,13 @@ def _find_gradient(game: Game) -> Kernel:
                 for index in batch[first : first + positions]:
                     sample = samples[index]
                     own = slice(move, move + sample.moves)
-                    read_heads(network, heads[own], int(sample.seats), scratch.priors, scratch.values)
+                    read_heads(
+                        network, heads[own], int(sample.seats), scratch.priors, scratch.values
+                    )
                     advantage = (sample.advantage - centre) / spread
-                    _write_slopes(loss, network, sample, advantage, scratch, slopes[own], figures[part])
+                    _write_slopes(
+                        loss, network, sample, advantage, scratch, slopes[own], figures[part]
+                    )
                     move += sample.moves
                 backward(network.layers, transposed, scratch, positions, moves, parts[part])
                 first += positions
@@ -203,7 +209,13 @@ class CompiledPPO(MaskablePPO):
         self._last_obs = np.zeros(0)  # The environment is never stepped, so it needs no reset.
 
     def collect_rollouts(
-        self, env: Any, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int, *_: Any, **__: Any
+        self,
+        env: Any,
+        callback: BaseCallback,
+        rollout_buffer: Any,
+        n_rollout_steps: int,
+        *_: Any,
+        **__: Any,
     ) -> bool:
         callback.on_rollout_start()
         started = time.perf_counter()
@@ -270,7 +282,10 @@ class CompiledPPO(MaskablePPO):
 
     def _log(self, loss: Loss, history: np.ndarray, last_epoch: int) -> None:
         means, last, samples = history.mean(axis=0), history[-1], self.collector.rollout.samples
-        values, returns = samples["value"][self.learnt_from], samples["returns"][self.learnt_from, 0]
+        values, returns = (
+            samples["value"][self.learnt_from],
+            samples["returns"][self.learnt_from, 0],
+        )
         total = last[POLICY_LOSS] + loss.ent_coef * last[ENTROPY_LOSS]
         figures = {
             "entropy_loss": means[ENTROPY_LOSS],

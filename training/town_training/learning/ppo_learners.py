@@ -116,11 +116,17 @@ class StockLearner(_PpoLearner):
     def _sit_down(self, games: Arrays) -> None:
         """Carry on the saved games, unless there are none or another release laid them out."""
         model, self._games = self.model, None
-        model._last_obs, model._last_episode_starts = self.env.reset(), np.ones(model.n_envs, np.bool_)
+        model._last_obs, model._last_episode_starts = (
+            self.env.reset(),
+            np.ones(model.n_envs, np.bool_),
+        )
         if "layout" in games and games["layout"].tobytes() == self._layout().tobytes():
             parts = under("env/", games)
             model._last_obs = self.env.restore([parts[str(n)] for n in range(len(parts))])
-            model._last_episode_starts, self._tables.past.held = games["starts"], games["held"].copy()
+            model._last_episode_starts, self._tables.past.held = (
+                games["starts"],
+                games["held"].copy(),
+            )
 
     def _layout(self) -> np.ndarray:
         kinds = [(part.dtype, part.ndim) for part in self.env.saved()]

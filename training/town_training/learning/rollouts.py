@@ -80,7 +80,12 @@ def _keep(rollout: Rollout, state: State, work: Work, count: int, chosen: int) -
         return -1
     copy_rows(rollout.rows[row : row + count + 1], work.inputs)
     sample, rollout.states[index] = rollout.samples[index], state
-    sample.row, sample.moves, sample.chosen, sample.action = row, count, chosen, work.actions[chosen]
+    sample.row, sample.moves, sample.chosen, sample.action = (
+        row,
+        count,
+        chosen,
+        work.actions[chosen],
+    )
     sample.seat, sample.seats = state.to_move, state.num_players
     sample.log_prob, sample.value = work.priors[chosen], work.values[state.to_move]
     return int(index)

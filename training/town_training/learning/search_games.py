@@ -31,7 +31,9 @@ class Games(NamedTuple):
 
     def last(self, count: int) -> "Games":
         first_move = self.lengths[:-count].sum()
-        return Games(*(part[-count:] for part in self[:3]), *(part[first_move:] for part in self[3:]))
+        return Games(
+            *(part[-count:] for part in self[:3]), *(part[first_move:] for part in self[3:])
+        )
 
     def positions(self, tables: Sequence[Ruleset]) -> States:
         """The position before each move, under the largest table's rules."""
@@ -39,7 +41,10 @@ class Games(NamedTuple):
         sizes = np.array([table.num_players for table in tables])
         states.records["num_players"] = sizes[self.tables]
         states.deal(rows, self.deals)
-        positions, firsts = States(tables[-1], len(self.actions)), self.lengths.cumsum() - self.lengths
+        positions, firsts = (
+            States(tables[-1], len(self.actions)),
+            self.lengths.cumsum() - self.lengths,
+        )
         for turn in range(self.lengths.max(initial=0)):
             rows = rows[self.lengths[rows] > turn]
             positions.records[firsts[rows] + turn] = states.records[rows]

@@ -67,7 +67,9 @@ class SearchLearner(Learner):
 
     def _play(self) -> Games:
         config, settings = self.config, self.config.search
-        expert = ExpertAgent("expert", self._agent(self._champion), efforts.NEWEST, settings.simulations)
+        expert = ExpertAgent(
+            "expert", self._agent(self._champion), efforts.NEWEST, settings.simulations
+        )
         play = functools.partial(play_game, expert, config.deals, settings.td_lambda)
         keys = list(derive_keys(self.key("games"), np.arange(settings.games)))
         if self._executor:
@@ -77,7 +79,10 @@ class SearchLearner(Learner):
 
     def _fit(self, games: Games, moves: int, left: float) -> None:
         settings, policy = self.config.search, self.model.policy
-        positions, chance = games.positions(self.config.deals), np.random.default_rng(int(self.key("fit")))
+        positions, chance = (
+            games.positions(self.config.deals),
+            np.random.default_rng(int(self.key("fit"))),
+        )
         for group in policy.optimizer.param_groups:
             group["lr"] = settings.learning_rate * left
         losses = []
@@ -119,7 +124,9 @@ class SearchLearner(Learner):
         return float(np.mean([play(challenger, table, against=champion).mean for table in tables]))
 
     def _agent(self, weights: Arrays) -> NetworkAgent:
-        return NetworkAgent("network", Trained.of(weights, self.config.design, self.config.tables[0]))
+        return NetworkAgent(
+            "network", Trained.of(weights, self.config.design, self.config.tables[0])
+        )
 
     def _to_resume(self) -> Arrays:
         buffer = self._buffer[0]._asdict() if self._buffer else {}

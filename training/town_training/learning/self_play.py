@@ -97,7 +97,9 @@ class MixedTables(Seating):
         seated = [players[name] for name in league.weights] or [self.present]
         super().__init__(States(config.tables[-1], config.num_envs), seated)
         self._league, self._sizes = league, np.array([table.num_players for table in config.deals])
-        self._shares = np.cumsum(list(league.weights.values())) / (sum(league.weights.values()) or 1)
+        self._shares = np.cumsum(list(league.weights.values())) / (
+            sum(league.weights.values()) or 1
+        )
         for player in seated:
             if isinstance(player, ObjectPlayer) and len(config.tables) > 1:
                 raise ValueError(

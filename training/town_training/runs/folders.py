@@ -40,7 +40,9 @@ class RunFolder(RunCheckpoints):
 
     def tidy_after(self, steps: int) -> None:
         """Clear the way for the checkpoints that a run resumed at `steps` will write."""
-        for draft in filter(is_draft, [*self.path.glob(".*"), *self.path.glob(f"{CHECKPOINTS}/.*")]):
+        for draft in filter(
+            is_draft, [*self.path.glob(".*"), *self.path.glob(f"{CHECKPOINTS}/.*")]
+        ):
             discard(draft)
         for folder in self.checkpoint_folders():
             if folder.name > self.folder_for(steps).name:

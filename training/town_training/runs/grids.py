@@ -50,7 +50,9 @@ def train_grid(
             run = RunFolder(folder / setting.folder / f"seed_{seed}")
             job = planning.plan(source, config, run, resume=resume)
             sharing = min(workers, len(settings) * len(seeds))
-            runs.append((run, job._replace(cores=1 if cluster else max(cores() // max(sharing, 1), 1))))
+            runs.append(
+                (run, job._replace(cores=1 if cluster else max(cores() // max(sharing, 1), 1)))
+            )
     with open_executor(workers, cluster, graceful=True) as executor:
         if vary:
             _write_grid(folder, settings, seeds)

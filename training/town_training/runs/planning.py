@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 
 from town_envs.agents.registry import pinned, unpinned
-from town_training.configs.settings import Config, ConfigSource, PolicySettings, Reading, read_config
+from town_training.configs.settings import (
+    Config,
+    ConfigSource,
+    PolicySettings,
+    Reading,
+    read_config,
+)
 from town_training.configs.versions import with_versions
 from town_training.learning.budget import check_budget
 from town_training.learning.learner import Job

@@ -10,9 +10,9 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from town_envs.core.checks import shown
 from town_envs.arena.executor import Executor, open_executor
 from town_envs.arena.progress import progress
+from town_envs.core.checks import shown
 from town_envs.core.files import discard
 from town_envs.network.checkpoints import RESUME, Checkpoint
 from town_training.configs.settings import ConfigSource
@@ -62,7 +62,9 @@ def train(
         )
     if not (callback is None or callable(callback) or isinstance(callback, list | BaseCallback)):
         raise ValueError(f"callback must be a Stable-Baselines3 callback, not {shown(callback)}")
-    run = RunFolder(chosen_folder(out or (home_of(config) if resume else None), name, resume=resume))
+    run = RunFolder(
+        chosen_folder(out or (home_of(config) if resume else None), name, resume=resume)
+    )
     job = planning.plan(config, settings, run, policy, resume=resume)
     with open_executor(cluster=cluster, quiet=True) if cluster else contextlib.nullcontext() as far:
         train_in(run, job, resume=resume, quiet=quiet, callback=callback, executor=far)
@@ -130,7 +132,9 @@ def _learn(learner: Learner, run: RunFolder, callback: Any, quiet: bool) -> None
             row = learner.update()
             is_last = learner.steps >= config.total_timesteps or learner.callback.has_stopped
             is_checkpoint = is_last or learner.passed(config.checkpoint_every)
-            if config.evaluation.games and (is_checkpoint or learner.passed(config.evaluation.every)):
+            if config.evaluation.games and (
+                is_checkpoint or learner.passed(config.evaluation.every)
+            ):
                 row |= learner.evaluate()
             log.write(row)
             stopping = bool(requests)
