@@ -101,9 +101,9 @@ class Checkpoint:
             arrays: Arrays = safetensors.numpy.load(content)
         except (safetensors.SafetensorError, TypeError, AttributeError, KeyError) as error:
             raise ValueError(f"{path} is damaged or cut short ({error})") from None
-        if self.description.format_version > 1:
-            if sha256(content) != self.description.sha256.get(name):
-                raise ValueError(f"{path} is damaged: its checksum is not the one in {DESCRIPTION}")
+        has_checksums = self.description.format_version > 1
+        if has_checksums and sha256(content) != self.description.sha256.get(name):
+            raise ValueError(f"{path} is damaged: its checksum is not the one in {DESCRIPTION}")
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise ValueError(f"{path} is damaged: it holds numbers that are not finite")
         return arrays

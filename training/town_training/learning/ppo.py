@@ -141,7 +141,10 @@ def _find_gradient(game: Game) -> Kernel:
         centre, spread = 0.0, 1.0
         if loss.normalize_advantage:
             centre, spread = _mean_and_deviation(samples, batch)
-        while (part := atomic_add(claimed, 0, 1)) < len(parts):
+        while True:
+            part = atomic_add(claimed, 0, 1)
+            if part >= len(parts):
+                return
             clear(parts[part : part + 1])
             figures[part, -1] = 1 / len(batch)
             first, stop = part * len(batch) // len(parts), (part + 1) * len(batch) // len(parts)
