@@ -52,7 +52,7 @@ def assert_same_steps(ours, stock, steps, mistake_at=None):
 @limits
 @expects_forfeits
 def test_gymnasium_steps_and_restarts(game, limit):
-    ours, stock = both(game, max_episode_steps=limit, disable_env_checker=True)
+    ours, stock = both(game, max_episode_steps=limit, disable_env_checker=True, copy=True)
     assert ours.observation_space == stock.observation_space
     assert ours.action_space == stock.action_space
     assert_same_steps(ours, stock, 30, mistake_at=1)

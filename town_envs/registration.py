@@ -11,7 +11,7 @@ from town_envs.agents.base import BatchedAgent
 from town_envs.api.one_seat import OneSeatEnv, SoloEnv
 from town_envs.api.seating import Seating
 from town_envs.api.vector import VectorGames
-from town_envs.core.checks import shown, whole_number
+from town_envs.core.checks import flag, shown, whole_number
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.memory import check_fits
 from town_envs.core.showing import FLOAT32, checked_dtype
@@ -62,6 +62,7 @@ def make_env(
     render_mode: str | None = None,
     spectator: bool = False,
     on_illegal: str = "end",
+    copy: bool = True,
     **options: Any,
 ) -> SoloEnv:
     ruleset = find_game(game).ruleset(**options)
@@ -70,6 +71,7 @@ def make_env(
         "render_mode": render_mode,
         "spectator": spectator,
         "on_illegal": on_illegal,
+        "copy": copy,
     }
     if ruleset.game.is_solo:
         return SoloEnv(ruleset, **settings)
@@ -95,7 +97,9 @@ def split_settings(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, 
     """A vector environment's settings: those for `SeatedBatch`, and those for `make_seating`."""
     of_the_batch = {name: settings[name] for name in _BATCH_SETTINGS if name in settings}
     rest = {name: value for name, value in settings.items() if name not in of_the_batch}
-    rest.pop("disable_env_checker", None)  # `gymnasium.make` takes it; here there is no checker.
+    # `gymnasium.make` takes these too. Here there is no checker, and new arrays cost no copy.
+    rest.pop("disable_env_checker", None)
+    flag("copy", rest.pop("copy", True))
     return of_the_batch, rest | {"dtype": settings.get("dtype", FLOAT32)}
 
 

@@ -47,8 +47,9 @@ class SoloEnv(SingleGame, gymnasium.Env[np.ndarray, Any]):
         render_mode: str | None = None,
         spectator: bool = False,
         on_illegal: str = "end",
+        copy: bool = True,
     ) -> None:
-        super().__init__(ruleset, render_mode, spectator, on_illegal)
+        super().__init__(ruleset, render_mode, spectator, on_illegal, copy)
         self.observation_space = vector_space(ruleset.layout)
         self.action_space = Discrete(ruleset.action_count)
         self.state_space = vector_space(ruleset.state_layout)
@@ -65,11 +66,12 @@ class SoloEnv(SingleGame, gymnasium.Env[np.ndarray, Any]):
                 self._begin_from_drawn(drawn, options)
         else:
             self._begin(None, options)
-        return self._observation.copy(), self._info()
+        return self._observation.copy() if self._copy else self._observation, self._info()
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, Info]:
         over = self._play(action) == NOBODY
-        return self._observation.copy(), self._rewards.item(self.seat), over, False, self._info()
+        observation = self._observation.copy() if self._copy else self._observation
+        return observation, self._rewards.item(self.seat), over, False, self._info()
 
     def showing(self, states: States, row: int, seat: int, is_dealt: bool) -> Self:
         """An environment like this one around a true copy of one of `states`, to be looked at."""
@@ -94,7 +96,8 @@ class SoloEnv(SingleGame, gymnasium.Env[np.ndarray, Any]):
     def _info(self) -> Info:
         if self.render_mode == "human":
             self.render()
-        return {"action_mask": self._mask.copy(), "illegal": self._forfeited}
+        mask = self._mask.copy() if self._copy else self._mask
+        return {"action_mask": mask, "illegal": self._forfeited}
 
 
 class OneSeatEnv(SoloEnv):

@@ -7,6 +7,7 @@ import numpy as np
 from town_envs.core.chance import derive
 from town_envs.core.compiling import Kernel, State, compiled, kernel
 from town_envs.core.game import Game
+from town_envs.core.lanes import prefetch
 from town_envs.core.outcome import play_and_pay, start
 from town_envs.core.showing import shower
 from town_envs.core.state import NOBODY, is_over, write_mask
@@ -65,6 +66,7 @@ def step_alone(game: Game, dtype: np.dtype, at_once: bool) -> Kernel:
         offences = ended = 0
         for row in range(len(states)):
             state, episode = states[row], book[row]
+            prefetch(observations, row + 1, 0)
             moves = at_once or not episode.done
             rewards[row] = 0
             if moves:
@@ -82,6 +84,7 @@ def step_alone(game: Game, dtype: np.dtype, at_once: bool) -> Kernel:
                     write_mask(state, first_masks[row])
             if not moves:
                 _note(state, episode, False, 0.0, limit, flags[:, row])
+            prefetch(observations, row + 1, 1)
             show(observation, state, 0, observations[row], masks[row])
         return offences
 
