@@ -1,14 +1,37 @@
 # Every target does its own set-up. PYTHON must be 3.11 or later.
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PEERS := .venv-bench
-LIBRARIES := tianshou torchrl rllib minari
+LIBRARIES := $(basename $(notdir $(wildcard examples/libraries/requirements/*.txt)))
 OLDEST := .venv-oldest
+NEWEST := .venv-newest
+TEST_TOOLS := httpx hypothesis moviepy playwright pytest
+
+version_of = $(shell $(1) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
+made_by_another = $(if $(filter-out $(call version_of,$(1)/bin/python),$(call version_of,$(2))),$(1))
+
+# Naming a Python replaces the environments that another version made.
+STALE := $(if $(wildcard $(NEWEST)),$(call made_by_another,$(NEWEST),$(NEWEST_PYTHON)))
+ifneq ($(origin PYTHON),file)
+STALE += $(foreach venv,$(wildcard $(VENV) $(PEERS) $(OLDEST) $(LIBRARIES:%=.venv-%)),\
+	$(call made_by_another,$(venv),$(PYTHON)))
+endif
+.PHONY: $(STALE:%=%/.ready)
+
+# Make the target's environment with Python $(1), unless a sound one is there.
+IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
+define environment
+@if [ -n "$(filter $(@D),$(STALE))" ] || ! $(@D)/bin/python -c 'import pip; $(IS_RECENT)' 2>/dev/null; then \
+	$(1) -c '$(IS_RECENT)' || { echo "$(1) is not Python 3.11 or later: try make PYTHON=python3.11" >&2; exit 1; }; \
+	$(1) -m venv $(if $(wildcard $(@D)/pyvenv.cfg),--clear) $(@D); \
+fi
+endef
 
 .DEFAULT_GOAL := help
-.PHONY: help setup quickstart test test-slow lint bench compat compat-oldest $(LIBRARIES:%=compat-%)
+.PHONY: help setup quickstart test test-slow lint bench compat compat-oldest compat-newest $(LIBRARIES:%=compat-%)
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' Makefile
@@ -37,7 +60,7 @@ lint: $(READY) ## Check style, types and the direction of imports
 bench: $(READY) $(PEERS)/.ready ## Measure speed beside PettingZoo, OpenSpiel and Pgx (ARGS=--help)
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-compat: $(LIBRARIES:%=compat-%) compat-oldest ## Try other RL libraries, and our oldest dependencies
+compat: $(LIBRARIES:%=compat-%) compat-oldest compat-newest ## Try other RL libraries, our oldest dependencies and the newest Python
 
 # Environments with different versions of numba would keep overwriting one cache.
 $(LIBRARIES:%=compat-%): compat-%: .venv-%/.ready
@@ -46,26 +69,36 @@ $(LIBRARIES:%=compat-%): compat-%: .venv-%/.ready
 # The test left out meets a fault of Gymnasium 1.1's own wrappers, which fail on CartPole too.
 compat-oldest: $(OLDEST)/.ready
 	NUMBA_CACHE_DIR=$(CURDIR)/$(OLDEST)/numba $(OLDEST)/bin/pytest -m "not slow" \
-		-p tests.without_torch -k "not test_gymnasiums_vector_wrappers_work" $(ARGS)
+		-k "not test_gymnasiums_vector_wrappers_work" $(ARGS)
+	$(OLDEST)/bin/tensorboard --version
+
+compat-newest: $(READY) $(NEWEST)/.ready
+	OTHER_PYTHON=$(abspath $(BIN)/python) $(NEWEST)/bin/pytest -m "not slow" $(ARGS)
 
 $(READY): pyproject.toml constraints.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(call environment,$(PYTHON))
 	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 $(PEERS)/.ready: benchmarks/speed/peers.txt
-	$(PYTHON) -m venv --clear $(PEERS)
+	$(call environment,$(PYTHON))
 	$(PEERS)/bin/pip install --requirement $<
 	touch $@
 
 $(LIBRARIES:%=.venv-%/.ready): .venv-%/.ready: examples/libraries/requirements/%.txt pyproject.toml
-	$(PYTHON) -m venv .venv-$*
+	$(call environment,$(PYTHON))
 	.venv-$*/bin/pip install --no-compile --requirement $< --editable .
 	touch $@
 
 $(OLDEST)/.ready: pyproject.toml
-	$(PYTHON) -m venv $(OLDEST)
-	sed -n '/^dependencies = /,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' $< > $(OLDEST)/lower-bounds.txt
+	$(call environment,$(PYTHON))
+	sed -n '/^dependencies = /,/^all = /p' $< | grep -o '"[^" ]*>=[^"]*"' \
+		| sed 's/"//g; s/\[.*]//; s/>=/==/' > $(OLDEST)/lower-bounds.txt
 	$(OLDEST)/bin/pip install --no-compile --constraint $(OLDEST)/lower-bounds.txt \
-		--editable ".[render,play,balance]" httpx hypothesis moviepy playwright pytest
+		--editable ".[all]" $(TEST_TOOLS)
+	touch $@
+
+$(NEWEST)/.ready: pyproject.toml
+	$(call environment,$(NEWEST_PYTHON))
+	$(NEWEST)/bin/pip install --no-compile --editable ".[all]" $(TEST_TOOLS)
 	touch $@

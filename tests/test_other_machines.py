@@ -1,0 +1,76 @@
+"""Other Pythons, and Windows."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.commands import town
+from town_envs.arena import processes
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.skipif("OTHER_PYTHON" not in os.environ, reason="run by make compat-newest")
+def test_a_run_begun_under_one_python_carries_on_under_another(tmp_path):
+    from tests.short_runs import ROLLOUT, TINY
+    from town_training.runs.logs import STEPS, read_progress
+
+    (tmp_path / "tiny.yaml").write_text(json.dumps(TINY | {"game": "town66_solo"}))
+    other, run = os.environ["OTHER_PYTHON"], tmp_path / "run"
+    assert subprocess.check_output([other, "-V"], text=True).split()[1] != sys.version.split()[0]
+    for rollouts, python in enumerate([other, sys.executable, other], 1):
+        arguments = [tmp_path / "tiny.yaml", "--out", run, "--resume"]
+        arguments += ["--set", f"total_timesteps={rollouts * ROLLOUT}"]
+        before = read_progress(run)
+        subprocess.run([python, ROOT / "training/train.py", *arguments], check=True)
+        *kept, added = read_progress(run)
+        assert (kept, added[STEPS]) == (before, rollouts * ROLLOUT)
+    assert town("benchmark --deals 10", run).status == 0
+
+
+def test_windows_gets_no_more_workers_than_it_allows(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(processes, "sys", type("Windows", (), {"platform": "win32"}))
+        with processes.start_processes(100) as started:
+            assert started._pool._max_workers == 61
+
+
+FAKE_PYTHON = """#!/bin/sh
+case "$1 $2" in
+"-m venv") shift 2; [ "$1" = --clear ] && shift && rm -r "$1"
+    mkdir -p "$1/bin"; touch "$1/pyvenv.cfg"; cp -n "$0" "$1/bin/python"; cp -n /bin/true "$1/bin/pip"
+    exit 0;;
+*print*) echo 3.{minor};;
+*) [ {minor} -ge 11 ];;
+esac
+"""
+
+
+@pytest.mark.skipif(not (shutil.which("make") and Path("/bin/true").exists()), reason="needs make")
+def test_make_replaces_an_environment_of_another_python_and_no_other(tmp_path):
+    for name in "Makefile", "pyproject.toml", "constraints.txt":
+        shutil.copy(ROOT / name, tmp_path)
+    for name, minor in ("python3", 9), ("python3.11", 11), ("python3.12", 12):
+        (tmp_path / name).write_text(FAKE_PYTHON.format(minor=minor))
+        (tmp_path / name).chmod(0o755)
+    settings = {"cwd": tmp_path, "env": {"PATH": f"{tmp_path}:{os.environ['PATH']}"}, "text": True}
+
+    def python_after(*arguments):
+        done = subprocess.run(["make", "setup", *arguments], capture_output=True, **settings)
+        version = subprocess.check_output([".venv/bin/python", "-c", "print"], **settings)
+        return done.stderr.partition("\n")[0], version.strip()
+
+    subprocess.run(["python3", "-m", "venv", ".venv"], check=True, **settings)
+    assert python_after() == (
+        "python3 is not Python 3.11 or later: try make PYTHON=python3.11",
+        "3.9",
+    )
+    assert python_after("PYTHON=python3.11") == ("", "3.11")
+    assert python_after("PYTHON=python3.12") == ("", "3.12")
+    (tmp_path / ".venv/.ready").unlink()
+    assert python_after() == ("", "3.12")
