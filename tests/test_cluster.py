@@ -4,8 +4,6 @@ import json
 import os
 import shutil
 import socket
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,6 +12,8 @@ import pytest
 
 import town_envs
 import town_training
+from tests.commands import town_process
+from tests.test_examples import EXAMPLES
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -32,11 +32,6 @@ def cluster():
         yield started
 
 
-def town(*arguments, folder=None):
-    command = [sys.executable, "-P", "-c", "from town_training.cli import main; main()", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-
-
 def test_a_cluster_gives_the_local_results(cluster, tmp_path):
     address = cluster.scheduler_address
     for run in (
@@ -53,10 +48,31 @@ def test_a_cluster_gives_the_local_results(cluster, tmp_path):
     (tmp_path / "weights.py").write_text("def best(masks): return masks.argmax(axis=1)")
     (tmp_path / "mine.py").write_text("import weights\npolicy = lambda _, m: weights.best(m)")
     arguments = "eval", "mine:policy", "--game", "town66", "--games", "200", "--json"
-    remote = town(*arguments, "--cluster", address, "--record", "games", folder=tmp_path)
-    assert remote.returncode == 0, remote.stderr
-    assert json.loads(remote.stdout) == json.loads(town(*arguments, folder=tmp_path).stdout)
+    remote = town_process(*arguments, "--cluster", address, "--record", "games", cwd=tmp_path)
+    assert remote.status == 0, remote.err
+    assert json.loads(remote.out) == json.loads(town_process(*arguments, cwd=tmp_path).out)
     assert len(list((tmp_path / "games").iterdir())) == 200
+
+
+def test_imported_modules_travel_and_are_never_stale(cluster, tmp_path):
+    shutil.copytree(EXAMPLES / "nim", tmp_path / "nim")
+    command = "eval mine --import my_code --game nim --against random --games 200 --json"
+    away = f"{command} --cluster {cluster.scheduler_address}"
+    results = []
+    for choice in "masks.argmax(1)", "masks.cumsum(1).argmax(1)":
+        (tmp_path / "my_code.py").write_text(
+            "import nim, town_envs\n"
+            f"def policy(observations, masks): return {choice}\n"
+            "town_envs.register_agent('mine', lambda seed: policy)\n"
+        )
+        results.append(town_process(away, cwd=tmp_path))
+        assert results[-1].status == 0, results[-1].err
+    assert results[0].out != results[1].out == town_process(command, cwd=tmp_path).out
+
+    with (tmp_path / "nim" / "rules.py").open("a") as rules:
+        rules.write("# edited\n")
+    status, _, err = town_process(away, cwd=tmp_path)
+    assert status == 2 and "nim has changed" in err
 
 
 def test_seeds_trained_on_a_cluster_come_back_as_the_local_runs(cluster, tmp_path):
@@ -69,8 +85,10 @@ def test_seeds_trained_on_a_cluster_come_back_as_the_local_runs(cluster, tmp_pat
         ("away", ["--cluster", cluster.scheduler_address]),
         ("here", ["--workers", "2"]),
     ):
-        finished = town("train", "tiny", "--seeds", "1,2", "--out", out, *where, folder=tmp_path)
-        assert finished.returncode == 0, finished.stderr
+        finished = town_process(
+            "train", "tiny", "--seeds", "1,2", "--out", out, *where, cwd=tmp_path
+        )
+        assert finished.status == 0, finished.err
     for seed in "seed_1", "seed_2":
         assert stored(tmp_path / "away" / seed) == stored(tmp_path / "here" / seed)
 
@@ -140,6 +158,6 @@ def test_an_unreachable_scheduler_gets_a_clear_error_within_seconds():
         with pytest.raises(ConnectionError, match=f"no Dask scheduler answered at {address}"):
             town_envs.benchmark("random", cluster=address)
         assert time.monotonic() - began < 15
-        finished = town("benchmark", "random", "--cluster", address)
-    assert finished.returncode == 2
-    assert finished.stderr == f"error: no Dask scheduler answered at {address} within 5 seconds\n"
+        finished = town_process("benchmark", "random", "--cluster", address)
+    assert finished.status == 2
+    assert finished.err == f"error: no Dask scheduler answered at {address} within 5 seconds\n"

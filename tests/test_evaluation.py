@@ -55,13 +55,43 @@ def test_figures_are_those_of_the_recorded_games(tmp_path):
     assert [seat.win_rate for seat in result.by_seat] == pytest.approx(wins.mean(axis=0))
 
 
-def test_recorded_games_are_never_overwritten(tmp_path):
-    town_envs.evaluate("random", "town66_solo", games=1, record=tmp_path)
-    with pytest.raises(FileExistsError, match="already holds"):
-        town_envs.evaluate("random", "town66_solo", games=1, record=tmp_path)
+def test_opponents_follow_the_player_in_the_order_listed(tmp_path):
+    def last_legal(observations, masks):
+        return masks.shape[1] - 1 - masks[:, ::-1].argmax(axis=1)
+
+    table = {"num_players": 3, "games": 3, "record": tmp_path}
+    result = town_envs.evaluate("random", "town66", against=[first_legal, last_legal], **table)
+    assert result.against == ["first_legal", "last_legal"]
+    for seat, record in enumerate(map(Record.load, sorted(tmp_path.iterdir()))):
+        assert record.players[seat:] + record.players[:seat] == ["random-v0", *result.against]
+        env = town_envs.AECGame("town66", num_players=3)
+        for position, move in zip(record.positions, record.moves, strict=False):
+            env.reset(options={"position": position})
+            legal = list(env.legal_moves().values())
+            meant = {"first_legal": legal[0], "last_legal": legal[-1]}
+            assert move.name == meant.get(record.players[move.seat], move.name)
 
 
-def test_intervals_from_real_games_cover_an_even_match():
+def test_a_list_of_one_opponent_is_that_opponent():
+    table = {"game": "town66", "num_players": 3, "games": 30}
+    alone = town_envs.evaluate("greedy", against="random", **table)
+    assert town_envs.evaluate("greedy", against=["random"], **table) == alone
+    assert town_envs.evaluate("greedy", against=["random"] * 2, **table).per_deal == alone.per_deal
+
+
+def test_a_tournament_never_repeats_a_games_number():
+    begun = []
+
+    def counting(observations, masks, context):
+        begun.extend(context.game[context.first].tolist())
+        return masks.argmax(axis=1)
+
+    town_envs.tournament([counting, "random", "greedy"], "town66", games=4)
+    assert len(set(begun)) == len(begun) == 8
+
+
+def test_intervals_from_real_games_cover_an_even_match(monkeypatch):
+    monkeypatch.setattr("town_envs.arena.matches.GAMES_PER_CHUNK", 300)  # The same games, sooner.
     results = [
         town_envs.evaluate(
             "random", "town66", against="random", games=300, num_players=3, seed=seed
@@ -148,6 +178,8 @@ def test_an_illegal_move_is_reported_with_its_game_and_move():
         (lambda observations, masks: masks.argmax(1) / 1, {}, "integers"),
         ("gredy", {}, "did you mean 'greedy'"),
         (3, {}, "a player is"),
+        ("random", {"against": []}, "against has 0 players"),
+        ("random", {"record": 3}, "record must be a path"),
         ("random", {"games": 0}, "games must be"),
         ("random", {"seed": None}, "seed must be"),
         ("random", {"workers": 0}, "workers must be"),

@@ -3,11 +3,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import town_envs
+from tests.commands import town, town_process
 from town_envs.games import find_game
-from town_training.cli import lineup, main
+from town_training.cli import app, lineup
 
 OWN_PLAYERS = """
 def policy(observations, masks):
@@ -17,26 +19,35 @@ def policy(observations, masks):
 class Agent:
     def reset(self, seed): pass
     def act(self, env): return env.unwrapped.action_masks().argmax()
+
+class Needy(Agent):
+    def __init__(self, depth): pass
+
+class Foreign(Agent):
+    name = "\\u5c71\\u7530\\x1b[2J"
+
+class Clumsy(Agent):
+    def act(self, env): return env.unwrapped.action_id("nonsense")
+
+def fails_with(error):
+    def fails(observations, masks): raise error
+    return fails
+
+values, ends, exits = map(fails_with, [ValueError("mine"), EOFError(), SystemExit(0)])
+reads = lambda observations, masks: open("absent")
 """
 
 
-@pytest.fixture
-def town(capsys, monkeypatch, tmp_path):
+@pytest.fixture(autouse=True)
+def own_players(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     (tmp_path / "own_players.py").write_text(OWN_PLAYERS)
     (tmp_path / "broken_player.py").write_text("def policy(:")
-
-    def run(command):
-        with pytest.raises(SystemExit) as stopped:
-            main(command.split())
-        return stopped.value.code, *capsys.readouterr()
-
-    yield run
+    yield
     sys.modules.pop("own_players", None)
 
 
-def test_eval_prints_what_evaluate_returns(town):
+def test_eval_prints_what_evaluate_returns():
     command = (
         "eval random --game town_builders --players 4 --against random --games 40 --seed 3 "
         "--option row_slots=[2,2] --option row_vp=[1,3] --option reward=win"
@@ -51,21 +62,21 @@ def test_eval_prints_what_evaluate_returns(town):
     assert {"games", "mean", "ci95", "win_rate", "by_seat", "per_deal"} < printed.keys()
 
 
-def test_tournament_prints_ratings_and_pairings(town):
+def test_tournament_prints_ratings_and_pairings():
     command = "tournament random own_players:policy --game town66 --games 20"
     assert "own_players:policy against random-v0" in town(command)[1]
     ratings = json.loads(town(f"{command} --json")[1])["ratings"]
     assert {rating["agent"] for rating in ratings} == {"random-v0", "own_players:policy"}
 
 
-def test_a_class_and_a_function_load_from_the_current_folder(town):
+def test_a_class_and_a_function_load_from_the_current_folder():
     by_class = json.loads(town("benchmark own_players:Agent --deals 3 --json")[1])
     by_function = json.loads(town("benchmark own_players:policy --deals 3 --json")[1])
     assert len(by_class["scores"]) == 3
     assert by_class["scores"] == by_function["scores"]
 
 
-def test_the_script_runs_a_users_module_in_workers(town):
+def test_the_script_runs_a_users_module_in_workers():
     arguments = "own_players:policy --game town66_solo --games 200 --json"
     script = Path(__file__).parents[1] / "training" / "evaluate.py"
     printed = subprocess.check_output([sys.executable, script, *arguments.split(), "--workers=2"])
@@ -80,7 +91,7 @@ def test_a_checkpoint_settles_what_is_left_unsaid(monkeypatch):
     assert lineup.table_for(["run"], "town66_solo", 1, []) == find_game("town66_solo").ruleset()
 
 
-def test_an_existing_path_comes_before_a_module(town):
+def test_an_existing_path_comes_before_a_module():
     Path("own_players:policy").mkdir()
     assert town("benchmark own_players:policy --deals 1")[0] == 2
 
@@ -96,8 +107,22 @@ def test_an_existing_path_comes_before_a_module(town):
         ("eval random --game town66_solo --players 2", "played alone"),
         ("eval random --game town66_solo --against greedy", "played alone"),
         ("eval random --game town66 --option reward", "KEY=VALUE"),
-        ("eval random --game town66 --option reward=[", "not a valid YAML value"),
+        ("eval random --game town66 --option reward=[", "not valid YAML"),
         ("eval random --game town66 --record own_players.py", "is a file"),
+        (f"eval random --game town66 --option reward={'[' * 3000}", "over the limit"),
+        ("eval random --game town66 --option rewart=win", "did you mean 'reward'"),
+        ("eval random --game town66 --against random --against greedy", "for each other seat (1)"),
+        ("eval random --game town66 --import absent", "No module named 'absent'"),
+        ("eval random --game town66 --import own_players.py", "like my_code for my_code.py"),
+        ("benchmark own_players:Needy", "no arguments"),
+        ("benchmark random --entry .", "is a folder"),
+        ("benchmark random --entry own_players.py/entry.json", "it is a file"),
+        ("collect random --game town66 --out data.csv", "must end in .npz"),
+        ("collect random --game town66 --out data.npz --games 0", "games must be"),
+        ("compare random --game town66", "nothing to compare"),
+        ("compare random greedy", "--game"),
+        ("compare random greedy --game town66 --plot plot.txt", "must end in .png"),
+        ("verify absent.json", "absent.json"),
         ("tournament random --game town66", "at least two"),
         ("benchmark search:many", "simulations"),
         ("benchmark absent:policy", "No module named 'absent'"),
@@ -105,9 +130,58 @@ def test_an_existing_path_comes_before_a_module(town):
         ("benchmark broken_player:policy", "SyntaxError"),
         ("benchmark random --deals 10001", "deals must be"),
     ],
+    ids=lambda text: text[:60],
 )
-def test_a_mistake_gets_a_short_message_and_status_2(town, command, message):
+def test_a_mistake_gets_a_short_message_and_status_2(command, message):
     status, out, err = town(command)
     assert (status, out) == (2, "")
     assert message in err
     assert err.count("\n") == 1
+
+
+def test_against_is_repeated_for_a_player_in_each_seat():
+    command = "eval greedy --game town66 --players 3 --games 9 --json"
+    printed = json.loads(
+        town(command, "--against", "random", "--against", "own_players:policy").out
+    )
+    assert printed["against"] == ["random-v0", "own_players:policy"]
+
+
+def test_every_command_takes_import():
+    commands = [
+        one for group in app.registered_groups for one in group.typer_instance.registered_commands
+    ]
+    names = [command.name or command.callback.__name__ for command in commands]
+    assert {"train", "eval", "compare", "play", "balance"} < set(names)
+    assert [name for name in names if "--import" not in town(f"{name} --help").out] == []
+
+
+@pytest.mark.parametrize(
+    ("player", "error"),
+    [
+        ("values", "ValueError: mine"),
+        ("ends", "EOFError"),
+        ("exits", "SystemExit: 0"),
+        ("reads", "FileNotFoundError"),
+        ("Clumsy", "move 'nonsense' is illegal"),
+    ],
+)
+def test_a_fault_in_a_users_player_keeps_its_traceback(player, error):
+    status, out, err = town(f"benchmark own_players:{player} --deals 1")
+    assert (status, out) == (1, "")
+    assert 'own_players.py", line' in err and error in err.splitlines()[-1]
+
+
+def test_a_fault_of_ours_is_no_usage_error(monkeypatch):
+    monkeypatch.setattr("town_envs.arena.solo_benchmark.FULL_TOWN", np.zeros(3))
+    status, _, err = town("benchmark random --deals 2")
+    assert status == 1
+    assert "Traceback" in err and "ValueError: operands could not be broadcast" in err
+
+
+def test_any_name_can_be_printed_in_any_encoding():
+    command = "eval own_players:Foreign --game town66_solo --games 1"
+    assert town(command).out.startswith("\u5c71\u7530\\x1b[2J in")
+    status, out, _ = town_process(command, env={"PYTHONIOENCODING": "cp1252"})
+    assert (status, out.split()[0]) == (0, r"\u5c71\u7530\x1b[2J")
+    assert town("verify", "\x1b[2J").err.count("\x1b") == 0

@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from tests.commands import town, town_process
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 RANDOM_PLAY = 19.1
@@ -22,6 +25,42 @@ def run(name, *arguments):
     )
     assert done.returncode == 0, done.stderr
     return dict(line.split(": ", 1) for line in done.stdout.splitlines() if ": " in line)
+
+
+def run_commands(name, runner=town, **settings):
+    """What each `town` command of a script prints."""
+    lines = (EXAMPLES / "commands" / name).read_text().splitlines()
+    commands = [line.removeprefix("town ") for line in lines if not line.startswith("#")]
+    finished = [runner(command, **settings) for command in commands]
+    assert [done.status for done in finished] == [0] * len(commands), finished
+    return [done.out for done in finished]
+
+
+def test_publishing_an_entry(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    _, replayed, played_again = run_commands("publish.sh")
+    assert "on 500 deals are legal" in replayed and "300 fresh deals" in played_again
+
+
+def test_making_a_data_set(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_commands("data_set.sh")
+    with np.load("teacher.npz") as data:
+        assert data["weights"].shape == data["action_mask"].shape and data["game"][-1] == 19
+
+
+@pytest.mark.slow
+def test_ones_own_game_and_player_on_the_command_line():
+    (printed,) = run_commands("own_game.sh", town_process, cwd=EXAMPLES)
+    assert printed.startswith("search-v0:50 against first, random-v0 in nim-v0 (num_players=3)")
+
+
+@pytest.mark.slow
+def test_a_sweep(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    printed = run_commands("sweep.sh")[1]
+    assert "ppo.learning_rate=0.003 less ppo.learning_rate=0.0001" in printed
+    assert "3 seeds" in printed and Path("sweep.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_random_game():

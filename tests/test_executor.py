@@ -10,6 +10,8 @@ import pytest
 
 from town_envs.arena import progress
 from town_envs.arena.executor import open_executor
+from town_envs.arena.faults import is_mistake
+from town_envs.games import find_game
 
 
 def test_a_script_needs_no_main_guard_and_its_workers_get_one_thread(tmp_path):
@@ -43,9 +45,26 @@ def test_an_error_ends_the_run_at_once_and_leaves_no_worker(tmp_path):
     assert not any(psutil.pid_exists(int(path.name)) for path in tmp_path.iterdir())
 
 
-def test_a_worker_that_dies_is_reported():
-    with pytest.raises(OSError, match="worker process died"), open_executor(2) as executor:
-        executor.map(lambda chunk: os._exit(1), [0])
+def test_what_goes_wrong_in_a_worker_comes_back_as_what_it_was():
+    class OddError(Exception):
+        def __init__(self, first, second):
+            super().__init__(f"{first} and {second}")
+
+    def odd(chunk):
+        raise OddError(1, 2)
+
+    with open_executor(2) as executor:
+        with pytest.raises(RuntimeError, match="OddError: 1 and 2") as raised:
+            executor.map(odd, [0])
+        assert "in odd" in str(raised.value.__cause__)
+        with pytest.raises(RuntimeError, match="SystemExit: 0"):
+            executor.map(sys.exit, [0])
+        for function, is_refusal in (int, False), (find_game, True):
+            with pytest.raises(ValueError, match="chess") as raised:
+                executor.map(function, ["chess"])
+            assert is_mistake(raised.value) == is_refusal
+        with pytest.raises(OSError, match="worker process died"):
+            executor.map(os._exit, [1])
 
 
 def test_what_cannot_be_pickled_runs_here_and_is_refused_for_workers():
@@ -106,6 +125,7 @@ except Interrupted as stop:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("send", "number"), [("killpg", signal.SIGINT), ("kill", signal.SIGTERM)])
 def test_graceful_workers_are_asked_once_to_stop_and_are_waited_for(send, number, tmp_path):
     settings = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}

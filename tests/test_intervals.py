@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from town_envs.arena.comparison import Sample
 from town_envs.arena.intervals import bounded_interval, mean_interval
 from town_envs.arena.ratings import elo_intervals, elo_ratings
 from town_envs.arena.rotation import Outcomes
@@ -77,3 +78,16 @@ def test_ratings_stay_finite_when_every_pairing_is_a_clean_sweep():
     assert np.isfinite([low, high]).all()
     assert (np.diff(elo) < -400).all()
     assert ((low < elo) & (elo < high)).all()
+
+
+@pytest.mark.parametrize(("seeds", "luck_of_a_seed"), [((3, 3), 1), ((3, 6), 1), ((4, None), 0.1)])
+def test_differences_cover_the_truth_through_seeds_and_deals(seeds, luck_of_a_seed):
+    chance = np.random.default_rng(5)
+
+    def sample(count, mean):
+        of_seeds = chance.normal(0, luck_of_a_seed, (count, 1, 1)) if count else np.zeros((1, 1, 1))
+        returns = mean + of_seeds + chance.normal(0, 1, (50, 1))
+        return Sample([Outcomes(one, one, one) for one in returns], "seed" if count else "deal")
+
+    differences = [sample(seeds[0], 1).less(sample(seeds[1], 0)) for _ in range(1000)]
+    assert 0.925 < coverage([interval for _, interval, _ in differences], 1) < 0.98

@@ -1,7 +1,8 @@
 """95% intervals. Each takes a value for each deal: games on one deal are not independent."""
 
 import math
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -13,12 +14,34 @@ TAIL = 0.025
 _UNSEEN = 0.5
 
 
+class Spread(NamedTuple):
+    """How uncertain the mean of some values is."""
+
+    variance: float
+    freedom: int
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Self:
+        count = len(values)
+        return cls(float(values.var(ddof=1)) / count if count > 1 else math.inf, count - 1)
+
+
 def mean_interval(values: np.ndarray) -> Interval:
     """Student's interval for the mean. One value alone bounds nothing."""
     if len(values) < 2:
         return -math.inf, math.inf
     mean = float(values.mean())
-    reach = _student(len(values)) * float(values.std(ddof=1)) / math.sqrt(len(values))
+    reach = _student(len(values) - 1) * float(values.std(ddof=1)) / math.sqrt(len(values))
+    return mean - reach, mean + reach
+
+
+def spread_interval(mean: float, spreads: Sequence[Spread], tail: float = TAIL) -> Interval:
+    """Welch's interval, for a figure with several independent sources of error."""
+    variance = sum(spread.variance for spread in spreads)
+    if variance in (0, math.inf):
+        return mean - variance, mean + variance
+    freedom = variance**2 / sum(spread.variance**2 / spread.freedom for spread in spreads)
+    reach = _student(freedom, tail) * math.sqrt(variance)
     return mean - reach, mean + reach
 
 
@@ -33,14 +56,14 @@ def bounded_interval(values: np.ndarray, low: float = 0.0, high: float = 1.0) ->
     share = float(shares.mean())
     spread = float(((shares - share) ** 2).sum()) + _UNSEEN
     tosses = count * (count * share * (1 - share) + _UNSEEN) / spread
-    pull = _student(count) ** 2 / tosses
+    pull = _student(count - 1) ** 2 / tosses
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
     below = max(0.0, min(share, (share + pull / 2 - reach) / (1 + pull)))
     above = min(1.0, max(share, (share + pull / 2 + reach) / (1 + pull)))
     return low + below * (high - low), low + above * (high - low)
 
 
-def _student(count: int) -> float:
+def _student(freedom: float, tail: float = TAIL) -> float:
     from scipy.special import stdtrit  # Workers import this module, and never get here.
 
-    return float(stdtrit(count - 1, 1 - TAIL))
+    return float(stdtrit(freedom, 1 - tail))

@@ -2,13 +2,14 @@
 
 import _thread
 import contextlib
+import itertools
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection
 from types import ModuleType
@@ -38,24 +39,30 @@ class Interrupted(KeyboardInterrupt):
 class Processes:
     are_remote = False
 
-    def __init__(self, pool: ProcessPoolExecutor, signals: list[int]) -> None:
+    def __init__(self, pool: ProcessPoolExecutor, count: int, signals: list[int]) -> None:
         self._pool, self._signals = pool, signals
+        # Enough to keep every worker busy, and few enough that results do not pile up unread.
+        self._most_begun = 4 * count
 
     def run(
         self, task: Callable[[bytes, bytes], bytes], function: bytes, chunks: list[bytes]
     ) -> Iterator[tuple[int, bytes]]:
+        waiting = enumerate(chunks)
+        begun: dict[Future[bytes | None], int] = {}
         try:
-            with _what_workers_inherit():  # The pool starts its processes as work is submitted.
-                indices = {
-                    self._pool.submit(_unless_stopped, task, function, chunk): index
-                    for index, chunk in enumerate(chunks)
-                }
-            for future in as_completed(indices):
-                index = indices.pop(future)  # Its result is then held no longer than it is used.
-                if (result := future.result()) is not None:
-                    yield index, result
-                elif not self._signals:  # Only the worker was signalled.
-                    signal.raise_signal(signal.SIGINT)
+            while True:
+                room = 0 if self._signals else self._most_begun - len(begun)
+                with _what_workers_inherit():  # The pool starts processes as work is submitted.
+                    for index, chunk in itertools.islice(waiting, room):
+                        begun[self._pool.submit(_unless_stopped, task, function, chunk)] = index
+                if not begun:
+                    break
+                for future in wait(begun, return_when=FIRST_COMPLETED).done:
+                    index = begun.pop(future)
+                    if (result := future.result()) is not None:
+                        yield index, result
+                    elif not self._signals:  # Only the worker was interrupted.
+                        signal.raise_signal(signal.SIGINT)
         except BrokenProcessPool as error:
             if not self._signals:
                 raise ChildProcessError(
@@ -78,7 +85,7 @@ def start_processes(count: int, *, graceful: bool = False) -> Iterator[Processes
     requests = _stop_requests(stop_end) if graceful else contextlib.nullcontext([])
     with lifeline, held_end, stop_line, stop_end, requests as signals:
         try:
-            yield Processes(pool, signals)
+            yield Processes(pool, count, signals)
         except BaseException:
             held_end.close()
             raise
@@ -142,12 +149,12 @@ def _follow(lifeline: Connection, stop_line: Connection | None) -> None:
 
 
 def _when_cut(line: Connection, action: Callable[[], object]) -> None:
-    def wait() -> None:
+    def listen() -> None:
         with contextlib.suppress(EOFError, OSError):
             line.recv()
         action()
 
-    threading.Thread(target=wait, daemon=True).start()
+    threading.Thread(target=listen, daemon=True).start()
 
 
 def _ask_to_stop() -> None:

@@ -12,6 +12,12 @@ FIRST_LINE_AFTER = 2.0
 SECONDS_BETWEEN_LINES = 10.0
 
 
+def tell(message: str, *, quiet: bool = False) -> None:
+    """One line on standard error."""
+    if not quiet and sys.stderr is not None:
+        print(printable(message), file=sys.stderr, flush=True)
+
+
 @contextlib.contextmanager
 def progress(label: str, total: int, *, quiet: bool) -> Iterator[Callable[[], None]]:
     """Gives a function to call whenever one of `total` steps is done."""

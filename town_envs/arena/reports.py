@@ -1,14 +1,17 @@
 """What results have in common: their JSON form, and how their figures are printed."""
 
 import dataclasses
+import itertools
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from town_envs.arena.intervals import Interval
 from town_envs.games import find_game
+
+Value = TypeVar("Value")
 
 FORMAT = 1
 
@@ -39,6 +42,15 @@ def with_interval(value: float | None, interval: Interval | None, style: str) ->
     if value is None or interval is None:
         return ""
     return f"{value:{style}} [{interval[0]:{style}}, {interval[1]:{style}}]"
+
+
+def distinct(named: Iterable[tuple[str, Value]]) -> dict[str, Value]:
+    """The values by name, where a repeated name gets ` #2`."""
+    values: dict[str, Value] = {}
+    for name, value in named:
+        labels = itertools.chain([name], (f"{name} #{number}" for number in itertools.count(2)))
+        values[next(label for label in labels if label not in values)] = value
+    return values
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,4 +1,4 @@
-"""One agent takes each seat in turn on the same deals, and another agent takes the rest."""
+"""One agent takes each seat in turn on the same deals, and its opponents take the rest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from town_envs.agents.base import BatchedAgent
+from town_envs.agents import BatchedAgent, as_agent
 from town_envs.arena.intervals import Interval, bounded_interval, mean_interval
 from town_envs.arena.matches import Played, Watcher, play_deals, seeded_deals
 from town_envs.core.checks import whole_number
 from town_envs.core.game import Game, Ruleset
+from town_envs.core.states import States
 from town_envs.games import find_game
 
 MOST_GAMES = 100_000_000
@@ -62,18 +63,56 @@ def deals_for(games: object, ruleset: Ruleset) -> int:
     return -(-whole_number("games", games, 1, MOST_GAMES) // ruleset.num_players)
 
 
+def opponents_for(against: object, ruleset: Ruleset) -> list[BatchedAgent]:
+    """One agent for all the other seats, or one for each; none in a solo game."""
+    others = ruleset.num_players - 1
+    if not others:
+        if against is not None:
+            raise ValueError(
+                f"{ruleset.game.name} is played alone: there is no one to play against"
+            )
+        return []
+    given = (
+        against if isinstance(against, list | tuple) else ["greedy" if against is None else against]
+    )
+    if len(given) not in (1, others):
+        raise ValueError(
+            f"against has {len(given)} players, and a table of {ruleset.num_players} takes one "
+            f"for each other seat ({others}), or one for them all"
+        )
+    opponents = [as_agent(player) for player in given]
+    for opponent in opponents:
+        opponent.check(ruleset)
+    return opponents
+
+
+def names_of(opponents: Sequence[BatchedAgent]) -> str | list[str] | None:
+    names = [opponent.name for opponent in opponents]
+    return names[0] if len(names) == 1 else names or None
+
+
+def rotated_seating(seats: int, opponents: int, deals: int) -> np.ndarray:
+    """`[games, seats]`: 0 for the lone agent, and from 1 for its opponents, who move after it."""
+    after_it = (np.arange(seats) - np.arange(seats)[:, None]) % seats
+    return np.tile(np.minimum(after_it, opponents), (deals, 1))
+
+
 def play_rotations(
     ruleset: Ruleset,
     agent: BatchedAgent,
-    opponent: BatchedAgent,
+    opponents: Sequence[BatchedAgent],
     seed: int,
     deals: range,
     watcher: Watcher | None = None,
+    *,
+    series: int = 0,
 ) -> Outcomes:
     seats = ruleset.num_players
-    is_own = np.tile(np.eye(seats, dtype=bool), (len(deals), 1))
-    games = seeded_deals(seed, deals, seats)
-    played = play_deals(ruleset, [agent, opponent], games, watcher, seating=np.where(is_own, 0, 1))
+    seating = rotated_seating(seats, len(opponents), len(deals))
+    games, is_own = seeded_deals(seed, deals, seats), seating == 0
+    played = play_deals(
+        ruleset, [agent, *opponents], games, watcher, seating=seating, series=series
+    )
     outcomes = played.returns[is_own], played.wins[is_own], _ahead(played, is_own)
     return Outcomes(*(values.reshape(-1, seats) for values in outcomes))
 
@@ -82,3 +121,18 @@ def _ahead(played: Played, is_own: np.ndarray) -> np.ndarray:
     lead = np.sign(played.ranks - played.ranks[is_own][:, None]).sum(axis=1)
     ahead: np.ndarray = (1 + lead / max(1, is_own.shape[1] - 1)) / 2
     return ahead
+
+
+class MoveLog:
+    """A watcher that keeps every game's actions."""
+
+    def __init__(self) -> None:
+        self._steps: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def __call__(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
+        self._steps.append((rows.copy(), actions.copy()))
+
+    def by_game(self) -> list[list[int]]:
+        rows, actions = map(np.concatenate, zip(*self._steps, strict=True))
+        in_order = actions[np.argsort(rows, kind="stable")]
+        return [game.tolist() for game in np.split(in_order, np.bincount(rows).cumsum()[:-1])]

@@ -13,7 +13,7 @@ from town_envs.arena.executor import open_executor
 from town_envs.arena.intervals import Interval
 from town_envs.arena.matches import chunks_of
 from town_envs.arena.ratings import elo_intervals, elo_ratings
-from town_envs.arena.reports import Report, counted, game_title, table, with_interval
+from town_envs.arena.reports import Report, counted, distinct, game_title, table, with_interval
 from town_envs.arena.rotation import Figures, Outcomes, deals_for, play_rotations, ruleset_of
 from town_envs.core.chance import seed_key
 from town_envs.core.checks import shown, whole_number
@@ -78,7 +78,7 @@ def tournament(
     quiet: bool = False,
     **options: Any,
 ) -> Tournament:
-    """Play `games` games for each pairing of `players`, a list or a dict by name, and rate them.
+    """Play `games` games for each pairing of `players`, a list or a dict by name, and rank them.
 
     Players are as in `evaluate`, and other keywords are the game's options.
     """
@@ -130,15 +130,12 @@ def _entrants(players: object) -> dict[str, BatchedAgent]:
         named = [(agent.name, agent) for agent in map(as_agent, players)]
     if len(named) < 2:
         raise ValueError(f"a tournament needs at least two players, not {len(named)}")
-    entrants: dict[str, BatchedAgent] = {}
-    for name, agent in named:
-        labels = itertools.chain([name], (f"{name} #{number}" for number in itertools.count(2)))
-        entrants[next(label for label in labels if label not in entrants)] = agent
-    return entrants
+    return distinct(named)
 
 
 def _play(
     ruleset: Ruleset, agents: list[BatchedAgent], seed: int, chunk: tuple[tuple[int, ...], range]
 ) -> Outcomes:
     (lone, others), deals = chunk
-    return play_rotations(ruleset, agents[lone], agents[others], seed, deals)
+    series = lone * len(agents) + others
+    return play_rotations(ruleset, agents[lone], [agents[others]], seed, deals, series=series)

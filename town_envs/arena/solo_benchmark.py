@@ -1,18 +1,28 @@
 """`benchmark`: TOWN66 solo on 10,000 deals that never change."""
 
-import functools
+import gzip
+import json
+import os
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from town_envs.agents import BatchedAgent, RandomAgent, as_agent
 from town_envs.agents.outside import FunctionPlayer, ObjectPlayer
 from town_envs.arena.executor import open_executor
+from town_envs.arena.hardware import hardware
 from town_envs.arena.intervals import Interval, bounded_interval, mean_interval
 from town_envs.arena.matches import Deals, chunks_of, play_deals, seeded_deals
+from town_envs.arena.outputs import UnsavedError, writable_file
+from town_envs.arena.progress import tell
 from town_envs.arena.reports import Report, counted, table, with_interval
+from town_envs.arena.rotation import MoveLog
 from town_envs.core.checks import whole_number
+from town_envs.core.files import write_whole
 from town_envs.core.game import Ruleset
 from town_envs.core.states import States
 from town_envs.games import find_game
@@ -43,6 +53,9 @@ class Benchmark(Report):
     seconds_per_game: float = field(compare=False)
     distribution: list[int] = field(repr=False)
     scores: list[int] = field(repr=False)
+    settings: dict[str, Any] = field(default_factory=dict)
+    version: str = field(default="", compare=False)
+    hardware: str = field(default="", compare=False)
 
     def __str__(self) -> str:
         deals = counted(self.games, "deal")
@@ -65,27 +78,58 @@ class Benchmark(Report):
         return "\n".join(lines)
 
 
+class SoloGames(NamedTuple):
+    scores: np.ndarray
+    moves: list[list[int]]
+    seconds: float
+    hardware: str
+
+
 def benchmark(
     player: object,
     *,
     deals: int = DEALS,
     seed: int = 0,
+    entry: str | os.PathLike[str] | None = None,
     workers: int = 1,
     cluster: str | None = None,
     quiet: bool = False,
 ) -> Benchmark:
     """Play the benchmark's first `deals` deals. `seed` changes the player's chance, not the deals.
 
-    A player is a ladder agent's name, an agent object, or a function
-    `(observations, action_masks) -> actions`.
+    Players are as in `evaluate`. `entry` is a file for the result with every move, which
+    `town verify` checks.
     """
     agent, seed = as_agent(player), whole_number("seed", seed, 0)
     chunks = chunks_of(whole_number("deals", deals, 1, DEALS))
     agent.check(RULESET)
+    settings = agent.settings(RULESET)
+    path = None if entry is None else writable_file("entry", entry)
     with open_executor(workers, cluster, quiet=quiet) as executor:
-        parts = executor.map(functools.partial(_play, agent, seed), chunks, label=agent.name)
-    scores, seconds = zip(*parts, strict=True)
-    return summarise(agent.name, np.concatenate(scores), sum(seconds), seed)
+        parts = executor.map(
+            lambda chunk: play_solo(agent, benchmark_deals(chunk, seed)), chunks, label=agent.name
+        )
+    scores, moves, seconds, machines = zip(*parts, strict=True)
+    result = replace(
+        summarise(agent.name, np.concatenate(scores), sum(seconds), seed),
+        settings=settings,
+        version=version("town-envs"),
+        hardware="; ".join(sorted(set(machines))),
+    )
+    if path is not None:
+        _save_entry(path, result, [game for part in moves for game in part])
+        tell(f"saved the entry in {path}", quiet=quiet)
+    return result
+
+
+def _save_entry(path: Path, result: Benchmark, moves: list[list[int]]) -> None:
+    content = (
+        json.dumps(result.to_dict() | {"moves": moves}, separators=(",", ":")).encode() + b"\n"
+    )
+    try:
+        write_whole(path, gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
+    except OSError as error:
+        raise UnsavedError.after(result, f"the entry was not saved: {error}") from None
 
 
 def benchmark_deals(deals: range, seed: int = 0) -> Deals:
@@ -112,11 +156,12 @@ def summarise(name: str, scores: np.ndarray, seconds: float, seed: int = 0) -> B
     )
 
 
-def _play(agent: BatchedAgent, seed: int, deals: range) -> tuple[np.ndarray, float]:
+def play_solo(agent: BatchedAgent, deals: Deals) -> SoloGames:
     _warm_up(agent)
-    began = time.perf_counter()
-    played = play_deals(RULESET, [agent], benchmark_deals(deals, seed))
-    return played.scores[:, 0], time.perf_counter() - began
+    log, began = MoveLog(), time.perf_counter()
+    played = play_deals(RULESET, [agent], deals, log)
+    seconds = time.perf_counter() - began
+    return SoloGames(played.scores[:, 0], log.by_game(), seconds, hardware())
 
 
 def _warm_up(agent: BatchedAgent) -> None:

@@ -9,7 +9,7 @@ import typer
 from town_training.cli.running import as_command
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _name in "train", "evaluate", "play", "balance", "compile":
+for _name in "train", "evaluate", "research", "play", "balance", "compile":
     if importlib.util.find_spec(f"{__name__}.{_name}"):
         _commands = importlib.import_module(f"{__name__}.{_name}").commands
         for _command in _commands.registered_commands:

@@ -1,8 +1,9 @@
-"""`town eval`, `town tournament` and `town benchmark`."""
+"""`town eval`, `town tournament`, `town benchmark` and `town verify`."""
 
 import contextlib
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,14 +14,27 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_AGENTS = "random, greedy, search, search:N, ppo, expert, a checkpoint's path, or module:name."
+_AGENTS = (
+    "random, greedy, search:N, ppo, expert:N, a checkpoint's or run's folder, expert@FOLDER, "
+    "FILE.zip, a registered name, or module:name."
+)
 
 Agent = Annotated[str, typer.Argument(metavar="AGENT", help=_AGENTS)]
 Game = Annotated[
     str | None,
-    typer.Option(help="town66, town66_solo or town_builders. A checkpoint knows its game."),
+    typer.Option(
+        help="town66, town66_solo, town_builders or an imported one. A checkpoint knows its own."
+    ),
 ]
 Players = Annotated[int | None, typer.Option(help="The number of seats.")]
+Against = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="AGENT",
+        help="Who takes the other seats; repeat it to name one for each.",
+        show_default="greedy",
+    ),
+]
 Options = Annotated[
     list[str] | None,
     typer.Option("--option", metavar="KEY=VALUE", help="One of the game's options; repeatable."),
@@ -42,10 +56,7 @@ def evaluate(
     agent: Agent,
     game: Game = None,
     players: Players = None,
-    against: Annotated[
-        str | None,
-        typer.Option(metavar="AGENT", help="Who takes the other seats.", show_default="greedy"),
-    ] = None,
+    against: Against = None,
     games: Annotated[int, typer.Option(help="Rounded up to a game a seat on each deal.")] = 1000,
     seed: Seed = 0,
     options: Options = None,
@@ -57,25 +68,26 @@ def evaluate(
     cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
-    """Play one agent in every seat against a table of another, or solo."""
+    """Play one agent in every seat against a table of others, or solo."""
     import town_envs
     from town_training.cli.lineup import lineup, table_for
 
-    names = [agent] if against is None else [agent, against]
-    with contextlib.redirect_stdout(sys.stderr):
+    def play() -> "Report":
+        names = [agent, *(against or [])]
         ruleset = table_for(names, game, players, options or [])
         player, *others = lineup(names, ruleset, sample=sample, travelling=cluster is not None)
-        result = town_envs.evaluate(
+        return town_envs.evaluate(
             player,
             ruleset,
-            against=others[0] if others else None,
+            against=others or None,
             games=games,
             seed=seed,
             workers=workers,
             cluster=cluster,
             record=record,
         )
-    _print(result, as_json)
+
+    _report(play, as_json)
 
 
 @commands.command()
@@ -91,7 +103,7 @@ def tournament(
     cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
-    """Play a round robin, and rate the agents on the Elo scale."""
+    """Play a round robin, and rank the agents on the Elo scale."""
     import town_envs
     from town_training.cli.lineup import lineup, table_for
 
@@ -101,7 +113,7 @@ def tournament(
         result = town_envs.tournament(
             entrants, ruleset, games=games, seed=seed, workers=workers, cluster=cluster
         )
-    _print(result, as_json)
+    print_result(result, as_json)
 
 
 @commands.command()
@@ -110,6 +122,10 @@ def benchmark(
     deals: Annotated[int, typer.Option(help="Play only this many of the first deals.")] = 10_000,
     seed: Annotated[int, typer.Option(help="Settles the agent's chance; the deals are fixed.")] = 0,
     sample: Sample = False,
+    entry: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the result with every move, for town verify."),
+    ] = None,
     workers: Workers = 1,
     cluster: Cluster = None,
     as_json: AsJson = False,
@@ -118,15 +134,63 @@ def benchmark(
     from town_envs.arena import solo_benchmark
     from town_training.cli.lineup import lineup
 
-    with contextlib.redirect_stdout(sys.stderr):
+    def play() -> "Report":
         ruleset = solo_benchmark.RULESET
         (player,) = lineup([agent], ruleset, sample=sample, travelling=cluster is not None)
-        result = solo_benchmark.benchmark(
-            player, deals=deals, seed=seed, workers=workers, cluster=cluster
+        return solo_benchmark.benchmark(
+            player, deals=deals, seed=seed, entry=entry, workers=workers, cluster=cluster
         )
-    _print(result, as_json)
+
+    _report(play, as_json)
 
 
-def _print(result: "Report", as_json: bool) -> None:
+@commands.command()
+def verify(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="From town benchmark --entry.")],
+    agent: Annotated[
+        str | None,
+        typer.Option(
+            metavar="AGENT", help="Check too that this agent plays so, and as well afresh."
+        ),
+    ] = None,
+    deals: Annotated[int, typer.Option(help="With --agent: the fresh deals to play.")] = 300,
+    seed: Annotated[
+        int | None,
+        typer.Option(help="With --agent: picks the sample and fresh deals.", show_default="random"),
+    ] = None,
+    workers: Workers = 1,
+    cluster: Cluster = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replay a benchmark entry. The status is 0 if it holds, and 1 if not."""
+    from town_envs.arena import entries, outputs
+    from town_training.cli.lineup import player_named
+
+    with contextlib.redirect_stdout(sys.stderr):
+        entry, player = entries.read_entry(outputs.path_of("FILE", file)), None
+        if agent is not None:
+            sample = entry.settings.get("sample") is True
+            player = player_named(agent, sample=sample, travelling=cluster is not None)
+        verdict = entries.verify(
+            entry, player, deals=deals, seed=seed, workers=workers, cluster=cluster
+        )
+    print_result(verdict, as_json)
+    raise typer.Exit(0 if verdict.holds else 1)
+
+
+def _report(play: Callable[[], "Report"], as_json: bool) -> None:
+    """Print the result, even if its files could not be written."""
+    from town_envs.arena.outputs import UnsavedError
+
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            result = play()
+    except UnsavedError as error:
+        print_result(error.result, as_json)
+        raise
+    print_result(result, as_json)
+
+
+def print_result(result: "Report", as_json: bool) -> None:
     """The only use of standard output: whatever a user's player prints goes to standard error."""
     print(json.dumps(result.to_dict()) if as_json else result)

@@ -1,25 +1,21 @@
 """From the names and options on a command line to a table and the agents at it."""
 
-import importlib
 import inspect
 import operator
 import os
 import re
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
-from ruamel.yaml import YAML, YAMLError
+from town_envs.agents.registry import is_known_name, trained_on
 
-from town_envs.agents import BatchedAgent, as_agent, is_ladder_name
+from town_envs.agents import BatchedAgent, as_agent
+from town_envs.arena.imports import DOTTED_NAME, import_from_here
 from town_envs.core.checks import shown
 from town_envs.core.game import Ruleset
 from town_envs.games import GAMES, find_game
-from town_training.agents import agent_for, trained_on
-
-_DOTTED_NAME = r"(?!\d)\w+(\.(?!\d)\w+)*"
 
 
 def table_for(
@@ -42,56 +38,61 @@ def table_for(
             raise ValueError(f"{ruleset.game.name} is played alone, not by {players} players")
     elif players is not None and changes.setdefault("num_players", players) != players:
         raise ValueError("--players and --option num_players disagree")
-    return ruleset.changed(**changes)
+    if not options:
+        return ruleset.changed(**changes)
+    from town_envs.settings import checked_options  # Pydantic is slow to import.
+
+    return ruleset.changed(**checked_options(ruleset.game, ruleset.option_values() | changes))
 
 
 def lineup(
-    names: Sequence[str], ruleset: Ruleset, *, sample: bool, travelling: bool
+    names: Sequence[str], ruleset: Ruleset, *, sample: bool = False, travelling: bool = False
 ) -> list[BatchedAgent]:
-    """The named agents. `travelling` ones must work where the current folder is out of reach."""
-    return [
-        _imported(name, travelling) if _is_import(name) else agent_for(name, ruleset, sample=sample)
-        for name in names
-    ]
+    """The named agents, each of which can play that game."""
+    agents = [player_named(name, sample=sample, travelling=travelling) for name in names]
+    for agent in agents:
+        agent.check(ruleset)
+    return agents
 
 
-def _option(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise ValueError(f"--option takes KEY=VALUE, not {shown(text)}")
-    try:
-        return name.strip(), YAML(typ="safe", pure=True).load(value)
-    except YAMLError:
-        raise ValueError(f"--option {name}: {shown(value)} is not a valid YAML value") from None
-
-
-def _is_import(name: str) -> bool:
-    spelt_so = re.fullmatch(f"{_DOTTED_NAME}:{_DOTTED_NAME}", name) is not None
-    return spelt_so and not is_ladder_name(name) and not os.path.exists(name)
-
-
-def _imported(name: str, travelling: bool) -> BatchedAgent:
+def player_named(name: str, *, sample: bool = False, travelling: bool = False) -> BatchedAgent:
+    """Any spelling of a player. A `travelling` one must work far from the current folder."""
+    if not _is_import(name):
+        return as_agent(name, sample=sample)
     module_name, _, attribute = name.partition(":")
-    if os.getcwd() not in sys.path:
-        sys.path.insert(0, os.getcwd())
-    already_loaded = set(sys.modules)
-    try:
-        player = operator.attrgetter(attribute)(importlib.import_module(module_name))
-        agent = as_agent(player() if inspect.isclass(player) else player)
-    except Exception as error:  # The user's module may fail in any way.
-        raise ValueError(f"cannot load the agent {name}: {type(error).__name__}: {error}") from None
+    module, local = import_from_here(module_name)
     if travelling:
-        for loaded in set(sys.modules) - already_loaded:
-            if _is_in_current_folder(loaded):
-                cloudpickle.register_pickle_by_value(sys.modules[loaded])
+        for loaded in local:
+            cloudpickle.register_pickle_by_value(sys.modules[loaded])
+    try:
+        player = operator.attrgetter(attribute)(module)
+    except AttributeError as error:
+        raise ValueError(f"cannot load the agent {name}: {error}") from None
+    if inspect.isclass(player):
+        player = _instance(name, player)
+    agent = as_agent(player, sample=sample)
     if not isinstance(player, str) and not hasattr(player, "name"):
         agent.name = name
     return agent
 
 
-def _is_in_current_folder(module_name: str) -> bool:
-    file = getattr(sys.modules[module_name], "__file__", None)
-    top = Path.cwd() / module_name.partition(".")[0]
-    return isinstance(file, str) and (
-        Path(file).is_relative_to(top) or Path(file) == top.with_suffix(".py")
-    )
+def _instance(name: str, kind: type) -> object:
+    try:
+        inspect.signature(kind).bind()
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the class {name} is called with no arguments: {error}") from None
+    return kind()
+
+
+def _option(text: str) -> tuple[str, Any]:
+    from town_envs.settings import read_option
+
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"--option takes KEY=VALUE, not {shown(text)}")
+    return name.strip(), read_option(value, f"--option {name}")
+
+
+def _is_import(name: str) -> bool:
+    spelt_so = re.fullmatch(f"{DOTTED_NAME}:{DOTTED_NAME}", name) is not None
+    return spelt_so and not is_known_name(name) and not os.path.exists(name)

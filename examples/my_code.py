@@ -1,0 +1,13 @@
+"""A game and a player for the command line: add `--import my_code` to any command."""
+
+import nim  # noqa: F401  (It registers itself.)
+import numpy as np
+
+import town_envs
+
+
+def first_legal(observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
+    return action_masks.argmax(axis=1)
+
+
+town_envs.register_agent("first", lambda seed: first_legal)

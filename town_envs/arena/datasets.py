@@ -1,0 +1,174 @@
+"""`collect`: a player's moves at a table of itself, as arrays to learn from."""
+
+import contextlib
+import functools
+import json
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+from town_envs.agents import BatchedAgent, as_agent
+from town_envs.arena.executor import open_executor
+from town_envs.arena.matches import chunks_of, play_deals, seeded_deals
+from town_envs.arena.outputs import writable_file
+from town_envs.arena.progress import tell
+from town_envs.arena.reports import counted
+from town_envs.arena.rotation import MOST_GAMES, ruleset_of
+from town_envs.core.checks import whole_number
+from town_envs.core.files import drafting
+from town_envs.core.game import Ruleset
+from town_envs.core.memory import require_memory
+from town_envs.core.states import States
+
+Columns: TypeAlias = dict[str, np.ndarray]
+
+
+def collect(
+    player: object,
+    game: str | Ruleset,
+    *,
+    games: int = 1000,
+    seed: int = 0,
+    out: str | Path | None = None,
+    workers: int = 1,
+    cluster: str | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> Mapping[str, np.ndarray]:
+    """Arrays with a row for each move that `player` makes in every seat of `games` games.
+
+    With `out`, they stream to that `.npz` file, and are read from it when asked for. Players and
+    other keywords are as in `evaluate`, whose deals are never among these.
+    """
+    ruleset, agent = ruleset_of(game, options), as_agent(player)
+    games, seed = whole_number("games", games, 1, MOST_GAMES), whole_number("seed", seed, 0)
+    agent.check(ruleset)
+    path = None if out is None else writable_file("out", out)
+    if path is not None and path.suffix != ".npz":
+        raise ValueError(f"a data set's file must end in .npz, and {path} does not")
+    play = functools.partial(_play, ruleset, agent, seed)
+    with open_executor(workers, cluster, quiet=quiet) as executor:
+        parts = executor.in_order(play, chunks_of(games), label=agent.name)
+        if path is None:
+            return _joined(parts, games)
+        origin = {
+            "agent": agent.name,
+            "settings": agent.settings(ruleset),
+            "game": ruleset.game.id,
+            "options": ruleset.option_values(),
+            "seed": seed,
+        }
+        _stream(parts, path, origin, quiet)
+    stored: Mapping[str, np.ndarray] = np.load(path)
+    return stored
+
+
+class _Weighing(BatchedAgent):
+    """A searching agent that keeps the weights of its last decision in each game."""
+
+    def __init__(self, agent: BatchedAgent, games: int, actions: int) -> None:
+        super().__init__()
+        self.agent, self.name = agent, agent.name
+        self.latest = np.zeros((games, actions), np.float32)
+
+    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        actions, self.latest[rows] = self.agent.weigh(states, rows, keys)
+        return actions
+
+
+def _play(ruleset: Ruleset, agent: BatchedAgent, seed: int, games: range) -> Columns:
+    mover = _Weighing(agent, len(games), ruleset.action_count) if agent.searches else agent
+    steps: list[Columns] = []
+
+    def note(states: States, rows: np.ndarray, actions: np.ndarray) -> None:
+        observations, masks = states.observe(rows)
+        step = {
+            "observation": observations,
+            "action_mask": masks.view(np.bool_),
+            "action": actions.astype(np.int64),
+            "seat": states.to_move[rows].astype(np.int64),
+            "game": games.start + rows,
+        }
+        steps.append(
+            step | ({"weights": mover.latest[rows]} if isinstance(mover, _Weighing) else {})
+        )
+
+    deals = seeded_deals(seed, games, purpose="collection")
+    played = play_deals(ruleset, [mover] * ruleset.num_players, deals, note)
+    columns = _stacked(steps)
+    columns["outcome"] = played.returns[columns["game"] - games.start, columns["seat"]].astype(
+        np.float32
+    )
+    by_game = np.argsort(columns["game"], kind="stable")
+    return {name: column[by_game] for name, column in columns.items()}
+
+
+def _stacked(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _joined(parts: Iterator[Columns], games: int) -> Columns:
+    first = next(parts)
+    size = sum(column.nbytes for column in first.values()) * games // (int(first["game"][-1]) + 1)
+    require_memory(2 * size, f"without a file to stream to (out=...), {games:,} games")
+    return _stacked([first, *parts])
+
+
+def _stream(parts: Iterator[Columns], path: Path, origin: dict[str, Any], quiet: bool) -> None:
+    """If the run ends early, the finished games are kept under another name."""
+    with contextlib.closing(_Spool(path.parent)) as spool:
+        try:
+            for part in parts:
+                spool.add(part)
+        except BaseException:
+            if spool.rows:
+                with contextlib.suppress(OSError):
+                    unfinished = path.with_stem(f"{path.stem}-first-{spool.games}")
+                    tell(spool.pack(unfinished, origin), quiet=quiet)
+            raise
+        tell(spool.pack(path, origin), quiet=quiet)
+
+
+class _Spool:
+    """A nameless file for each column, since an archive takes its arrays one after another."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.rows, self.games = folder, 0, 0
+        self._columns: dict[str, tuple[IO[bytes], np.ndarray]] = {}
+
+    def add(self, part: Columns) -> None:
+        try:
+            for name, column in part.items():
+                if name not in self._columns:
+                    file = tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
+                    self._columns[name] = file, column[:1].copy()
+                self._columns[name][0].write(column.data)
+        except OSError as error:
+            raise OSError(f"cannot write in {self.folder}: {error.strerror}") from None
+        self.rows, self.games = self.rows + len(part["game"]), int(part["game"][-1]) + 1
+
+    def pack(self, path: Path, origin: dict[str, Any]) -> str:
+        with (
+            drafting(path) as draft,
+            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            archive.comment = json.dumps(origin | {"games": self.games}).encode()
+            for name, (file, row) in self._columns.items():
+                header = np.lib.format.header_data_from_array_1_0(row)
+                header["shape"] = (self.rows, *row.shape[1:])
+                file.truncate(self.rows * row.nbytes)  # A part may have been cut off halfway.
+                file.seek(0)
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array_header_1_0(member, header)
+                    shutil.copyfileobj(file, member, 1 << 20)
+        return f"saved {counted(self.rows, 'move')} of {counted(self.games, 'game')} in {path}"
+
+    def close(self) -> None:
+        for file, _ in self._columns.values():
+            with contextlib.suppress(OSError):
+                file.close()

@@ -1,0 +1,255 @@
+"""`verify`: checking a benchmark entry's moves, its figures, and the player behind them."""
+
+import gzip
+import json
+import secrets
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from town_envs.agents import BatchedAgent
+from town_envs.agents.outside import FunctionPlayer
+from town_envs.arena.executor import Executor, open_executor
+from town_envs.arena.intervals import Spread, spread_interval
+from town_envs.arena.matches import chunks_of, seeded_deals
+from town_envs.arena.reports import FORMAT, Report, counted, with_interval
+from town_envs.arena.solo_benchmark import (
+    DEALS,
+    NAME,
+    RULESET,
+    Benchmark,
+    benchmark_deals,
+    play_solo,
+    summarise,
+)
+from town_envs.core.checks import shown, whole_number
+from town_envs.core.state import NOBODY
+from town_envs.core.states import States
+
+MOST_BYTES = 20_000_000
+SAMPLED_DEALS = 20
+# How often a sound entry fails on fresh deals by bad luck.
+FALSE_ALARMS = 0.001
+
+_FIGURES = (
+    "mean",
+    "ci95",
+    "share_30",
+    "share_30_ci95",
+    "share_36",
+    "share_36_ci95",
+    "distribution",
+)
+
+_Ends: TypeAlias = list[float | None]
+
+
+class Entry(BaseModel):
+    """What a file claims."""
+
+    model_config = ConfigDict(strict=True, frozen=True)
+
+    benchmark: str
+    agent: str
+    seed: int = Field(ge=0)
+    games: int
+    mean: float
+    ci95: _Ends
+    share_30: float
+    share_30_ci95: _Ends
+    share_36: float
+    share_36_ci95: _Ends
+    seconds_per_game: float
+    distribution: list[int]
+    scores: list[int]
+    settings: dict[str, Any]
+    version: str
+    hardware: str
+    moves: list[list[int]] = Field(min_length=1, max_length=DEALS)
+
+    def summary(self) -> Benchmark:
+        """The figures that its scores give."""
+        seconds = self.seconds_per_game * len(self.scores)
+        return summarise(self.agent, np.array(self.scores), seconds, self.seed)
+
+
+class Check(NamedTuple):
+    holds: bool
+    finding: str
+
+
+@dataclass(frozen=True)
+class Verdict(Report):
+    agent: str
+    holds: bool
+    passed: list[str]
+    failed: list[str]
+
+    def __str__(self) -> str:
+        lines = [f"ok      {finding}" for finding in self.passed]
+        lines += [f"FAILED  {finding}" for finding in self.failed]
+        outcome = "holds" if self.holds else "does not hold"
+        return "\n".join([*lines, "", f"The entry for {shown(self.agent)} {outcome}."])
+
+
+def read_entry(path: Path) -> Entry:
+    with path.open("rb") as file:
+        is_packed = file.peek(2).startswith(b"\x1f\x8b")
+        try:
+            content = (gzip.GzipFile(fileobj=file) if is_packed else file).read(MOST_BYTES + 1)
+            if len(content) > MOST_BYTES:
+                raise ValueError(f"it is over {MOST_BYTES:,} bytes")
+            fields = json.loads(content)
+        except (ValueError, RecursionError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"{path} is damaged, or is not an entry in JSON: {error}") from None
+    if not isinstance(fields, dict) or "moves" not in fields or "benchmark" not in fields:
+        raise ValueError(f"{path} is not an entry: town benchmark PLAYER --entry FILE writes one")
+    if whole_number(f"the format of {path}", fields.get("format"), 1) > FORMAT:
+        raise ValueError(f"{path} is of a later format than this town-envs reads: upgrade it")
+    if fields["benchmark"] != NAME:
+        raise ValueError(f"{path} is an entry for {shown(fields['benchmark'])}, not for {NAME}")
+    try:
+        return Entry.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key, *indices = first["loc"]
+        where = f"{key}{''.join(f'[{index}]' for index in indices)}"
+        raise ValueError(f"{path} is not a whole entry: {where}: {first['msg']}") from None
+
+
+def verify(
+    entry: Entry,
+    agent: BatchedAgent | None = None,
+    *,
+    deals: int = 300,
+    seed: int | None = None,
+    workers: int = 1,
+    cluster: str | None = None,
+    quiet: bool = False,
+) -> Verdict:
+    """Replay the entry; with `agent`, see too whether that plays so, here and on fresh `deals`.
+
+    `seed` picks the sample and the fresh deals. Left out, it is one that no entrant could foresee.
+    """
+    deals = whole_number("deals", deals, 2, DEALS)
+    seed = secrets.randbelow(10**9) if seed is None else whole_number("seed", seed, 0)
+    if agent is not None:
+        agent.check(RULESET)
+    checks = [_replayed(entry)]
+    if checks[0].holds:
+        checks.append(_figures_follow(entry))
+    if checks[0].holds and agent is not None:
+        checks.append(_same_settings(entry, agent))
+        with open_executor(workers, cluster, quiet=quiet) as executor:
+            checks.append(_same_decisions(entry, agent, seed, executor))
+            checks.append(_as_good_afresh(entry, agent, deals, seed, executor))
+    failed = [check.finding for check in checks if not check.holds]
+    passed = [check.finding for check in checks if check.holds]
+    return Verdict(entry.agent, not failed, passed, failed)
+
+
+def _replayed(entry: Entry) -> Check:
+    count = len(entry.moves)
+    if not entry.games == len(entry.scores) == count:
+        claimed = f"games is {shown(entry.games)}, with {counted(len(entry.scores), 'score')}"
+        return Check(False, f"{claimed} and the moves of {counted(count, 'deal')}")
+    states, everyone = States(RULESET, count), np.arange(count)
+    states.deal(everyone, benchmark_deals(range(count)).keys)
+    faults: dict[int, str] = {}
+    going, turn = everyone.tolist(), 0
+    while going := [row for row in going if row not in faults and turn < len(entry.moves[row])]:
+        masks, legal = states.observe(np.array(going))[1], {}
+        for row, mask in zip(going, masks, strict=True):
+            action = entry.moves[row][turn]
+            if 0 <= action < len(mask) and mask[action]:
+                legal[row] = action
+            else:
+                faults[row] = f"deal {row}, move {turn + 1}: {states.illegal_move(row, action)}"
+        states.play(np.array(list(legal), np.int64), np.array(list(legal.values()), np.int64))
+        turn += 1
+    scores = states.results(everyone).scores[:, 0].tolist()
+    for row, (score, claim) in enumerate(zip(scores, entry.scores, strict=True)):
+        if row in faults:
+            return Check(False, faults[row])
+        if states.to_move[row] != NOBODY:
+            return Check(False, f"deal {row}: the moves stop before the game is over")
+        if score != claim:
+            return Check(False, f"deal {row}: the moves score {score}, not {shown(claim)}")
+    moves = counted(sum(map(len, entry.moves)), "move")
+    return Check(True, f"{moves} on {counted(count, 'deal')} are legal, and give the scores")
+
+
+def _figures_follow(entry: Entry) -> Check:
+    summary = entry.summary()
+    true = summary.to_dict()
+    for key in _FIGURES:
+        claimed, real = (np.array(value, float) for value in (getattr(entry, key), true[key]))
+        if claimed.shape != real.shape or not np.allclose(claimed, real, 0, 1e-6, equal_nan=True):
+            claim = shown(getattr(entry, key))
+            return Check(False, f"the scores give a {key} of {true[key]}, not {claim}")
+    mean = with_interval(summary.mean, summary.ci95, ".2f")
+    return Check(True, f"the figures follow from the scores: {mean} tiles")
+
+
+def _same_settings(entry: Entry, agent: BatchedAgent) -> Check:
+    settings = agent.settings(RULESET)
+    for key in {**entry.settings, **settings}:
+        if settings.get(key) != entry.settings.get(key):
+            ours, theirs = (json.dumps(each.get(key)) for each in (settings, entry.settings))
+            return Check(False, f"{shown(key)} is {theirs} in the entry and {ours} in {agent.name}")
+    return Check(True, f"{agent.name} has the entry's settings")
+
+
+def _same_decisions(entry: Entry, agent: BatchedAgent, seed: int, executor: Executor) -> Check:
+    chance, count = np.random.default_rng(seed), len(entry.moves)
+    if isinstance(agent, FunctionPlayer):  # Its chance is seeded for a whole chunk.
+        whole = chunks_of(count)
+        sample = [whole[chance.integers(len(whole))]]
+    else:
+        picked = sorted(chance.permutation(count)[:SAMPLED_DEALS].tolist())
+        sample = [range(deal, deal + 1) for deal in picked]
+    parts = executor.map(
+        lambda deals: play_solo(agent, benchmark_deals(deals, entry.seed)), sample, label="sample"
+    )
+    again = {
+        deal: moves
+        for deals, part in zip(sample, parts, strict=True)
+        for deal, moves in zip(deals, part.moves, strict=True)
+    }
+    departing = [deal for deal, moves in again.items() if moves != entry.moves[deal]]
+    sampled = counted(len(again), "sampled deal")
+    if not departing:
+        decisions = counted(sum(map(len, again.values())), "decision")
+        return Check(True, f"{agent.name} makes the same {decisions} on {sampled}")
+    pairs = enumerate(zip(again[departing[0]], entry.moves[departing[0]], strict=False), 1)
+    turn, (ours, theirs) = next(pair for pair in pairs if pair[1][0] != pair[1][1])
+    finding = (
+        f"{agent.name} plays otherwise on {len(departing)} of {sampled}, first at deal "
+        f"{departing[0]}, move {turn}: action {ours}, not {theirs}"
+    )
+    if parts[0].hardware != entry.hardware:
+        finding += f" (the entry's {shown(entry.hardware)} may round differently)"
+    return Check(False, finding)
+
+
+def _as_good_afresh(
+    entry: Entry, agent: BatchedAgent, deals: int, seed: int, executor: Executor
+) -> Check:
+    def scores_on(chunk: range) -> np.ndarray:
+        fresh = seeded_deals(seed, chunk, purpose="verification")
+        return play_solo(agent, fresh._replace(numbers=DEALS + fresh.numbers)).scores
+
+    fresh = np.concatenate(executor.map(scores_on, chunks_of(deals), label="fresh deals"))
+    gain = float(fresh.mean()) - entry.mean
+    spreads = [Spread.of(fresh), Spread.of(np.array(entry.scores))]
+    interval = spread_interval(gain, spreads)
+    finding = (
+        f"on {counted(deals, 'fresh deal')} (seed {seed}) it places {fresh.mean():.2f} tiles, "
+        f"{with_interval(gain, interval, '+.2f')} from the entry"
+    )
+    highest = spread_interval(gain, spreads, tail=FALSE_ALARMS)[1]
+    return Check(highest >= 0, finding)

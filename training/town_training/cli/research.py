@@ -1,0 +1,107 @@
+"""`town compare` and `town collect`."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from town_training.cli.evaluate import (
+    Against,
+    Agent,
+    AsJson,
+    Cluster,
+    Game,
+    Options,
+    Players,
+    Sample,
+    Seed,
+    Workers,
+    print_result,
+)
+from town_training.cli.running import say
+
+commands = typer.Typer()
+
+
+@commands.command()
+def compare(
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="AGENT...",
+            help="Agents as in town eval, folders of town train --seeds, or one grid's folder.",
+        ),
+    ],
+    game: Game = None,
+    players: Players = None,
+    against: Against = None,
+    games: Annotated[int, typer.Option(help="Games for each agent, or each seed.")] = 1000,
+    seed: Seed = 0,
+    options: Options = None,
+    sample: Sample = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the results and learning curves: PNG, SVG or PDF."),
+    ] = None,
+    workers: Workers = 1,
+    cluster: Cluster = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell whether one agent, or one way of training, beats another."""
+    from town_envs.arena import comparison, curves
+    from town_training.cli.contenders import contenders_in, learning_curves
+    from town_training.cli.lineup import lineup, table_for
+
+    with contextlib.redirect_stdout(sys.stderr):
+        named, against = contenders_in(names), against or []
+        everyone = [player for each in named.values() for player in each.players] + against
+        ruleset = table_for(everyone, game, players, options or [])
+        agents = iter(lineup(everyone, ruleset, sample=sample, travelling=cluster is not None))
+        contenders = {
+            name: comparison.Contender(
+                [next(agents) for _ in each.players], "seed" if each.is_by_seed else "deal"
+            )
+            for name, each in named.items()
+        }
+        drawing = None if plot is None else (curves.plot_file(plot), learning_curves(named))
+        result = comparison.compare(
+            contenders,
+            ruleset,
+            against=list(agents) or None,
+            games=games,
+            seed=seed,
+            workers=workers,
+            cluster=cluster,
+        )
+    print_result(result, as_json)
+    if drawing is not None:
+        path, logged = drawing
+        curves.draw(path, result, *logged)
+        say(f"saved the plot in {path}")
+
+
+@commands.command()
+def collect(
+    agent: Agent,
+    out: Annotated[Path, typer.Option(metavar="FILE.npz", help="Where the arrays are saved.")],
+    game: Game = None,
+    players: Players = None,
+    games: Annotated[int, typer.Option(help="Games to play, each on its own deal.")] = 1000,
+    seed: Seed = 0,
+    options: Options = None,
+    sample: Sample = False,
+    workers: Workers = 1,
+    cluster: Cluster = None,
+) -> None:
+    """Save an agent's moves at a table of itself, as a data set to learn from."""
+    from town_envs.arena import datasets
+    from town_training.cli.lineup import lineup, table_for
+
+    with contextlib.redirect_stdout(sys.stderr):
+        ruleset = table_for([agent], game, players, options or [])
+        (player,) = lineup([agent], ruleset, sample=sample, travelling=cluster is not None)
+        datasets.collect(
+            player, ruleset, games=games, seed=seed, out=out, workers=workers, cluster=cluster
+        )
