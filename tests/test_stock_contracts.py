@@ -269,3 +269,17 @@ def test_a_vec_env_in_bytes_rounds_its_last_observations_too(both_vec_envs, game
     for values, rounded in pairs:
         assert rounded.dtype == np.uint8
         assert np.array_equal(rounded, np.round(255 * values))
+
+
+@pytest.mark.parametrize("keeps", ["the list", "one info", "what it wrote"])
+def test_a_vec_envs_infos_are_the_callers_to_keep_or_change(both_vec_envs, keeps):
+    ours, _ = both_vec_envs("town66_solo")
+    kept = []
+    for step in range(6):
+        infos = ours.step(ours.sample_actions())[3]
+        assert infos == [{}] * 3
+        assert len({*map(id, infos), *map(id, kept)}) == 3 + len(kept)
+        if keeps == "what it wrote":
+            infos[2]["step"] = step
+        else:
+            kept += infos if keeps == "the list" else infos[1:2]

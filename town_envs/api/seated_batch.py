@@ -34,7 +34,7 @@ class Turn(NamedTuple):
     """A step of every game."""
 
     observations: np.ndarray
-    masks: np.ndarray
+    masks: np.ndarray  # may have no columns if games restart at once
     rewards: np.ndarray
     flags: np.ndarray  # terminated, truncated, illegal and done, each `[games]`
     lasts: np.ndarray  # if games restart at once, it begins with their last observations
@@ -67,7 +67,9 @@ class SeatedBatch:
         self._dtype = checked_dtype(dtype, ruleset)
         self._observation_space = vector_space(ruleset.layout, self._dtype)
         self._observations = Buffers((count, ruleset.layout.size), self._dtype)
-        self._masks = Buffers((count, ruleset.action_count), np.int8)
+        # A `VecEnv` step returns no masks, so it leaves them to `action_masks`.
+        mask_size = 0 if self._restarts_at_once else ruleset.action_count
+        self._masks = Buffers((count, mask_size), np.int8)
         self._is_solo = ruleset.num_players == 1
         self._rows = np.arange(count)
         self._illegal_actions = IllegalActions(on_illegal)

@@ -61,7 +61,7 @@ def step_alone(game: Game, dtype: np.dtype, at_once: bool) -> Kernel:
         """Return the number of illegal actions, or with nothing changed `OUTSIDE_THE_SPACE`."""
         streams, deals, first_masks, observations, masks, rewards, flags, lasts = arrays
         for action in actions:
-            if not 0 <= action < masks.shape[1]:
+            if not 0 <= action < first_masks.shape[1]:
                 return OUTSIDE_THE_SPACE
         offences = ended = 0
         for row in range(len(states)):

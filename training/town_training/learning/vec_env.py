@@ -1,6 +1,6 @@
 """A Stable-Baselines3 `VecEnv` on the batch."""
 
-import marshal
+import sys
 import time
 import warnings
 from typing import Any
@@ -20,6 +20,25 @@ from town_envs.registration import make_seating, split_settings
 Info = dict[str, Any]
 
 
+class _BlankInfos:
+    """Empty dicts that nothing else refers to. Making new ones would be much of a step's time.
+
+    Two sets take turns, since a caller usually holds one step's infos during the next.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._next: list[Info] = [{} for _ in range(count)]
+        self._last: list[Info] = [{} for _ in range(count)]
+        self._references_at_rest = sum(map(sys.getrefcount, self._next))
+
+    def take(self) -> list[Info]:
+        infos = self._next
+        if any(infos) or sum(map(sys.getrefcount, infos)) != self._references_at_rest:
+            infos = [{} for _ in infos]
+        self._next, self._last = self._last, infos
+        return infos.copy()
+
+
 class TownVecEnv(SeatedBatch, VecEnv):
     """One seat in each of many games. A finished game restarts within the step.
 
@@ -37,8 +56,7 @@ class TownVecEnv(SeatedBatch, VecEnv):
         self.metadata = self._metadata()
         self._next_seed = None if seed is None else whole_number("seed", seed, 0)
         self._actions: Any = None
-        # Making the infos is much of a step's time, and this is the quickest way to new dicts.
-        self._blank_infos = marshal.dumps([{} for _ in range(self.num_envs)])
+        self._blank_infos = _BlankInfos(self.num_envs)
         self._made_at = time.time()
         self.seconds_stepping = 0.0
 
@@ -71,7 +89,7 @@ class TownVecEnv(SeatedBatch, VecEnv):
         observations, _, rewards, flags, lasts = self._step(self._actions)
         dones = flags[DONE]
         ended = dones.nonzero()[0]
-        infos: list[Info] = marshal.loads(self._blank_infos)
+        infos = self._blank_infos.take()
         seconds = time.time() - self._made_at
         ends = ended.tolist(), self._book.take(ended).tolist(), lasts[: len(ended)].copy()
         for row, (paid, moves, terminated, illegal, _), last in zip(*ends, strict=False):
