@@ -1,4 +1,5 @@
 import copy
+import errno
 import itertools
 import os
 import re
@@ -12,16 +13,18 @@ import pytest
 from pettingzoo.test import render_test
 from PIL import Image
 
+from tests.commands import town
 from tests.driving import GAMES, make_table
 from tests.sample_games import random_game, random_record
 from town_envs import town66_v0, town_builders_v0
 from town_envs.api.single import ONLY_ROW
 from town_envs.core.game import Game
+from town_envs.games import find_game
 from town_envs.games.tiles import artwork
 from town_envs.pictures import raster, scenes
 from town_envs.pictures.canvas import Canvas
 from town_envs.pictures.lettering import spelt
-from town_training.cli import main
+from town_envs.records import Record
 
 CROWDED = {
     "num_players": 5,
@@ -40,12 +43,16 @@ def no_screen(monkeypatch):
 @pytest.mark.parametrize(("game", "options"), [("town66", {"num_players": 3}), ("town66_solo", {})])
 def test_reshuffling_what_is_hidden_leaves_a_seats_picture_alone(game, options):
     spectator_noticed = False
-    for states, _ in random_game(game, 1, **options):
+    for turn, (states, _) in enumerate(random_game(game, 1, **options)):
+        layouts = (False,) if turn % 5 else (False, True)
         for seat in range(states.ruleset.num_players):
             twin = states.copies(ONLY_ROW)
             twin.resample(ONLY_ROW, np.array([seat], np.uint64), np.array([seat]))
             seen, seen_again, whole, whole_again = (
-                scenes.picture(states.ruleset, world.position(0), viewer).svg()
+                [
+                    scenes.picture(states.ruleset, world.position(0), viewer, narrow=narrow).svg()
+                    for narrow in layouts
+                ]
                 for viewer in (seat, None)
                 for world in (states, twin)
             )
@@ -94,17 +101,22 @@ def test_lettering_needs_no_font():
     ],
 )
 def test_every_move_has_its_own_clicks_on_spots_in_the_picture(game, options):
-    for states, _ in random_game(game, **options):
+    for turn, (states, _) in enumerate(random_game(game, **options)):
         ruleset, position, seat = states.ruleset, states.position(0), int(states.to_move[0])
         canvas, guide = scenes.picture(ruleset, position, seat), scenes.guide_of(ruleset.game)
         view, moves = scenes.view_of(ruleset, position, seat), states.legal_moves(0).values()
-        ways = [way for move in moves for way in guide.choice(view, ruleset.options, move).ways]
+        choices = [guide.choice(view, ruleset.options, move) for move in moves]
+        ways = [way for choice in choices for way in choice.ways]
+        assert len({choice.label for choice in choices}) == len(moves)
         assert len(set(ways)) == len(ways) >= len(moves)
         assert not {way[:length] for way in ways for length in range(len(way))} & set(ways)
         assert all(click in canvas.spots or click[0].isupper() for way in ways for click in way)
-        for box, _ in canvas.spots.values():
-            assert 0 <= box.x < box.right <= canvas.width
-            assert 0 <= box.y < box.bottom <= canvas.height
+        narrow = canvas if turn % 10 else scenes.picture(ruleset, position, seat, narrow=True)
+        assert narrow.spots.keys() == canvas.spots.keys()
+        for picture in canvas, narrow:
+            for box, _ in picture.spots.values():
+                assert 0 <= box.x < box.right <= picture.width
+                assert 0 <= box.y < box.bottom <= picture.height
 
 
 def test_names_stay_text_in_a_picture():
@@ -113,6 +125,10 @@ def test_names_stay_text_in_a_picture():
     elements = list(ElementTree.fromstring(svg.encode()).iter())
     assert not any("script" in element.tag for element in elements)
     assert '"><script>?' in [element.get("aria-label") for element in elements]
+    svg = scenes.picture(record.ruleset, record.positions[0], 0, names).svg(fonts=True)
+    typeset = [each.text for each in ElementTree.fromstring(svg.encode()).findall(".//{*}text")]
+    assert typeset[0] == names[0]
+    assert re.fullmatch(r"\?\?long[a-z]{5,20}…", typeset[1])
 
 
 # What is left of linear RGB for normal sight, and without each kind of cone in turn.
@@ -206,21 +222,32 @@ def test_importing_the_package_imports_no_drawing_code():
     assert not re.findall(r"town_envs\.pictures|\bPIL\b|resvg|tkinter|starlette", modules)
 
 
-def test_replay_writes_an_animation(tmp_path, capsys):
-    record = random_record("town66_solo", flips=0)
+def test_replay_writes_an_animation(tmp_path):
+    actions = [action for _, action in random_game("town66_solo", flips=0)][:4]
+    record = Record.from_deal(find_game("town66_solo").ruleset(flips=0), 0, actions)
     record.save(path := tmp_path / "game.json")
 
     def replay(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            main(["replay", str(path), *map(str, arguments)])
-        return stopped.value.code
+        return town("replay", path, *arguments)
 
-    assert replay("--gif", tmp_path / "game.gif") == 0
+    assert replay("--gif", tmp_path / "game.gif").status == 0
     with Image.open(tmp_path / "game.gif") as animation:
         assert animation.n_frames == len(record.positions)
         true = raster.image(scenes.picture(record.ruleset, record.positions[0], None))
         error = np.abs(np.array(animation.convert("RGB"), int) - true).max(axis=2)
         assert (error <= 4).mean() > 0.9
-    assert replay("--gif", tmp_path / "other.gif", "--seat", 1) == 2
-    assert replay("--gif", path) == 2
-    assert "would overwrite the record" in capsys.readouterr().err
+    assert replay("--gif", tmp_path / "other.gif", "--seat", 1).status == 2
+    status, _, error = replay("--gif", path)
+    assert status == 2
+    assert "would overwrite the record" in error
+
+
+def test_an_animation_appears_whole_or_not_at_all(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (path := tmp_path / "game.gif").write_bytes(b"the old one")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space left"):
+        raster.save_gif([Canvas(20, 20)] * 2, path)
+    assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, b"the old one")]

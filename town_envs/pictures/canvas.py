@@ -1,6 +1,7 @@
 """A small SVG writer that also remembers where the things that can be clicked are."""
 
 import html
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -12,6 +13,10 @@ CARD = "#fffdf8"
 RULE = "#e2d8c4"
 INK = "#2b2d42"
 FAINT = "#6f6a60"
+ALARM = "#b3261e"
+
+# The width of a picture for a phone, where a unit is about a pixel.
+NARROW = 400
 
 _PENS = {False: 1.65, True: 2.4}
 _ALIGNMENTS = {"left": 0.0, "centre": 0.5, "right": 1.0}
@@ -53,6 +58,7 @@ class Canvas:
         self.width, self.height = width, height
         self.spots: dict[str, Spot] = {}
         self._parts: list[str] = []
+        self._typeset: dict[int, str] = {}  # by the part that each replaces where there are fonts
         self._letters: set[str] = set()
         self._origin = 0.0, 0.0, 1.0
 
@@ -79,6 +85,10 @@ class Canvas:
     ) -> None:
         """One line, its capitals centred on `y`. To fit in `room` it shrinks, and then is cut."""
         letters, pen = spelt(words[:200]), _PENS[bold]
+        if letters != words[:200]:
+            self._typeset[len(self._parts)] = _in_a_font(
+                words[:200], x, y, size, room, _ALIGNMENTS[align], colour, bold
+            )
         starts, width = set_in_line(letters, pen)
         while len(letters) > 1 and 0.8 * width * size / EM > room:
             letters = letters[:-2] + "…"
@@ -112,7 +122,10 @@ class Canvas:
         x, y, width, height = (value * zoom for value in box)
         self.spots[name] = Spot(Box(left + x, top + y, width, height), label)
 
-    def svg(self) -> str:
+    def svg(self, *, fonts: bool = False) -> str:
+        """With `fonts`, words that our own letters cannot spell are left to the viewer's fonts."""
+        typeset = self._typeset if fonts else {}
+        parts = (typeset.get(number, part) for number, part in enumerate(self._parts))
         letters = "".join(
             f'<path id="letter{ord(letter)}" d="{GLYPHS[letter][1]}"/>'
             for letter in sorted(self._letters - {" "})
@@ -122,7 +135,7 @@ class Canvas:
             f'viewBox="0 0 {self.width} {self.height}" fill="none" stroke-linecap="round" '
             f'stroke-linejoin="round"><defs>{letters}</defs>'
             f'<rect width="{self.width}" height="{self.height}" fill="{PAPER}"/>'
-            f"{''.join(self._parts)}</svg>"
+            f"{''.join(parts)}</svg>"
         )
 
     def _add(self, tag: str, **attributes: object) -> None:
@@ -133,6 +146,30 @@ def mixed(colour: str, other: str, share: float) -> str:
     """`colour` with `share` of `other` stirred in."""
     channels = zip(bytes.fromhex(colour[1:]), bytes.fromhex(other[1:]), strict=True)
     return "#" + bytes(round(own + share * (added - own)) for own, added in channels).hex()
+
+
+def _in_a_font(
+    words: str, x: float, y: float, size: float, room: float, shift: float, colour: str, bold: bool
+) -> str:
+    def width_of(text: str) -> float:
+        spacing = (letter for letter in text if not unicodedata.combining(letter))
+        return size * sum(1 if unicodedata.east_asian_width(c) in "WF" else 0.58 for c in spacing)
+
+    # XML has no way to hold control characters or lone surrogates.
+    words = "".join("?" if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in words)
+    while len(words) > 1 and 0.8 * width_of(words) > room:
+        words = words[:-2] + "…"
+    width = min(width_of(words), room)
+    style = {
+        "x": x - shift * width,
+        "y": y + 0.35 * size,
+        "font_size": size,
+        "font_weight": 600 if bold else 400,
+        "fill": colour,
+    }
+    if width > 0.8 * room:  # The width is a guess, so hold the viewer to it.
+        style |= {"textLength": width, "lengthAdjust": "spacingAndGlyphs"}
+    return f"<text{_attributes(style)}>{html.escape(words)}</text>"
 
 
 def _attributes(values: dict[str, object]) -> str:

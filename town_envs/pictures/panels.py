@@ -35,6 +35,10 @@ def lettering_on(colour: str) -> str:
     return INK if 0.3 * red + 0.59 * green + 0.11 * blue > 150 else CARD
 
 
+def starting_with(seat: int, seats: int) -> list[int]:
+    return [(seat + step) % seats for step in range(seats)]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from town_envs.core.checks import require
+from town_envs.core.files import write_whole
 from town_envs.pictures.canvas import Canvas
 
 FRAME_MILLISECONDS = 700
@@ -32,7 +33,9 @@ def save_gif(frames: Sequence[Canvas], path: Path) -> None:
         image(frame).quantize(palette=palette, dither=pillow.Dither.NONE) for frame in frames
     )
     durations = [FRAME_MILLISECONDS] * len(rest) + [LAST_FRAME_MILLISECONDS]
-    first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    gif = io.BytesIO()
+    first.save(gif, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    write_whole(path, gif.getvalue())
 
 
 def _palette(samples: Sequence[Canvas]) -> Any:

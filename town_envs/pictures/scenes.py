@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from town_envs.core.game import Game, Position, Ruleset
-from town_envs.pictures.canvas import INK, Canvas
+from town_envs.pictures.canvas import CARD, INK, Box, Canvas
 
 
 class Choice(NamedTuple):
@@ -24,6 +24,13 @@ class Report(NamedTuple):
     marks: list[str]
 
 
+class Event(NamedTuple):
+    """What happened without being a move: to a seat, or with no seat, the reason for the end."""
+
+    seat: int | None
+    words: str
+
+
 class Scoring(NamedTuple):
     """Lines that each have an entry for every seat, and how they decide the game."""
 
@@ -32,14 +39,22 @@ class Scoring(NamedTuple):
 
 
 class Drawing(Protocol):
-    """A game's `drawing.py`. Optional: the picture modes need it."""
+    """A game's `drawing.py`. Optional: the picture modes need it.
+
+    It may also have `draw_narrow(view, options, names, seat)`, for a phone: the same spots in a
+    picture `NARROW` wide, with what `seat` clicks near the top.
+    """
 
     def draw(self, view: Position, options: Any, names: Sequence[str]) -> Canvas:
         """A picture whose size depends on the options alone."""
 
 
 class Guide(Protocol):
-    """A game's `guide.py`. Optional: the table and replays need it, and a drawing."""
+    """A game's `guide.py`. Optional: the table and replays need it, and a drawing.
+
+    It may also have `events(before, after, options)`, the list of `Event`s between two views
+    (`before` is None at the start), and `warning(view, options)`, a line on an end that is near.
+    """
 
     TITLE: str
     SUMMARY: str
@@ -79,15 +94,29 @@ def picture(
     seat: int | None,
     names: Sequence[str] | None = None,
     marks: Sequence[str] = (),
+    *,
+    narrow: bool = False,
 ) -> Canvas:
     names = names or [f"Seat {number}" for number in range(ruleset.num_players)]
-    view = view_of(ruleset, position, seat)
-    canvas = drawing_of(ruleset.game).draw(view, ruleset.options, names)
+    view, drawing = view_of(ruleset, position, seat), drawing_of(ruleset.game)
+    if narrow and hasattr(drawing, "draw_narrow"):
+        canvas: Canvas = drawing.draw_narrow(view, ruleset.options, names, seat or 0)
+    else:
+        canvas = drawing.draw(view, ruleset.options, names)
     for name in marks:
         if spot := canvas.spots.get(name):
-            radius = min(spot.box.width / 6 + 3, 15)
-            canvas.rect(spot.box.grown(3), "none", radius, stroke=INK, stroke_width=2.5)
+            _mark(canvas, spot.box)
+            canvas.spots[name] = spot._replace(label=f"{spot.label}, new")
     return canvas
+
+
+def _mark(canvas: Canvas, box: Box) -> None:
+    canvas.rect(box.grown(3), "none", min(box.width / 6 + 3, 15), stroke=INK, stroke_width=2.5)
+    # The table outlines what can be clicked, so where there is room a mark lies inside as well.
+    if (side := min(box.width, box.height)) > 40:
+        with canvas.placed(box.x + side * 0.16, box.y + side * 0.16, side / 80):
+            canvas.circle(0, 0, 10, INK, stroke=CARD, stroke_width=1.5)
+            canvas.path("M0-7Q1-1 7 0Q1 1 0 7Q-1 1-7 0Q-1-1 0-7z", CARD)
 
 
 def report(
@@ -95,6 +124,20 @@ def report(
 ) -> Report:
     earlier, later = view_of(ruleset, before, seat), view_of(ruleset, after, seat)
     return guide_of(ruleset.game).report(earlier, move, later)
+
+
+def events(
+    ruleset: Ruleset, before: Position | None, after: Position, seat: int | None
+) -> list[Event]:
+    if not (tell := getattr(guide_of(ruleset.game), "events", None)):
+        return []
+    earlier = before and view_of(ruleset, before, seat)
+    return list(tell(earlier, view_of(ruleset, after, seat), ruleset.options))
+
+
+def warning(ruleset: Ruleset, position: Position, seat: int | None) -> str:
+    warn = getattr(guide_of(ruleset.game), "warning", None)
+    return warn(view_of(ruleset, position, seat), ruleset.options) if warn else ""
 
 
 def _module(game: Game, name: str, feature: str) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from town_envs.games.tiles.notation import TILE_NAMES
 from town_envs.games.tiles.town import SIDE
-from town_envs.pictures.canvas import CARD, FAINT, INK, Box, Canvas, mixed
+from town_envs.pictures.canvas import CARD, FAINT, INK, NARROW, Box, Canvas, mixed
 from town_envs.pictures.panels import lettering_on, panel
 
 WIDTH, HEIGHT = 1008, 624
@@ -120,8 +120,17 @@ def draw_town(canvas: Canvas, board: Sequence[str]) -> None:
             canvas.rect(box, _PLOT, 12)
         else:
             draw_tile(canvas, entry, box.x, box.y, _TILE)
-        content = "empty" if entry == "." else called(entry)
+        content = "empty" if entry == "." else called(entry) + ", face down" * entry.endswith("*")
         canvas.spot(f"cell {cell}", box, f"row {row}, column {column}: {content}")
+
+
+def draw_narrow_town(canvas: Canvas, board: Sequence[str]) -> None:
+    with canvas.placed(-8, -8, NARROW / _TOWN.right):
+        draw_town(canvas, board)
+
+
+def below_narrow_town(height: float) -> Box:
+    return Box(8, NARROW, NARROW - 16, height)
 
 
 def draw_heading(canvas: Canvas, title: str, note: str) -> None:
@@ -129,9 +138,9 @@ def draw_heading(canvas: Canvas, title: str, note: str) -> None:
     canvas.text(note, SIDEBAR.right - 2, SIDEBAR.y + 19, 15, FAINT, align="right")
 
 
-def draw_tiles_left(canvas: Canvas, board: Sequence[str], top: float) -> None:
-    """The foot of the sidebar: every tile that is not in the town yet."""
-    box = Box(SIDEBAR.x, top, SIDEBAR.width, SIDEBAR.bottom - top)
+def draw_tiles_left(canvas: Canvas, board: Sequence[str], column: Box, top: float) -> None:
+    """Every tile that is not in the town yet, from `top` to the foot of `column`."""
+    box = column._replace(y=top, height=column.bottom - top)
     placed = {entry[:2] for entry in cells(board).values()} - {"."}
     panel(canvas, box)
     if box.height > 200:
@@ -144,11 +153,11 @@ def draw_tiles_left(canvas: Canvas, board: Sequence[str], top: float) -> None:
         canvas.text("in the town", middle, box.centre[1] + 37, 14, FAINT, align="centre")
     else:
         columns, pitch = 2 * SIDE, 28
-        left, first = box.x + 13.5, box.centre[1] - 30
+        left, first = box.centre[0] - SIDE * pitch + 1.5, box.centre[1] - 30
         canvas.text("Not yet in the town", left, first - 13, 13, FAINT)
     for number, tile in enumerate(TILE_NAMES):
-        row, column = divmod(number, columns)
-        place = Box(left + column * pitch, first + row * pitch, pitch - 3, pitch - 3)
+        row, across = divmod(number, columns)
+        place = Box(left + across * pitch, first + row * pitch, pitch - 3, pitch - 3)
         if tile in placed:
             draw_gap(canvas, place)
         else:

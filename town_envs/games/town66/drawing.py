@@ -7,8 +7,8 @@ from town_envs.games.tiles import artwork
 from town_envs.games.tiles.artwork import SIDEBAR
 from town_envs.games.town66.options import Options
 from town_envs.games.town66.rules import HAND
-from town_envs.pictures.canvas import FAINT, INK, Box, Canvas
-from town_envs.pictures.panels import counted, cube, ordinal, panel
+from town_envs.pictures.canvas import FAINT, INK, NARROW, Box, Canvas
+from town_envs.pictures.panels import counted, cube, ordinal, panel, starting_with
 
 _PANEL_HEIGHTS = {2: 134, 3: 128, 4: 96}
 _GAP = 8
@@ -17,15 +17,31 @@ _GAP = 8
 def draw(view: Position, options: Options, names: Sequence[str]) -> Canvas:
     canvas = Canvas(artwork.WIDTH, artwork.HEIGHT)
     artwork.draw_town(canvas, view["board"])
-    empty_cells = "".join(view["board"]).count(".")
-    bag = f"{counted(empty_cells - sum(map(len, view['hands'])), 'tile')} in the bag"
-    artwork.draw_heading(canvas, "TOWN66", "game over" if view["phase"] == "over" else bag)
+    artwork.draw_heading(canvas, "TOWN66", _bag(view))
     top, height = SIDEBAR.y + 44, _PANEL_HEIGHTS[options.num_players]
     for seat, name in enumerate(names):
         _draw_seat(canvas, Box(SIDEBAR.x, top, SIDEBAR.width, height), view, seat, name)
         top += height + _GAP
-    artwork.draw_tiles_left(canvas, view["board"], top)
+    artwork.draw_tiles_left(canvas, view["board"], SIDEBAR, top)
     return canvas
+
+
+def draw_narrow(view: Position, options: Options, names: Sequence[str], seat: int) -> Canvas:
+    heights = [116] + [84] * (options.num_players - 1)
+    column = artwork.below_narrow_town(sum(heights) + _GAP * len(heights) + 146)
+    canvas, top = Canvas(NARROW, int(column.bottom) + _GAP), column.y
+    artwork.draw_narrow_town(canvas, view["board"])
+    for shown, height in zip(starting_with(seat, len(names)), heights, strict=True):
+        _draw_seat(canvas, column._replace(y=top, height=height), view, shown, names[shown])
+        top += height + _GAP
+    canvas.text(_bag(view), column.centre[0], top + 8, 15, FAINT, align="centre")
+    artwork.draw_tiles_left(canvas, view["board"], column, top + 24)
+    return canvas
+
+
+def _bag(view: Position) -> str:
+    tiles = "".join(view["board"]).count(".") - sum(map(len, view["hands"]))
+    return "game over" if view["phase"] == "over" else f"{counted(tiles, 'tile')} in the bag"
 
 
 def _draw_seat(canvas: Canvas, box: Box, view: Position, seat: int, name: str) -> None:

@@ -7,7 +7,7 @@ from town_envs.games.tiles import artwork
 from town_envs.games.tiles.artwork import SIDEBAR
 from town_envs.games.tiles.town import CELLS
 from town_envs.games.town66_solo.options import Options
-from town_envs.pictures.canvas import CARD, FAINT, INK, RULE, Box, Canvas
+from town_envs.pictures.canvas import CARD, FAINT, INK, NARROW, RULE, Box, Canvas
 from town_envs.pictures.panels import counted, panel
 
 _TILE = 96
@@ -21,21 +21,43 @@ def flips_left(view: Position, options: Options) -> int:
 def draw(view: Position, options: Options, names: Sequence[str]) -> Canvas:
     canvas = Canvas(artwork.WIDTH, artwork.HEIGHT)
     artwork.draw_town(canvas, view["board"])
-    placed = CELLS - "".join(view["board"]).count(".")
-    artwork.draw_heading(canvas, "TOWN66 solo", f"{counted(placed, 'tile')} placed")
+    artwork.draw_heading(canvas, "TOWN66 solo", f"{counted(_placed(view), 'tile')} placed")
     stacks = Box(SIDEBAR.x, SIDEBAR.y + 44, SIDEBAR.width, 218)
-    panel(canvas, stacks)
-    for number, stack in enumerate(view["stacks"]):
-        _draw_stack(canvas, stack, stacks.x + 18 + number * (_TILE + 18), stacks.bottom - 42)
+    _draw_stacks(canvas, stacks, view)
     flips = Box(SIDEBAR.x, stacks.bottom + 8, SIDEBAR.width, 58)
     _draw_flips(canvas, flips, flips_left(view, options), options.flips)
-    artwork.draw_tiles_left(canvas, view["board"], flips.bottom + 8)
+    artwork.draw_tiles_left(canvas, view["board"], SIDEBAR, flips.bottom + 8)
     return canvas
+
+
+def draw_narrow(view: Position, options: Options, names: Sequence[str], seat: int) -> Canvas:
+    column, scale = artwork.below_narrow_town(350), 0.7
+    canvas = Canvas(NARROW, int(column.bottom) + 8)
+    artwork.draw_narrow_town(canvas, view["board"])
+    with canvas.placed(column.x, column.y, scale):
+        _draw_stacks(canvas, Box(0, 0, column.width / scale, 200), view)
+    flips = column._replace(y=column.y + 148, height=46)
+    _draw_flips(canvas, flips, flips_left(view, options), options.flips)
+    placed = f"{counted(_placed(view), 'tile')} placed"
+    canvas.text(placed, column.centre[0], flips.bottom + 17, 15, FAINT, align="centre")
+    artwork.draw_tiles_left(canvas, view["board"], column, flips.bottom + 34)
+    return canvas
+
+
+def _placed(view: Position) -> int:
+    return CELLS - "".join(view["board"]).count(".")
+
+
+def _draw_stacks(canvas: Canvas, box: Box, view: Position) -> None:
+    panel(canvas, box)
+    gap = (box.width - 3 * _TILE) / 4
+    for number, stack in enumerate(view["stacks"]):
+        _draw_stack(canvas, stack, box.x + gap + number * (_TILE + gap), box.bottom - 42)
 
 
 def _draw_stack(canvas: Canvas, stack: Sequence[str], x: float, foot: float) -> None:
     height = counted(len(stack), "tile") if stack else "empty"
-    canvas.text(height, x + _TILE / 2, foot + 21, 14, FAINT, align="centre")
+    canvas.text(height, x + _TILE / 2, foot + 21, 16, FAINT, align="centre")
     place = Box(x, foot - _TILE, _TILE, _TILE)
     if not stack:
         artwork.draw_gap(canvas, place)

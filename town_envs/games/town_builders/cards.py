@@ -1,5 +1,6 @@
 """Town Builders' town cards and character cards, drawn at the canvas's origin."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,23 +45,28 @@ def town_name(number: int, town: Mapping[str, Any]) -> str:
     return f"town {number} ({TRADES[town['colour']][0].lower()})"
 
 
-def draw_town(canvas: Canvas, number: int, town: Mapping[str, Any], options: Options) -> None:
+def draw_town(
+    canvas: Canvas, number: int, town: Mapping[str, Any], options: Options, card: Box = TOWN
+) -> None:
+    """`card` is `TOWN`, or a taller one."""
     trade, colour, emblem = TRADES[town["colour"]]
     lettering = lettering_on(colour)
-    canvas.rect(TOWN._replace(y=3), mixed(RULE, INK, 0.12), 12)
-    canvas.rect(TOWN, colour, 12)
-    canvas.rect(Box(3, _HEADER, TOWN.width - 6, TOWN.height - _HEADER - 3), CARD, 9)
+    canvas.rect(card._replace(y=3), mixed(RULE, INK, 0.12), 12)
+    canvas.rect(card, colour, 12)
+    canvas.rect(Box(3, _HEADER, TOWN.width - 6, card.height - _HEADER - 3), CARD, 9)
     canvas.text(f"{number} {trade}", 10, 15.5, 15.5, lettering, bold=True)
     with canvas.placed(TOWN.width - 17, 15.5, 0.9):
         canvas.path(emblem, stroke=lettering, stroke_width=2)
-    canvas.spot(f"town {number}", TOWN, town_name(number, town))
-    _draw_slots(canvas, number, town["cubes"], mixed(colour, CARD, 0.84), options)
-    _draw_extension(canvas, number, town["extension"])
+    canvas.spot(f"town {number}", card, town_name(number, town))
+    _draw_slots(canvas, number, town["cubes"], mixed(colour, CARD, 0.84), options, card)
+    _draw_extension(canvas, number, town["extension"], card)
 
 
-def _draw_slots(canvas: Canvas, town: int, cubes: list[int], tint: str, options: Options) -> None:
+def _draw_slots(
+    canvas: Canvas, town: int, cubes: list[int], tint: str, options: Options, card: Box
+) -> None:
     places, top = options.slot_places, _HEADER + 4
-    height = (TOWN.height - _FOOTER - top - 1) / len(options.row_slots)
+    height = (card.height - _FOOTER - top - 1) / len(options.row_slots)
     width = min(76 / max(options.row_slots), height + 8)
     side = min(width - 3, height - 4, 28)
     paying_row = places[len(cubes) - 1][0] if cubes else None
@@ -83,8 +89,8 @@ def _draw_slots(canvas: Canvas, town: int, cubes: list[int], tint: str, options:
         canvas.spot(f"slot {town} {slot}", box, label)
 
 
-def _draw_extension(canvas: Canvas, town: int, cubes: list[int]) -> None:
-    strip = Box(8, TOWN.height - _FOOTER + 2, TOWN.width - 16, _FOOTER - 8)
+def _draw_extension(canvas: Canvas, town: int, cubes: list[int], card: Box) -> None:
+    strip = Box(8, card.height - _FOOTER + 2, TOWN.width - 16, _FOOTER - 8)
     canvas.rect(strip, "none", 6, stroke=RULE, stroke_width=1.3, stroke_dasharray="3 3")
     canvas.spot(f"extension {town}", strip, f"the extension of town {town}")
     middle = strip.centre[1]
@@ -102,14 +108,21 @@ def _draw_extension(canvas: Canvas, town: int, cubes: list[int]) -> None:
             canvas.text(str(cubes.count(owner)), x + 6.5, middle, 10, bold=True, room=10)
 
 
-def draw_character(canvas: Canvas, character: Character) -> None:
-    effect, emblem = SKILLS[character.skill]
-    canvas.rect(CHARACTER, "#fbf3df", 10, stroke="#e0cfa4", stroke_width=1.5)
-    with canvas.placed(28, 28, 1.1):
-        canvas.circle(0, 0, 17, INK)
-        canvas.path(emblem, stroke="#fbe6ae", stroke_width=1.8)
-    canvas.text(character.name.capitalize(), 56, 18, 16, bold=True, room=150)
-    canvas.text(f"invests {character.invest}", 292, 18, 14, bold=True, align="right")
-    canvas.text(effect, 56, 39, 13.5, FAINT, room=238)
+def draw_character(canvas: Canvas, character: Character, width: float = CHARACTER.width) -> None:
+    """A card that is narrower than `CHARACTER` has no room for the emblem."""
+    (effect, emblem), card = SKILLS[character.skill], CHARACTER._replace(width=width)
+    canvas.rect(card, "#fbf3df", 10, stroke="#e0cfa4", stroke_width=1.5)
+    if width >= CHARACTER.width:
+        left, top = 56, 18
+        with canvas.placed(28, 28, 1.1):
+            canvas.circle(0, 0, 17, INK)
+            canvas.path(emblem, stroke="#fbe6ae", stroke_width=1.8)
+        canvas.text(effect, left, 39, 13.5, FAINT, room=width - 66)
+    else:
+        left, top = 10, 14
+        for number, line in enumerate(textwrap.wrap(effect, 28)):
+            canvas.text(line, left, 31 + 14 * number, 12.5, FAINT, room=width - 20)
+    canvas.text(character.name.capitalize(), left, top, 16, bold=True, room=width - left - 82)
+    canvas.text(f"invests {character.invest}", width - 12, top, 14, bold=True, align="right")
     label = f"{character.name}: invests {character.invest}. {effect}"
-    canvas.spot(f"character {character.name}", CHARACTER, label)
+    canvas.spot(f"character {character.name}", card, label)

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from town_envs.core.game import Position
-from town_envs.games.town_builders.cards import town_name
-from town_envs.games.town_builders.drawing import held_by
-from town_envs.games.town_builders.options import Options
+from town_envs.games.town_builders import ending
+from town_envs.games.town_builders.cards import TRADES, town_name
+from town_envs.games.town_builders.ending import held_by
+from town_envs.games.town_builders.options import COLOUR_NAMES, Options
+from town_envs.games.town_builders.rules import REFILL
 from town_envs.games.town_builders.scoring import points
 from town_envs.pictures.panels import counted, ordinal
-from town_envs.pictures.scenes import Choice, Report, Scoring
+from town_envs.pictures.scenes import Choice, Event, Report, Scoring
 
 TITLE = "Town Builders"
 SUMMARY = "Invest cubes round a ring of towns, with a new character's skill each turn."
@@ -17,7 +19,7 @@ _FIRST_CLICKS = {
     "extend": "Click a town to put a cube from your hand on its extension.",
     "move": "Click the town whose last cube you want to move.",
     "swap": "Click one of two neighbouring cubes that you want to swap.",
-    "take": "Click a character in the middle, to use in your next turn.",
+    "take": "Click a marked character, to use in your next turn.",
 }
 _SECOND_CLICKS = {
     "move": "Click the town that the cube goes to.",
@@ -27,18 +29,20 @@ _SECOND_CLICKS = {
 
 def rules(options: Options) -> dict[str, str]:
     ties = " Colours that are level for the most each pay." * (options.colour_bonus == "all_tied")
+    starts = ", ".join(map(str, options.start_vp[: options.num_players]))
+    finishing = " The round is then played out, so that all seats have had as many turns."
     return {
         "The aim": "Have the most points at the end, mainly by having the most cubes in towns "
-        "that have grown large. Later seats start with a point more each.",
+        f"that have grown large. The seats start with {starts} points, in order.",
         "1. Use your skill": "Your character's card says what it does. A skill that can be used "
         "must be.",
         "2. Invest": "Put as many cubes from your hand into towns as your character invests. You "
         "choose the first town. The other cubes follow clockwise, one to a town, passing over "
         "full towns, unless your skill says otherwise.",
-        "3. Take a character": "Trade your character for one from the middle, and move 2 cubes "
+        "3. Take a character": "Trade your character for one that nobody holds, and move 2 cubes "
         "from your stock to your hand.",
         "The end": "The game ends after a turn in which a stock cannot give 2 cubes, or which "
-        f"leaves {options.num_players} towns full.",
+        f"leaves {options.num_players} towns full.{finishing * (options.last_round == 'finish')}",
         "Points from towns": "Whoever has the most cubes in a town gets the points of the lowest "
         "row that holds a cube; the runner-up gets the row above, and so on. Among equals, the "
         "earlier cube wins. Cubes on the extension count, but fill no row.",
@@ -100,6 +104,32 @@ def report(before: Position, move: str, after: Position) -> Report:
     return Report(words, list(changed.values()))
 
 
+def events(before: Position | None, after: Position, options: Options) -> list[Event]:
+    happened = []
+    if before and (why := ending.reason(before, after, options)):
+        happened.append(Event(None, why))
+    seat = after["to_move"]
+    if seat is None or (before and before["to_move"] == seat):
+        return happened
+    now, character = after["players"][seat], held_by(after, options, seat)
+    if before:
+        was = before["players"][seat]
+    elif any(town["cubes"] for town in after["towns"]):  # A record may begin in mid-game.
+        return happened
+    else:
+        was = {"vp": options.start_vp[seat], "hand": options.start_cubes}
+    if character.skill == "vp" and now["vp"] == was["vp"] + 1:
+        happened.append(Event(seat, f"gained 1 point as the {character.name}"))
+    elif character.skill == "cubes" and 0 <= (taken := now["hand"] - was["hand"]) <= REFILL:
+        words = f"took {counted(taken, 'cube')} from stock as the {character.name}"
+        happened.append(Event(seat, words))
+    return happened
+
+
+def warning(view: Position, options: Options) -> str:
+    return ending.warning(view, options)
+
+
 def _town(view: Position, number: str) -> str:
     return town_name(int(number), view["towns"][int(number)])
 
@@ -107,7 +137,7 @@ def _town(view: Position, number: str) -> str:
 def _pair(view: Position, named: Sequence[str]) -> str:
     first, second = (view["towns"][int(named[0])]["cubes"][int(slot)] for slot in named[1:])
     cubes = f"two of seat {first}'s" if first == second else f"seat {first}'s and seat {second}'s"
-    return f"{cubes} cubes in {_town(view, named[0])}"
+    return f"{cubes} cubes in {_town(view, named[0])}, slots {named[1]} and {named[2]}"
 
 
 def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
@@ -120,10 +150,19 @@ def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
         ]
         lines.append((town_name(number, town).capitalize(), entries))
     bonuses = [
-        f"{bonus} ({' · '.join(map(str, counts))})"
-        for bonus, counts in zip(scored.bonus, scored.cubes_by_colour, strict=True)
+        _bonus(bonus, counts)
+        for bonus, counts in zip(scored.bonus, scored.cubes_by_colour.tolist(), strict=True)
     ]
     lines += [("Bonus for cubes by colour", bonuses), ("Total", [str(score) for score in scores])]
     if len(set(scores)) < len(scores):
         lines.append(("Cubes in hand", [str(player["hand"]) for player in players]))
     return Scoring(lines, "The most points win. Where they are level, more cubes in hand do.")
+
+
+def _bonus(bonus: int, counts: Sequence[int]) -> str:
+    """Such as `14 (7 × 2: farming 7, industry 7, arts 2)`."""
+    most = max(counts)
+    trades = (TRADES[colour][0].lower() for colour in COLOUR_NAMES)
+    by_trade = ", ".join(f"{trade} {count}" for trade, count in zip(trades, counts, strict=False))
+    product = f"{most} × {bonus // most}: " if bonus > most else ""
+    return f"{bonus} ({product}{by_trade})"

@@ -1,0 +1,59 @@
+"""How near a game of Town Builders is to its end, and why it ended, in words."""
+
+from town_envs.core.game import Position
+from town_envs.games.town_builders.options import Character, Options
+from town_envs.games.town_builders.rules import REFILL
+from town_envs.pictures.panels import counted
+
+
+def held_by(view: Position, options: Options, seat: int) -> Character:
+    name = view["players"][seat]["character"]
+    return next(character for character in options.characters if character.name == name)
+
+
+def full_towns(view: Position, options: Options, short_by: int = 0) -> int:
+    return sum(len(town["cubes"]) + short_by >= sum(options.row_slots) for town in view["towns"])
+
+
+def most_turns_left(view: Position, options: Options) -> int:
+    """This turn included. Full towns, or a banker taken later, can end the game sooner."""
+    seats, mover = options.num_players, view["to_move"]
+    turns = 1
+    if not view.get("ending") and full_towns(view, options) < seats:
+        turns = min(_turns_until_dry(view, options, seat) for seat in range(seats))
+    return turns + (-(mover + turns) % seats if options.last_round == "finish" else 0)
+
+
+def warning(view: Position, options: Options) -> str:
+    if view["phase"] == "over":
+        return ""
+    seats, turns = options.num_players, most_turns_left(view, options)
+    wanted = seats - full_towns(view, options)
+    if turns <= seats:
+        last = "this turn" if turns == 1 else f"seat {(view['to_move'] + turns - 1) % seats}'s turn"
+        if view.get("ending"):
+            return f"Last round: the game ends after {last}."
+        cause = "A stock has run out" if wanted > 0 else "Enough towns are full"
+        return f"{cause}: the game ends after {last}."
+    if wanted == 1 or (wanted > 0 and full_towns(view, options, short_by=1) >= seats):
+        return f"{counted(wanted, 'more full town')} will end the game."
+    return ""
+
+
+def reason(before: Position, after: Position, options: Options) -> str:
+    """Why the move between the two positions brought on the end, if it did."""
+    if before.get("ending") or not (after["phase"] == "over" or after.get("ending")):
+        return ""
+    seat = before["to_move"]
+    cause = f"{full_towns(after, options)} towns are full"
+    if before["players"][seat]["stock"] < REFILL:
+        cause = f"Seat {seat}'s stock cannot give {REFILL} cubes"
+    return f"{cause}, which ends the game{' after this round' * (after['phase'] != 'over')}"
+
+
+def _turns_until_dry(view: Position, options: Options, seat: int) -> int:
+    wait = (seat - view["to_move"]) % options.num_players
+    refills: int = view["players"][seat]["stock"] // REFILL
+    if wait and held_by(view, options, seat).skill == "cubes":
+        refills = max(refills - 1, 0)
+    return int(wait + options.num_players * refills + 1)
