@@ -1,6 +1,7 @@
 """The table's server, without a browser."""
 
 import json
+import mimetypes
 import re
 import socket
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from starlette.testclient import TestClient
 
+from tests.commands import town
 from tests.sample_games import random_record
 from town_envs.agents import make_agent
 from town_envs.api.single import ONLY_ROW
@@ -20,13 +22,14 @@ from town_envs.play.menu import Menu
 from town_envs.play.replay import replay_app
 from town_envs.play.sitting import Sitting
 from town_envs.records import Record
-from town_training.cli import main
 
 ADDRESS = "http://127.0.0.1:8066"
 LADDER = ["random", "greedy", "search"]
 
 
 def ladder_only(name, ruleset):
+    if name not in LADDER:
+        raise ValueError(f"no {name} here")
     return make_agent(name)
 
 
@@ -215,6 +218,38 @@ def test_only_the_servers_own_page_is_answered(client, headers, status):
     assert client.post("/api/games", json=setup(), headers=headers).status_code == status
 
 
+def test_another_page_may_link_to_the_table_and_do_no_more(client):
+    game, _ = start(client)
+    link = {
+        "sec-fetch-site": "cross-site",
+        "sec-fetch-mode": "navigate",
+        "sec-fetch-dest": "document",
+    }
+    assert client.get("/", headers=link).status_code == 200
+    refused = [
+        client.get(game, headers=link),
+        client.get("/api/menu", headers=link),
+        client.post("/api/games", json=setup(), headers=link),
+        client.get("/", headers=link | {"sec-fetch-dest": "iframe"}),
+        client.get("/", headers=link | {"host": "elsewhere.invalid"}),
+    ]
+    assert {answer.status_code for answer in refused} == {403}
+
+
+def test_the_pages_files_have_their_types_whatever_the_system_says(client, monkeypatch):
+    mimetypes.init()
+    types = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+    for suffix in (*types, ".html"):
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    page = client.get("/")
+    assert page.headers["content-type"].startswith("text/html")
+    files = re.findall(r'"(/page/\w+(\.\w+))"', page.text)
+    assert {suffix for _, suffix in files} == set(types)
+    for path, suffix in files:
+        assert client.get(path).headers["content-type"].startswith(types[suffix])
+    assert client.get("/page/missing.js").status_code == 404
+
+
 def test_a_full_table_drops_a_finished_game_and_then_the_longest_idle(client, monkeypatch):
     monkeypatch.setattr(table, "MOST_GAMES", 3)
     (oldest, _), (idle, _), (finished, shown) = (start(client) for _ in range(3))
@@ -230,7 +265,7 @@ def test_checkpoints_are_offered_where_they_fit_and_their_paths_stay_private():
 
     def resolve(name, ruleset):
         if name != "runs/private" or ruleset != unusual:
-            return make_agent(name)
+            return ladder_only(name, ruleset)
         agent = make_agent("greedy")
         agent.name = name
         return agent
@@ -249,6 +284,25 @@ def test_checkpoints_are_offered_where_they_fit_and_their_paths_stay_private():
     rival = client.post(f"{game}/rival", json={"agent": "checkpoint 1"})
     assert "5 flips" in rival.text
     assert "private" not in answer.text + rival.text
+
+
+def test_the_recommended_rules_may_differ_by_player_count():
+    game = find_game("town_builders")
+    rules = {
+        3: game.ruleset(last_round="finish", start_vp=[0, 2, 5]),
+        5: game.ruleset(num_players=5, start_cubes=3),
+    }
+    client = client_of(Menu(ladder_only, recommended=rules))
+    offer = client.get("/api/menu").json()[-1]
+    assert offer["title"] == "Town Builders (recommended rules)"
+    assert set(offer["changes"]["3"]) == {"last_round = finish", "start_vp = 0, 2, 5"}
+    assert offer["changes"]["5"] == ["start_cubes = 3"]
+    assert client.post("/api/games", json=setup(offer["id"], 4)).status_code == 400
+    game, shown = start(client, offer["id"], 3)
+    assert "start with 0, 2, 5 points" in shown["rules"]["The aim"]
+    assert "round is then played out" in shown["rules"]["The end"]
+    finish(client, game, shown)
+    assert Record.from_json(client.get(f"{game}/record").content).ruleset == rules[3]
 
 
 def test_a_game_without_a_drawing_is_not_offered(monkeypatch):
@@ -272,8 +326,8 @@ def test_a_replay_shows_any_moment_from_any_seat():
     assert client.post("/api/frame", json={"turn": 999, "seat": 0}).status_code == 400
 
 
-def test_a_port_in_use_gets_a_clear_message(capsys):
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SystemExit) as stopped:
-        main(["play", "--no-browser", "--port", str(taken.getsockname()[1])])
-    assert stopped.value.code == 2
-    assert "it is in use. Choose another with --port" in capsys.readouterr().err
+def test_a_port_in_use_gets_a_clear_message():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        status, _, error = town("play --no-browser --port", taken.getsockname()[1])
+    assert status == 2
+    assert "it is in use. Choose another with --port" in error

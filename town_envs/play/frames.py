@@ -3,9 +3,25 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from town_envs.core.checks import whole_number
+from town_envs.core.measures import win_shares
 from town_envs.pictures import scenes
+from town_envs.pictures.canvas import Canvas
 from town_envs.pictures.panels import SEAT_COLOURS, lettering_on, ordinal
 from town_envs.records import Record
+
+
+def seat_in(record: Record, seat: object) -> int | None:
+    return None if seat is None else whole_number("seat", seat, 0, len(record.players) - 1)
+
+
+def moment(record: Record, turn: object, seat: object, names: Sequence[str]) -> dict[str, Any]:
+    """The frame that a page asks for, to look back at a game."""
+    moves = len(record.moves)
+    asked_for = whole_number("turn", turn, 0, moves), seat_in(record, seat)
+    return frame(record, *asked_for, names) | {"moves": moves}
 
 
 def frame(record: Record, turn: int, seat: int | None, names: Sequence[str]) -> dict[str, Any]:
@@ -20,7 +36,14 @@ def frame(record: Record, turn: int, seat: int | None, names: Sequence[str]) -> 
     own = [number + 1 for number, move in enumerate(moves) if seat in (move.seat, None)]
     news = reports[min(max(own, default=0), turn - 1) :]
     marks = list(dict.fromkeys(mark for report in news for mark in report.marks))
-    canvas = scenes.picture(ruleset, positions[turn], seat, names, marks)
+    wide, narrow = (
+        scenes.picture(ruleset, positions[turn], seat, names, marks, narrow=is_narrow)
+        for is_narrow in (False, True)
+    )
+    events = [
+        scenes.events(ruleset, before, after, seat)
+        for before, after in zip([None, *positions], positions[: turn + 1], strict=False)
+    ]
     return {
         "title": guide.TITLE,
         "rules": guide.rules(ruleset.options),
@@ -28,15 +51,26 @@ def frame(record: Record, turn: int, seat: int | None, names: Sequence[str]) -> 
         "colours": [[colour, lettering_on(colour)] for colour in SEAT_COLOURS[: len(names)]],
         "seat": seat,
         "turn": turn,
-        "picture": canvas.svg(),
-        "size": [canvas.width, canvas.height],
-        "spots": {name: spot._asdict() for name, spot in canvas.spots.items()},
+        **_board(wide),
+        "narrow": _board(narrow),
+        "warning": scenes.warning(ruleset, positions[turn], seat),
         "log": [[move.seat, report.words] for move, report in zip(moves, reports, strict=True)],
-        "result": _result(record, seat, names) if turn == len(record.moves) else None,
+        "events": events,
+        "result": _result(record, seat, names, events) if turn == len(record.moves) else None,
     }
 
 
-def _result(record: Record, seat: int | None, names: Sequence[str]) -> dict[str, Any] | None:
+def _board(canvas: Canvas) -> dict[str, Any]:
+    return {
+        "picture": canvas.svg(fonts=True),
+        "size": [canvas.width, canvas.height],
+        "spots": {name: spot._asdict() for name, spot in canvas.spots.items()},
+    }
+
+
+def _result(
+    record: Record, seat: int | None, names: Sequence[str], events: list[list[scenes.Event]]
+) -> dict[str, Any] | None:
     if record.result is None:
         return None
     ruleset, scores, ranks = record.ruleset, record.result["scores"], record.result["ranks"]
@@ -45,11 +79,13 @@ def _result(record: Record, seat: int | None, names: Sequence[str]) -> dict[str,
     if ruleset.game.is_solo:
         headline = f"{names[0]} scored {scores[0]}."
     else:
+        shares = win_shares(np.array([ranks]))[0]
         winners = [
             name if names.count(name) == 1 else f"{name} (seat {number})"
             for number, name in enumerate(names)
-            if ranks[number] == 0
+            if shares[number]
         ]
         headline = f"{' and '.join(winners)} {'won' if len(winners) == 1 else 'shared the win'}."
         lines = [*lines, ("Place", [ordinal(rank) for rank in ranks])]
-    return {"headline": headline, "lines": lines, "verdict": verdict}
+    reasons = [f"{words}." for happened in events for whose, words in happened if whose is None]
+    return {"headline": headline, "reason": " ".join(reasons), "lines": lines, "verdict": verdict}

@@ -1,12 +1,14 @@
 """What the table offers: games, their player counts, and the agents that can play each."""
 
+import json
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from town_envs.agents import LADDER, BatchedAgent, GreedyAgent
+from town_envs.agents import BatchedAgent, make_agent
+from town_envs.agents.registry import offered
 from town_envs.api.single import ONLY_ROW
 from town_envs.core.chance import seed_key
 from town_envs.core.checks import one_of, whole_number
@@ -15,50 +17,72 @@ from town_envs.core.outcome import MOST_SEATS
 from town_envs.core.states import States
 from town_envs.games import GAMES
 from town_envs.pictures import scenes
+from town_envs.play.entrants import Entrant
 
 Resolver: TypeAlias = Callable[[str, Ruleset], BatchedAgent]
+Tables: TypeAlias = Mapping[int, Ruleset]
 
-SHIPPED = ("ppo", "expert")
 _MOVES_ON_A_COVER = 24
 
 
 class Menu:
     """The page knows an agent only by its label here, and cannot ask for any other.
 
-    `checkpoints` maps labels to what `resolve` takes. `variants` are games with other options than
-    the defaults, by a note that tells them apart.
+    `players` maps further labels to what `resolve` takes. `variants` are games with other options
+    than the defaults, by a note that tells them apart; `recommended` is one for each player count.
     """
 
     def __init__(
         self,
-        resolve: Resolver,
-        checkpoints: Mapping[str, str] | None = None,
+        resolve: Resolver = lambda name, _: make_agent(name),
+        players: Mapping[str, str] | None = None,
         variants: Mapping[str, Ruleset] | None = None,
+        recommended: Tables | None = None,
     ) -> None:
         self._resolve = resolve
-        self._agents = {name: name for name in (*LADDER, *SHIPPED)} | dict(checkpoints or {})
-        self._games = {game.id: (game.ruleset(), "") for game in GAMES if _is_playable(game)}
+        self.registered = offered()
+        self._agents = {name: name for name in self.registered} | dict(players or {})
+        self._locks = {label: threading.Lock() for label in self._agents}
+        self._games = {game.id: (_tables(game.ruleset()), "") for game in GAMES if is_shown(game)}
         for note, ruleset in (variants or {}).items():
-            listed = [known for base, _ in self._games.values() for known in _tables(base).values()]
-            if _is_playable(ruleset.game) and ruleset not in listed:
-                self._games[f"{ruleset.game.id}-{len(self._games)}"] = ruleset, f" ({note})"
+            known = [*self.rulesets(), *(recommended or {}).values()]
+            if is_shown(ruleset.game) and ruleset not in known:
+                self._games[f"{ruleset.game.id}-{len(self._games)}"] = _tables(ruleset), note
+        if recommended:
+            name = f"{_smallest(recommended).game.id}-recommended"
+            self._games[name] = dict(sorted(recommended.items())), "recommended rules"
         self._offered: dict[Ruleset, list[str]] = {}
         self._lock = threading.Lock()
 
     def listing(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "id": name,
-                "title": scenes.guide_of(base.game).TITLE + note,
-                "summary": scenes.guide_of(base.game).SUMMARY,
-                "agents": {count: self.agents(table) for count, table in _tables(base).items()},
-            }
-            for name, (base, note) in self._games.items()
-        ]
+        listing = []
+        for name, (tables, note) in self._games.items():
+            guide = scenes.guide_of(_smallest(tables).game)
+            listing.append(
+                {
+                    "id": name,
+                    "title": guide.TITLE + f" ({note})" * bool(note),
+                    "summary": guide.SUMMARY,
+                    "agents": {count: self.agents(table) for count, table in tables.items()},
+                    "about": self.about(),
+                    "changes": {count: _changes(table) for count, table in tables.items()},
+                }
+            )
+        return listing
+
+    def about(self) -> dict[str, str]:
+        """What each agent is: the built-in ones first, from the easiest."""
+        return {
+            label: self.registered.get(label, "named on the command line") for label in self._agents
+        }
+
+    def rulesets(self) -> list[Ruleset]:
+        return [ruleset for tables, _ in self._games.values() for ruleset in tables.values()]
 
     def ruleset(self, game: object, players: object) -> Ruleset:
-        tables = _tables(self._base(game))
-        return tables[whole_number("players", players, min(tables), max(tables))]
+        tables = self._tables(game)
+        count = whole_number("players", players, min(tables), max(tables))
+        return tables[int(one_of("players", str(count), [str(each) for each in tables]))]
 
     def agents(self, ruleset: Ruleset) -> list[str]:
         with self._lock:
@@ -67,27 +91,27 @@ class Menu:
                 self._offered[ruleset] = labels
             return self._offered[ruleset]
 
-    def agent(self, label: object, ruleset: Ruleset) -> BatchedAgent:
-        agent = self._load(one_of("an agent", label, self.agents(ruleset)), ruleset)
-        if agent is None:
-            raise ValueError(f"{label} can no longer be loaded")
-        return agent
+    def entrant(self, label: object, ruleset: Ruleset) -> Entrant:
+        name = one_of("an agent", label, self.agents(ruleset))
+        if (agent := self._load(name, ruleset)) is None:
+            raise ValueError(f"{name} can no longer be loaded")
+        return Entrant(name, agent, self._locks[name])
 
-    def recorded_name(self, label: str, agent: BatchedAgent) -> str:
+    def recorded_name(self, entrant: Entrant) -> str:
         """The pinned name of a built-in agent. A checkpoint's own would give away its path."""
-        return agent.name if self._agents[label] == label else label
+        return entrant.agent.name if self._agents[entrant.label] == entrant.label else entrant.label
 
     def cover(self, game: object) -> str:
         """A picture of a sample game in full swing."""
-        ruleset = self._base(game)
+        ruleset = _smallest(self._tables(game))
         states, keys = States(ruleset, 1), np.array([seed_key(0, "cover")])
         states.deal(ONLY_ROW, keys)
         for _ in range(_MOVES_ON_A_COVER):
             if len(states.unfinished()):
-                states.play(ONLY_ROW, GreedyAgent().choose(states, ONLY_ROW, keys))
+                states.play(ONLY_ROW, make_agent("greedy").choose(states, ONLY_ROW, keys))
         return scenes.picture(ruleset, states.position(0), 0).svg()
 
-    def _base(self, game: object) -> Ruleset:
+    def _tables(self, game: object) -> Tables:
         return self._games[one_of("game", game, self._games)][0]
 
     def _load(self, label: str, ruleset: Ruleset) -> BatchedAgent | None:
@@ -99,11 +123,15 @@ class Menu:
         return agent
 
 
-def _is_playable(game: Game) -> bool:
+def is_shown(game: Game) -> bool:
     return game.has_module("drawing") and game.has_module("guide")
 
 
-def _tables(base: Ruleset) -> dict[int, Ruleset]:
+def _smallest(tables: Tables) -> Ruleset:
+    return tables[min(tables)]
+
+
+def _tables(base: Ruleset) -> Tables:
     """`base` for each number of players that its options accept."""
     tables = {base.num_players: base}
     for count in range(2, MOST_SEATS + 1):
@@ -112,3 +140,22 @@ def _tables(base: Ruleset) -> dict[int, Ruleset]:
         except ValueError:
             continue
     return dict(sorted(tables.items()))
+
+
+def _changes(ruleset: Ruleset) -> list[str]:
+    """The options that are not the defaults."""
+    defaults = ruleset.game.ruleset().option_values()
+    return [
+        f"{name} = {_in_words(value)}"
+        for name, value in ruleset.option_values().items()
+        if name != "num_players" and value != defaults[name]
+    ]
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_in_words, value))
+    if isinstance(value, dict):
+        first, *rest = [*value.items()] or [("", "")]
+        return f"{first[1]} ({', '.join(f'{key} {_in_words(item)}' for key, item in rest)})"
+    return value if isinstance(value, str) else json.dumps(value)

@@ -18,19 +18,30 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from town_envs.core.waiting import is_compiling
+from town_envs.play.entrants import AgentFailedError
 
 HOST = "127.0.0.1"
 MOST_REQUEST_BYTES = 4096
 
 _PAGE = Path(__file__).with_name("page")
+# Not left to `mimetypes`, which asks the system: Windows may call a script text/plain.
+_TYPES = {
+    ".css": "text/css",
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
 _HEADERS = [
     (b"content-security-policy", b"default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
+    (b"cross-origin-opener-policy", b"same-origin"),
     (b"x-content-type-options", b"nosniff"),
     (b"cache-control", b"no-store"),
 ]
+_HOW_FETCHED = ("sec-fetch-mode", "sec-fetch-dest")
 
 
 def answer(content: object, status: int = 200) -> Response:
@@ -48,13 +59,18 @@ def route(method: str, path: str, handler: Callable[..., Response]) -> Route:
 
 
 def application(page: str, routes: Sequence[Route]) -> Starlette:
-    home = route("GET", "/", lambda: FileResponse(_PAGE / page))
+    shared = [
+        route("GET", "/", lambda: _file(page)),
+        route("GET", "/page/{name}", _file),
+        route("GET", "/api/status", lambda: answer({"compiling": is_compiling()})),
+    ]
     refusals: dict[Any, Callable[[Request, Any], Response | Awaitable[Response]]] = {
         ValueError: lambda _, error: answer({"error": str(error)}, 400),
+        AgentFailedError: lambda _, error: answer({"error": str(error)}, 500),
         HTTPException: lambda _, error: answer({"error": error.detail}, error.status_code),
     }
     return Starlette(
-        routes=[home, *routes, Mount("/page", StaticFiles(directory=_PAGE))],
+        routes=[*shared, *routes],
         middleware=[Middleware(_OwnPageOnly)],
         exception_handlers=refusals,
     )
@@ -92,6 +108,13 @@ def serve(app: Starlette, listener: socket.socket, *, open_browser: bool) -> Non
         web_server(app).run([listener])
 
 
+def _file(name: str) -> Response:
+    for path in _PAGE.iterdir():
+        if path.name == name and path.suffix in _TYPES:
+            return FileResponse(path, media_type=_TYPES[path.suffix])
+    raise HTTPException(404)
+
+
 async def _body(request: Request) -> object:
     if request.headers.get("content-type", "").partition(";")[0] != "application/json":
         raise HTTPException(415, "a request must be application/json")
@@ -107,7 +130,10 @@ async def _body(request: Request) -> object:
 
 
 class _OwnPageOnly:
-    """Refuses another site's requests, and a host name that has been pointed at this machine."""
+    """Refuses another site's requests, and a host name that has been pointed at this machine.
+
+    Another site may link to the page itself, which holds no game and starts none.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -122,10 +148,12 @@ class _OwnPageOnly:
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
         host = headers.get("host", "")
+        opening = [scope["method"], scope["path"], *map(headers.get, _HOW_FETCHED)]
+        is_link = opening == ["GET", "/", "navigate", "document"]
         is_own = (
             host.partition(":")[0] in (HOST, "localhost")
             and headers.get("origin") in (None, f"http://{host}")
-            and headers.get("sec-fetch-site") in (None, "none", "same-origin")
+            and (is_link or headers.get("sec-fetch-site") in (None, "none", "same-origin"))
         )
         app = (
             self._app if is_own else answer({"error": "this server answers its own page only"}, 403)

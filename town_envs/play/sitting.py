@@ -1,22 +1,22 @@
 """One person's game at the table. All that it returns is fit for that person's seat."""
 
+import contextlib
 import threading
 from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
 
-from town_envs.agents import BatchedAgent
-from town_envs.api.aec import AECGame
-from town_envs.api.one_seat import SoloEnv
 from town_envs.api.single import ONLY_ROW
 from town_envs.core.chance import derive_keys
 from town_envs.core.checks import listed, one_of, shown, whole_number, with_keys
 from town_envs.core.states import States
 from town_envs.pictures import scenes
-from town_envs.play.frames import frame
+from town_envs.play.entrants import AgentFailedError, SeatedAgent
+from town_envs.play.frames import frame, moment
 from town_envs.play.menu import Menu
-from town_envs.records import GameSoFar
+from town_envs.play.review import Reviews
+from town_envs.records import GameSoFar, Record
 
 LONGEST_NAME = 40
 HINTS = 3
@@ -27,100 +27,129 @@ class StaleRequestError(Exception):
 
 
 class Sitting:
-    """Callers hold `lock`. A request names its `turn`: the number of moves that it has seen."""
+    """A request names its `turn`: the number of moves that it has seen.
+
+    No agent thinks while the game is locked, so a move or a reload never waits for one.
+    """
 
     def __init__(self, menu: Menu, setup: object, key: np.uint64) -> None:
         fields = with_keys("a new game", setup, ("game", "players", "seat", "opponents", "name"))
         self.setup: Mapping[str, Any] = fields
-        self.lock = threading.Lock()
         self.ruleset = menu.ruleset(fields["game"], fields["players"])
         others = self.ruleset.num_players - 1
         self.seat = whole_number("seat", fields["seat"], 0, others)
-        self._menu = menu
-        self._agents: dict[str, BatchedAgent] = {}
-        self._names = list(listed("opponents", fields["opponents"], others, others))
-        self._players = [menu.recorded_name(label, self._agent(label)) for label in self._names]
-        name = _checked_name(fields["name"])
-        self._names.insert(self.seat, name or "You")
-        self._players.insert(self.seat, name or "human")
+        self._menu, self._lock = menu, threading.RLock()
         deal_key, self._agent_key = derive_keys(key, np.arange(2))
         self._start = States(self.ruleset, 1)
         self._start.deal(ONLY_ROW, np.array([deal_key]))
         self._game = GameSoFar.starting_at(self._start)
+        self._actions: list[int] = []
+        self._names = list(listed("opponents", fields["opponents"], others, others))
+        seats = [seat for seat in range(others + 1) if seat != self.seat]
+        self._opponents = dict(zip(seats, map(self._seated, self._names, seats), strict=True))
+        self._players = [menu.recorded_name(each.entrant) for each in self._opponents.values()]
+        name = _checked_name(fields["name"])
+        self._names.insert(self.seat, name or "You")
+        self._players.insert(self.seat, name or "human")
+        self._advisers: dict[str, SeatedAgent] = {}
+        self._reviews: Reviews | None = None
 
     @property
     def is_over(self) -> bool:
         return self._game.to_move is None
 
     def shown(self) -> dict[str, Any]:
-        game = self._game
-        now = frame(game.record(self._players), len(game.moves), self.seat, self._names)
-        choices = self._choices(now["spots"]) if game.to_move == self.seat else []
-        return now | {
-            "setup": self.setup,
-            "to_move": game.to_move,
-            "agents": self._menu.agents(self.ruleset),
-            "choices": choices,
-            "prompts": self._prompts(choices),
-        }
+        with self._lock:
+            game = self._game
+            now = frame(game.record(self._players), len(game.moves), self.seat, self._names)
+            choices = self._choices(now["spots"]) if game.to_move == self.seat else []
+            return now | {
+                "setup": self.setup,
+                "to_move": game.to_move,
+                "agents": self._menu.agents(self.ruleset),
+                "about": self._menu.about(),
+                "choices": choices,
+                "prompts": self._prompts(choices),
+            }
 
-    def move(self, turn: object, move: str) -> dict[str, Any]:
-        self._expect(turn, own_turn=True)
-        self._game.play(move)
-        return self.shown()
+    def move(self, turn: object, move: object) -> dict[str, Any]:
+        with self._lock:
+            _, actions = self._expect(turn, own_turn=True)
+            action = self._game.states.action_id(0, move)
+        return self._play(actions, action)
 
     def advance(self, turn: object) -> dict[str, Any]:
         """Let the opponent whose turn it is make one move."""
-        label = self._names[self._expect(turn, own_turn=False)]
-        self._let_move(self._agent(label), self._game)
-        return self.shown()
+        seat, actions = self._expect(turn, own_turn=False)
+        return self._play(actions, self._opponents[seat].favourites(actions)[0])
 
     def hint(self, turn: object, agent: object) -> dict[str, Any]:
-        self._expect(turn, own_turn=True)
-        adviser, ruleset, states = self._agent(agent), self.ruleset, self._game.states
-        key = self._keys(self._game)[0]
-        solo = ruleset.game.is_solo
-        env = SoloEnv(ruleset) if solo else AECGame(ruleset.game, **ruleset.option_values())
-        adviser.reset(int(key))
-        best = adviser.preferences(env.holding(states, 0, key))[:HINTS]
-        return {"moves": [states.action_name(0, action) for action in best]}
+        with self._lock:
+            _, actions = self._expect(turn, own_turn=True)
+            moves = self._game.states.legal_moves(0)
+        label = one_of("an agent", agent, self._menu.agents(self.ruleset))
+        if label not in self._advisers:
+            self._advisers.setdefault(label, self._seated(label, self.seat))
+        best = self._advisers[label].favourites(actions)[:HINTS]
+        return {"moves": [moves[action] for action in best]}
 
     def rival(self, agent: object) -> dict[str, Any]:
         """The end of an agent's solo game on the same deal."""
         if not (self.ruleset.game.is_solo and self.is_over):
             raise ValueError("an agent plays the same deal only after a solo game")
-        player, game = self._agent(agent), GameSoFar.starting_at(self._start)
+        player, game = self._seated(agent, 0), GameSoFar.starting_at(self._start)
+        actions: list[int] = []
         while game.to_move is not None:
-            self._let_move(player, game)
+            actions.append(player.favourites(actions)[0])
+            game.play(game.states.action_name(0, actions[-1]))
+        player.hear(actions)
         record = game.record([str(agent)])
         return frame(record, len(record.moves), 0, record.players)
 
     def record(self) -> str:
-        if not self.is_over:
-            raise ValueError("a record shows what is hidden, so it waits for the end of the game")
-        return self._game.record(self._players).to_json()
+        return self._finished("a record").to_json()
 
-    def _expect(self, turn: object, *, own_turn: bool) -> int:
-        seat, is_current = (
-            self._game.to_move,
-            whole_number("turn", turn, 0) == len(self._game.moves),
-        )
+    def look_back(self, turn: object, seat: object) -> dict[str, Any]:
+        return moment(self._finished("looking back"), turn, seat, self._names)
+
+    def review(self, agent: object, seat: object) -> dict[str, Any]:
+        with self._lock:
+            self._reviews = self._reviews or Reviews(self._menu, self._finished("a review"))
+        return self._reviews.advance(agent, seat)
+
+    def _finished(self, what: str) -> Record:
+        with self._lock:
+            if not self.is_over:
+                raise ValueError(
+                    f"{what} shows what is hidden, so it waits for the end of the game"
+                )
+            return self._game.record(self._players)
+
+    def _expect(self, turn: object, *, own_turn: bool) -> tuple[int, list[int]]:
+        """The seat to move and the actions so far, if the request is meant for this moment."""
+        with self._lock:
+            seat, actions = self._game.to_move, self._actions
+        is_current = whole_number("turn", turn, 0) == len(actions)
         if seat is None or not is_current or (seat == self.seat) != own_turn:
             raise StaleRequestError
-        return seat
+        return seat, actions
 
-    def _agent(self, label: object) -> BatchedAgent:
-        name = one_of("an agent", label, self._menu.agents(self.ruleset))
-        if name not in self._agents:
-            self._agents[name] = self._menu.agent(name, self.ruleset)
-        return self._agents[name]
+    def _play(self, so_far: list[int], action: int) -> dict[str, Any]:
+        with self._lock:
+            if so_far != self._actions:
+                raise StaleRequestError
+            self._game.play(self._game.states.action_name(0, action))
+            self._actions = [*so_far, action]
+            now = self.shown()
+        if now["result"]:
+            for opponent in self._opponents.values():
+                with contextlib.suppress(AgentFailedError):  # The result stands all the same.
+                    opponent.hear(self._actions)
+        return now
 
-    def _keys(self, game: GameSoFar) -> np.ndarray:
-        return derive_keys(self._agent_key, np.array([len(game.moves)]))
-
-    def _let_move(self, agent: BatchedAgent, game: GameSoFar) -> None:
-        action = agent.choose(game.states, ONLY_ROW, self._keys(game))[0]
-        game.play(game.states.action_name(0, action))
+    def _seated(self, label: object, seat: int) -> SeatedAgent:
+        entrant = self._menu.entrant(label, self.ruleset)
+        return SeatedAgent(entrant, self._start, [seat], self._agent_key)
 
     def _choices(self, spots: Container[str]) -> list[dict[str, Any]]:
         """Each legal move with its clicks, and the spots that it would change."""

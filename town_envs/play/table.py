@@ -23,6 +23,8 @@ _REQUESTS: dict[str, tuple[Callable[..., dict[str, Any]], tuple[str, ...]]] = {
     "advance": (Sitting.advance, ("turn",)),
     "hint": (Sitting.hint, ("turn", "agent")),
     "rival": (Sitting.rival, ("agent",)),
+    "frame": (Sitting.look_back, ("turn", "seat")),
+    "review": (Sitting.review, ("agent", "seat")),
 }
 
 
@@ -64,25 +66,21 @@ class Table:
         return answer(shown | {"id": name})
 
     def _show(self, name: str) -> Response:
-        sitting = self._find(name)
-        with sitting.lock:
-            return answer(sitting.shown())
+        return answer(self._find(name).shown())
 
     def _record(self, name: str) -> Response:
         sitting = self._find(name)
         saved_as = f'attachment; filename="{sitting.ruleset.game.name}-{name[:6]}.json"'
-        with sitting.lock:
-            headers = {"content-disposition": saved_as}
-            return Response(sitting.record(), headers=headers, media_type="application/json")
+        headers = {"content-disposition": saved_as}
+        return Response(sitting.record(), headers=headers, media_type="application/json")
 
     def _act(self, name: str, request: str, body: object) -> Response:
         sitting = self._find(name)
         method, keys = _REQUESTS[one_of("a request", request, _REQUESTS)]
-        with sitting.lock:
-            try:
-                return answer(method(sitting, **with_keys(request, body, keys)))
-            except StaleRequestError:
-                return answer(sitting.shown() | {"stale": True})
+        try:
+            return answer(method(sitting, **with_keys(request, body, keys)))
+        except StaleRequestError:
+            return answer(sitting.shown() | {"stale": True})
 
     def _find(self, name: str) -> Sitting:
         with self._lock:

@@ -1,17 +1,19 @@
 // Turns clicks into moves. The server lists, for each legal move, the series of clicks that make it.
 
-import { $, element } from "./frame.js";
+import { isSpot, over, overlays } from "./board.js";
+import { $, element } from "./elements.js";
 
-let frame, play, clicked, hinted;
+let frame, play, clicked, hint;
 
 export function offer(newFrame, onMove) {
-  [frame, play, clicked, hinted] = [newFrame, onMove, [], []];
+  [frame, play, clicked, hint] = [newFrame, onMove, [], undefined];
   refresh();
 }
 
-export function showHints(moves) {
-  hinted = moves.map((move) => frame.choices.find((choice) => choice.move === move));
-  clicked = [];
+// Outlines one choice on the board, or none.
+export function pointOut(choice, rank) {
+  hint = choice && { ways: choice.ways, rank };
+  if (choice) clicked = [];
   refresh();
 }
 
@@ -28,25 +30,14 @@ const madeBy = (clicks) =>
     ways.some((way) => way.length === clicks.length && startsWith(way, clicks)),
   );
 
-function following(clicks, choices = frame.choices) {
-  const ways = choices.flatMap((choice) => choice.ways).filter((way) => startsWith(way, clicks));
+function following(clicks) {
+  const ways = frame.choices.flatMap(({ ways }) => ways).filter((way) => startsWith(way, clicks));
   return new Set(ways.map((way) => way[clicks.length]));
-}
-
-function over(name, made) {
-  const [x, y, width, height] = frame.spots[name].box;
-  const [across, down] = frame.size.map((length) => (part) => `${(100 * part) / length}%`);
-  Object.assign(made.style, {
-    left: across(x), top: down(y), width: across(width), height: down(height),
-  });
-  return made;
 }
 
 // While the pointer or the focus is on `button`, tint the spots that it leads to.
 function preview(button, names) {
-  const spots = [...names].filter((name) => name in frame.spots);
-  button.onmouseenter = button.onfocus = () =>
-    $("marks").replaceChildren(...spots.map((name) => over(name, element("div"))));
+  button.onmouseenter = button.onfocus = () => $("marks").replaceChildren(...overlays(names, "lit"));
   button.onmouseleave = button.onblur = () => $("marks").replaceChildren();
 }
 
@@ -60,9 +51,10 @@ function control(name, clicks, className) {
     if (choice) return play(choice.move);
     clicked = clicks;
     refresh();
-    if (event.detail === 0) $("stage").querySelector(".next")?.focus();
+    // The keyboard is led on to the board only: a button in the bar may cost something.
+    if (event.detail === 0 && clicks.length) $("targets").querySelector(".next")?.focus();
   };
-  if (name in frame.spots) {
+  if (isSpot(name)) {
     if (className !== "chosen") preview(button, choice?.marks ?? following(clicks));
     button.ariaLabel = frame.spots[name].label;
     $("targets").append(over(name, button));
@@ -75,43 +67,23 @@ function control(name, clicks, className) {
 
 function refresh() {
   for (const id of ["targets", "buttons", "marks"]) $(id).replaceChildren();
-  $("hints").replaceChildren(...hinted.map(hintLine));
+  // From the prompt, Enter does nothing and Tab reaches the bar's buttons and then the board.
+  if (document.activeElement === document.body) $("prompt").focus({ preventScroll: true });
   if (!frame.choices.length) return;
   $("prompt").textContent = frame.prompts[clicked.join("|")];
   const next = following(clicked);
-  for (const name of following([])) {
-    const isOther = name in frame.spots && !next.has(name) && !clicked.includes(name);
-    if (isOther) control(name, [name], "other");
-  }
+  const [hinted, ...later] =
+    hint?.ways.find((way) => startsWith(way, clicked))?.slice(clicked.length) ?? [];
   for (const name of next) {
-    const ranks = hinted.flatMap((choice, place) =>
-      following(clicked, [choice]).has(name) ? [place + 1] : [],
-    );
     const button = control(name, [...clicked, name], "next");
-    if (ranks.length) button.dataset.hint = ranks.join(", ");
+    if (name === hinted) button.dataset.hint = hint.rank;
+  }
+  for (const name of following([])) {
+    if (isSpot(name) && !next.has(name) && !clicked.includes(name)) control(name, [name], "other");
   }
   clicked.forEach((name, place) => {
-    if (name in frame.spots) control(name, clicked.slice(0, place), "chosen");
+    if (isSpot(name)) control(name, clicked.slice(0, place), "chosen");
   });
   if (clicked.length) control("Cancel", [], "");
-  else hinted.forEach(markDestination);
-}
-
-// Where a hinted move ends, while its first click is still to be made.
-function markDestination({ ways: [way] }, place) {
-  const name = way.at(-1);
-  if (way.length === 1 || !(name in frame.spots)) return;
-  const marked = [...$("targets").querySelectorAll(".destination")];
-  const mark = marked.find((known) => known.dataset.spot === name)
-    ?? over(name, element("div", { className: "destination" }));
-  mark.dataset.spot = name;
-  mark.dataset.hint = [mark.dataset.hint, place + 1].filter(Boolean).join(", ");
-  $("targets").append(mark);
-}
-
-function hintLine(choice) {
-  const button = element("button", { className: "link" }, choice.label);
-  button.onclick = () => play(choice.move);
-  preview(button, choice.marks);
-  return element("li", {}, button);
+  $("targets").append(...overlays(later, "advised"));
 }

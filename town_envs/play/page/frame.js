@@ -1,59 +1,33 @@
-// What the table and replays share. Text always enters the page as text, never as markup.
+// One moment of a game, as the table and replays both show it.
 
-export const $ = (id) => document.getElementById(id);
-
-export const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
-
-export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-export async function ask(path, body) {
-  const request = body && {
-    method: "POST",
-    headers: { "content-type": "application/json" },
-    body: JSON.stringify(body),
-  };
-  const response = await fetch(`/api/${path}`, request).catch(() => {
-    throw new Error("the server is not answering. Is the command still running?");
-  });
-  const content = await response.json().catch(() => ({ error: "the server failed to answer" }));
-  if (!response.ok) throw new Error(content.error);
-  return content;
-}
-
-export function complain(error) {
-  $("trouble").hidden = !error;
-  $("trouble").textContent = error ? `Sorry: ${error.message}` : "";
-}
-
-export const drawn = (svg) => new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
+import { showBoard } from "./board.js";
+import { $, element, player } from "./elements.js";
 
 export function showFrame(frame) {
   document.title = `${frame.title} · Town Envs`;
   $("game").dataset.turn = frame.turn;
   $("game").classList.toggle("over", Boolean(frame.result));
-  $("board").style.setProperty("--aspect", frame.size[0] / frame.size[1]);
-  $("picture").replaceChildren(drawn(frame.picture));
+  showBoard(frame);
   const paragraphs = Object.entries(frame.rules);
   $("rules").replaceChildren(
     ...paragraphs.flatMap(([title, text]) => [element("dt", {}, title), element("dd", {}, text)]),
   );
-  const lines = frame.log.map(([seat, words]) =>
-    element("li", {}, player(frame, seat), ` ${words}.`),
-  );
-  $("log").replaceChildren(...lines.reverse());
+  showLog(frame);
   $("result").hidden = !frame.result;
   if (frame.result) showResult(frame);
 }
 
-function player(frame, seat) {
-  const badge = element("span", { className: "seat" }, String(seat));
-  badge.style.backgroundColor = frame.colours[seat][0];
-  badge.style.color = frame.colours[seat][1];
-  return element("b", {}, ...(frame.names.length > 1 ? [badge] : []), frame.names[seat]);
+// The newest comes first. What a move brought about stands above it.
+function showLog(frame) {
+  const line = ([seat, words], className) =>
+    element("p", { className }, ...(seat === null ? [] : [player(frame, seat), " "]), `${words}.`);
+  const entries = frame.events.map((events, turn) => [
+    ...(turn ? [line(frame.log[turn - 1], "")] : []),
+    ...events.map((event) => line(event, event[0] === null ? "alarm" : "faint")),
+  ]);
+  const items = entries.filter((lines) => lines.length).map((lines) => lines.reverse());
+  $("log").replaceChildren(...items.reverse().map((lines) => element("li", {}, ...lines)));
+  $("log").parentElement.scrollTop = 0;
 }
 
 // An entry such as "4 (1st, 3 cubes)" has its reason in small print.
@@ -63,13 +37,14 @@ function entry(text) {
 }
 
 function showResult(frame) {
-  const { headline, lines, verdict } = frame.result;
+  const { headline, reason, lines, verdict } = frame.result;
   const heads = frame.names.map((_, seat) => element("th", {}, player(frame, seat)));
   const rows = lines.map(([title, entries]) =>
     element("tr", {}, element("th", { scope: "row" }, title), ...entries.map(entry)),
   );
   $("result").replaceChildren(
     element("h2", {}, headline),
+    element("p", { className: "faint" }, reason),
     element("table", {}, element("tr", {}, element("td"), ...heads), ...rows),
     element("p", { className: "faint" }, verdict),
   );

@@ -1,28 +1,48 @@
-// Steps through a record. The slider holds the turn that is wanted.
+// Steps through a record. The controls hold what is wanted, and the address what is shown.
 
-import { $, ask, complain, showFrame } from "./frame.js";
+import { ask, complain } from "./asking.js";
+import { $ } from "./elements.js";
+import { showFrame } from "./frame.js";
+import { markTurn, offerReview } from "./review.js";
 
 const MILLISECONDS_A_MOVE = 700;
 
-let timer, latest;
+let frame, timer, latest;
 
 const turn = () => Number($("turn").value);
 const isAtEnd = () => $("turn").value === $("turn").max;
+const viewer = () => ($("viewer").value === "" ? null : Number($("viewer").value));
 
-function show(frame) {
+function setControls({ turn, seat }) {
+  $("turn").value = turn;
+  $("viewer").value = seat ?? "";
+}
+
+function show(shown) {
+  frame = shown;
+  complain();
   showFrame(frame);
+  markTurn(frame.turn);
   $("count").textContent = `Move ${frame.turn} of ${frame.moves}`;
   $("back").disabled = frame.turn === 0;
   $("forward").disabled = frame.turn === frame.moves;
+  history.replaceState(null, "", `#move=${frame.turn}&seat=${frame.seat ?? ""}`);
 }
 
-async function goTo(wanted) {
-  $("turn").value = wanted;
+// Answers whether that moment is now shown.
+async function goTo(wanted, seat = viewer()) {
+  setControls({ turn: wanted, seat });
   if (isAtEnd()) stop();
-  const seat = $("viewer").value === "" ? null : Number($("viewer").value);
-  const asked = (latest = { turn: turn(), seat });
-  const frame = await ask("frame", asked).catch(complain);
-  if (frame && asked === latest) show(frame);
+  const asked = (latest = { turn: turn(), seat: viewer() });
+  const answer = await ask("frame", asked).catch((error) => {
+    if (asked !== latest) return;
+    stop();
+    setControls(frame);
+    complain(error, () => goTo(asked.turn, asked.seat));
+  });
+  if (!answer || asked !== latest) return false;
+  show(answer);
+  return true;
 }
 
 function stop() {
@@ -36,22 +56,38 @@ function run() {
   goTo(isAtEnd() ? 0 : turn() + 1);
 }
 
-function step(by) {
+function jump(wanted, seat) {
   stop();
-  goTo(turn() + by);
+  return goTo(wanted, seat);
 }
 
-const opening = await ask("opening");
-$("turn").max = opening.moves;
-$("viewer").append(...opening.names.map((name, seat) => new Option(`seat ${seat}: ${name}`, seat)));
-$("viewer").value = opening.seat ?? "";
-$("viewer").onchange = () => goTo(turn());
-$("turn").oninput = () => step(0);
-$("back").onclick = () => step(-1);
-$("forward").onclick = () => step(1);
-$("run").onclick = () => (timer ? stop() : run());
-addEventListener("keydown", (event) => {
-  const by = { ArrowLeft: -1, ArrowRight: 1, Home: -opening.moves, End: opening.moves }[event.key];
-  if (by && !event.target.matches("input, select")) step(by);
-});
-show(opening);
+function followAddress(address) {
+  const wanted = new URLSearchParams(address.slice(1));
+  if (wanted.has("move")) jump(Number(wanted.get("move")) || 0, wanted.get("seat"));
+}
+
+async function open() {
+  const opening = await ask("opening").catch((error) => complain(error, open));
+  if (!opening) return;
+  $("turn").max = opening.moves;
+  $("viewer").append(...opening.names.map((name, seat) => new Option(`seat ${seat}: ${name}`, seat)));
+  $("viewer").onchange = () => goTo(turn());
+  $("turn").oninput = () => jump(turn());
+  $("back").onclick = () => jump(turn() - 1);
+  $("forward").onclick = () => jump(turn() + 1);
+  $("run").onclick = () => (timer ? stop() : run());
+  addEventListener("hashchange", () => followAddress(location.hash));
+  addEventListener("keydown", (event) => {
+    const by = { ArrowLeft: -1, ArrowRight: 1, Home: -opening.moves, End: opening.moves }[event.key];
+    if (!by || event.altKey || event.metaKey) return;
+    event.preventDefault(); // These keys would also change a list that has the focus.
+    jump(turn() + by);
+  });
+  offerReview(opening, "review", opening.moves, jump);
+  const address = location.hash;
+  setControls(opening);
+  show(opening);
+  followAddress(address);
+}
+
+open();

@@ -1,29 +1,30 @@
 // The form that starts a game.
 
-import { $, ask, element } from "./frame.js";
+import { ask } from "./asking.js";
+import { $, element, fill, fillWithAgents } from "./elements.js";
 
 let games;
 
 const chosenGame = () => games.find((game) => game.id === $("setup").elements.game.value);
 
-export function fill(select, values, preferred, label = String) {
-  const kept = [select.value, ...preferred].find((value) => values.includes(value));
-  select.replaceChildren(...values.map((value) => new Option(label(value), value)));
-  select.value = kept ?? values[0];
-}
-
 function refresh() {
-  const { agents } = chosenGame();
+  const { agents, about, changes } = chosenGame();
   fill($("players"), Object.keys(agents), []);
   const seats = Array.from({ length: $("players").value }, (_, seat) => String(seat));
   fill($("seat"), seats, [], (seat) => (seat === "0" ? "0, who starts" : seat));
   for (const id of ["players", "seat"]) $(id).parentElement.hidden = seats.length === 1;
+  const offered = agents[seats.length];
   const opponents = seats.filter((seat) => seat !== $("seat").value).map((seat) => {
     const select = $(`opponent-${seat}`) ?? element("select", { id: `opponent-${seat}` });
-    fill(select, agents[seats.length], ["greedy"]);
+    fillWithAgents(select, { agents: offered, about }, ["greedy"]);
     return element("label", {}, `Seat ${seat}`, select);
   });
   $("opponents").replaceChildren(...opponents);
+  $("agents").replaceChildren(
+    ...offered.flatMap((name) => [element("dt", {}, name), element("dd", {}, about[name])]),
+  );
+  const changed = changes[seats.length].join("; ");
+  $("changes").textContent = changed && `Other options than usual: ${changed}.`;
 }
 
 function card(game, place) {
@@ -31,7 +32,7 @@ function card(game, place) {
     "label",
     { className: "card" },
     element("input", { type: "radio", name: "game", value: game.id, checked: place === 0 }),
-    element("img", { src: `/api/covers/${game.id}`, alt: "" }),
+    element("img", { alt: "" }),
     element("h3", {}, game.title),
     element("p", { className: "faint" }, game.summary),
   );
@@ -43,7 +44,17 @@ export async function showSetup() {
   $("games").replaceChildren(...games.map(card));
   for (const id of ["games", "players", "seat"]) $(id).onchange = refresh;
   refresh();
-  $("settings").hidden = false;
+  $("settings").hidden = $("about").hidden = false;
+  loadCovers();
+}
+
+// One at a time: a cover may wait for the compiler, and a browser has few connections to spare.
+async function loadCovers() {
+  for (const [place, cover] of [...$("games").querySelectorAll("img")].entries()) {
+    await new Promise((done) => {
+      Object.assign(cover, { onload: done, onerror: done, src: `/api/covers/${games[place].id}` });
+    });
+  }
 }
 
 export const chosenSetup = () => ({

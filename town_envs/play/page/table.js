@@ -1,90 +1,176 @@
 // The table. The address ends in the game's id, so a reload keeps the game and each tab has its own.
 
-import { offer, showHints, startOver } from "./clicking.js";
-import { $, ask, complain, drawn, element, pause, showFrame } from "./frame.js";
-import { chosenSetup, fill, showSetup } from "./setup.js";
+import { ask, complain, fetched, notify, pause } from "./asking.js";
+import { showBoard } from "./board.js";
+import { offer, startOver } from "./clicking.js";
+import { $, drawn, element } from "./elements.js";
+import { showFrame } from "./frame.js";
+import { dropHints, offerHints } from "./hints.js";
+import { dropReview, markTurn, offerReview } from "./review.js";
+import { chosenSetup, showSetup } from "./setup.js";
 
-const STRONGEST_FIRST = ["expert", "ppo", "search"];
+const MILLISECONDS_BEFORE_RETRIES = [1000, 2000, 4000];
 
-let frame;
+let frame, lookingAt;
 
 const gameId = () => location.hash.slice(1);
 const gamePath = () => `games/${encodeURIComponent(gameId())}`;
+const named = (seat) => frame.names[seat] + (frame.names.length > 1 ? ` (seat ${seat})` : "");
 
-// Answers with nothing if the page has moved on in the meantime.
-async function request(name, body) {
+// Answers with nothing if it failed, or if the page has moved on in the meantime.
+async function request(name, body, onFailure) {
   const asked = frame;
-  const answer = await ask(`${gamePath()}/${name}`, body).catch(complain);
-  if (frame !== asked) return undefined;
-  if (answer?.stale) return show(answer);
-  return answer;
+  const answer = await ask(`${gamePath()}/${name}`, body).catch((error) => {
+    if (frame === asked) onFailure(error);
+  });
+  return frame === asked ? answer : undefined;
+}
+
+function say(words, { isWaiting = false, note = frame.warning } = {}) {
+  $("prompt").textContent = words;
+  $("prompt").classList.toggle("working", isWaiting);
+  $("note").textContent = note;
 }
 
 function show(shown) {
   frame = shown;
+  const isOwnTurn = frame.choices.length > 0;
   complain();
   showFrame(frame);
-  const isOwnTurn = frame.choices.length > 0;
   $("bar").classList.toggle("yours", isOwnTurn);
-  $("prompt").textContent = frame.result?.headline ?? `${frame.names[frame.to_move]} is thinking…`;
-  offer(frame, move);
-  fill($("adviser"), frame.agents, STRONGEST_FIRST);
-  $("hint").disabled = !isOwnTurn;
   $("advice").hidden = Boolean(frame.result);
-  $("afterwards").hidden = !frame.result;
-  $("save").href = `/api/${gamePath()}/record`;
+  $("afterwards").hidden = $("review").hidden = !frame.result;
   $("rival").hidden = true;
-  if (!frame.result && !isOwnTurn) letOpponentMove();
-  if (frame.result && frame.names.length === 1) showRival();
+  offerMoves();
+  if (frame.result) finish();
+  else if (!isOwnTurn) letOpponentMove();
+}
+
+function offerMoves() {
+  say("");
+  offerHints(frame, `${gamePath()}/hint`, move, (now) => catchUp(now, "Here it is as it stands."));
+  offer(frame, move);
+}
+
+function catchUp(now, words) {
+  show(now);
+  notify(`This game had already moved on, perhaps in another tab. ${words}`);
 }
 
 async function move(name) {
+  dropHints();
+  notify("");
+  $("hint").disabled = true;
   offer({ ...frame, choices: [] });
-  const asked = frame;
-  const answer = await request("move", { turn: frame.turn, move: name });
-  if (answer) show(answer);
-  else if (frame === asked) offer(frame, move);
+  say("Making your move…", { isWaiting: true });
+  const answer = await request("move", { turn: frame.turn, move: name }, (error) => {
+    offerMoves();
+    complain(error);
+  });
+  if (answer?.stale) catchUp(answer, "That move was not made.");
+  else if (answer) show(answer);
 }
 
-async function letOpponentMove() {
+async function letOpponentMove(failures = 0) {
   const asked = frame;
-  const thinking = request("advance", { turn: frame.turn });
+  say(`${named(frame.to_move)} is thinking…`, { isWaiting: true });
+  const thinking = request("advance", { turn: frame.turn }, (error) => {
+    const wait = MILLISECONDS_BEFORE_RETRIES[failures];
+    say(`${named(frame.to_move)} has not moved.${wait ? " Trying again…" : ""}`);
+    complain(error, wait ? undefined : letOpponentMove);
+    if (wait) setTimeout(() => frame === asked && letOpponentMove(failures + 1), wait);
+  });
   const [answer] = await Promise.all([thinking, pause(Number($("pace").value))]);
   if (answer && frame === asked) show(answer);
 }
 
+function finish() {
+  showTheEnd();
+  offerRecord();
+  offerReview(frame, `${gamePath()}/review`, frame.turn, lookBack);
+  if (frame.names.length === 1) showRival();
+}
+
+function showTheEnd() {
+  lookingAt = undefined;
+  showBoard(frame);
+  markTurn(frame.turn);
+  say(frame.result.headline, { note: frame.result.reason });
+  $("to-end").hidden = true;
+}
+
+async function lookBack(turn, seat = frame.seat) {
+  const wanted = (lookingAt = { turn, seat });
+  const earlier = await request("frame", wanted, complain);
+  if (!earlier || wanted !== lookingAt) return false;
+  complain();
+  showBoard(earlier);
+  markTurn(turn);
+  const moment = turn === frame.turn ? "The end" : `Before move ${turn + 1}`;
+  say(`${moment}, as seat ${seat} saw it.`, { note: "" });
+  $("to-end").hidden = false;
+  return true;
+}
+
+// The record is fetched at once, so that it can still be saved when the server has stopped.
+function offerRecord() {
+  const load = async () => {
+    const response = await fetched(`${gamePath()}/record`);
+    const [, download] = response.headers.get("content-disposition").match(/"(.*)"/);
+    return element("a", { download, href: URL.createObjectURL(await response.blob()) });
+  };
+  const early = load().catch(() => undefined);
+  $("save").onclick = async () => {
+    complain();
+    try {
+      ((await early) ?? (await load())).click();
+    } catch (error) {
+      complain(error, $("save").onclick);
+    }
+  };
+}
+
 async function showRival() {
   const agent = frame.agents.includes("ppo") ? "ppo" : "search";
-  $("rival").replaceChildren(element("h2", {}, `${agent} is playing the same deal…`));
+  const waiting = element("h2", { className: "working" }, `${agent} is playing the same deal…`);
+  $("rival").replaceChildren(waiting);
   $("rival").hidden = false;
-  const rival = await request("rival", { agent });
+  const rival = await request("rival", { agent }, (error) => {
+    $("rival").hidden = true;
+    complain(error, showRival);
+  });
   if (!rival) return;
   const heading = element("h2", {}, `On the same deal, ${rival.result.headline}`);
   $("rival").replaceChildren(heading, drawn(rival.picture));
 }
 
 async function start(setup, button) {
-  button.disabled = true;
-  document.body.classList.add("busy");
+  const label = button.textContent;
+  complain();
+  Object.assign(button, { disabled: true, textContent: "Dealing…" });
   try {
     location.hash = (await ask("games", setup)).id;
   } catch (error) {
     complain(error);
   }
-  document.body.classList.remove("busy");
-  button.disabled = false;
+  Object.assign(button, { disabled: false, textContent: label });
 }
 
 async function followAddress() {
   frame = undefined;
+  dropHints();
+  dropReview();
+  complain();
   $("game").hidden = true;
   const id = gameId();
-  const shown = id && (await ask(gamePath()).catch(complain));
+  const shown = id && (await ask(gamePath()).catch((error) => complain(error, followAddress)));
   if (id !== gameId()) return;
   $("setup").hidden = Boolean(shown);
   $("game").hidden = !shown;
-  if (shown) show(shown);
-  else await showSetup().catch(complain);
+  scrollTo(0, 0);
+  if (!shown) return showSetup().catch((error) => complain(error, followAddress));
+  show(shown);
+  $("prompt").focus({ preventScroll: true });
 }
 
 $("setup").onsubmit = (event) => {
@@ -92,17 +178,13 @@ $("setup").onsubmit = (event) => {
   start(chosenSetup(), $("start"));
 };
 $("again").onclick = () => start(frame.setup, $("again"));
-$("hint").onclick = async () => {
-  $("hint").disabled = true;
-  const hint = await request("hint", { turn: frame.turn, agent: $("adviser").value });
-  $("hint").disabled = !frame?.choices.length;
-  if (hint) showHints(hint.moves);
-};
+$("to-end").onclick = showTheEnd;
 $("pace").value = localStorage.pace ?? $("pace").value;
 $("pace").onchange = () => (localStorage.pace = $("pace").value);
-addEventListener("keydown", (event) => event.key === "Escape" && startOver());
-addEventListener("hashchange", () => {
-  complain();
-  followAddress();
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape") startOver();
+  if (event.key === "Enter" && event.repeat) event.preventDefault();
 });
+addEventListener("hashchange", followAddress);
+history.scrollRestoration = "manual";
 followAddress();

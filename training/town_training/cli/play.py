@@ -1,9 +1,14 @@
 """`town play` and `town replay`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from town_envs.agents import BatchedAgent
+    from town_envs.core.game import Ruleset
 
 commands = typer.Typer()
 
@@ -11,40 +16,48 @@ Port = Annotated[
     int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 takes any free one.")
 ]
 Browser = Annotated[bool, typer.Option(help="Open the page in the default browser.")]
+MorePlayers = Annotated[
+    list[str] | None,
+    typer.Argument(
+        help="Players to offer beside the built-in ones: a checkpoint, search:N, module:name..."
+    ),
+]
 
 
 @commands.command()
 def play(
-    checkpoints: Annotated[
-        list[str] | None,
-        typer.Argument(help="Checkpoints or run folders to offer beside the built-in agents."),
-    ] = None,
+    players: MorePlayers = None,
     port: Port = 8066,
     browser: Browser = True,
     seed: Annotated[int | None, typer.Option(min=0, help="Deal the same games each time.")] = None,
 ) -> None:
     """Play against the agents in a browser."""
     _require_server("town play")
-    from town_envs.play.menu import Menu
+    from town_envs.agents.registry import trained_on
+    from town_envs.arena.balance.recommended import recommended_rulesets
+    from town_envs.games import GAMES
+    from town_envs.play.menu import Menu, is_shown
     from town_envs.play.server import listen, serve
     from town_envs.play.table import Table
-    from town_training.agents import agent_for, trained_on
+    from town_envs.play.warming import warm_up_in_background
 
-    paths = {f"checkpoint {number}": path for number, path in enumerate(checkpoints or [], 1)}
-    variants = {}
     with listen(port) as listener:
-        for label, path in paths.items():
-            if (ruleset := trained_on(path)) is None:
-                raise ValueError(f"{path} is not a checkpoint or a run folder")
-            agent_for(path, ruleset)
-            variants[f"options of {label}"] = ruleset
-            print(f"{label}: {path}, for {ruleset.game.id}")
-        serve(Table(Menu(agent_for, paths, variants), seed).app(), listener, open_browser=browser)
+        labelled = _labelled(players or [])
+        trained = {f"options of {label}": trained_on(name) for label, name in labelled.items()}
+        variants = {note: ruleset for note, ruleset in trained.items() if ruleset}
+        menu = Menu(_resolve, labelled, variants, recommended_rulesets())
+        _introduce(labelled, menu.rulesets())
+        for game in GAMES:
+            if not is_shown(game):
+                print(f"{game.id} is not on the menu: it needs a drawing.py and a guide.py")
+        warm_up_in_background(menu, menu.rulesets())
+        serve(Table(menu, seed).app(), listener, open_browser=browser)
 
 
 @commands.command()
 def replay(
     record: Annotated[Path, typer.Argument(help="A game saved by `town eval` or `town play`.")],
+    players: MorePlayers = None,
     gif: Annotated[
         Path | None, typer.Option(help="Write an animation to this file, and start no server.")
     ] = None,
@@ -59,17 +72,62 @@ def replay(
 
     game = Record.load(record)
     if gif is not None:
+        if players:
+            raise ValueError("players review a game in the browser, so they do not go with --gif")
         if gif.expanduser().resolve() == record.expanduser().resolve():
             raise ValueError(f"--gif would overwrite the record {record}")
         game.save_gif(gif, seat)
         print(f"Wrote {gif}")
         return
     _require_server("town replay")
+    from town_envs.play.menu import Menu
     from town_envs.play.replay import replay_app
     from town_envs.play.server import listen, serve
+    from town_envs.play.warming import warm_up_in_background
 
     with listen(port) as listener:
-        serve(replay_app(game, seat), listener, open_browser=browser)
+        labelled = _labelled(players or [])
+        _introduce(labelled, [game.ruleset])
+        menu = Menu(_resolve, labelled)
+        app = replay_app(game, seat, menu)
+        warm_up_in_background(menu, [game.ruleset])
+        serve(app, listener, open_browser=browser)
+
+
+def _labelled(names: Sequence[str]) -> dict[str, str]:
+    """Each player by what the page calls it, which is never a path."""
+    from town_envs.agents.registry import is_known_name, is_path
+
+    labelled, checkpoints = {}, 0
+    for name in names:
+        search, at, _ = name.partition("@") if is_known_name(name) else ("", "", name)
+        label = name
+        if at or (not search and is_path(name)):
+            checkpoints += 1
+            label = f"{search}{at}checkpoint {checkpoints}"
+        labelled[label] = name
+    return labelled
+
+
+def _introduce(labelled: dict[str, str], rulesets: Sequence["Ruleset"]) -> None:
+    """Say where each player can play, and refuse one that can play nowhere."""
+    for label, name in labelled.items():
+        agent, games, refusal = _resolve(name, rulesets[0]), [], None
+        for ruleset in rulesets:
+            try:
+                agent.check(ruleset)
+                games.append(ruleset.game.id)
+            except ValueError as error:
+                refusal = refusal or error
+        if not games:
+            raise ValueError(f"{name} cannot play here: {refusal}")
+        print(f"{f'{label}: ' * (label != name)}{name}, for {', '.join(dict.fromkeys(games))}")
+
+
+def _resolve(name: str, _: "Ruleset") -> "BatchedAgent":
+    from town_training.cli.lineup import player_named
+
+    return player_named(name)
 
 
 def _require_server(feature: str) -> None:

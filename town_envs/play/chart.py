@@ -1,0 +1,50 @@
+"""A review's chart: a line for each seat's prospects, move by move."""
+
+import math
+from collections.abc import Sequence
+
+from town_envs.pictures.canvas import ALARM, CARD, FAINT, RULE, Box, Canvas, mixed
+from town_envs.pictures.panels import SEAT_COLOURS
+
+_WIDTH, _HEIGHT = 400, 190
+_PLOT = Box(44, 14, 342, 150)
+
+# Where the first move and the last lie, as shares of the width.
+SPAN = _PLOT.x / _WIDTH, _PLOT.right / _WIDTH
+
+
+def chart(
+    prospects: Sequence[Sequence[float]],
+    moves: int,
+    marked: Sequence[tuple[int, int]],
+    *,
+    is_solo: bool,
+) -> Canvas:
+    """`prospects[turn][seat]` may stop short of the end. `marked` are turns, with their seats."""
+    canvas, levels = Canvas(_WIDTH, _HEIGHT), {0: "0%", 0.5: "50%", 1: "100%"}
+    if is_solo:
+        low, high = math.ceil(min(prospects)[0]) - 1, math.floor(max(prospects)[0]) + 1
+        step = math.ceil((high - low) / 4)
+        levels = {score: str(score) for score in range(low, high + step, step)}
+
+    def point(turn: int, value: float) -> tuple[float, float]:
+        height = (value - min(levels)) / (max(levels) - min(levels))
+        return _PLOT.x + _PLOT.width * turn / max(moves, 1), _PLOT.bottom - _PLOT.height * height
+
+    canvas.rect(Box(0, 0, _WIDTH, _HEIGHT), CARD)
+    for level, label in levels.items():
+        x, y = point(0, level)
+        canvas.path(f"M{x} {y:.1f}H{_PLOT.right}", stroke=RULE, stroke_width=1)
+        canvas.text(label, x - 7, y, 13, FAINT, align="right")
+    for turn in range(0, moves + 1, 5 * math.ceil(max(moves, 1) / 35)):
+        label = str(turn) if turn else "move 0"
+        canvas.text(label, point(turn, 0)[0], _PLOT.bottom + 16, 13, FAINT, align="centre")
+    for seat, values in enumerate(zip(*prospects, strict=True)):
+        line = "M" + "L".join("{:.1f} {:.1f}".format(*point(*at)) for at in enumerate(values))
+        canvas.path(line, stroke=mixed(SEAT_COLOURS[seat], "#000000", 0.25), stroke_width=3)
+        canvas.path(line, stroke=SEAT_COLOURS[seat], stroke_width=1.8)
+    for place, (turn, seat) in reversed(list(enumerate(marked, 1))):
+        x, y = point(turn + 1, prospects[turn + 1][seat])
+        canvas.circle(x, y, 8, ALARM, stroke=CARD, stroke_width=1.5)
+        canvas.text(str(place), x, y, 12, CARD, bold=True, align="centre")
+    return canvas

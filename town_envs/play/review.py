@@ -1,0 +1,158 @@
+"""An agent's review of a game: every seat's prospects, and the moves that cost most."""
+
+import threading
+import time
+from typing import Any
+
+import numpy as np
+
+from town_envs.api.single import ONLY_ROW
+from town_envs.core.chance import seed_key
+from town_envs.core.checks import one_of
+from town_envs.core.states import States
+from town_envs.pictures import scenes
+from town_envs.play import prospects
+from town_envs.play.chart import SPAN, chart
+from town_envs.play.entrants import Entrant, SeatedAgent
+from town_envs.play.frames import seat_in
+from town_envs.play.menu import Menu
+from town_envs.play.prospects import Cost
+from town_envs.records import Record
+
+PLAYOUTS = 128
+PLAYOUTS_TO_CONFIRM = 1024
+SUSPECTS = 8
+COSTLIEST = 5
+SECONDS_A_REQUEST = 0.25
+STAND_INS = ("ppo", "greedy")
+
+
+class Reviews:
+    """The reviews of one game. Each request takes one further, so an abandoned one just stops."""
+
+    def __init__(self, menu: Menu, record: Record) -> None:
+        self._menu, self._record = menu, record
+        self._begun: dict[str, Review] = {}
+
+    def advance(self, agent: object, seat: object) -> dict[str, Any]:
+        """`seat` is whose moves to judge, or None for everybody's."""
+        label = one_of("an agent", agent, self._menu.agents(self._record.ruleset))
+        mover = seat_in(self._record, seat)
+        if label not in self._begun:
+            self._begun.setdefault(label, Review(self._menu, self._record, label))
+        return self._begun[label].advance(mover)
+
+
+class Review:
+    """Wherever the agent would have played another move, playouts put a rough cost on the one made.
+
+    The worst of many rough costs are partly bad luck, so they are measured again on new playouts.
+    """
+
+    def __init__(self, menu: Menu, record: Record, label: str) -> None:
+        self._menu, self._record, self._label = menu, record, label
+        self._games, self._actions = _replayed(record)
+        seats, entrant = range(len(record.players)), menu.entrant(label, record.ruleset)
+        self._reviewer = SeatedAgent(entrant, self._games[0], seats, seed_key(0, "review"))
+        self._player: Entrant | None = None
+        self._prospects: list[list[float]] = []
+        self._advice: dict[int, int] = {}  # by turn, wherever there was a choice
+        self._rough: dict[int, Cost] = {}
+        self._confirmed: dict[int, Cost] = {}
+        self._lock = threading.Lock()
+
+    def advance(self, seat: int | None) -> dict[str, Any]:
+        with self._lock:
+            player = self._player = self._player or self._quick_player()
+            deadline = time.monotonic() + SECONDS_A_REQUEST
+            while self._take_a_step(player, seat) and time.monotonic() < deadline:
+                pass
+            return self._shown(player, seat)
+
+    def _quick_player(self) -> Entrant:
+        self._reviewer.hear([])  # This resets it, which must come before its first move.
+        if prospects.is_quick(self._reviewer.entrant, self._games[0]):
+            return self._reviewer.entrant
+        ruleset = self._record.ruleset
+        label = next(label for label in STAND_INS if label in self._menu.agents(ruleset))
+        return self._menu.entrant(label, ruleset)
+
+    def _take_a_step(self, player: Entrant, seat: int | None) -> bool:
+        if (turn := len(self._prospects)) < len(self._games):
+            game = self._games[turn]
+            if turn < len(self._actions) and len(game.legal_actions(0)) > 1:
+                self._advice[turn] = self._reviewer.favourites(self._actions[:turn])[0]
+                if self._advice[turn] != self._actions[turn]:
+                    self._rough[turn] = self._cost(turn, player, PLAYOUTS, "rough")
+            self._prospects.append(prospects.prospects(game, player, PLAYOUTS))
+        elif waiting := self._unconfirmed(seat):
+            turn = waiting[0]
+            self._confirmed[turn] = self._cost(turn, player, PLAYOUTS_TO_CONFIRM, "confirmed")
+        else:
+            return False
+        return True
+
+    def _cost(self, turn: int, player: Entrant, count: int, purpose: str) -> Cost:
+        moves = self._actions[turn], self._advice[turn]
+        return prospects.cost(self._games[turn], *moves, player, count, f"{purpose} {turn}")
+
+    def _choices(self, seat: int | None) -> list[int]:
+        return [turn for turn in self._advice if seat in (None, self._record.moves[turn].seat)]
+
+    def _suspects(self, seat: int | None) -> list[int]:
+        turns = [turn for turn in self._choices(seat) if turn in self._rough]
+        return sorted(turns, key=lambda turn: -self._rough[turn].mean)[:SUSPECTS]
+
+    def _unconfirmed(self, seat: int | None) -> list[int]:
+        return [turn for turn in self._suspects(seat) if turn not in self._confirmed]
+
+    def _shown(self, player: Entrant, seat: int | None) -> dict[str, Any]:
+        is_charted = len(self._prospects) == len(self._games)
+        left = len(self._unconfirmed(seat)) if is_charted else SUSPECTS
+        costs = {} if left else {turn: self._confirmed[turn] for turn in self._suspects(seat)}
+        clear = [turn for turn, cost in costs.items() if cost.mean > cost.margin]
+        worst = sorted(clear, key=lambda turn: -costs[turn].mean)[:COSTLIEST]
+        marked = [(turn, self._record.moves[turn].seat) for turn in worst]
+        choices, is_solo = self._choices(seat), self._record.ruleset.game.is_solo
+        return {
+            "agent": self._label,
+            "played_out_by": player.label,
+            "done": len(self._prospects) + SUSPECTS - left,
+            "total": len(self._games) + SUSPECTS,
+            "measure": "score" if is_solo else "win",
+            "prospects": self._prospects[:],
+            "chart": chart(self._prospects, len(self._actions), marked, is_solo=is_solo).svg(),
+            "span": SPAN,
+            "choices": len(choices),
+            "agreed": sum(turn not in self._rough for turn in choices),
+            "costliest": [self._told(turn, costs[turn]) for turn in worst],
+        }
+
+    def _told(self, turn: int, cost: Cost) -> dict[str, Any]:
+        ruleset, seat = self._record.ruleset, self._record.moves[turn].seat
+        view = scenes.view_of(ruleset, self._record.positions[turn], seat)
+
+        def described(action: int) -> dict[str, Any]:
+            move = self._games[turn].action_name(0, action)
+            label, ways = scenes.guide_of(ruleset.game).choice(view, ruleset.options, move)
+            return {"move": move, "label": label, "clicks": ways[0]}
+
+        return {
+            "turn": turn,
+            "seat": seat,
+            "cost": cost.mean,
+            "margin": cost.margin,
+            "played": described(self._actions[turn]),
+            "advised": described(self._advice[turn]),
+        }
+
+
+def _replayed(record: Record) -> tuple[list[States], list[int]]:
+    """The game after each number of moves, and the actions between."""
+    games, actions = [States(record.ruleset, 1)], []
+    games[0].load(0, record.positions[0], np.uint64(record.chance))
+    for move in record.moves:
+        actions.append(games[-1].action_id(0, move.name))
+        games.append(games[-1].copies(ONLY_ROW))
+        games[-1].play(ONLY_ROW, np.array(actions[-1:]))
+    return games, actions
