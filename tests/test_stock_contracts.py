@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.wrappers import vector as wrappers
+from packaging.version import Version
 
 from tests.singles import GYMNASIUM_IDS, advanced, expects_forfeits, started
 
@@ -96,7 +97,9 @@ def test_an_assigned_generator_governs_a_vector_environment():
     assert len({*deals(0, 7), *deals(0, 8)}) == 8
 
 
-@pytest.mark.skipif(gymnasium.__version__ < "1.2.2", reason="DictInfoToList fails on any env")
+@pytest.mark.skipif(
+    Version(gymnasium.__version__) < Version("1.2.2"), reason="DictInfoToList fails on any env"
+)
 def test_gymnasiums_wrappers_see_no_difference():
     def wrapped(envs):
         envs = wrappers.NormalizeReward(wrappers.RecordEpisodeStatistics(envs))

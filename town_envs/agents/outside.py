@@ -3,7 +3,9 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable
+import json
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,6 +45,9 @@ class FunctionPlayer(BatchedAgent):
         super().__init__()
         self.policy = policy
         self.name = getattr(policy, "__name__", type(policy).__name__)
+
+    def settings(self, ruleset: Ruleset) -> dict[str, Any]:
+        return _declared_settings(self.name, self.policy)
 
     def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         observations, masks = states.observe(rows)
@@ -91,6 +96,11 @@ class ObjectPlayer(BatchedAgent):
         super().reset(seed)
         self.agent.reset(seed)
 
+    def settings(self, ruleset: Ruleset) -> dict[str, Any]:
+        if isinstance(self.agent, BatchedAgent):
+            return self.agent.settings(ruleset)
+        return _declared_settings(self.name, self.agent)
+
     def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         template = self._template(states.ruleset)
         actions = [
@@ -114,6 +124,8 @@ class WatchingPlayer(ObjectPlayer):
 
     def check(self, ruleset: Ruleset) -> None:
         require_watchable(ruleset)
+        if isinstance(self.agent, BatchedAgent):
+            self.agent.check(ruleset)
 
     def act(self, env: Any) -> int:
         """Driven by hand, the object itself plays, and hears only what its driver tells it."""
@@ -144,6 +156,18 @@ class _Follower(ObjectPlayer):
     def hear_result(self, rewards: list[float]) -> None:
         if hasattr(self.agent, "finish"):
             self.agent.finish(rewards)
+
+
+def _declared_settings(name: str, player: object) -> dict[str, Any]:
+    """A dict that the player keeps under `settings`, as it will read back from a file."""
+    declared = getattr(player, "settings", None)
+    if not isinstance(declared, Mapping):
+        return {}
+    try:
+        return dict(json.loads(json.dumps(dict(declared), allow_nan=False)))
+    except (TypeError, ValueError) as error:
+        warnings.warn(f"the settings of {name} are not recorded: {error}", stacklevel=2)
+        return {}
 
 
 def _needs_whole_games(name: str) -> ValueError:
