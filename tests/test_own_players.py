@@ -62,23 +62,32 @@ def test_an_entry_records_the_settings_that_a_player_declares(tmp_path):
         assert as_agent(diarist).settings(None) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["moves", "mlp"])
 def test_training_opponents_keep_their_memories_across_a_resume(kind, tmp_path):
-    pytest.importorskip("sb3_contrib")
-    from tests.short_runs import ROLLOUT, short_run, stored
+    callbacks = pytest.importorskip("stable_baselines3.common.callbacks")
+    from town_training import train
+
+    def weights(run, **arguments):
+        train(config, tmp_path / run, quiet=True, **arguments)
+        return make_agent(tmp_path / run).settings(started("town66").ruleset)["weights_sha256"]
 
     counter = Counter()
     town_envs.register_agent("diarist", lambda seed: Diarist())
     town_envs.register_agent("counter", lambda seed: counter)
-    settings = f"policy.kind={kind}", "self_play.opponents={diarist: 1, counter: 1}"
-    whole = short_run(tmp_path / "whole", "town66", *settings)
-    assert counter.games and any(each.results for each in Diarist.copies)
-    assert all(
-        {seat for seat, _ in each.heard} == {0, 1} for each in Diarist.copies if each.results
-    )
-    calls = iter(range(ROLLOUT))
-    from stable_baselines3.common.callbacks import ConvertCallback
-
-    stop = ConvertCallback(lambda *_: next(calls) < 12)
-    short_run(tmp_path / "parts", "town66", *settings, callback=stop)
-    assert stored(short_run(tmp_path / "parts", "town66", *settings, resume=True)) == stored(whole)
+    config = {
+        "game": "town66",
+        "num_envs": 8,
+        "total_timesteps": 256,
+        "policy": {"kind": kind, "net_arch": [8]},
+        "ppo": {"n_steps": 8, "batch_size": 32},
+        "evaluation": {"games": 2},
+        "self_play": {"opponents": {"diarist": 1, "counter": 1}},
+    }
+    whole = weights("whole")
+    finished = [each for each in Diarist.copies if each.results]
+    assert counter.games and finished
+    assert all({seat for seat, _ in each.heard} == {0, 1} for each in finished)
+    halfway = callbacks.ConvertCallback(lambda *_: halfway.num_timesteps < 128)
+    assert weights("parts", callback=halfway) != whole
+    assert weights("parts", resume=True) == whole
