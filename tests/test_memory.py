@@ -203,6 +203,17 @@ def test_saved_games_bring_their_watchers_memories_with_them():
     assert advance(second) == advance(first)
 
 
+def test_saved_games_are_new_to_a_function_in_another_run():
+    before, after, rows = Counter(), Counter(), np.arange(2)
+    first, second = (make_seating("town66", 2, opponent=each, seat=1) for each in (before, after))
+    first.restart(rows, 0, {})
+    for seating in first, second:
+        seating.restore(first.saved())
+        for _ in range(2):
+            seating.play(rows, seating.observe(rows)[1].argmax(axis=1), forfeit=False)
+    assert (len(before.games), len(after.games), len(before.games | after.games)) == (2, 2, 4)
+
+
 def test_a_resampled_copys_opponents_remember_nothing_of_the_real_game():
     env = started("gymnasium town66", opponent=Diarist(), seat=1)
     untouched, real = copy.deepcopy(env), Diarist.copies[0]

@@ -62,6 +62,7 @@ class Players:
         }
         self._numbers = np.zeros(len(states), np.int64)
         self._first = np.ones(shape, np.bool_)
+        self._identity = fresh_game_numbers(1)
         self._audience = Audience(states, self.players, self.seated)
 
     def begin(self, rows: np.ndarray, keys: np.ndarray, numbers: np.ndarray | None = None) -> None:
@@ -107,13 +108,17 @@ class Players:
         return [array.copy() for array in self._changing()] + self._audience.saved()
 
     def restore(self, saved: Sequence[np.ndarray]) -> None:
-        changing = self._changing()
+        changing, identity = self._changing(), self._identity.copy()
         for array, values in zip(changing, saved[: len(changing)], strict=True):
             array[:] = values
         self._audience.restore(saved[len(changing) :])
+        if self._identity != identity:  # Another run's games, which our functions have never met.
+            self._identity, self._first[:] = identity, True
+            self._numbers[:] = fresh_game_numbers(len(self._numbers))
 
     def _changing(self) -> list[np.ndarray]:
-        return [self.seated, self._numbers, self._first] if self.remember else [self.seated]
+        context = [self._identity, self._numbers, self._first]
+        return [self.seated, *context] if self._take_context else [self.seated]
 
     def _ask(self, index: int, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         if player := self._take_context.get(index):
