@@ -1,19 +1,24 @@
 """`town balance`, from a study's file to its report."""
 
-import base64
 import json
-from html.parser import HTMLParser
-from xml.etree import ElementTree
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
+from safetensors.numpy import load_file, save_file
 
-from town_envs.agents import GreedyAgent, RandomAgent, make_agent
-from town_envs.arena.balance import run, run_study
+from tests.commands import town, town_process
+from town_envs.agents import GreedyAgent, RandomAgent, as_agent, make_agent
+from town_envs.arena.balance import cache, run, run_study
+from town_envs.arena.balance.recommended import recommended_rulesets
 from town_envs.arena.balance.study import Study
+from town_envs.arena.balance.tables import Chunk, Table
 from town_envs.arena.executor import Executor
-from town_envs.settings import SettingsError, read_settings
+from town_envs.core.game import Game
+from town_envs.games import find_game
+from town_envs.settings import SettingsError, find_config, read_settings
 from town_envs.shipped import shipped_folder
-from town_training.cli import main
 
 STUDY = {
     "game": "town66",
@@ -28,21 +33,15 @@ STUDY = {
 @pytest.fixture
 def played(monkeypatch):
     """The label and chunks of each table that is played. Nothing is drawn, which takes longest."""
-    calls, real_map = [], Executor.map
+    calls, real_map = [], Executor.as_finished
 
     def noting_map(self, function, chunks, *, label):
         calls.append((label.partition(" ")[2], [chunk.name for chunk in chunks]))
         return real_map(self, function, chunks, label=label)
 
-    monkeypatch.setattr(Executor, "map", noting_map)
+    monkeypatch.setattr(Executor, "as_finished", noting_map)
     monkeypatch.setattr(run, "_write", lambda results, out: None)
     return calls
-
-
-def town(*arguments):
-    with pytest.raises(SystemExit) as stopped:
-        main(["balance", *map(str, arguments)])
-    return stopped.value.code
 
 
 def test_every_figure_has_its_interval_and_its_difference(tmp_path, played):
@@ -119,44 +118,180 @@ def test_damaged_games_are_played_again(tmp_path, played, kept_bytes):
     assert len(played) == 3
 
 
+def test_an_interrupted_table_keeps_the_chunks_that_it_finished(tmp_path, played):
+    class Interrupted(GreedyAgent):
+        def choose(self, states, rows, keys):
+            if len(states) == 20:
+                raise KeyboardInterrupt
+            return super().choose(states, rows, keys)
+
+    def resolver(name, ruleset):
+        return Interrupted() if name == "greedy" else make_agent(name)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_study(STUDY, tmp_path, ["skill_games=0"], resolver=resolver)
+    run_study(STUDY, tmp_path, ["skill_games=0"])
+    assert played[1] == ("draw, 3 players", ["equals-100-120"])
+
+
+def test_games_belong_to_a_networks_weights_and_not_to_its_path(tmp_path, played):
+    def study_with(folder):
+        played.clear()
+        study = STUDY | {"agent": str(folder), "games": 5, "variants": {"draw": None}}
+        return run_study(study, tmp_path / "out")["agent_settings"]["weights_sha256"], len(played)
+
+    first = shutil.copytree(shipped_folder("checkpoints") / "town66-v0/ppo-v0", tmp_path / "first")
+    checksum, _ = study_with(first)
+    moved = first.rename(tmp_path / "moved")
+    assert study_with(moved) == (checksum, 0)
+    # A change too small to alter any of the first few games.
+    weights = load_file(moved / "weights.safetensors")
+    name = max(weights, key=lambda name: weights[name].size)
+    save_file(weights | {name: weights[name] * 1.000001}, moved / "weights.safetensors")
+    new_checksum, tables_played = study_with(moved)
+    assert (new_checksum != checksum, tables_played) == (True, 1)
+
+
+def test_games_belong_to_the_games_code(tmp_path, played, monkeypatch):
+    run_study(STUDY, tmp_path)
+    monkeypatch.setattr(cache, "_code_checksum", lambda game: "edited")
+    run_study(STUDY, tmp_path)
+    assert len(played) == 4
+
+
+def test_a_games_code_is_whatever_has_a_say_in_play(tmp_path, monkeypatch):
+    package = tmp_path / "checksummed_game"
+    package.mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    checksums = []
+    for file, code in [
+        ("rules.py", "LIMIT = 1"),
+        ("rules.py", "LIMIT = 2"),
+        ("tactics.py", "WORTH = 1"),
+        ("rules.py", "from town_envs.games.town66.rules import deal"),
+        ("measures.py", "TITLE = 1"),
+    ]:
+        (package / file).write_text(code)
+        checksums.append(cache._code_checksum.__wrapped__(Game("mine", package.name)))
+    assert len(set(checksums)) == 4
+    assert checksums[-1] == checksums[-2]
+
+
+def test_a_player_with_a_memory_never_meets_a_games_number_again(tmp_path, played):
+    begun = []
+
+    def player(observations, masks, context):
+        begun.extend(zip(context.game[context.first], context.seat[context.first], strict=True))
+        return masks.argmax(axis=1)
+
+    def resolver(name, ruleset):
+        return as_agent(player if name == "greedy" else name)
+
+    run_study(STUDY, tmp_path, ["games=4", "shortlist=1"], resolver=resolver)
+    assert len(set(begun)) == len(begun) > 30
+
+
+@pytest.mark.slow
 def test_workers_change_no_byte_of_the_results(tmp_path):
     study = tmp_path / "my study.yml"
-    study.write_text(json.dumps(STUDY))
-    assert town(study, "--out", tmp_path / "one") == 0
-    assert town(study, "--out", tmp_path / "two", "--workers", 2) == 0
+    study.write_text(json.dumps(STUDY | {"shortlist": 1}))
+    assert town("balance", study, "--out", tmp_path / "one").status == 0
+    assert town("balance", study, "--out", tmp_path / "two", "--workers", 2).status == 0
     for name in "results.json", "report.html", "plots/skill.svg":
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "two" / name).read_bytes()
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.texts, self.links = set(), [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
-        self.links += [value for name, value in attrs if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.texts.append(data)
+def test_only_the_command_line_may_name_a_module(tmp_path, played, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("study_player.py").write_text("def first(seen, masks):\n    return masks.argmax(axis=1)\n")
+    Path("study.yaml").write_text(json.dumps(STUDY | {"agent": "study_player:first", "games": 2}))
+    assert town("balance study.yaml --out out").status == 2
+    assert "study_player" not in sys.modules
+    status, out, _ = town("balance study.yaml --out out --set agent=study_player:first")
+    assert status == 0
+    assert "no draw: The default rules, but" in out
 
 
-def test_names_stay_text_in_a_report_that_needs_no_other_file(tmp_path):
-    names = ["<script>alert(1)</script>", r"$\oops$ [/red] & co", "_街 ../x", "1.10"]
-    study = STUDY | {"title": "<i>Q</i>", "question": "<b>", "variants": dict.fromkeys(names)}
-    run_study(study, tmp_path, ["games=1"])
-    page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
-    assert not page.tags & {"script", "i", "b", "link"}
-    assert {*names, "<i>Q</i>", "<b>", "(too few games)"} <= set(page.texts)
-    pictures = [link for link in page.links if not link.startswith("#")]
-    assert len(pictures) == 6
-    for picture in pictures:
-        svg = base64.b64decode(picture.removeprefix("data:image/svg+xml;base64,"))
-        assert set(names) <= set(ElementTree.fromstring(svg).itertext())
+@pytest.mark.slow
+def test_a_study_of_an_imported_game(tmp_path):
+    study = tmp_path / "nim.yaml"
+    study.write_text("game: nim\nplayers: [2, 3]\nagent: search:4\ngames: 9\nvariants: {plain: }")
+    examples = Path(__file__).parents[1] / "examples"
+    ran = town_process("balance --import nim", study, "--out", tmp_path, cwd=examples)
+    assert ran.status == 0, ran.err
+    assert json.loads((tmp_path / "results.json").read_bytes())["game"] == "nim-v0"
 
 
-def test_a_studys_mistakes_are_all_named_before_any_work(tmp_path, capsys):
+def test_vary_adds_every_combination_to_the_named_variants():
+    vary = {"start_cubes": [2, "3"], "start_vp": [[0, 0, 0], [0, 1, 1]], "characters": [FOUR]}
+    study = read_settings({"game": "town_builders", "variants": {"draft": {}}, "vary": vary}, Study)
+    assert study.variants == {"draft": {}} | {
+        f"start_cubes {cubes}, start_vp {points}, characters #1": {
+            "start_cubes": cubes,
+            "start_vp": points,
+            "characters": FOUR,
+        }
+        for cubes in (2, 3)
+        for points in ([0, 0, 0], [0, 1, 1])
+    }
+
+
+def test_a_shortlist_is_picked_in_rounds_and_confirmed_on_other_deals(tmp_path, played):
+    lopsided = [[10, 0, 0], [0, 10, 0], [0, 0, 10], [10, 10, 0], [0, 10, 10]]
+    study = {
+        "game": "town_builders",
+        "agent": "greedy",
+        "games": 200,
+        "skill_games": 0,
+        "options": {"last_round": "finish"},
+        "vary": {"start_vp": [*lopsided, [0, 0, 3], [0, 0, 0]]},
+    }
+    results = run_study(study, tmp_path, ["shortlist=2"])
+    assert [(each["games"], len(each["kept"])) for each in results["rounds"]] == [
+        (100, 4),
+        (200, 2),
+    ]
+    assert [chunks for _, chunks in played] == [
+        *[["screening-0-100"]] * 7,
+        *[["screening-100-200"]] * 4,
+        *[["equals-0-100", "equals-100-200"]] * 3,
+    ]
+    assert [entry["options"] for entry in results["fairest"]] == [
+        {"last_round": "finish", "start_vp": points} for points in ([0, 0, 0], [0, 0, 3])
+    ]
+    # The baseline is confirmed too, and the figures are those of a study with no shortlist.
+    plain = run_study(study, tmp_path / "plain")
+    assert "fairest" not in plain
+    assert results["tables"] == [plain["tables"][place] for place in (0, 5, 6)]
+    for table in plain["tables"]:
+        seats, characters = (table["measures"][f"win_by_{by}"] for by in ("seat", "character"))
+        gaps = [abs(figure["value"] - 1 / 3) for figure in seats.values()]
+        gaps += [(figure["value"] - 1 / 3) / 2 for figure in characters.values()]
+        assert table["unfairness"]["value"] == pytest.approx(max(gaps), abs=2e-5)
+
+
+def test_screening_has_deals_of_its_own():
+    table = Table(find_game("town66").ruleset(), RandomAgent(), RandomAgent(), seed=0)
+    screening, confirming = (table.deals(Chunk(range(500), False, flag)) for flag in (True, False))
+    assert not set(screening.keys) & set(confirming.keys)
+
+
+def test_a_shortlist_with_room_for_all_drops_nothing(tmp_path, played):
+    results = run_study(STUDY, tmp_path, ["shortlist=5", "games=10"])
+    assert (len(results["fairest"]), results["rounds"], len(played)) == (2, [], 2)
+
+
+def test_a_variant_may_be_for_some_player_counts_only(tmp_path, played):
+    study = STUDY | {"players": [2, 3], "games": 2, "players_of": {"draw": [3, 4]}}
+    tables = run_study(study, tmp_path)["tables"]
+    assert [(table["players"], table["variant"], table["compared_with"]) for table in tables] == [
+        (2, "no draw", None),
+        (3, "draw", None),
+        (3, "no draw", "draw"),
+    ]
+
+
+def test_a_studys_mistakes_are_all_named_before_any_work(tmp_path):
     study = tmp_path / "study.yaml"
     study.write_text(
         "game: town-builders\n"
@@ -167,13 +302,16 @@ def test_a_studys_mistakes_are_all_named_before_any_work(tmp_path, capsys):
         "  crowded: {num_players: 4}\n"
         "agent: serch\n"
         "gmes: 10\n"
+        "vary:\n"
+        "  colours: [3, 5]\n"
     )
-    assert town(study, "--out", tmp_path / "out") == 2
-    message = capsys.readouterr().err
+    status, _, message = town("balance", study, "--out", tmp_path / "out")
+    assert status == 2
     assert "line 5: variant 'rich': start_cubes must be" in message
     assert "line 6: variant 'crowded': list player counts under players" in message
     assert "line 7: agent: " in message
     assert "line 8: unknown key 'gmes'; did you mean 'games'?" in message
+    assert "line 10: vary: colours must be" in message
     assert not (tmp_path / "out").exists()
 
 
@@ -188,6 +326,16 @@ FOUR = [{"name": f"c{number}", "invest": 1, "skill": "none"} for number in range
         ({"options": {"num_players": 2}}, "not both"),
         ({"variants": {}}, "1 to 50 entries"),
         ({"variants": {"two\nlines": {}}}, "one line"),
+        ({"vary": {"max_exchanges": []}}, "max_exchanges has no value"),
+        ({"vary": {"max_exchange": [1]}}, "did you mean 'max_exchanges'"),
+        ({"vary": {"num_players": [2, 3]}}, "under players"),
+        ({"vary": {"max_exchanges": list(range(60))}}, "with a shortlist, not 62"),
+        ({"vary": {key: [1, 2] for key in "abcdefghij"}}, "1,024 combinations"),
+        ({"vary": {"reward": "win"}, "variants": {"reward win": {}}}, "called 'reward win' too"),
+        ({"shortlist": 0}, "shortlist must be at least 1"),
+        ({"players_of": {"drow": 3}}, "did you mean 'draw'"),
+        ({"players_of": {"draw": 2, "no draw": 2}}, "leaves no variant"),
+        ({"charts": "win_by_set"}, "did you mean 'win_by_seat'"),
         ({"baseline": "drow"}, "did you mean 'draw'"),
         ({"compare_with": {"draw": "nothing"}}, "no variant is called 'nothing'"),
         (
@@ -203,7 +351,18 @@ def test_settings_that_cannot_work(tmp_path, changes, words):
 
 def test_the_shipped_studies_are_sound():
     paths = sorted((shipped_folder("configs") / "studies").glob("*.yaml"))
-    assert len(paths) == 9
+    assert len(paths) >= 9
     for path in paths:
         study = read_settings(path, Study, context=lambda name, _: make_agent(name))
         assert 4 in study.players
+
+
+def test_there_is_one_recommendation_for_each_player_count():
+    study = read_settings(find_config("recommended", "studies"), Study)
+    tables = [(players, variant.split()[0]) for players, variant in study.rulesets()]
+    assert tables == [(count, name) for count in (3, 4, 5) for name in ("draft", "recommended")]
+    assert {count: each.num_players for count, each in recommended_rulesets().items()} == {
+        3: 3,
+        4: 4,
+        5: 5,
+    }

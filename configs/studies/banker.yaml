@@ -6,6 +6,7 @@ game: town_builders
 players: [3, 4, 5]
 agent: search:16
 games: 1600
+charts: win_by_character
 variants:
   draft:
   3 starting cubes: {start_cubes: 3}

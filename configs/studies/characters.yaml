@@ -6,6 +6,7 @@ game: town_builders
 players: 4
 agent: search:16
 games: 1600
+charts: [picks, win_by_character]
 variants:
   draft:
   no skills:

@@ -7,6 +7,7 @@ game: town_builders
 players: 4
 agent: search:16
 games: 1600
+charts: win_by_seat
 variants:
   draft:
 

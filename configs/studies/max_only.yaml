@@ -6,6 +6,7 @@ game: town_builders
 players: 4
 agent: search:16
 games: 1600
+charts: winner_spread
 variants:
   draft:
   max_only: {colour_bonus: max_only}

@@ -6,5 +6,6 @@ game: town_builders
 players: [3, 4, 5]
 agent: search:16
 games: 2400
+charts: win_by_seat
 variants:
   draft:

@@ -6,6 +6,7 @@ game: town66
 players: [2, 3, 4]
 agent: search:64
 games: 1600
+charts: win_by_seat
 variants:
   draw after the last tile:
   no draw: {draw_after_last_tile: false}

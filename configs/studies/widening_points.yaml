@@ -5,6 +5,7 @@ game: town_builders
 players: 4
 agent: search:16
 games: 1600
+charts: winner_lead
 variants:
   draft:
   widening points: {row_vp: [1, 2, 4, 7, 11]}

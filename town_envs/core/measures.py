@@ -1,4 +1,8 @@
-"""What a game's optional `measures.py` provides, to add its own figures to balance studies."""
+"""What a game's optional `measures.py` provides, to add its own figures to balance studies.
+
+Beside its `Tally` it may have `in_words(option, value, default)`, which returns a changed option
+as a clause of a sentence, or None to leave the wording to the report.
+"""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
@@ -8,11 +12,19 @@ import numpy as np
 from town_envs.core.states import States
 
 
+class Unfairness(NamedTuple):
+    """What a point of win share counts for, when it is below the fair share and when above."""
+
+    below: float
+    above: float
+
+
 class Measure(NamedTuple):
     """A figure for each label: the sum of `totals` over the games, divided by that of `counts`.
 
     `totals` is `[games, labels]` and `counts` broadcasts to it. `par` is the figure that a
-    perfectly even game would have.
+    perfectly even game would have. `phrase` names a figure within a sentence, with `{}` for its
+    label. A win share that the luck of the set-up should leave at `par` has an `unfairness`.
     """
 
     title: str
@@ -22,6 +34,8 @@ class Measure(NamedTuple):
     totals: np.ndarray
     counts: np.ndarray | int = 1
     par: float | None = None
+    phrase: str = ""
+    unfairness: Unfairness | None = None
 
 
 class Tally(Protocol):

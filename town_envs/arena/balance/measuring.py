@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from town_envs.agents import RandomAgent
 from town_envs.arena.balance.tables import Chunk, Table, replay
 from town_envs.arena.matches import Played
-from town_envs.core.measures import Measure, Tally, seat_labels
+from town_envs.core.game import Ruleset
+from town_envs.core.measures import Measure, Tally, Unfairness, seat_labels
 
 
 def measured(table: Table, moves: dict[Chunk, np.ndarray]) -> dict[str, Measure]:
@@ -26,6 +28,13 @@ def measured(table: Table, moves: dict[Chunk, np.ndarray]) -> dict[str, Measure]
     return common | own
 
 
+def measure_keys(ruleset: Ruleset) -> list[str]:
+    """Those that a study of this game can have, as one random deal shows."""
+    table = Table(ruleset, RandomAgent(), RandomAgent(), seed=0)
+    chunks = Chunk(range(1), contest=False), Chunk(range(1), contest=True)
+    return list(measured(table, {chunk: table.play(chunk) for chunk in chunks}))
+
+
 def _among_equals(played: Played) -> dict[str, Measure]:
     seats = played.ranks.shape[1]
     in_order = np.take_along_axis(played.scores, played.ranks.argsort(axis=1, kind="stable"), 1)
@@ -37,6 +46,8 @@ def _among_equals(played: Played) -> dict[str, Measure]:
             seat_labels(seats),
             played.wins,
             par=1 / seats,
+            phrase="{}'s win share",
+            unfairness=Unfairness(below=1, above=1),
         ),
         "score_by_seat": Measure(
             "Final score by seat",
@@ -44,6 +55,7 @@ def _among_equals(played: Played) -> dict[str, Measure]:
             "number",
             seat_labels(seats),
             played.scores,
+            phrase="{}'s score",
         ),
         "length": Measure(
             "Game length in moves",
@@ -51,6 +63,7 @@ def _among_equals(played: Played) -> dict[str, Measure]:
             "number",
             ["moves"],
             played.lengths[:, None],
+            phrase="the number of moves",
         ),
         "margin": Measure(
             "Winning margin",
@@ -58,6 +71,7 @@ def _among_equals(played: Played) -> dict[str, Measure]:
             "number",
             ["margin"],
             np.abs(in_order[:, :1] - in_order[:, 1:2]),
+            phrase="the winning margin",
         ),
     }
 
@@ -74,4 +88,5 @@ def _skill(table: Table, chunk: Chunk, played: Played) -> Measure:
         wins.sum(axis=1, keepdims=True),
         seats,
         par=1 / seats,
+        phrase="a skilled player's win share",
     )

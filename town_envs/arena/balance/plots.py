@@ -1,4 +1,7 @@
-"""A measure as an SVG plot: a dot for each figure, a line for its interval, and dashes at par."""
+"""A measure as an SVG plot: a dot for each figure, a line for its interval, and dashes at par.
+
+A colour says on which side of its fair share a figure clearly lies, and nothing else.
+"""
 
 import io
 import textwrap
@@ -12,12 +15,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from town_envs.arena.balance.results import Results
+from town_envs.arena.balance.wording import Results, side
 
 # Told apart with any kind of colour blindness, and by their markers in print.
-_COLOURS = ("#333333", "#0072b2", "#d55e00", "#009e73", "#cc79a7")
-_MARKERS = "osD^v"
-_PANELS_ACROSS = 5
+COLOURS = {1: "#c44e00", 0: "#444444", -1: "#0067a5"}
+MEANINGS = {1: "clearly above the fair share", -1: "clearly below it"}
+_MARKERS = {1: ">", 0: "o", -1: "<"}
+_FAIR = {"color": "#777777", "linestyle": (0, (3, 2)), "linewidth": 1}
+_PANELS_ACROSS = 4
 _STYLE = {
     "font.size": 10,
     "text.parse_math": False,
@@ -27,105 +32,95 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.spines.left": False,
     "axes.titlesize": 10,
+    "axes.axisbelow": True,
     "ytick.left": False,
 }
 
 
-class _Dot(NamedTuple):
-    panel: str
-    row: str
-    series: str
-    figure: dict[str, Any]
+class _Panel(NamedTuple):
+    title: str
+    figures: dict[str, dict[str, Any]]  # by the name of their row
 
 
 def plot(results: Results, key: str) -> bytes:
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The viewer's fonts draw the text.
         svg = io.BytesIO()
-        figure = _drawn(_dots(results, key), results["measures"][key])
+        figure = _drawn(_columns(results, key), results["measures"][key])
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()
 
 
-def _dots(results: Results, key: str) -> list[_Dot]:
-    """Variants are colours where a few of them meet several labels, and otherwise rows."""
-    dots = [
-        _Dot(f"{table['players']} players", label, table["variant"], figure)
-        for table in results["tables"]
-        for label, figure in table["measures"][key].items()
+def _columns(results: Results, key: str) -> list[list[_Panel]]:
+    """A column for each player count, with a panel for each variant; or a row, for one label."""
+    by_count: dict[int, dict[str, Any]] = {}
+    for table in results["tables"]:
+        by_count.setdefault(table["players"], {})[table["variant"]] = table["measures"][key]
+    labels = {label for table in results["tables"] for label in table["measures"][key]}
+    if len(labels) == 1:
+        [label] = labels
+        return [
+            [_Panel(f"{count} players", {name: own[label] for name, own in each.items() if own})]
+            for count, each in by_count.items()
+        ]
+    columns = [
+        [_Panel(f"{name}\n{count} players", own) for name, own in each.items()]
+        for count, each in by_count.items()
     ]
-    if len(results["variants"]) <= len(_COLOURS) and len({dot.row for dot in dots}) > 1:
-        return dots
-    return [_Dot(label, variant, players, figure) for players, label, variant, figure in dots]
+    if len(columns) > 1:
+        return columns
+    return [columns[0][at::_PANELS_ACROSS] for at in range(min(len(columns[0]), _PANELS_ACROSS))]
 
 
-def _drawn(dots: list[_Dot], measure: dict[str, str]) -> Figure:
-    panels = _in_order(dot.panel for dot in dots)
-    rows = _in_order(dot.row for dot in dots)
-    series = _in_order(dot.series for dot in dots)
-    across = min(len(panels), _PANELS_ACROSS)
-    down = max(1, -(-len(panels) // _PANELS_ACROSS))
-    names = [textwrap.fill(row, 36) for row in rows]
-    lines = max((name.count("\n") + 1 for name in names), default=1)
-    row_height = 0.1 + max(0.11 * len(series), 0.15 * lines)
-    figure = Figure(figsize=(9, 0.9 + down * (0.6 + row_height * len(rows))), layout="constrained")
+def _drawn(columns: list[list[_Panel]], measure: dict[str, Any]) -> Figure:
+    across, down = len(columns), max(map(len, columns))
+    panels = [panel for column in columns for panel in column]
+    rows = list(dict.fromkeys(row for panel in panels for row in panel.figures))
+    names = [_wrapped(row, 36) for row in rows]
+    titles = {panel.title: _wrapped(panel.title, 100 // across) for panel in panels}
+    height = (
+        0.45 + 0.17 * _most_lines(titles.values()) + len(rows) * (0.04 + 0.16 * _most_lines(names))
+    )
+    figure = Figure(figsize=(10, 0.7 + down * height), layout="constrained")
     figure.suptitle(measure["title"], fontweight="bold")
-    grid = figure.subplots(down, max(across, 1), sharex=True, sharey=True, squeeze=False)
-    for axes, panel in zip(grid.flat, panels, strict=False):
-        axes.set_title(panel)
-        axes.set_yticks(range(len(rows)), names)
-        axes.set_ylim(len(rows) - 0.5, -0.5)
-        axes.xaxis.set_major_locator(MaxNLocator(8 // across + 2, steps=[1, 2, 5, 10]))
-        axes.tick_params(labelbottom=True)
-        if measure["unit"] == "share":
-            axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}%")
-        _draw_panel(axes, [dot for dot in dots if dot.panel == panel], rows, series)
-    for axes in grid.flat[len(panels) :]:
-        axes.set_visible(False)
-    _add_legend(figure, series, any(dot.figure["par"] is not None for dot in dots))
+    grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False)
+    grid[0, 0].set_yticks(range(len(rows)), names)
+    grid[0, 0].set_ylim(max(len(rows), 1) - 0.5, -0.5)
+    grid[0, 0].xaxis.set_major_locator(MaxNLocator(8 // across + 2, steps=[1, 2, 5, 10]))
+    if measure["unit"] == "share":
+        grid[0, 0].xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}%")
+    for places, column in zip(grid.T, columns, strict=True):
+        for axes, panel in zip(places, column, strict=False):
+            axes.set_title(titles[panel.title])
+            _draw_panel(axes, panel, rows)
+        for axes in places[len(column) :]:
+            axes.set_axis_off()
+    if any(each["par"] is not None for panel in panels for each in panel.figures.values()):
+        keys = [Line2D([], [], label=text, **_look(at)) for at, text in MEANINGS.items()]
+        keys.append(Line2D([], [], label="the fair share", **_FAIR))
+        figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
     return figure
 
 
-def _draw_panel(axes: Axes, dots: list[_Dot], rows: list[str], series: list[str]) -> None:
-    for row in range(0, len(rows), 2):
-        axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
-    axes.grid(axis="x", color="#dddddd", linewidth=0.6)
-    axes.set_axisbelow(True)
-    band = 0.8 / len(series)
-    one_par = len({dot.figure["par"] for dot in dots}) == 1
-    if one_par and dots[0].figure["par"] is not None:
-        axes.axvline(dots[0].figure["par"], **_par_look())
-    for dot in dots:
-        index, figure = series.index(dot.series), dot.figure
-        y = rows.index(dot.row) + band * (index + 0.5) - 0.4
-        if not one_par and figure["par"] is not None:
-            axes.plot([figure["par"]] * 2, [y - band / 2, y + band / 2], **_par_look())
-        if figure["ci95"]:
-            axes.plot(figure["ci95"], [y, y], color=_look(index)["color"], linewidth=1.4)
-        axes.plot(figure["value"], y, **_look(index))
+def _draw_panel(axes: Axes, panel: _Panel, rows: list[str]) -> None:
+    axes.tick_params(labelbottom=True)
+    axes.grid(color="#e8e8e8", linewidth=0.6)
+    for row, figure in panel.figures.items():
+        y, look = rows.index(row), _look(side(figure, figure["par"]))
+        if figure["par"] is not None:
+            axes.plot([figure["par"]] * 2, [y - 0.5, y + 0.5], **_FAIR)
+        # One line through three points, of which only the figure itself is marked.
+        low, high = figure["ci95"] or [figure["value"]] * 2
+        axes.plot([low, figure["value"], high], [y] * 3, markevery=[1], **look)
 
 
-def _add_legend(figure: Figure, series: list[str], has_par: bool) -> None:
-    handles = [Line2D([], [], **_look(index)) for index in range(len(series))]
-    handles += [Line2D([], [], **_par_look())] * has_par
-    names = [textwrap.fill(name, 60) for name in series] + ["if all were equal"] * has_par
-    columns = max(1, 100 // (max(map(len, names), default=0) + 6))
-    # Older versions of Matplotlib drop a label that begins with "_", so names are set afterwards.
-    legend = figure.legend(
-        handles, ["-"] * len(names), loc="outside lower center", ncols=columns, frameon=False
-    )
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(name)
+def _look(where: int) -> dict[str, Any]:
+    return {"color": COLOURS[where], "marker": _MARKERS[where], "markersize": 5, "linewidth": 1.4}
 
 
-def _look(index: int) -> dict[str, Any]:
-    index %= len(_COLOURS)
-    return {"color": _COLOURS[index], "marker": _MARKERS[index], "markersize": 4.5}
+def _wrapped(text: str, width: int) -> str:
+    return "\n".join(textwrap.fill(line, width) for line in text.split("\n"))
 
 
-def _par_look() -> dict[str, Any]:
-    return {"color": "#777777", "linestyle": (0, (3, 2)), "linewidth": 1}
-
-
-def _in_order(names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(names))
+def _most_lines(texts: Iterable[str]) -> int:
+    return max((text.count("\n") + 1 for text in texts), default=1)

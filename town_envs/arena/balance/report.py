@@ -1,101 +1,177 @@
 """`report.html`: one page with its plots inside it, no script, and users' text escaped."""
 
 import base64
-import json
+import math
 from collections.abc import Iterable
 from html import escape
 from typing import Any
 
-from town_envs.arena.balance.results import Results
+from town_envs.arena.balance.plots import COLOURS
+from town_envs.arena.balance.wording import Results, amount, number, series, side
+from town_envs.arena.reports import counted
 
+_MOST_COLUMNS = 7
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff;
-       max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
-h2 { margin: 3rem 0 0; border-top: 1px solid #ccc; padding-top: 1rem }
-nav ol { columns: 2 20rem }
-img { max-width: 100% }
-.wide { overflow-x: auto; margin: 1rem 0 }
-table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
-caption { text-align: left; font-weight: 600 }
-th, td { padding: .3rem .7rem; border-bottom: 1px solid #ddd; text-align: left;
-         vertical-align: top }
-.figures td { white-space: nowrap }
-small { color: #595959 }
-mark { background: #ffe9a8; font-weight: 600 }
+_STYLE = f"""
+body {{ font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff;
+       max-width: 66rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }}
+h2 {{ margin: 2rem 0 0; border-top: 1px solid #ccc; padding-top: 1rem }}
+h3 {{ margin: .8rem 0 0; font-size: 1rem }}
+ul {{ margin: .2rem 0 }}
+summary {{ cursor: pointer; padding: .25rem 0 }}
+img {{ max-width: 100% }}
+.wide {{ overflow-x: auto; margin: 1rem 0 }}
+table {{ border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }}
+caption {{ text-align: left; font-weight: 600; white-space: nowrap }}
+th, td {{ padding: .3rem .5rem; border-bottom: 1px solid #ddd; text-align: left;
+         vertical-align: top }}
+th[scope=row] {{ min-width: 6rem; max-width: 16rem }}
+td * {{ white-space: nowrap }}
+td small {{ display: block }}
+small, h3 span {{ color: #595959; font-weight: 400 }}
+mark {{ background: none; font-weight: 700 }}
+.above {{ color: {COLOURS[1]} }}
+.below {{ color: {COLOURS[-1]} }}
+.above::after {{ content: " ▸" }}
+.below::after {{ content: " ◂" }}
 """
-_GUIDE = """<p>Every variant was played on the same seeds. A range in brackets, or a line through a
-dot, is a 95% interval: the true figure for these players very likely lies within it. The second
-line of a cell is the difference from the variant that it is compared with, in percentage points for
-a share. It is <mark>marked</mark> where its interval excludes zero; otherwise there is no clear
-difference. Where nothing really differs, chance still marks about one in twenty.</p>"""
+_GUIDE = """<p>A range in brackets, or a line through a dot, is a 95% interval: the true figure for
+these players very likely lies within it. A figure is <mark class="above">clearly above</mark> or
+<mark class="below">clearly below</mark> its fair share where the interval leaves that share out.
+Under it in a table stands its difference from the variant that it is compared with, in percentage
+points for a share, <strong>in bold</strong> where that interval leaves out zero. Where nothing
+really differs, chance still makes about one figure in twenty look clear.</p>"""
 
 
 def report(results: Results, plots: dict[str, bytes]) -> str:
-    title, measures = escape(results["title"]), results["measures"]
-    contents = "".join(
-        f'<li><a href="#{escape(key)}">{escape(measure["title"])}</a></li>'
-        for key, measure in measures.items()
-    )
-    skill_games = max(table["skill_games"] for table in results["tables"])
-    setting = (
-        f"{results['game']}, with {results['agent']} in every seat: {results['games']:,} games of "
-        f"each variant at each player count, from seed {results['seed']}."
-    ) + (f" Skill is measured in up to {skill_games:,} more." if skill_games else "")
+    title = escape(results["title"])
     parts = [
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n<h1>{title}</h1>",
-        *(f"<p>{escape(text)}</p>" for text in (results["question"], setting) if text),
-        _variants(results),
-        _GUIDE,
-        f"<nav><ol>{contents}</ol></nav>",
-        *(_section(results, key, plots[key]) for key in measures),
+        f"<p>{escape(results['question'])}</p>" if results["question"] else "",
+        _findings(results),
+        *(_answer(results, key, plots[key]) for key in results["charts"]),
+        _method(results),
+        "<h2>Other measures</h2>",
+        *(_folded(results, key, plots[key]) for key in plots if key not in results["charts"]),
         "</body>\n</html>\n",
     ]
     return "\n".join(parts)
 
 
-def _variants(results: Results) -> str:
-    references = {table["variant"]: table["compared_with"] for table in results["tables"]}
+def _findings(results: Results) -> str:
+    basis = f"{counted(results['games'], 'game')} a table, played by {results['agent']}"
+    parts = [f'<h2 id="findings">Findings</h2>\n<p>From {escape(basis)}.</p>']
+    for variant, sentences in results["findings"].items():
+        description = escape(results["descriptions"][variant])
+        parts.append(f"<h3>{escape(variant)}<span>: {description}</span></h3>")
+        parts.append(f"<ul>{''.join(f'<li>{escape(text)}</li>' for text in sentences)}</ul>")
+    return "\n".join(parts)
+
+
+def _answer(results: Results, key: str, svg: bytes) -> str:
+    title = escape(results["measures"][key]["title"])
+    return f'<h2 id="{escape(key)}">{title}</h2>\n{_section(results, key, svg)}'
+
+
+def _folded(results: Results, key: str, svg: bytes) -> str:
+    summary = f"<summary>{escape(results['measures'][key]['title'])}</summary>"
+    return f'<details id="{escape(key)}">{summary}\n{_section(results, key, svg)}</details>'
+
+
+def _method(results: Results) -> str:
+    skill_games = max(table["skill_games"] for table in results["tables"])
+    setting = (
+        f"{results['game']}, with {results['agent']} in every seat: "
+        f"{counted(results['games'], 'game')} of each variant at each player count, on the same "
+        f"deals, from seed {results['seed']}."
+    ) + (f" Skill is measured in up to {skill_games:,} more." if skill_games else "")
+    if rounds := results.get("rounds"):
+        steps = ", then ".join(
+            f"{len(each['kept'] + each['dropped'])} variants on {counted(each['games'], 'game')}"
+            for each in rounds
+        )
+        setting += (
+            f" The shortlist was picked by comparing {steps}, and dropping the less fair each "
+            "time. Every figure here comes from fresh deals."
+        )
     rows = {
-        name: [
-            "<br>".join(_option(key, value) for key, value in changes.items()) or "the defaults",
-            escape(references[name] or "(the baseline)"),
-        ]
-        for name, changes in results["variants"].items()
+        variant: [_unfairness(results, variant, count) for count in _counts(results)]
+        for variant in results["variants"]
     }
-    return _table("", "Variants", ["options", "compared with"], rows)
+    return "\n".join(
+        [
+            f"<h2>Method</h2>\n<p>{escape(setting)}</p>\n{_GUIDE}",
+            f"<p>{escape(_definition(results))}</p>",
+            _table("Unfairness", [f"{count} players" for count in _counts(results)], rows),
+        ]
+    )
 
 
-def _option(name: str, value: Any) -> str:
-    return escape(f"{name}: {json.dumps(value)}".replace('"', ""))
+def _definition(results: Results) -> str:
+    terms = []
+    for measure in results["measures"].values():
+        if weights := measure["unfairness"]:
+            counts = [
+                f"{weight:g} for each point {way}" for way, weight in weights.items() if weight
+            ]
+            terms.append(f"“{measure['title']}” counts {series(counts)}")
+    return (
+        "A variant's unfairness is its largest gap from the fair share, in percentage points: "
+        f"{'; '.join(terms)}. Luck alone adds a few points to it, and more in fewer games."
+    )
+
+
+def _unfairness(results: Results, variant: str, players: int) -> str:
+    for table in results["tables"]:
+        if (table["variant"], table["players"]) == (variant, players):
+            worst = table["unfairness"]
+            return f"{number(worst['value'], 'share')} <small>({escape(worst['label'])})</small>"
+    return "–"
+
+
+def _counts(results: Results) -> list[int]:
+    return list(dict.fromkeys(table["players"] for table in results["tables"]))
 
 
 def _section(results: Results, key: str, svg: bytes) -> str:
     measure = results["measures"][key]
     title, source = escape(measure["title"]), base64.b64encode(svg).decode()
     parts = [
-        f'<h2 id="{escape(key)}">{title}</h2>\n<p>{escape(measure["note"])}</p>',
+        f"<p>{escape(measure['note'])}</p>",
         f'<img alt="A plot: {title}" src="data:image/svg+xml;base64,{source}">',
     ]
-    for players in dict.fromkeys(table["players"] for table in results["tables"]):
+    for players in _counts(results):
         figures = {
             table["variant"]: table["measures"][key]
             for table in results["tables"]
             if table["players"] == players
         }
-        labels = dict.fromkeys(label for by_label in figures.values() for label in by_label)
-        rows = {
-            variant: [_cell(by_label.get(label), measure["unit"]) for label in labels]
-            for variant, by_label in figures.items()
-        }
-        parts.append(_table("figures", f"{players} players", labels, rows))
+        labels = list(dict.fromkeys(label for own in figures.values() for label in own))
+        # Many labels go into several tables, so that no column is out of sight.
+        width = math.ceil(len(labels) / math.ceil(len(labels) / _MOST_COLUMNS)) if labels else 1
+        for first in range(0, len(labels), width):
+            shown = labels[first : first + width]
+            parts.append(_figures(f"{players} players", shown, figures, measure["unit"]))
     return "\n".join(parts)
 
 
-def _table(kind: str, caption: str, columns: Iterable[str], rows: dict[str, list[str]]) -> str:
+def _figures(caption: str, labels: list[str], figures: dict[str, Any], unit: str) -> str:
+    rows = {
+        variant: [_cell(own.get(label), unit) for label in labels]
+        for variant, own in figures.items()
+    }
+    fair = {variant: each["par"] for variant, own in figures.items() for each in own.values()}
+    if all(par is None for par in fair.values()):
+        return _table(caption, labels, rows)
+    for variant, cells in rows.items():
+        cells.insert(0, f"<span>{amount(fair[variant], unit)}</span>" if variant in fair else "–")
+    return _table(caption, ["fair share", *labels], rows)
+
+
+def _table(caption: str, columns: Iterable[str], rows: dict[str, list[str]]) -> str:
     """The cells are HTML; the rest is text."""
     head = "".join(f'<th scope="col">{escape(column)}</th>' for column in ("variant", *columns))
     body = "\n".join(
@@ -103,22 +179,22 @@ def _table(kind: str, caption: str, columns: Iterable[str], rows: dict[str, list
         for name, cells in rows.items()
     )
     table = f"<caption>{escape(caption)}</caption>\n<tr>{head}</tr>\n{body}"
-    return f'<div class="wide {kind}"><table>{table}</table></div>'
+    return f'<div class="wide"><table>{table}</table></div>'
 
 
 def _cell(figure: dict[str, Any] | None, unit: str) -> str:
     if figure is None:
         return "–"
-    scale, digits, sign = (100, 1, "%") if unit == "share" else (1, 2, "")
 
-    def interval(estimate: dict[str, Any], form: str) -> str:
-        ends = " to ".join(f"{scale * end:{form}}" for end in estimate["ci95"] or ())
+    def interval(estimate: dict[str, Any], sign: str) -> str:
+        ends = " to ".join(number(end, unit, sign) for end in estimate["ci95"] or ())
         return f"<small>({ends or 'too few games'})</small>"
 
-    plain, signed = f"z.{digits}f", f"+z.{digits}f"
-    cell = f"{scale * figure['value']:{plain}}{sign} {interval(figure, plain)}"
+    value = amount(figure["value"], unit)
+    where = {1: "above", -1: "below"}.get(side(figure, figure["par"]))
+    cell = f'<mark class="{where}">{value}</mark>' if where else f"<span>{value}</span>"
+    cell += f" {interval(figure, '')}"
     if change := figure["difference"]:
-        amount = f"{scale * change['value']:{signed}}"
-        is_clear = change["ci95"] and not change["ci95"][0] <= 0 <= change["ci95"][1]
-        cell += f"<br>{f'<mark>{amount}</mark>' if is_clear else amount} {interval(change, signed)}"
+        tag = "strong" if side(change, 0) else "span"
+        cell += f"<{tag}>{number(change['value'], unit, '+')}</{tag}> {interval(change, '+')}"
     return cell

@@ -1,13 +1,15 @@
 """The contents of `results.json`. Nothing in it depends on when, where or how the study ran."""
 
-from typing import Any, TypeAlias
+from collections.abc import Iterable
+from typing import Any
 
 from town_envs.arena.balance.estimates import Estimate, difference, figures_of
+from town_envs.arena.balance.fairness import Round, unfairness
+from town_envs.arena.balance.findings import findings, telling_measures
 from town_envs.arena.balance.study import Study
 from town_envs.arena.balance.tables import Table
+from town_envs.arena.balance.wording import Results, described
 from town_envs.core.measures import Measure
-
-Results: TypeAlias = dict[str, Any]
 
 FORMAT = 1
 _DECIMALS = 5
@@ -17,41 +19,79 @@ def results_of(
     study: Study,
     tables: dict[tuple[int, str], Table],
     measures: dict[tuple[int, str], dict[str, Measure]],
+    rounds: list[Round],
 ) -> Results:
     first = next(iter(tables.values()))
     entries = []
     for (players, variant), table in tables.items():
-        reference = study.reference_of(variant)
-        others = {} if reference is None else measures[players, reference]
+        own, reference = measures[players, variant], study.reference_of(variant)
+        others = measures.get((players, reference), {}) if reference else {}
+        worst = unfairness(own)
         entries.append(
             {
                 "players": players,
                 "variant": variant,
-                "compared_with": reference,
+                "compared_with": reference if others else None,
                 "options": table.ruleset.option_values(),
                 "skill_games": study.skill_deals(players) * players,
-                "measures": {
-                    key: _figures(measure, others.get(key))
-                    for key, measure in measures[players, variant].items()
-                },
+                "unfairness": worst._replace(value=_rounded(worst.value))._asdict(),
+                "measures": {key: _figures(own[key], others.get(key)) for key in own},
             }
         )
-    return {
+    played = {variant: table.ruleset for (_, variant), table in tables.items()}
+    variants = {
+        name: study.options | study.variants[name] for name in study.variants if name in played
+    }
+    known = {key: measure for own in measures.values() for key, measure in own.items()}
+    results = {
         "format": FORMAT,
         "title": study.title or f"A balance study of {study.game}",
         "question": study.question,
         "game": first.ruleset.game.id,
         "agent": first.agent.name,
+        "agent_settings": first.agent.settings(first.ruleset),
         "skill_against": first.opponent.name,
         "games": study.games,
         "seed": study.seed,
-        "variants": {name: study.options | changes for name, changes in study.variants.items()},
-        "measures": {
-            key: {"title": measure.title, "note": measure.note, "unit": measure.unit}
-            for of_table in measures.values()
-            for key, measure in of_table.items()
-        },
+        "variants": variants,
+        "descriptions": {name: described(played[name]) for name in variants},
+        "measures": {key: _about(measure) for key, measure in known.items()},
+        "charts": [key for key in study.charts if key in known],
         "tables": entries,
+    }
+    if study.shortlist:
+        results["rounds"] = [each._asdict() for each in rounds]
+        results["fairest"] = _fairest(study, entries, rounds[-1].kept if rounds else variants)
+    results["charts"] = results["charts"] or telling_measures(results)
+    return results | {"findings": findings(results)}
+
+
+def _fairest(
+    study: Study, tables: list[dict[str, Any]], shortlist: Iterable[str]
+) -> list[dict[str, Any]]:
+    """Each variant is as unfair as its worst table."""
+    entries = []
+    for variant in shortlist:
+        own = [table for table in tables if table["variant"] == variant]
+        worst = max(own, key=lambda table: table["unfairness"]["value"])
+        chosen = *study.options, *study.variants[variant], *study.vary
+        entries.append(
+            {
+                "variant": variant,
+                "options": {name: worst["options"][name] for name in chosen},
+                "unfairness": worst["unfairness"] | {"players": worst["players"]},
+            }
+        )
+    return sorted(entries, key=lambda entry: entry["unfairness"]["value"])
+
+
+def _about(measure: Measure) -> dict[str, Any]:
+    return {
+        "title": measure.title,
+        "note": measure.note,
+        "unit": measure.unit,
+        "phrase": measure.phrase or f"“{measure.title}” for {{}}",
+        "unfairness": measure.unfairness and measure.unfairness._asdict(),
     }
 
 

@@ -1,21 +1,25 @@
 """A study from its file to its report."""
 
-import json
+import functools
+import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from town_envs.agents import make_agent
-from town_envs.arena.balance.cache import Cache, write_whole
+from town_envs.agents import BatchedAgent, as_agent
+from town_envs.arena.balance.cache import Cache
+from town_envs.arena.balance.fairness import Round, screened, unfairness
 from town_envs.arena.balance.measuring import measured
-from town_envs.arena.balance.results import Results, results_of
+from town_envs.arena.balance.results import results_of
 from town_envs.arena.balance.study import Resolver, Study
 from town_envs.arena.balance.tables import Chunk, Table, joined
+from town_envs.arena.balance.wording import Results
 from town_envs.arena.executor import Executor, open_executor
 from town_envs.core.checks import require
+from town_envs.core.measures import Measure
 from town_envs.settings import find_config, read_settings
 
 
@@ -28,21 +32,22 @@ def run_study(
     workers: int = 1,
     cluster: str | None = None,
     quiet: bool = False,
-    resolver: Resolver = lambda name, ruleset: make_agent(name),
+    resolver: Resolver | None = None,
 ) -> Results:
     """Play a study, write `results.json`, `report.html` and `plots/` in `out`; return the results.
 
     `study` is a file, a shipped study's name or a mapping. Finished games are kept in `cache`,
-    by default `out/games`. `resolver` turns an agent's name into a player for a ruleset.
+    by default `out/games`. A `resolver(name, ruleset)` finds the players in place of the registry.
     """
+    resolve = resolver or once_for_each_name(as_agent)
     source = study if isinstance(study, Mapping) else find_config(study, "studies")
-    settings = read_settings(source, Study, overrides, context=resolver)
+    settings = read_settings(source, Study, overrides, context=resolve)
     require("matplotlib", "balance", "a balance report")
     tables = {
         key: Table(
             ruleset,
-            resolver(settings.agent, ruleset),
-            resolver(settings.skill_against, ruleset),
+            resolve(settings.agent, ruleset),
+            resolve(settings.skill_against, ruleset),
             settings.seed,
         )
         for key, ruleset in settings.rulesets().items()
@@ -51,16 +56,44 @@ def run_study(
     with open_executor(workers, cluster, quiet=quiet) as executor:
         out = _writable_folder(out)
         cache = _writable_folder(out / "games" if cache is None else cache)
+        measure = _Lab(cache, executor).measure
+        rounds = _screen(settings, tables, measure)
+        if rounds:
+            finalists = {*rounds[-1].kept, *map(settings.reference_of, rounds[-1].kept)}
+            tables = {key: table for key, table in tables.items() if key[1] in finalists}
         for number, ((players, variant), table) in enumerate(tables.items(), 1):
             wanted = [Chunk(range(settings.games), contest=False)]
             if skill_deals := settings.skill_deals(players):
                 wanted.append(Chunk(range(skill_deals), contest=True))
             label = f"{number}/{len(tables)} {variant}, {players} players"
-            moves = _moves(table, wanted, Cache(cache, table), executor, label)
-            measures[players, variant] = measured(table, moves)
-    results = results_of(settings, tables, measures)
+            measures[players, variant] = measure(table, wanted, label)
+    results = results_of(settings, tables, measures, rounds)
     _write(results, out)
     return results
+
+
+def once_for_each_name(agent_named: Callable[[str], BatchedAgent]) -> Resolver:
+    """All tables get the same weights, even from a run that is still being trained."""
+    once = functools.cache(agent_named)
+    return lambda name, ruleset: once(name)
+
+
+def _screen(
+    study: Study,
+    tables: dict[tuple[int, str], Table],
+    measure: Callable[[Table, list[Chunk], str], dict[str, Measure]],
+) -> list[Round]:
+    @functools.cache
+    def unfairness_of(variant: str, games: int) -> float:
+        wanted = [Chunk(range(games), contest=False, screening=True)]
+        return max(
+            unfairness(measure(table, wanted, f"screening {name}, {players} players")).value
+            for (players, name), table in tables.items()
+            if name == variant
+        )
+
+    variants = list(dict.fromkeys(variant for _, variant in tables))
+    return screened(variants, study.shortlist or len(variants), study.games, unfairness_of)
 
 
 def _writable_folder(path: str | Path) -> Path:
@@ -73,25 +106,34 @@ def _writable_folder(path: str | Path) -> Path:
     return folder
 
 
-def _moves(
-    table: Table, wanted: list[Chunk], cache: Cache, executor: Executor, label: str
-) -> dict[Chunk, np.ndarray]:
-    chunks = [chunk for whole in wanted for chunk in table.split(whole)]
-    moves = cache.load(chunks)
-    if missing := [chunk for chunk in chunks if chunk not in moves]:
-        moves |= zip(missing, executor.map(table.play, missing, label=label), strict=True)
-        cache.add(moves)
-    return {whole: joined([moves[chunk] for chunk in table.split(whole)]) for whole in wanted}
+class _Lab:
+    """Measures tables, playing only the games that are not saved yet."""
+
+    def __init__(self, cache: Path, executor: Executor) -> None:
+        self._cache, self._executor, self._series = cache, executor, itertools.count()
+
+    def measure(self, table: Table, wanted: list[Chunk], label: str) -> dict[str, Measure]:
+        parts = {whole: table.split(whole) for whole in wanted}
+        moves = self._moves(table, list(itertools.chain(*parts.values())), label)
+        return measured(
+            table, {whole: joined([moves[chunk] for chunk in parts[whole]]) for whole in wanted}
+        )
+
+    def _moves(self, table: Table, chunks: list[Chunk], label: str) -> dict[Chunk, np.ndarray]:
+        cache = Cache(self._cache, table)
+        moves = cache.load(chunks, next(self._series))
+        if missing := [chunk for chunk in chunks if chunk not in moves]:
+            play = functools.partial(table.play, series=next(self._series))
+            try:
+                for index, played in self._executor.as_finished(play, missing, label=label):
+                    moves[missing[index]] = played
+            finally:
+                if any(chunk in moves for chunk in missing):
+                    cache.add(moves)
+        return moves
 
 
 def _write(results: Results, out: Path) -> None:
-    from town_envs.arena.balance.plots import plot
-    from town_envs.arena.balance.report import report
+    from town_envs.arena.balance.publishing import publish  # It needs Matplotlib.
 
-    text = json.dumps(results, indent=1, ensure_ascii=False, allow_nan=False)
-    write_whole(out / "results.json", f"{text}\n".encode())
-    plots = {key: plot(results, key) for key in results["measures"]}
-    write_whole(out / "report.html", report(results, plots).encode())
-    folder = _writable_folder(out / "plots")
-    for key, svg in plots.items():
-        write_whole(folder / f"{key}.svg", svg)
+    publish(results, out, _writable_folder(out / "plots"))

@@ -1,11 +1,15 @@
 """A study's file: its keys, and the checks that are made before any game is played."""
 
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, TypeAlias
+import itertools
+import json
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import Annotated, Any, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from town_envs.agents import BatchedAgent
+from town_envs.arena.balance.measuring import measure_keys
 from town_envs.core.checks import shown, suggestion
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
@@ -22,23 +26,35 @@ Resolver: TypeAlias = Callable[[str, Ruleset], BatchedAgent]
 
 MOST_GAMES = 100_000
 MOST_VARIANTS = 50
+MOST_SCREENED = 1000
 LONGEST_NAME = 100
+_LONGEST_SPELT = 30
 
-_Counts = Annotated[
-    list[WholeNumber], BeforeValidator(lambda given: given if isinstance(given, list) else [given])
-]
+
+def _as_list(given: Any) -> Any:
+    return given if isinstance(given, list) else [given]
+
+
+_Counts = Annotated[list[WholeNumber], BeforeValidator(_as_list)]
+_Values = Annotated[list[Any], BeforeValidator(_as_list)]
 _Changes = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
 
 
 class Study(Settings):
-    """Validated with a `Resolver` as context. Each check sees the sound keys above its own."""
+    """Validated with a `Resolver` as context. Each check sees the sound keys above its own.
+
+    `variants` ends up with the combinations of `vary` after those that were named.
+    """
 
     title: str = ""
     question: str = ""
     game: GameName
     options: GameOptions = Field({})
     players: _Counts = Field([], validate_default=True)
-    variants: dict[str, _Changes]
+    players_of: dict[str, _Counts] = Field({})
+    shortlist: WholeNumber | None = Field(None, ge=1, le=MOST_VARIANTS)
+    vary: dict[str, _Values] = Field({})
+    variants: dict[str, _Changes] = Field({}, validate_default=True)
     baseline: str | None = None
     compare_with: dict[str, str] = Field({})
     agent: str = "search"
@@ -46,6 +62,7 @@ class Study(Settings):
     games: WholeNumber = Field(2000, ge=1, le=MOST_GAMES)
     skill_games: WholeNumber | None = Field(None, ge=0, le=MOST_GAMES)
     seed: WholeNumber = Field(0, ge=0)
+    charts: Annotated[list[str], BeforeValidator(_as_list)] = Field([])
 
     def rulesets(self) -> dict[tuple[int, str], Ruleset]:
         """By player count and variant."""
@@ -81,11 +98,28 @@ class Study(Settings):
             game.ruleset(**options, num_players=count)
         return list(dict.fromkeys(counts)) or [game.ruleset(**options).num_players]
 
+    @field_validator("vary")
+    @classmethod
+    def _all_combine(cls, vary: dict[str, list[Any]], info: ValidationInfo) -> dict[str, list[Any]]:
+        if empty := {
+            (option,): f"vary: {option} has no value" for option in vary if not vary[option]
+        }:
+            raise MistakeError(empty)
+        if (count := math.prod(map(len, vary.values()))) > MOST_SCREENED:
+            raise ValueError(f"vary makes {count:,} combinations; the most is {MOST_SCREENED:,}")
+        wrong: dict[Any, str] = {}
+        for name, changes in _combinations(vary).items():
+            try:
+                _checked_changes(name, changes, info.data)
+            except MistakeError as error:
+                wrong |= {path: f"vary: {message}" for path, message in error.messages.items()}
+        if wrong:
+            raise MistakeError(wrong)
+        return vary
+
     @field_validator("variants")
     @classmethod
     def _can_be_played(cls, variants: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-        if not 1 <= len(variants) <= MOST_VARIANTS:
-            raise ValueError(f"variants must have 1 to {MOST_VARIANTS} entries")
         wrong: dict[Any, str] = {}
         checked = {}
         for name, changes in variants.items():
@@ -94,28 +128,39 @@ class Study(Settings):
                     f"a variant's name must be one line of 1 to {LONGEST_NAME} characters"
                 )
             try:
-                checked[name] = _checked_changes(changes, info.data)
+                checked[name] = _checked_changes(name, changes, info.data)
             except MistakeError as error:
                 for path, message in error.messages.items():
                     wrong[name, *path] = f"variant {shown(name)}: {message}"
+        for name, changes in _combinations(info.data.get("vary", {})).items():
+            if name in variants:
+                wrong[name,] = f"vary makes a variant called {shown(name)} too"
+            checked[name] = _checked_changes(name, changes, info.data)
         if wrong:
             raise MistakeError(wrong)
+        most = MOST_SCREENED if info.data.get("shortlist", True) else MOST_VARIANTS
+        if "vary" in info.data and not 1 <= len(checked) <= most:
+            raise ValueError(
+                f"variants and vary together must have 1 to {MOST_VARIANTS} entries, or up to "
+                f"{MOST_SCREENED:,} with a shortlist, not {len(checked):,}"
+            )
         return checked
 
     @field_validator("baseline")
     @classmethod
     def _is_a_variant(cls, name: str | None, info: ValidationInfo) -> str | None:
-        if name is not None and (message := _unknown_variant(name, info)):
+        if name is not None and (message := _unknown_variant(name, info.data.get("variants"))):
             raise ValueError(message)
         return name
 
     @field_validator("compare_with")
     @classmethod
     def _are_variants(cls, pairs: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        known = info.data.get("variants")
         wrong = {
             (name,): f"compare_with: {message}"
             for name, other in pairs.items()
-            if (message := _unknown_variant(name, info) or _unknown_variant(other, info))
+            if (message := _unknown_variant(name, known) or _unknown_variant(other, known))
         }
         if wrong:
             raise MistakeError(wrong)
@@ -130,6 +175,53 @@ class Study(Settings):
                 info.context(name, ruleset).check(ruleset)
         return name
 
+    @field_validator("charts")
+    @classmethod
+    def _are_measures(cls, keys: list[str], info: ValidationInfo) -> list[str]:
+        if keys and info.context is not None and "game" in info.data:
+            known = measure_keys(find_game(info.data["game"]).ruleset())
+            for key in keys:
+                if key not in known:
+                    raise ValueError(f"no measure is called {shown(key)}; {suggestion(key, known)}")
+        return list(dict.fromkeys(keys))
+
+    @model_validator(mode="after")
+    def _leaves_tables_to_play(self) -> Self:
+        wrong = {
+            ("players_of", name): f"players_of: {message}"
+            for name in self.players_of
+            if (message := _unknown_variant(name, self.variants))
+        }
+        if wrong:
+            raise MistakeError(wrong)
+        if not any(_counts_of(name, dict(self)) for name in self.variants):
+            raise MistakeError({"players_of": "players_of leaves no variant for these players"})
+        return self
+
+
+def _counts_of(variant: str, study: Mapping[str, Any]) -> list[int]:
+    counts: list[int] = study.get("players", [])
+    return [count for count in counts if count in study.get("players_of", {}).get(variant, counts)]
+
+
+def _combinations(vary: Mapping[str, list[Any]]) -> dict[str, dict[str, Any]]:
+    """Each is named after its values, or after their places in the list if they are long."""
+    choices = []
+    for option, values in vary.items():
+        spelt = [json.dumps(value, default=str).replace('"', "") for value in values]
+        if any(len(text) > _LONGEST_SPELT or "{" in text for text in spelt):
+            spelt = [f"#{place}" for place in range(1, len(values) + 1)]
+        choices.append(
+            {f"{option} {text}": value for text, value in zip(spelt, values, strict=True)}
+        )
+    return {
+        ", ".join(words): {
+            option: choice[word] for option, choice, word in zip(vary, choices, words, strict=True)
+        }
+        for words in itertools.product(*choices)
+        if words
+    }
+
 
 def _rulesets(study: Mapping[str, Any]) -> dict[tuple[int, str], Ruleset]:
     game, shared = find_game(study["game"]), study.get("options", {})
@@ -137,19 +229,24 @@ def _rulesets(study: Mapping[str, Any]) -> dict[tuple[int, str], Ruleset]:
         (count, name): game.ruleset(**shared | changes | {"num_players": count})
         for count in study.get("players", [])
         for name, changes in study.get("variants", {}).items()
+        if count in _counts_of(name, study)
     }
 
 
-def _checked_changes(changes: dict[str, Any], study: Mapping[str, Any]) -> dict[str, Any]:
+def _checked_changes(
+    variant: str, changes: dict[str, Any], study: Mapping[str, Any]
+) -> dict[str, Any]:
     if "num_players" in changes:
         raise MistakeError({"num_players": "list player counts under players, not in a variant"})
     if "game" not in study:
         return changes
-    for seats in [{"num_players": count} for count in study.get("players", [])] or [{}]:
+    for seats in [{"num_players": count} for count in _counts_of(variant, study)] or [{}]:
         checked = checked_options(study["game"], study.get("options", {}) | changes | seats)
     return {name: checked[name] for name in changes}
 
 
-def _unknown_variant(name: str, info: ValidationInfo) -> str:
-    known = info.data.get("variants", [name])
-    return "" if name in known else f"no variant is called {shown(name)}; {suggestion(name, known)}"
+def _unknown_variant(name: str, known: Collection[str] | None) -> str:
+    """`known` is None if the variants have mistakes of their own."""
+    if known is None or name in known:
+        return ""
+    return f"no variant is called {shown(name)}; {suggestion(name, known)}"

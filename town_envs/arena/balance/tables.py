@@ -15,14 +15,19 @@ NO_MOVE = -1
 
 
 class Chunk(NamedTuple):
-    """Deals with the agent in every seat; or, in a `contest`, in each seat in turn."""
+    """Deals with the agent in every seat; or, in a `contest`, in each seat in turn.
+
+    A shortlist is picked on the deals for `screening`, which have nothing to do with the others.
+    """
 
     deals: range
     contest: bool
+    screening: bool = False
 
     @property
     def name(self) -> str:
-        return f"{'contest' if self.contest else 'equals'}-{self.deals.start}-{self.deals.stop}"
+        kind = "screening" if self.screening else "contest" if self.contest else "equals"
+        return f"{kind}-{self.deals.start}-{self.deals.stop}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,10 +42,11 @@ class Table:
 
     def split(self, whole: Chunk) -> list[Chunk]:
         parts = chunks_of(len(whole.deals), self.rotations(whole))
-        return [Chunk(deals, whole.contest) for deals in parts]
+        return [whole._replace(deals=deals) for deals in parts]
 
     def deals(self, chunk: Chunk) -> Deals:
-        return seeded_deals(self.seed, chunk.deals, self.rotations(chunk), "balance")
+        purpose = "balance screening" if chunk.screening else "balance"
+        return seeded_deals(self.seed, chunk.deals, self.rotations(chunk), purpose)
 
     def agent_seats(self, chunk: Chunk) -> np.ndarray:
         """`[games, seats]`: true where the agent sits."""
@@ -48,8 +54,11 @@ class Table:
         pattern = np.eye(seats, dtype=bool) if chunk.contest else np.ones((1, seats), bool)
         return np.tile(pattern, (len(chunk.deals), 1))
 
-    def play(self, chunk: Chunk) -> np.ndarray:
-        """`[games, moves]`: each game's actions, followed by `NO_MOVE`."""
+    def play(self, chunk: Chunk, series: int = 0) -> np.ndarray:
+        """`[games, moves]`: each game's actions, followed by `NO_MOVE`.
+
+        A player with a memory is told that the games of one `series` are not those of another.
+        """
         steps: list[np.ndarray] = []
         lengths = play_deals(
             self.ruleset,
@@ -57,6 +66,7 @@ class Table:
             self.deals(chunk),
             lambda _, rows, actions: steps.append(np.stack([rows, actions])),
             seating=self.agent_seats(chunk).astype(np.int64),
+            series=2 * series + chunk.contest,
         ).lengths
         rows, actions = np.concatenate(steps, axis=1)
         moves = np.full((len(lengths), lengths.max()), NO_MOVE, np.int16)

@@ -22,5 +22,6 @@ class Tally:
                 "share",
                 ["with an empty hand", "on the tie-break"],
                 np.stack([tiles_left[:, 0] == 0, tiles_left[:, 0] == tiles_left[:, 1]], axis=1),
+                phrase="the share of games won {}",
             )
         }

@@ -1,10 +1,12 @@
 """What balance studies measure in Town Builders: characters, endings, points and colours."""
 
+from typing import Any
+
 import numpy as np
 
 from town_envs.core.compiling import Kernel, State, kernel
 from town_envs.core.game import Game
-from town_envs.core.measures import Measure, seat_labels, win_shares
+from town_envs.core.measures import Measure, Unfairness, seat_labels, win_shares
 from town_envs.core.states import States
 from town_envs.games.town_builders import rules, towns
 
@@ -52,6 +54,7 @@ class Tally:
                 "number",
                 ["turns"],
                 self.turns[:, None],
+                phrase="the number of turns",
             ),
             "turns_by_seat": Measure(
                 "Turns by seat",
@@ -59,6 +62,7 @@ class Tally:
                 "number",
                 seat_labels(self.seats),
                 (self.turns[:, None] + np.arange(self.seats)[::-1]) // self.seats,
+                phrase="{}'s number of turns",
             ),
             "ending": Measure(
                 "How the game ended",
@@ -66,6 +70,7 @@ class Tally:
                 "share",
                 ["out of cubes", "towns full"],
                 np.stack([self.stock_ran_out, ~self.stock_ran_out], axis=1),
+                phrase="the share of games that end with “{}”",
             ),
             **_points(states, wins),
             **_colours(states, wins),
@@ -83,6 +88,9 @@ class Tally:
                 won.sum(axis=1),
                 self.dealt.sum(axis=1),
                 par=1 / self.seats,
+                phrase="{}'s win share",
+                # The aim is seats within 4 points of fair, and no character over 8 above it.
+                unfairness=Unfairness(below=0, above=0.5),
             ),
             "opener_win_by_character": Measure(
                 "The starting player's win share, by the character dealt",
@@ -92,6 +100,7 @@ class Tally:
                 won[:, 0],
                 self.dealt[:, 0],
                 par=1 / self.seats,
+                phrase="seat 0's win share when dealt {}",
             ),
             "first_picks": Measure(
                 "Taken when available: first pick",
@@ -101,6 +110,7 @@ class Tally:
                 self.taken[0],
                 self.offered[0],
                 par=by_chance,
+                phrase="{}'s rate as a first pick",
             ),
             "picks": Measure(
                 "Taken when available: all picks",
@@ -110,6 +120,7 @@ class Tally:
                 self.taken.sum(axis=0),
                 self.offered.sum(axis=0),
                 par=by_chance,
+                phrase="{}'s rate of being taken",
             ),
         }
 
@@ -125,6 +136,7 @@ def _without_starting_points(states: States) -> Measure:
         seat_labels(seats),
         win_shares(rescored.results(rows).ranks),
         par=1 / seats,
+        phrase="what {} would win without the starting points",
     )
 
 
@@ -153,6 +165,7 @@ def _points(states: States, wins: np.ndarray) -> dict[str, Measure]:
             SOURCES,
             points.sum(axis=1),
             points.sum(axis=(1, 2))[:, None],
+            phrase="the share of all points from {}",
         ),
         "winner_lead": Measure(
             "Where the winner's lead comes from, in points",
@@ -160,6 +173,7 @@ def _points(states: States, wins: np.ndarray) -> dict[str, Measure]:
             "number",
             SOURCES,
             winner - others,
+            phrase="the winner's lead in points from {}",
         ),
     }
 
@@ -176,6 +190,7 @@ def _colours(states: States, wins: np.ndarray) -> dict[str, Measure]:
             "number",
             BY_SIZE[:colours],
             _winner_and_others(cubes, wins)[0],
+            phrase="the winner's cubes by colour ({})",
         ),
         "winner_spread": Measure(
             "How evenly the winner spread",
@@ -183,6 +198,7 @@ def _colours(states: States, wins: np.ndarray) -> dict[str, Measure]:
             "share",
             LEVEL[:colours],
             winner_level,
+            phrase="the share of winners with {}",
         ),
         "win_by_spread": Measure(
             "Win share by how evenly a player spread",
@@ -192,6 +208,7 @@ def _colours(states: States, wins: np.ndarray) -> dict[str, Measure]:
             winner_level,
             level.sum(axis=1),
             par=1 / seats,
+            phrase="the win share of players with {}",
         ),
     }
 
@@ -200,3 +217,35 @@ def _winner_and_others(values: np.ndarray, wins: np.ndarray) -> tuple[np.ndarray
     """From `[games, seats, labels]`: the winner's values, and the mean of the other seats'."""
     winner = (values * wins[:, :, None]).sum(axis=1)
     return winner, (values.sum(axis=1) - winner) / (wins.shape[1] - 1)
+
+
+def in_words(option: str, value: Any, default: Any) -> str | None:
+    if option == "characters":
+        return _characters_in_words(value, default)
+    listed = ", ".join(map(str, value)) if isinstance(value, list) else ""
+    return {
+        "start_cubes": f"everyone starts with {value} of their cubes in hand instead of {default}",
+        "row_slots": f"a town's rows have {listed} slots",
+        "row_vp": f"the rows pay {listed}",
+        "colours": f"there are {value} colours instead of {default}",
+        "colour_bonus": "the largest colour pays only once",
+        "start_vp": f"the seats start with {listed} points",
+        "last_round": "the last round is played to its end",
+        "reward": "the players care only about coming first",
+    }.get(option)
+
+
+def _characters_in_words(characters: list[dict[str, Any]], default: list[dict[str, Any]]) -> str:
+    now, before = ({each["name"]: each for each in listed} for listed in (characters, default))
+    clauses = [f"{name} is left out" for name in before if name not in now]
+    for name, character in now.items():
+        invest, skill, old = character["invest"], character["skill"], before.get(name)
+        ability = "no skill" if skill == "none" else f"the skill “{skill}”"
+        if old is None:
+            clauses.append(f"{name} is added, who invests {invest} and has {ability}")
+            continue
+        if invest != old["invest"]:
+            clauses.append(f"{name} invests {invest} instead of {old['invest']}")
+        if skill != old["skill"]:
+            clauses.append(f"{name} has {ability} instead of “{old['skill']}”")
+    return "; ".join(clauses) or "the characters are listed in another order"

@@ -34,16 +34,26 @@ def balance(
     cluster: Cluster = None,
 ) -> None:
     """Play variants of a game's rules on the same deals, and report how they differ."""
-    from town_envs.arena.balance import run_study
-    from town_training.agents import agent_for
+    from town_envs.agents import as_agent
+    from town_envs.arena.balance.run import once_for_each_name, run_study
+    from town_training.cli.lineup import player_named
 
-    run_study(
+    # `module:name` is an import, which the command line may ask for and a file may not.
+    typed = {override.partition("=")[2].strip() for override in overrides or []}
+    resolver = once_for_each_name(
+        lambda name: (
+            player_named(name, travelling=cluster is not None) if name in typed else as_agent(name)
+        )
+    )
+    results = run_study(
         study,
         out,
         overrides or [],
         cache=cache,
         workers=workers,
         cluster=cluster,
-        resolver=agent_for,
+        resolver=resolver,
     )
+    for variant, sentences in results["findings"].items():
+        print(f"{variant}: {results['descriptions'][variant]}", *sentences, sep="\n  ")
     print(f"Wrote {out / 'report.html'} and {out / 'results.json'}")
