@@ -43,8 +43,8 @@ def test_windows_gets_no_more_workers_than_it_allows(monkeypatch):
 FAKE_PYTHON = """#!/bin/sh
 case "$1 $2" in
 "-m venv") shift 2; [ "$1" = --clear ] && shift && rm -r "$1"
-    mkdir -p "$1/bin"; touch "$1/pyvenv.cfg"; cp -n "$0" "$1/bin/python"; cp -n /bin/true "$1/bin/pip"
-    exit 0;;
+    mkdir -p "$1/bin"; touch "$1/pyvenv.cfg"
+    cp -n "$0" "$1/bin/python"; cp -n /bin/true "$1/bin/pip"; exit 0;;
 *print*) echo 3.{minor};;
 *) [ {minor} -ge 11 ];;
 esac

@@ -48,7 +48,9 @@ class Cluster:
 
 @contextlib.contextmanager
 def connect(address: str, *, quiet: bool) -> Iterator[Cluster]:
-    found = isinstance(address, str) and re.fullmatch(r"(?:(?:tcp|tls)://)?[^/\s]+:(\d+)", address)
+    found = isinstance(address, str) and re.fullmatch(
+        r"(?:(?:tcp|tls)://)?[^/\s]+:(\d{1,5})", address
+    )
     if not found or not 0 < int(found[1]) < 1 << 16:
         raise ValueError(f"cluster must be an address like tcp://HOST:PORT, not {shown(address)}")
     distributed = require("distributed", "cluster", "running on a cluster")

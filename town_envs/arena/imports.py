@@ -1,6 +1,5 @@
 """The modules that the user has named, which workers import too for what they register."""
 
-import hashlib
 import importlib
 import os
 import re
@@ -17,8 +16,8 @@ DOTTED_NAME = r"(?!\d)\w+(\.(?!\d)\w+)*"
 
 # Each named module, with the top-level modules that it brought in from the current folder.
 _named: dict[str, set[str]] = {}
-# In a cluster's worker: for each top-level module that was sent, its files' digest and folder.
-_received: dict[str, tuple[str, tempfile.TemporaryDirectory[str]]] = {}
+# In a cluster's worker: for each top-level module that was sent, its files and their folder.
+_received: dict[str, tuple[dict[str, bytes], tempfile.TemporaryDirectory[str]]] = {}
 
 
 class Imports(NamedTuple):
@@ -85,13 +84,12 @@ def _sources(top: str) -> dict[str, bytes]:
 
 def _receive(top: str, files: dict[str, bytes]) -> None:
     """A cluster's workers outlive a command, so they may hold an earlier copy of the module."""
-    digest = hashlib.sha256(repr(files).encode()).hexdigest()
     if top in _received:
-        if _received[top][0] == digest:
+        if _received[top][0] == files:
             return
-        if any(game.package.partition(".")[0] == top for game in GAMES):
+        if any(_may_use(game.package.partition(".")[0], top) for game in GAMES):
             raise ValueError(
-                f"{top} has changed since the cluster's workers compiled its game: restart them"
+                f"{top} has changed since the cluster's workers compiled a game from it: restart them"
             )
         # Modules that import the changed one must be run again too.
         for name in [name for name in sys.modules if name.partition(".")[0] in _received]:
@@ -101,5 +99,10 @@ def _receive(top: str, files: dict[str, bytes]) -> None:
     for path, content in files.items():
         Path(folder.name, path).parent.mkdir(parents=True, exist_ok=True)
         Path(folder.name, path).write_bytes(content)
-    _received[top] = digest, folder
+    _received[top] = files, folder
     sys.path.insert(0, folder.name)
+
+
+def _may_use(user: str, used: str) -> bool:
+    sources = _received[user][0].values() if user in _received else ()
+    return user == used or any(re.search(rb"\b%b\b" % used.encode(), text) for text in sources)

@@ -25,4 +25,5 @@ def find_game(name: str | Game) -> Game:
             if re.sub("[_-]", "", game.id) in (bare, f"{bare}v0"):
                 return game
     hint = suggestion(name, list(dict.fromkeys(game.name for game in GAMES)))
-    raise ValueError(f"unknown game {shown(name)}; {hint}")
+    own = "for a game that a module of yours registers, pass --import MODULE"
+    raise ValueError(f"unknown game {shown(name)}; {hint} ({own})")

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
-from town_envs.agents.registry import is_known_name
 
+from town_envs.agents.registry import is_known_name
 from town_envs.arena.curves import Curve
 from town_envs.arena.progress import tell
 from town_envs.arena.reports import distinct

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import cloudpickle
-from town_envs.agents.registry import is_known_name, trained_on
 
 from town_envs.agents import BatchedAgent, as_agent
+from town_envs.agents.registry import is_known_name, trained_on
 from town_envs.arena.imports import DOTTED_NAME, import_from_here
 from town_envs.core.checks import shown
 from town_envs.core.game import Ruleset

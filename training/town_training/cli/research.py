@@ -1,7 +1,10 @@
 """`town compare` and `town collect`."""
 
 import contextlib
+import signal
 import sys
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -99,9 +102,19 @@ def collect(
     from town_envs.arena import datasets
     from town_training.cli.lineup import lineup, table_for
 
-    with contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(sys.stderr), _sigterm_as_ctrl_c():
         ruleset = table_for([agent], game, players, options or [])
         (player,) = lineup([agent], ruleset, sample=sample, travelling=cluster is not None)
         datasets.collect(
             player, ruleset, games=games, seed=seed, out=out, workers=workers, cluster=cluster
         )
+
+
+@contextlib.contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """So that a job whose time is up keeps its finished games."""
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            restore.callback(signal.signal, signal.SIGTERM, before)
+        yield

@@ -71,13 +71,17 @@ class _Escaping(io.TextIOBase):
     def write(self, text: str) -> int:
         from town_envs.arena.reports import printable
 
-        lines, encoding = map(printable, text.split("\n")), self._stream.encoding or "utf-8"
-        self._stream.write("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
+        safe = "\n".join(map(printable, text.split("\n")))
+        self._stream.write(safe.encode(self.encoding, "backslashreplace").decode(self.encoding))
         return len(text)
 
     def flush(self) -> None:
         if not self._stream.closed:
             self._stream.flush()
+
+    @property
+    def encoding(self) -> str:  # type: ignore[override]
+        return self._stream.encoding or "utf-8"
 
     def fileno(self) -> int:
         return self._stream.fileno()
