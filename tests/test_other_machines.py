@@ -11,16 +11,16 @@ import pytest
 
 from tests.commands import town
 from town_envs.arena import processes
+from town_training.runs.logs import STEPS, read_progress
 
 ROOT = Path(__file__).parents[1]
+ROLLOUT = 64
+TINY = {"game": "town66_solo", "num_envs": 8, "ppo": {"n_steps": 8}, "evaluation": {"games": 8}}
 
 
 @pytest.mark.skipif("OTHER_PYTHON" not in os.environ, reason="run by make compat-newest")
 def test_a_run_begun_under_one_python_carries_on_under_another(tmp_path):
-    from tests.short_runs import ROLLOUT, TINY
-    from town_training.runs.logs import STEPS, read_progress
-
-    (tmp_path / "tiny.yaml").write_text(json.dumps(TINY | {"game": "town66_solo"}))
+    (tmp_path / "tiny.yaml").write_text(json.dumps(TINY))
     other, run = os.environ["OTHER_PYTHON"], tmp_path / "run"
     assert subprocess.check_output([other, "-V"], text=True).split()[1] != sys.version.split()[0]
     for rollouts, python in enumerate([other, sys.executable, other], 1):

@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -94,6 +94,6 @@ def _draw_standings(axes: "Axes", result: Comparison) -> None:
     axes.grid(axis="x", alpha=0.3)
 
 
-def _line_style(index: int) -> dict[str, str]:
+def _line_style(index: int) -> dict[str, Any]:
     """There are ten colours."""
     return {"color": f"C{index}", "linestyle": _DASHES[index // 10 % len(_DASHES)]}

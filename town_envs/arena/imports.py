@@ -89,7 +89,7 @@ def _receive(top: str, files: dict[str, bytes]) -> None:
             return
         if any(_may_use(game.package.partition(".")[0], top) for game in GAMES):
             raise ValueError(
-                f"{top} has changed since the cluster's workers compiled a game from it: restart them"
+                f"{top} has changed since the workers compiled a game from it: restart them"
             )
         # Modules that import the changed one must be run again too.
         for name in [name for name in sys.modules if name.partition(".")[0] in _received]:

@@ -82,7 +82,7 @@ def start_processes(count: int, *, graceful: bool = False) -> Iterator[Processes
     stop_line, stop_end = context.Pipe(duplex=False)
     lines = lifeline, stop_line if graceful else None
     pool = ProcessPoolExecutor(count, context, initializer=_follow, initargs=lines)
-    requests = _stop_requests(stop_end) if graceful else contextlib.nullcontext([])
+    requests = _stop_requests(stop_end, _STOP_SIGNALS if graceful else ())
     with lifeline, held_end, stop_line, stop_end, requests as signals:
         try:
             yield Processes(pool, count, signals)
@@ -94,8 +94,8 @@ def start_processes(count: int, *, graceful: bool = False) -> Iterator[Processes
 
 
 @contextlib.contextmanager
-def _stop_requests(stop_end: Connection) -> Iterator[list[int]]:
-    """Collects Ctrl-C and SIGTERM, and tells the workers by closing their pipe."""
+def _stop_requests(stop_end: Connection, numbers: tuple[int, ...]) -> Iterator[list[int]]:
+    """Collects these signals, and tells the workers by closing their pipe."""
     signals: list[int] = []
 
     def note(number: int, _: object) -> None:
@@ -106,7 +106,7 @@ def _stop_requests(stop_end: Connection) -> Iterator[list[int]]:
             raise KeyboardInterrupt
 
     is_main = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.signal(number, note) for number in _STOP_SIGNALS if is_main}
+    handlers = {number: signal.signal(number, note) for number in numbers if is_main}
     try:
         yield signals
     finally:
