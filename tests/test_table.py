@@ -305,6 +305,14 @@ def test_the_recommended_rules_may_differ_by_player_count():
     assert Record.from_json(client.get(f"{game}/record").content).ruleset == rules[3]
 
 
+def test_a_drawing_and_a_guide_need_none_of_their_optional_parts(client, monkeypatch):
+    for name in "drawing.draw_narrow", "guide.events", "guide.warning":
+        monkeypatch.delattr(f"town_envs.games.town_builders.{name}")
+    _, shown = start(client, "town_builders-v0", 3)
+    assert shown["narrow"]["picture"] == shown["picture"]
+    assert (shown["events"], shown["warning"]) == ([[]], "")
+
+
 def test_a_game_without_a_drawing_is_not_offered(monkeypatch):
     monkeypatch.setattr(
         Game, "has_module", lambda game, name: (game.name, name) != ("town66", "drawing")

@@ -160,7 +160,7 @@ def _in_a_font(
     while len(words) > 1 and 0.8 * width_of(words) > room:
         words = words[:-2] + "…"
     width = min(width_of(words), room)
-    style = {
+    style: dict[str, object] = {
         "x": x - shift * width,
         "y": y + 0.35 * size,
         "font_size": size,

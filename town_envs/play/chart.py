@@ -23,7 +23,8 @@ def chart(
     """`prospects[turn][seat]` may stop short of the end. `marked` are turns, with their seats."""
     canvas, levels = Canvas(_WIDTH, _HEIGHT), {0: "0%", 0.5: "50%", 1: "100%"}
     if is_solo:
-        low, high = math.ceil(min(prospects)[0]) - 1, math.floor(max(prospects)[0]) + 1
+        scores = [score for (score,) in prospects]
+        low, high = math.ceil(min(scores)) - 1, math.floor(max(scores)) + 1
         step = math.ceil((high - low) / 4)
         levels = {score: str(score) for score in range(low, high + step, step)}
 
