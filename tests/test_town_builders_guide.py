@@ -24,7 +24,7 @@ def records(request):
 
 def events_of(record):
     steps = zip([None, *record.positions], record.positions, strict=False)
-    return [event for step in steps for event in scenes.events(record.ruleset, *step, None)]
+    return [event for step in steps for event in scenes.events_between(record.ruleset, *step, None)]
 
 
 def test_the_log_accounts_for_every_point_and_cube_that_a_skill_gave(records):

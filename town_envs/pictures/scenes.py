@@ -126,7 +126,7 @@ def report(
     return guide_of(ruleset.game).report(earlier, move, later)
 
 
-def events(
+def events_between(
     ruleset: Ruleset, before: Position | None, after: Position, seat: int | None
 ) -> list[Event]:
     if not (tell := getattr(guide_of(ruleset.game), "events", None)):
@@ -135,7 +135,7 @@ def events(
     return list(tell(earlier, view_of(ruleset, after, seat), ruleset.options))
 
 
-def warning(ruleset: Ruleset, position: Position, seat: int | None) -> str:
+def warning_at(ruleset: Ruleset, position: Position, seat: int | None) -> str:
     warn = getattr(guide_of(ruleset.game), "warning", None)
     return warn(view_of(ruleset, position, seat), ruleset.options) if warn else ""
 

@@ -41,7 +41,7 @@ def frame(record: Record, turn: int, seat: int | None, names: Sequence[str]) -> 
         for is_narrow in (False, True)
     )
     events = [
-        scenes.events(ruleset, before, after, seat)
+        scenes.events_between(ruleset, before, after, seat)
         for before, after in zip([None, *positions], positions[: turn + 1], strict=False)
     ]
     return {
@@ -53,7 +53,7 @@ def frame(record: Record, turn: int, seat: int | None, names: Sequence[str]) -> 
         "turn": turn,
         **_board(wide),
         "narrow": _board(narrow),
-        "warning": scenes.warning(ruleset, positions[turn], seat),
+        "warning": scenes.warning_at(ruleset, positions[turn], seat),
         "log": [[move.seat, report.words] for move, report in zip(moves, reports, strict=True)],
         "events": events,
         "result": _result(record, seat, names, events) if turn == len(record.moves) else None,
