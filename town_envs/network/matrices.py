@@ -18,8 +18,6 @@ from town_envs.core.compiling import Function
 
 LANES = 32  # Every layer's width is padded to a multiple of this.
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-
 
 def numeric(function: Function) -> Function:
     """Like `compiled`, for arithmetic on arrays: it is not inlined, and its sums may vectorise."""
@@ -57,10 +55,14 @@ def matrix(_: Any, numbers: Any, start: Any, rows: Any, columns: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def _add_tile(_: Any, out: Any, left: Any, right: Any, row: Any, column: Any, height: Any) -> Any:
-    """`out += left @ right` for `height` rows and `LANES` columns, summed in registers."""
-    if not isinstance(height, types.IntegerLiteral):
+def _add_tile(
+    _: Any, out: Any, left: Any, right: Any, row: Any, column: Any, height: Any, width: Any
+) -> Any:
+    """`out += left @ right` for `height` rows and `width` columns, summed in registers."""
+    if not isinstance(height, types.IntegerLiteral) or not isinstance(width, types.IntegerLiteral):
         return None
+    lanes = width.literal_value
+    vector = ir.VectorType(ir.FloatType(), lanes)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         def address(argument: int, *indices: Any) -> Any:
@@ -69,12 +71,12 @@ def _add_tile(_: Any, out: Any, left: Any, right: Any, row: Any, column: Any, he
             return cgutils.get_item_pointer(context, builder, kind, array, indices)
 
         def vector_at(argument: int, row: Any) -> Any:
-            return builder.bitcast(address(argument, row, args[4]), _VECTOR.as_pointer())
+            return builder.bitcast(address(argument, row, args[4]), vector.as_pointer())
 
         fused = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f32"
+            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{lanes}f32"
         )
-        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), lanes), None)
         rows = [builder.add(args[3], cgutils.intp_t(i)) for i in range(height.literal_value)]
         sums = [
             cgutils.alloca_once_value(builder, builder.load(vector_at(0, row), align=4))
@@ -85,26 +87,28 @@ def _add_tile(_: Any, out: Any, left: Any, right: Any, row: Any, column: Any, he
             weights = builder.load(vector_at(2, loop.index), align=4)
             for row, total in zip(rows, sums, strict=True):
                 number = builder.load(address(1, row, loop.index))
-                one = builder.insert_element(_VECTOR(ir.Undefined), number, ir.IntType(32)(0))
+                one = builder.insert_element(vector(ir.Undefined), number, ir.IntType(32)(0))
                 spread = builder.shuffle_vector(one, one, everywhere)
                 builder.store(builder.call(fused, [spread, weights, builder.load(total)]), total)
         for row, total in zip(rows, sums, strict=True):
             builder.store(builder.load(total), vector_at(0, row), align=4)
 
-    return types.void(out, left, right, types.int64, types.int64, height), generate
+    return types.void(out, left, right, types.int64, types.int64, height, width), generate
 
 
 @numeric
 def add_product(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """`out += left @ right`. Rows of `out` and `right` are contiguous, and `padded`."""
-    rows = len(left)
+    # Each shape of tile is the largest whose sums and operands fit in sixteen registers.
+    rows, in_sixes = len(left), len(left) // 6 * 6
+    for column in range(0, out.shape[1], 16):
+        for row in range(0, in_sixes, 6):
+            _add_tile(out, left, right, row, column, 6, 16)
     for column in range(0, out.shape[1], LANES):
-        for row in range(0, rows - 2, 3):
-            _add_tile(out, left, right, row, column, 3)
-        if rows % 3 == 2:
-            _add_tile(out, left, right, rows - 2, column, 2)
-        elif rows % 3 == 1:
-            _add_tile(out, left, right, rows - 1, column, 1)
+        for row in range(in_sixes, rows - 1, 2):
+            _add_tile(out, left, right, row, column, 2, LANES)
+        if rows % 2:
+            _add_tile(out, left, right, rows - 1, column, 1, LANES)
 
 
 @numeric
