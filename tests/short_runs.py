@@ -1,9 +1,14 @@
 """Training runs of a second or so."""
 
+from pathlib import Path
+
 from safetensors.numpy import load_file
 
+from town_envs.network.finding import find_checkpoint
 from town_training import train
-from town_training.runs.folders import find_checkpoint
+from town_training.runs import planning
+from town_training.runs.folders import RunFolder
+from town_training.runs.trainer import new_learner
 
 ROLLOUT = 64
 TINY = {
@@ -18,6 +23,14 @@ TINY = {
 
 def short_run(folder, game="town66", *overrides, **arguments):
     return train(TINY | {"game": game}, folder, overrides=overrides, quiet=True, **arguments)
+
+
+def learner_for(game, *overrides, resumed=None):
+    """Ready to `update`, with no folder."""
+    config = planning.read(TINY | {"game": game}, overrides)[0]
+    learner = new_learner(planning.plan({}, config, RunFolder(Path("nowhere")), resume=False), resumed)
+    learner.begin()
+    return learner
 
 
 def stored(run, name="weights"):

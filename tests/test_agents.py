@@ -7,10 +7,11 @@ import pytest
 
 import town_envs
 from tests.driving import GAMES, make_table
-from town_envs.agents import make_agent
+from town_envs.agents import make_agent, registry
 from town_training import load_agent
 
 LADDER = ["random", "greedy", "search:12"]
+EVERYONE = [*LADDER, "ppo-v0", pytest.param("expert-v0:12", marks=pytest.mark.slow), "ppo", "expert:40"]
 ODD_OPTIONS = [
     ("town66", {"num_players": 4, "max_exchanges": 0, "draw_after_last_tile": False}),
     ("town66_solo", {"flips": 0}),
@@ -20,15 +21,9 @@ ODD_OPTIONS = [
 ]
 
 
-def agent_named(name, env, seed=0):
-    if name in ("ppo", "expert"):
-        pytest.importorskip("torch")
-    return load_agent(name, env, seed=seed)
-
-
-@pytest.mark.parametrize("name", LADDER)
+@pytest.mark.parametrize("name", [*LADDER, "ppo", "expert:4"])
 @pytest.mark.parametrize(("game", "options"), ODD_OPTIONS)
-def test_the_ladder_finishes_games_in_batches_under_any_options(name, game, options):
+def test_each_agent_finishes_games_in_batches_under_any_options(name, game, options):
     games, agent = town_envs.batch(game, 8, seed=1, **options), make_agent(name, seed=1)
     games.reset()
     ended = np.zeros(8, bool)
@@ -37,11 +32,11 @@ def test_the_ladder_finishes_games_in_batches_under_any_options(name, game, opti
     assert ended.all()
 
 
-@pytest.mark.parametrize("name", [*LADDER, "ppo", "expert"])
+@pytest.mark.parametrize("name", EVERYONE)
 @pytest.mark.parametrize("game", ["town66", "town66_solo"])
 def test_no_agent_peeks_at_hidden_tiles_or_future_draws(name, game):
     table = make_table(game, **({"num_players": 3} if game == "town66" else {})).reset(seed=3)
-    agent, guide = agent_named(name, table.env), make_agent("greedy", seed=0)
+    agent, guide = load_agent(name, table.env, seed=0), make_agent("greedy", seed=0)
     phases, reshuffles = set(), 0
     while not table.is_over():
         twin = table.env.unwrapped.resampled(seed=reshuffles)
@@ -57,11 +52,11 @@ def test_no_agent_peeks_at_hidden_tiles_or_future_draws(name, game):
     assert game == "town66_solo" or phases == {"place", "discard"}
 
 
-@pytest.mark.parametrize("name", [*LADDER, "ppo", "expert"])
+@pytest.mark.parametrize("name", EVERYONE)
 @pytest.mark.parametrize("game", GAMES)
 def test_an_agent_leaves_the_game_alone_and_repeats_itself_when_reseeded(name, game):
     table = make_table(game).reset(seed=5)
-    agent = agent_named(name, table.env, seed=2)
+    agent = load_agent(name, table.env, seed=2)
     before = table.env.unwrapped.states.records.tobytes()
     first = [agent.act(table.env) for _ in range(3)]
     agent = pickle.loads(pickle.dumps(agent))
@@ -119,7 +114,7 @@ def test_the_solo_ladder_rises():
 
 @pytest.mark.parametrize(
     ("name", "pinned"),
-    [("greedy", "greedy-v0"), ("search-v0", "search-v0"), ("search:50", "search-v0:50")],
+    [("greedy", "greedy-v0"), ("search-v0", "search-v0"), ("search:50", "search-v0:50"), ("ppo", "ppo-v1"), ("expert:0", "expert-v1:0")],
 )
 def test_names_are_pinned(name, pinned):
     assert make_agent(name).name == make_agent(pinned).name == pinned
@@ -132,9 +127,33 @@ def test_names_are_pinned(name, pinned):
         ("greedy-v9", "unknown agent"),
         ("search:0", "simulations must be"),
         ("search:many", "simulations must be"),
+        ("ppo:5", "unknown agent"),
+        ("greedy@runs", "unknown agent"),
+        ("expert:-1", "simulations must be"),
+        ("expert@nowhere", "no checkpoint or run folder"),
+        ("mine", "--import"),
         ("os:getcwd", "unknown agent"),
     ],
 )
 def test_a_wrong_name_is_explained(name, message):
     with pytest.raises(ValueError, match=message):
         load_agent(name, "town66")
+
+
+def test_a_registered_name_works_where_a_built_in_one_does(monkeypatch):
+    monkeypatch.setattr(registry, "_registered", {})
+    town_envs.register_agent("first", lambda seed: lambda observations, masks: masks.argmax(axis=1))
+    assert town_envs.evaluate("random", "town66", against="first", games=4).against == "first"
+    assert list(registry.offered())[-1] == "first"
+    for name, make in ("ppo-v7", print), ("self", print), ("a:b", print), ("mine", 3):
+        with pytest.raises(ValueError, match=r"built in|must be letters|a function"):
+            town_envs.register_agent(name, make)
+
+
+@pytest.mark.parametrize("name", ["random", "greedy", "search:4", "ppo"])
+def test_an_agent_passes_over_the_finished_games_of_a_batch(name):
+    games, agent = town_envs.batch("town66", 6, seed=0, auto_reset=False), make_agent(name, 0)
+    step = games.reset()
+    while not step.terminated.all():
+        step = games.step(agent.act_batch(games))
+    assert not agent.act_batch(games).any()

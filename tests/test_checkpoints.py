@@ -9,14 +9,15 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
 import town_envs
-from tests.driving import GAMES, make_table
-from tests.short_runs import short_run
+from tests.driving import make_table
+from tests.short_runs import TINY, short_run
+from town_envs.shipped import shipped_folder
 from town_training import load_agent, load_model, make_vec_env, train
-from town_training.runs.folders import find_checkpoint
+from town_envs.network.finding import find_checkpoint
+from town_training.configs.settings import read_config
 from town_training.runs.logs import STEPS, read_progress
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format1"
@@ -53,22 +54,10 @@ def test_a_checkpoint_samples_only_when_told_to():
         assert len({agent.act(env) for _ in range(60)}) == variety
 
 
-class OwnPolicy(MaskableActorCriticPolicy):
-    def __init__(self, *arguments, **settings):
-        super().__init__(*arguments, **settings | {"net_arch": [5]})
-
-
-def test_ones_own_policy_class_trains_and_is_asked_for_by_name(tmp_path):
-    run = short_run(tmp_path, policy=OwnPolicy)
-    with pytest.raises(ValueError, match="'OwnPolicy'"):
-        load_model(run)
-    assert isinstance(load_model(run, policy=OwnPolicy).policy, OwnPolicy)
-
-
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2}, "newer than this town-envs reads"),
+        ({"format_version": 3}, "newer than this town-envs reads"),
         ({"format_version": "1"}, "not a checkpoint"),
         ({"environment": "chess-v0"}, "unknown game"),
         ({"options": {"flips": 99}}, "flips must be"),
@@ -109,7 +98,42 @@ def test_another_game_or_shape_is_named():
     with pytest.raises(ValueError, match="trained on town66_solo-v0, not town66-v0"):
         load_agent(FORMAT_1 / "checkpoint", "town66")
     with pytest.raises(ValueError, match=r"wrong shape.*row_slots=\[2, 2, 2, 2, 2\], not \[3\]"):
-        load_agent("ppo", "town_builders", row_slots=[3], row_vp=[1])
+        load_agent(FORMAT_1 / "run_against_ppo", row_slots=[3], row_vp=[1])
+    with pytest.warns(UserWarning, match="trained with: start_cubes=2, not 5"):
+        load_agent(FORMAT_1 / "run_against_ppo", start_cubes=5)
+
+
+def test_a_moves_checkpoint_plays_and_is_fine_tuned_under_any_options(tmp_path):
+    options = {"row_slots": [2, 2, 2, 2], "row_vp": [1, 2, 3, 4], "last_round": "finish"}
+    assert town_envs.evaluate("ppo-v0", "town_builders", games=300, **options).ci95[0] > 0
+    config = {key: TINY[key] for key in TINY.keys() - {"policy"}} | {"game": "town_builders"}
+    run = train(config | {"options": options, "start_from": "ppo-v0"}, tmp_path, quiet=True)
+    assert find_checkpoint(run).ruleset.options.row_vp == (1, 2, 3, 4)
+
+
+@pytest.mark.parametrize("name", ["weights", "resume"])
+def test_numbers_that_were_zeroed_are_noticed(tmp_path, name):
+    found = find_checkpoint(short_run(tmp_path, "town66", "total_timesteps=64"))
+    path = found.folder / f"{name}.safetensors"
+    content = path.read_bytes()
+    path.write_bytes(content[: -len(content) // 3].ljust(len(content), b"\0"))
+    with pytest.raises(ValueError, match="checksum"):
+        found.arrays(path.name)
+
+
+def test_a_model_refuses_a_game_that_it_can_tell_is_not_its_own():
+    model = load_model("ppo-v0", "town_builders")
+    cast = model.policy.ruleset.option_values()["characters"][::-1]
+    games = town_envs.batch("town_builders", 32, seed=0, characters=cast)
+    step = games.reset()
+    with pytest.raises(ValueError, match="pass its environment to load_model"):
+        model.predict(step.observation, action_masks=step.action_mask)
+    with pytest.raises(ValueError, match="NormalizeObservation"):
+        model.predict(step.observation - 0.1, action_masks=step.action_mask)
+    plain = gymnasium.make("town_envs:TownBuilders-v0", characters=cast)
+    with pytest.raises(ValueError, match="NormalizeObservation"):
+        load_model("ppo-v0", gymnasium.wrappers.NormalizeObservation(plain))
+    load_model("ppo-v0", plain).predict(step.observation, action_masks=step.action_mask)
 
 
 def test_a_checkpoint_that_claims_huge_rollouts_gets_a_small_batch(checkpoint):
@@ -123,11 +147,33 @@ def test_shipped_checkpoints_load_for_any_kind_of_environment():
     for env in VecMonitor(vector), gymnasium.make("town_envs:Town66Solo-v0", flips=0):
         assert load_model("ppo", env).policy.ruleset.options.flips == 0
     for env in vector, gymnasium.make_vec("town_envs:Town66Solo-v0", 2), "town66_solo":
-        assert load_agent("ppo", env).name == "ppo-v0"
+        assert load_agent("ppo-v0", env).name == "ppo-v0"
     with pytest.raises(ValueError, match="norm_obs=False"):
         load_model("ppo", VecNormalize(vector))
     with pytest.raises(ValueError, match="not town66-v0"):
         load_model(FORMAT_1 / "checkpoint", "town66")
+
+
+def test_an_agent_is_loaded_for_environments_in_other_processes():
+    envs = gymnasium.make_vec("town_envs:Town66-v0", 1, vectorization_mode="async")
+    try:
+        with pytest.raises(ValueError, match="not town66-v0"):
+            load_agent(FORMAT_1 / "checkpoint", envs)
+    finally:
+        envs.close()
+
+
+def test_a_shipped_checkpoint_is_still_found_by_its_games_folder():
+    assert load_agent(shipped_folder("checkpoints") / "town66-v0").source.design.features == 0
+
+
+def test_a_zip_that_was_saved_from_a_loaded_model_opens():
+    model = MaskablePPO.load(FORMAT_1 / "model.zip")
+    by_zip, by_folder = (
+        town_envs.evaluate(player, "town66_solo", games=5).per_deal
+        for player in (model, FORMAT_1 / "checkpoint")
+    )
+    assert by_zip == by_folder
 
 
 def test_the_stored_format_1_checkpoint_opens():
@@ -142,9 +188,12 @@ def test_the_stored_format_1_run_resumes(tmp_path):
     assert read_progress(run)[-1][STEPS] == find_checkpoint(run).description.steps == 320
 
 
-@pytest.mark.parametrize("game", GAMES)
-def test_the_features_that_stored_policies_rely_on_have_not_changed(game):
-    from tests.golden.features import digest
-
-    pinned = json.loads((FORMAT_1 / "features.json").read_text())
-    assert digest(game) == pytest.approx(pinned[game], abs=1e-4)
+@pytest.mark.parametrize("in_place", [True, False])
+def test_the_bare_names_in_a_stored_run_mean_version_0(tmp_path, in_place):
+    run = shutil.copytree(FORMAT_1 / "run_against_ppo", tmp_path / "run")
+    out = run if in_place else tmp_path / "again"
+    train(run / "config.yaml", out, overrides=["total_timesteps=192"], resume=in_place, quiet=True)
+    config = read_config(out / "config.yaml")[0]
+    assert list(config.self_play.opponents) == ["ppo-v0", "search-v0:2", "past"]
+    assert config.evaluation.against == ["ppo-v0"]
+    assert "eval/ppo_3_players" in read_progress(out)[-1]

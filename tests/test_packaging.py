@@ -116,10 +116,18 @@ class TestWheel:
         assert greedy["games"] == 50
         assert greedy["ci95"][0] > light.result("benchmark random --deals 50")["ci95"][1]
 
-    @pytest.mark.parametrize("command", ["train quickstart", "eval ppo --game town66"])
-    def test_names_the_extra_for_training(self, light, command):
-        complaint = light.town(command, status=2).stderr
+    def test_names_the_extra_for_training(self, light):
+        complaint = light.town("train quickstart", status=2).stderr
         assert "[train]" in complaint and "Traceback" not in complaint
+
+    def test_plays_the_trained_agents(self, light):
+        assert light.result("benchmark ppo --deals 100")["mean"] > 28
+        assert light.result("eval expert --game town66 --against random --games 4")["mean"] > 0
+        light.python(
+            "import gymnasium, town_envs\n"
+            "assert town_envs.evaluate('ppo', 'town66', games=400).ci95[0] > 0\n"
+            "gymnasium.make('town_envs:Town66-v0', opponent='ppo', seat=1).reset(seed=0)"
+        )
 
     def test_names_the_extra_for_pictures_only_when_one_is_drawn(self, light):
         done = light.python(
@@ -136,10 +144,6 @@ class TestWheel:
         with_training.town("train quickstart --set total_timesteps=2048 --out first")
         result = with_training.result("eval first --games 20")
         assert result["games"] == 20 and 10 < result["mean"] <= 36
-
-    def test_plays_a_shipped_checkpoint(self, with_training):
-        result = with_training.result("eval ppo --game town66 --against random --games 120")
-        assert result["games"] >= 120 and result["ci95"][0] > 0
 
 
 @pytest.mark.slow

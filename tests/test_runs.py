@@ -2,21 +2,26 @@
 
 import errno
 import os
+import random
 import shutil
 import signal
 
 import filelock
+import numpy as np
 import pytest
 import torch
+from stable_baselines3.common.callbacks import BaseCallback
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.driving import GAMES
-from tests.short_runs import ROLLOUT, TINY, short_run, stored
+from tests.short_runs import ROLLOUT, TINY, learner_for, short_run, stored
 from town_training import train
 from town_training.configs.settings import read_config
 from town_training.learning.learner import Learner
-from town_training.runs import checkpoints
-from town_training.runs.folders import RunFolder, find_checkpoint
+from town_envs.core import files
+from town_envs.network.finding import find_checkpoint
+from town_training.runs import logs
+from town_training.runs.folders import RunFolder
 from town_training.runs.logs import STEPS, read_progress
 from town_training.runs.trainer import Stopped
 
@@ -27,6 +32,10 @@ def steps_saved(run):
 
 def logged(run, column=STEPS):
     return [row[column] for row in read_progress(run)]
+
+
+def no_space(*_):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def after_update(monkeypatch, number, action):
@@ -81,22 +90,27 @@ def test_a_run_never_takes_anothers_folder(tmp_path, monkeypatch):
     assert stored(first) == before
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_and_a_resume_carries_everything_on(tmp_path, monkeypatch, number):
-    settings = "checkpoint_every=1000", "self_play.snapshot_every=64"
+@pytest.mark.parametrize(("number", "kind"), [(signal.SIGINT, "moves"), (signal.SIGTERM, "mlp")])
+def test_a_signal_saves_and_a_resume_gives_the_unbroken_runs_weights(
+    tmp_path_factory, monkeypatch, number, kind
+):
+    settings = "checkpoint_every=1000", "self_play.snapshot_every=64", f"policy.kind={kind}"
+    tmp_path, unbroken = tmp_path_factory.mktemp("run"), tmp_path_factory.mktemp("unbroken")
+    short_run(unbroken, "town66", *settings)
     after_update(monkeypatch, 2, lambda: os.kill(os.getpid(), number))
     with pytest.raises(Stopped):
         short_run(tmp_path, "town66", *settings)
     assert steps_saved(tmp_path) == [128]
 
-    saved = stored(tmp_path, "resume")
-    config = read_config(tmp_path / "config.yaml")[0]
-    Learner(config, None, find_checkpoint(tmp_path)).save(tmp_path / "reloaded", None)
+    saved, config = stored(tmp_path, "resume"), read_config(tmp_path / "config.yaml")[0]
+    reloaded = learner_for("town66", *settings, resumed=find_checkpoint(tmp_path))
+    reloaded.save(tmp_path / "reloaded", None)
     assert stored(tmp_path / "reloaded", "resume") == saved
     assert {name.split("/")[1] for name in saved if name.startswith("pool")} == {"0", "1", "2"}
     assert any("exp_avg" in name for name in saved)
 
     short_run(tmp_path, "town66", *settings, resume=True)
+    assert stored(tmp_path) == stored(unbroken)
     assert logged(tmp_path) == [64, 128, 192, 256]
     assert logged(tmp_path, "train/n_updates") == [1, 2, 3, 4]
     rates = [config.ppo.learning_rate * left for left in (1, 0.75, 0.5, 0.25)]
@@ -104,16 +118,87 @@ def test_a_signal_saves_and_a_resume_carries_everything_on(tmp_path, monkeypatch
 
 
 def test_a_full_disk_loses_only_the_checkpoint_being_written(tmp_path, monkeypatch):
-    def write_half(path, content):
-        path.write_bytes(content[: len(content) // 2])
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
     with monkeypatch.context() as patch:
-        after_update(patch, 3, lambda: patch.setattr(checkpoints, "_write_through", write_half))
+        after_update(patch, 3, lambda: patch.setattr(files, "_flush_to_disk", no_space))
         with pytest.raises(OSError, match="No space"):
             short_run(tmp_path)
     assert sorted(os.listdir(tmp_path / "checkpoints")) == ["step_0000000064", "step_0000000128"]
     assert logged(short_run(tmp_path, resume=True)) == [64, 128, 192, 256]
+
+
+def test_logs_that_cannot_be_written_are_caught_up_later(tmp_path, monkeypatch, caplog):
+    log, events = tmp_path / "progress.csv", tmp_path / "tensorboard"
+
+    def lock():
+        log.unlink()
+        log.mkdir()
+        shutil.rmtree(events)
+        events.touch()
+
+    after_update(monkeypatch, 2, lock)
+    after_update(monkeypatch, 4, log.rmdir)
+    assert logged(short_run(tmp_path)) == [64, 128, 192, 256]
+    assert [record.args[0] for record in caplog.records if record.name == logs.__name__] == [log, events]
+
+
+def test_a_run_that_saved_nothing_leaves_its_folder_to_a_corrected_one(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        after_update(patch, 1, no_space)
+        with pytest.raises(OSError, match="No space"):
+            short_run(tmp_path)
+    assert (tmp_path / "config.yaml").exists()
+    assert logged(short_run(tmp_path, "town66", "num_envs=16")) == [128, 256]
+
+
+def test_a_users_own_config_is_not_taken_for_a_dead_run(tmp_path):
+    (tmp_path / "config.yaml").write_text("game: town66  # mine")
+    with pytest.raises(ValueError, match="another --out"):
+        short_run(tmp_path)
+    assert "mine" in (tmp_path / "config.yaml").read_text()
+
+
+@pytest.mark.parametrize("kind", ["moves", "mlp"])
+def test_training_leaves_the_callers_generators_alone(tmp_path, kind):
+    def states():
+        return random.getstate(), np.random.get_state()[1].tobytes(), torch.get_rng_state().tolist()
+
+    before = states()
+    short_run(tmp_path, "town66", f"policy.kind={kind}")
+    assert states() == before
+
+
+@pytest.mark.parametrize("kind", ["moves", "mlp"])
+def test_a_callback_hears_one_run_and_can_stop_and_save_it(tmp_path, kind):
+    heard = []
+
+    class Impatient(BaseCallback):
+        def _on_training_start(self):
+            heard.append("start")
+
+        def _on_rollout_end(self):
+            self.logger.record("mine/calls", self.n_calls)
+
+        def _on_step(self):
+            return self.num_timesteps < 80
+
+        def _on_training_end(self):
+            heard.append("end")
+
+    settings = f"policy.kind={kind}", "checkpoint_every=1000"
+    run = short_run(tmp_path / "a", "town66", *settings, callback=Impatient())
+    assert (heard, steps_saved(run), logged(run, "mine/calls")) == (["start", "end"], [128], [8, 10])
+    short_run(run, "town66", *settings, resume=True)
+    assert stored(run) == stored(short_run(tmp_path / "b", "town66", *settings))
+
+
+def test_a_run_pins_its_players_and_takes_a_checkpoint_as_one(tmp_path):
+    first = short_run(tmp_path / "first")
+    opponents = f"self_play.opponents={{greedy: 1, greedy-v0: 2, '{first}': 1}}"
+    run = short_run(tmp_path / "second", "town66", opponents, f"evaluation.against=[greedy, '{first}']")
+    written = read_config(run / "config.yaml")[0]
+    assert written.self_play.opponents == {"greedy-v0": 3, str(first): 1}
+    train(run / "config.yaml", overrides=["total_timesteps=320"], resume=True, quiet=True)
+    assert {"eval/greedy_2_players", f"eval/{first}_2_players"} <= read_progress(run)[-1].keys()
 
 
 def test_a_resume_passes_over_damaged_checkpoints_and_a_torn_log(tmp_path):
@@ -168,16 +253,35 @@ def test_fine_tuning_starts_from_the_checkpoints_weights(tmp_path):
     assert not (tmp_path / "wrong").exists()
 
 
-def test_torch_gets_the_configs_threads_for_the_run_alone(tmp_path, monkeypatch):
+def test_torch_gets_the_configs_threads_for_the_run_alone(tmp_path):
     before, during = torch.get_num_threads(), []
-    after_update(monkeypatch, 1, lambda: during.append(torch.get_num_threads()))
-    short_run(tmp_path, "town66", f"threads={before + 1}")
-    assert (during, torch.get_num_threads()) == ([before + 1], before)
+
+    def note(*_):
+        during.append(torch.get_num_threads())
+        return True
+
+    short_run(tmp_path, "town66", f"threads={before + 1}", "policy.kind=mlp", callback=note)
+    assert (set(during), torch.get_num_threads()) == ({before + 1}, before)
 
 
-def test_a_missing_device_is_refused_before_any_work(tmp_path):
-    with pytest.raises(ValueError, match="cuda:99 is not available"):
-        short_run(tmp_path / "run", "town66", "device=cuda:99")
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["device=cuda:99"], "cuda:99 is not available"),
+        (["device=cuda:200"], "cuda:200 is not available"),
+        ([f"policy.net_arch={[4096] * 8}", "self_play.snapshot_every=1"], "over the limit of 2 GB"),
+        (["ppo.n_steps=1e5", "num_envs=4096"], r"ppo\.n_steps=100,000 moves need .* GB of memory"),
+        (
+            ["policy.net_arch=[4096]", "num_envs=1e5", "self_play.opponents={'search:2': 1}"],
+            r"policy\.net_arch=\[4096\].* GB of memory",
+        ),
+        ([f"num_envs={10**400}"], "num_envs must be"),
+        (["policy.features=9"], "version of the features"),
+    ],
+)
+def test_what_cannot_run_is_refused_before_any_work(tmp_path, overrides, message):
+    with pytest.raises(ValueError, match=message):
+        short_run(tmp_path / "run", "town66", *overrides)
     assert not (tmp_path / "run").exists()
 
 
@@ -190,6 +294,10 @@ def test_a_missing_device_is_refused_before_any_work(tmp_path):
         ("town66", "self_play.opponents={gredy: 1}", "did you mean 'greedy'"),
         ("town66", "self_play.opponents={self: 0}", "at least one weight"),
         ("town66", "evaluation.against=[self]", "unknown opponent"),
+        ("town66", "policy.kind=cnn", "--import"),
+        ("town66", "policy={kind: mlp, features: 1}", "mlp takes no features"),
+        ("town66", "search.games=2", "only with algorithm: search"),
+        ("town66", "algorithm=search", "not ppo"),
         ("town66_solo", "self_play.snapshots=2", "has no opponents"),
     ],
 )

@@ -1,4 +1,4 @@
-"""The learner's environment and its opponents."""
+"""Self-play in Stable-Baselines3's own loop: the learner's environment and its opponents."""
 
 import gc
 import weakref
@@ -9,15 +9,14 @@ import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 
-from tests.short_runs import TINY
+from tests import short_runs
+from town_envs.agents import registry
 from town_training import make_vec_env
-from town_training.configs.settings import read_config
-from town_training.learning.learner import Learner
-from town_training.learning.policies import sampled
+from town_training.learning.move_policy import sampled
 
 
 def learner_for(game, *overrides):
-    return Learner(read_config(TINY | {"game": game}, overrides)[0], None, None)
+    return short_runs.learner_for(game, "policy.kind=mlp", *overrides)
 
 
 @pytest.mark.parametrize(("game", "counts"), [("town66", [2, 3, 4]), ("town_builders", [3, 5])])
@@ -66,14 +65,16 @@ def test_a_snapshot_is_frozen_and_sits_until_its_game_ends():
         "ppo.n_steps=4",
     )
     learner.update()
-    first = learner.pool.seated[0, 0]
-    weights = {name: tensor.clone() for name, tensor in first.policy.state_dict().items()}
+    (first, agent), past = learner.league.snapshots[0], learner.env.seating.past
+    frozen = agent.source.network.weights.copy()
     learner.update()
-    assert first not in learner.pool.snapshots
-    assert (learner.pool.seated == first).all()
-    for name, tensor in first.policy.state_dict().items():
-        assert torch.equal(tensor, weights[name])
-        assert not torch.equal(tensor, learner.model.policy.state_dict()[name])
+    assert learner.league.offered > 0
+    assert {learner.league.snapshots[held][1] for held in past.held} == {agent}
+    assert np.array_equal(frozen, agent.source.network.weights)
+    assert not np.array_equal(first["action_net.weight"], learner.weights()["action_net.weight"])
+    for _ in range(20):
+        learner.update()
+    assert agent not in [kept for _, kept in learner.league.snapshots]
 
 
 def test_updates_leave_no_batches_for_the_garbage_collector():
@@ -92,10 +93,23 @@ def test_updates_leave_no_batches_for_the_garbage_collector():
 def test_opponents_are_drawn_by_their_weights():
     weights = "self_play.opponents={self: 1, greedy: 3, random: 0}"
     learner = learner_for("town66", weights, "num_envs=500")
-    learner.env.reset()
-    names = [agent.name for agent in learner.pool.seated.flat]
+    learner.update()
+    players = learner.env.seating.players
+    names = [players.players[index].name for index in players.seated.flat if index >= 0]
     assert set(names) == {"self", "greedy-v0"}
     assert names.count("self") / len(names) == pytest.approx(0.25, abs=0.05)
+
+
+def test_a_registered_player_with_a_memory_is_an_opponent(monkeypatch):
+    firsts = []
+
+    def remembering(observations, masks, context):
+        firsts.extend(context.game[context.first])
+        return masks.argmax(axis=1)
+
+    monkeypatch.setattr(registry, "_registered", {"mine": lambda seed: remembering})
+    short_runs.learner_for("town66", "self_play.opponents={mine: 1}").update()
+    assert len(firsts) == len(set(firsts)) >= 8
 
 
 @pytest.mark.parametrize("kind", ["moves", "mlp"])

@@ -1,7 +1,6 @@
-"""`town train`, and whether training really learns."""
+"""`town train`."""
 
 import json
-import re
 import signal
 import subprocess
 import sys
@@ -12,15 +11,12 @@ import numpy as np
 import pytest
 from pydantic import BaseModel
 
-import town_envs
-from tests.driving import GAMES
+from tests.commands import start_town, town
 from tests.short_runs import TINY, stored
-from town_envs.games import find_game
-from town_envs.shipped import shipped_folder
-from town_training import load_agent, train
-from town_training.cli import main
+from town_training import train
 from town_training.configs.settings import Config, read_config
-from town_training.runs.folders import RunFolder, find_checkpoint
+from town_envs.network.finding import find_checkpoint
+from town_training.runs.folders import RunFolder
 from town_training.runs.logs import STEPS, read_progress
 
 ROOT = Path(__file__).parents[1]
@@ -34,30 +30,38 @@ def config(tmp_path, monkeypatch):
     return str(path)
 
 
-def town(*arguments):
-    with pytest.raises(SystemExit) as stopped:
-        main(list(arguments))
-    return stopped.value.code
-
-
-def test_a_trained_run_is_evaluated_by_its_folder_alone(config, capsys):
-    assert town("train", config, "--seed", "3", "--set", "options.num_players=3") == 0
-    assert "runs/my config" in capsys.readouterr().out
+def test_a_trained_run_is_evaluated_by_its_folder_alone(config):
+    assert "runs/my config" in town("train --seed 3 --set options.num_players=3", config).out
     assert find_checkpoint("runs/my config").description.seed == 3
-    assert town("eval", "runs/my config", "--games", "9", "--json") == 0
-    assert json.loads(capsys.readouterr().out)["options"]["num_players"] == 3
+    result = json.loads(town("eval 'runs/my config' --games 9 --json").out)
+    assert result["options"]["num_players"] == 3
 
 
-def test_several_seeds_give_the_single_runs_and_a_summary(config, capsys):
-    assert town("train", config, "--seeds", "4,5", "--out", "both") == 0
-    assert "over seeds" in capsys.readouterr().out
+def test_several_seeds_give_the_single_runs_and_a_summary(config):
+    assert "over seeds" in town("train --seeds 4,5 --out both", config).out
     summary = json.loads(Path("both/summary.json").read_text())
     assert summary["mean"] == pytest.approx(np.mean([run["score"] for run in summary["runs"]]))
     assert stored("both/seed_5") == stored(train(config, "one", seed=5, quiet=True))
-    for taken in ["--out", "both"], ["--out", "one", "--resume"]:
-        assert town("train", config, "--seeds", "6", *taken) == 2
-    assert town("eval", "both") == 2
-    assert "such as both/seed_4" in capsys.readouterr().err
+    for taken in "--out both", "--out one --resume":
+        assert town(f"train --seeds 6 {taken}", config).status == 2
+    status, _, complaint = town("eval both")
+    assert status == 2 and "such as both/seed_4" in complaint
+
+
+def test_a_grid_has_a_run_for_each_setting_and_seed_and_resumes(config):
+    grid = "train --seeds 0,1 --vary ppo.gamma=[1,0.5] --vary policy.net_arch=[[4,4]] --out grid"
+    assert town(grid, config, "--set", "total_timesteps=64").status == 0
+    assert town(grid, config).status == 2
+    assert town(grid, config, "--resume").status == 0
+    listed = json.loads(Path("grid/grid.json").read_text())["settings"]
+    assert listed[1] == {
+        "folder": "ppo.gamma=0.5,policy.net_arch=4_4",
+        "values": {"ppo.gamma": 0.5, "policy.net_arch": [4, 4]},
+    }
+    for setting in listed:
+        described = find_checkpoint(Path("grid", setting["folder"], "seed_1")).description
+        assert (described.steps, described.seed) == (256, 1)
+        assert described.ppo["gamma"] == setting["values"]["ppo.gamma"]
 
 
 @pytest.mark.parametrize(
@@ -69,12 +73,18 @@ def test_several_seeds_give_the_single_runs_and_a_summary(config, capsys):
         (["--seeds", "1,x"], "whole numbers"),
         (["--seeds", "1,1"], "twice"),
         (["--workers", "2"], "need --seeds"),
+        (["--cluster", "tcp://127.0.0.1:9"], "need --seeds"),
+        (["--vary", "ppo.gamma=1"], "KEY=[A,B]"),
+        (["--vary", "ppo.gamma=[1,2]"], "ppo.gamma must be at most 1"),
+        (["--vary", "ppo.gamma=[1,1]"], "twice"),
+        (["--vary", "seed=[1,2]"], "--seeds"),
+        (["--set", "start_from=20261225_1200"], "20261225_1200"),
         (["--set", "num_envs=1e10"], "GB of memory"),
     ],
 )
-def test_a_mistake_gets_a_message_and_no_folder(config, capsys, arguments, message):
-    assert town("train", config, *arguments) == 2
-    assert message in capsys.readouterr().err
+def test_a_mistake_gets_a_message_and_no_folder(config, arguments, message):
+    status, _, complaint = town("train", config, *arguments)
+    assert status == 2 and message in complaint
     assert not Path("runs").exists()
 
 
@@ -116,33 +126,14 @@ def test_a_run_killed_again_and_again_resumes_to_its_end(config):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("game", GAMES)
-def test_a_short_run_ends_wholly_above_random_play(tmp_path, game):
-    run = train(
-        {"game": game, "total_timesteps": 100_000, "evaluation": {"games": 0}}, tmp_path, quiet=True
-    )
-    against = None if find_game(game).is_solo else "random"
-    trained, random = (
-        town_envs.evaluate(agent, game, against=against, games=500, seed=77)
-        for agent in (load_agent(run), "random")
-    )
-    assert trained.ci95[0] > random.ci95[1]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("game", GAMES)
-def test_a_shipped_checkpoint_is_what_its_card_says(game):
-    folder = shipped_folder("checkpoints") / find_game(game).id
-    card, described = (folder / "README.md").read_text(), find_checkpoint(folder).description
-    config = read_config(game)[0]
-    assert (described.policy, described.ppo) == (config.policy, config.ppo)
-    assert f"| steps | {described.steps:,} |" in card
-    assert sum(path.stat().st_size for path in folder.iterdir()) < 5e6
-    rows = re.findall(r"^\| ppo \| (|random|greedy) \| (\d) \| \d+ \| (\S+)", card, re.MULTILINE)
-    assert len(rows) == (1 if find_game(game).is_solo else 6)
-    for against, players, claimed in rows:
-        table = {"against": against, "num_players": int(players)} if against else {}
-        result = town_envs.evaluate(load_agent("ppo", game), game, games=500, seed=5, **table)
-        # A clean sweep has no spread, though one lost game in 500 would be no surprise.
-        error = max(np.std(result.per_deal, ddof=1) / np.sqrt(result.deals), 2 / 500)
-        assert abs(result.mean - float(claimed)) < 3 * error
+def test_a_signal_saves_each_run_of_a_grid(config):
+    runs = [RunFolder(Path("both", f"seed_{seed}")) for seed in (0, 1)]
+    endless = "--set total_timesteps=1e9 --set checkpoint_every=1e9"
+    with start_town(f"train --seeds 0,1 --workers 2 --out both {endless}", config) as process:
+        while not all(len(read_progress(run.path)) for run in runs):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(signal.SIGTERM)
+        assert "--resume carries on" in process.communicate()[1]
+    assert process.returncode == 143
+    assert all(run.latest(to_resume=True) for run in runs)

@@ -1,0 +1,80 @@
+"""The one search: its schedule, its weights, and that it can be interrupted."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+
+import town_envs
+from town_envs.agents import make_agent
+from town_envs.agents.search import agents, halving
+from town_envs.core.chance import derive_keys
+from town_envs.shipped import shipped_folder
+
+
+def midgame(game, count=6):
+    games, greedy = town_envs.batch(game, count, seed=2), make_agent("greedy", 0)
+    games.reset()
+    for _ in range(14):
+        games.step(greedy.act_batch(games))
+    return games.states, np.arange(count), derive_keys(np.uint64(1), np.arange(count))
+
+
+@pytest.mark.parametrize("name", ["search:64", "expert:64"])
+@pytest.mark.parametrize("game", ["town66", "town_builders"])
+def test_the_weights_are_over_legal_moves_and_favour_the_move_played(name, game):
+    (states, rows, keys), agent = midgame(game), make_agent(name)
+    actions, weights = agent.weigh(states, rows, keys)
+    assert np.array_equal(actions, agent.choose(states, rows, keys))
+    assert np.array_equal(weights[rows, actions], weights.max(axis=1))
+    np.testing.assert_allclose(weights.sum(axis=1), 1, rtol=1e-5)
+    assert not weights[states.observe(rows)[1] == 0].any()
+    assert ((weights > 0.01).sum(axis=1) > 1).any()
+
+
+@pytest.mark.parametrize("name", ["search:200", "expert:200"])
+def test_a_decision_depends_on_neither_its_batch_nor_its_pauses(name, monkeypatch):
+    (states, rows, keys), agent = midgame("town_builders"), make_agent(name)
+    together = agent.weigh(states, rows, keys)[1]
+    monkeypatch.setattr(agents, "_SECONDS_BETWEEN_INTERRUPTS", 0)
+    for row in rows[:, None]:
+        assert np.array_equal(agent.weigh(states, row, keys[row])[1], together[row])
+
+
+def test_each_round_drops_half_and_gets_an_equal_share_of_the_simulations():
+    games, agent = town_envs.batch("town_builders", seed=0), make_agent("search:72")
+    games.reset()
+    plan, priors = agent._plan(games.ruleset), np.zeros((1, 6))
+    state = games.states.records, np.arange(1), np.zeros(1, np.uint64)
+    games.states.records["phase"] = 1  # Any seat may invest in any of the six towns.
+    at, moves, left = np.zeros(1, halving.PROGRESS), np.zeros(6, halving.MOVE), []
+    search = halving.search(games.ruleset.game, *plan.modules)
+    while not search(*state, plan.schedule, plan.mind, at, moves, 1, priors, np.zeros((1, 6), "f4")):
+        left.append(at["left"][0])
+    assert left == [6] * 3 + [3] * 8 + [2] * 12
+
+
+def test_an_expert_searches_with_any_checkpoints_network():
+    folder = shipped_folder("checkpoints") / "town66-v0" / "ppo-v0"
+    (states, rows, keys), alone = midgame("town66"), make_agent(f"expert:0@{folder}")
+    assert np.array_equal(alone.rate(states, rows, keys), make_agent("ppo-v0").rate(states, rows, keys))
+    assert make_agent(f"expert:8@{folder}").settings(states.ruleset) == {
+        "simulations": 8,
+        "weights_sha256": alone.settings(states.ruleset)["weights_sha256"],
+    }
+
+
+@pytest.mark.parametrize("name", ["search", "expert"])
+def test_a_signal_is_heard_during_a_very_long_search(name):
+    states, rows, keys = midgame("town66")
+    make_agent(f"{name}:2").choose(states, rows, keys)
+    handler = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.3)
+        started = time.thread_time()
+        with pytest.raises(KeyboardInterrupt):
+            make_agent(f"{name}:10000000").choose(states, rows, keys)
+    finally:
+        signal.signal(signal.SIGVTALRM, handler)
+    assert time.thread_time() - started < 1.3
