@@ -1,138 +1,220 @@
-"""How fast PPO learns, and how exploitable the shipped players are.
+"""How fast training learns, and how exploitable the shipped players are.
 
-    python -m benchmarks.learning curves     # 20 minutes of one core
-    python -m benchmarks.learning exploit    # 40 minutes of one core
+    python -m benchmarks.learning speed      # these three need idle cores
+    python -m benchmarks.learning memory
+    python -m benchmarks.learning train
+    python -m benchmarks.learning curves     # scores what `train` left, and draws it
+    python -m benchmarks.learning exploit
 
-Training is timed in seconds of one core, so other work on the machine does not shorten it.
-Finished runs are kept in runs/learning and not repeated; delete that folder to start again.
+Training is timed by the clock, on all cores, after one update that compiles. Start-up and scoring
+are left out. What is finished is kept in runs/learning; delete that folder to start again.
 """
 
 import argparse
 import json
+import multiprocessing
+import resource
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-from matplotlib.figure import Figure
-from sb3_contrib import MaskablePPO
+import numpy as np
 
 import town_envs
 from town_envs.arena.reports import with_interval
-from town_envs.games import find_game
-from town_training import load_agent, make_vec_env
-from town_training.configs.settings import read_config
+from town_envs.core.files import write_whole
+from town_envs.network.finding import find_checkpoint
+from town_training import new_model
 from town_training.learning.learner import Learner
-from town_training.players import NetworkAgent
+from town_training.learning.policies import torch_threads
+from town_training.learning.team import cores
+from town_training.runs import planning
+from town_training.runs.folders import RunFolder
+from town_training.runs.trainer import new_learner
 
 KEPT = Path("runs/learning")
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "learning-curves.png"
-SOLO = find_game("town66_solo").ruleset()
-SEED = 1000
+SEEDS, DEALS = (1, 2, 3), 1000
+# Each game's quick config, and the mean return that it has to reach.
+QUICK = {
+    "town66_solo": ("quickstart", 29.0),
+    "town66": ("town66_quick", -0.03),
+    "town_builders": ("town_builders_quick", -0.03),
+}
+LOOKS = (1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
+GAMES_A_LOOK, GAMES_AT_THE_END = 1500, 6000
 
 
-def kept(name: str, run: Callable[[], Any]) -> Any:
+def kept(name: str, run: Callable[..., Any], *arguments: Any) -> Any:
     path = KEPT / f"{name}.json"
     if not path.exists():
-        result = run()
+        result = run(*arguments)
         KEPT.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(result))
+        write_whole(path, json.dumps(result).encode())
     return json.loads(path.read_text())
 
 
-def train_for(
-    seconds: float, update: Callable[[float], object], look: Callable[[], Any], looks: int
-) -> list[tuple[float, Any]]:
-    """What `look` sees at even intervals. The time that it takes is not counted."""
-    spent, seen = 0.0, []
-    for number in range(1, looks + 1):
-        while spent < seconds * number / looks:
-            started = time.process_time()
-            update(spent / seconds)
-            spent += time.process_time() - started
-        seen.append((spent, look()))
-    return seen
+def learner_of(config: str, overrides: Sequence[str]) -> Learner:
+    def fresh() -> Learner:
+        settings = planning.read(config, overrides)[0]
+        learner = new_learner(planning.plan(config, settings, RunFolder(KEPT / "none"), resume=False))
+        learner.begin()
+        return learner
+
+    fresh().update()
+    return fresh()
 
 
-def solo_curve(seed: int | None, seconds: float) -> list[tuple[float, Any]]:
-    """With no seed, the curve of Stable-Baselines3's stock policy and settings."""
-    if seed is None:
-        model = MaskablePPO("MlpPolicy", make_vec_env("town66_solo", 4, seed=0), seed=0)
-
-        def update(done: float) -> object:
-            return model.learn(1, reset_num_timesteps=False)
-    else:
-        learner = Learner(read_config("town66_solo", [f"seed={seed}"])[0], None, None)
-        model, update = learner.model, learner.update
-    agent = NetworkAgent("learner", model.policy, SOLO)
-
-    def look() -> tuple[int, float]:
-        result = town_envs.evaluate(agent, SOLO, games=1000, seed=SEED, quiet=True)
-        return model.num_timesteps, result.mean
-
-    return train_for(seconds, update, look, looks=10)
+def moves_a_second(update: Callable[[], int], seconds: float) -> float:
+    first, started = update(), time.perf_counter()
+    while True:
+        steps, spent = update(), time.perf_counter() - started
+        if spent > seconds:
+            return (steps - first) / spent
 
 
-def curves(seconds: float) -> None:
-    figure = Figure(figsize=(7, 3.8), layout="constrained")
-    axes = figure.subplots()
-    print("| run | steps | mean tiles |\n|---|---|---|")
-    for seed in 1, 2, 3, None:
-        label = "stock MlpPolicy" if seed is None else f"town66_solo.yaml, seed {seed}"
-        curve = kept(f"curve-{seed}-{seconds:g}", lambda seed=seed: solo_curve(seed, seconds))  # type: ignore[misc]
-        axes.plot([at / 60 for at, _ in curve], [mean for _, (_, mean) in curve], ".-", label=label)
-        print("| {} | {:,} | {:.2f} |".format(label, *curve[-1][1]), flush=True)
-    greedy = town_envs.evaluate("greedy", SOLO, games=1000, seed=SEED, quiet=True).mean
-    axes.axhline(greedy, color="0.4", linestyle=":", label="greedy")
-    axes.set(xlabel="minutes of one core", ylabel="mean tiles", xlim=(0, None))
-    axes.grid(alpha=0.3)
-    axes.legend(loc="center right")
+def speed(seconds: float) -> None:
+    """The configs of `ppo-v0` at their smallest tables. The baseline's opponents move at random."""
+    print("| game | stock `MaskablePPO` | `town train` | ratio |\n|---|---|---|---|")
+    for game, seats in ("town66", 2), ("town_builders", 3), ("town66_solo", 1):
+        overrides = [f"self_play.player_counts=[{seats}]"] * (seats > 1) + ["total_timesteps=1e12"]
+        model, learner = new_model(f"{game}-v0", overrides=overrides), learner_of(f"{game}-v0", overrides)
+        stock = 0.0
+        for threads in {1, cores()}:
+            with torch_threads(threads):
+                learn = lambda: model.learn(1, reset_num_timesteps=False).num_timesteps  # noqa: B023, E731
+                stock = max(stock, moves_a_second(learn, seconds))
+        ours = moves_a_second(lambda: int(learner.update()["time/total_timesteps"]), seconds)  # noqa: B023
+        print(f"| `{game}` | {stock:,.0f} | {ours:,.0f} | {ours / stock:.1f}× |", flush=True)
+
+
+def peak_megabytes(num_envs: int, updates: int) -> float:
+    overrides = [f"num_envs={num_envs}", "total_timesteps=1e12"]
+    learner = learner_of("town66_quick", overrides)
+    for _ in range(updates):
+        learner.update()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def memory() -> None:
+    print("| `num_envs` | updates | peak memory, MB |\n|---|---|---|")
+    for run in (256, 10), (256, 100), (2560, 10):
+        with multiprocessing.get_context("spawn").Pool(1) as process:
+            print("| {} | {} | {:.0f} |".format(*run, process.apply(peak_megabytes, run)), flush=True)
+
+
+def timed_run(name: str, config: str, overrides: list[str], seconds: float | None) -> list[float]:
+    """Saves a checkpoint at each look, and returns their times. It ends by steps or by `seconds`."""
+    learner, spent, times = learner_of(config, overrides), 0.0, []
+
+    def done() -> float:
+        return spent / seconds if seconds else learner.steps / learner.config.total_timesteps
+
+    for look, share in enumerate(LOOKS):
+        while done() < share:
+            started = time.perf_counter()
+            learner.update(done())
+            spent += time.perf_counter() - started
+        learner.save(KEPT / name / str(look), None)
+        times.append(spent)
+    return times
+
+
+def train(game: str) -> dict[str, list[float]]:
+    """The quick config with each seed, and then a plain MLP for as long as the slowest took."""
+    runs = {}
+    for seed in SEEDS:
+        name = f"{game}-{seed}"
+        runs[name] = kept(name, timed_run, name, QUICK[game][0], [f"seed={seed}"], None)
+    seconds, name = max(times[-1] for times in runs.values()), f"{game}-mlp"
+    overrides = [f"game={game}", f"threads={cores()}"]
+    if game != "town66_solo":
+        sizes = planning.read(QUICK[game][0], [])[0].self_play.player_counts
+        overrides.append(f"self_play.player_counts={sizes}")
+    return runs | {name: kept(name, timed_run, name, "mlp_baseline", overrides, seconds)}
+
+
+def strength(folder: Path, games: int) -> tuple[float, float]:
+    """The mean return over table sizes against `ppo-v0`, or alone, and its 95% margin."""
+    game = find_checkpoint(folder).ruleset.game
+    tables = planning.read(QUICK[game.name][0], [])[0].tables
+    against = None if game.is_solo else "ppo-v0"
+    results = [
+        town_envs.evaluate(folder, table, against=against, games=games // len(tables), seed=DEALS, quiet=True)
+        for table in tables
+    ]
+    margin = np.hypot.reduce([np.ptp(result.ci95) / 2 for result in results]) / len(results)
+    return float(np.mean([result.mean for result in results])), float(margin)
+
+
+def curves() -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    print("| run | seconds | steps | at the end | at the mark from |\n|---|---|---|---|---|")
+    for axes, (game, (config, mark)) in zip(figure.subplots(1, 3), QUICK.items(), strict=True):
+        for name, times in train(game).items():
+            folders = [KEPT / name / str(look) for look in range(len(LOOKS))]
+            games = [GAMES_A_LOOK] * (len(LOOKS) - 1) + [GAMES_AT_THE_END]
+            scores = [
+                kept(f"{name}-{folder.name}", strength, folder, count)
+                for folder, count in zip(folders, games, strict=True)
+            ]
+            means, is_mlp = [mean for mean, _ in scores], name.endswith("mlp")
+            label = "mlp_baseline" if is_mlp else config
+            axes.plot(times, means, ".-", color="C1" if is_mlp else "C0", label=label)
+            held = [f"{at:.1f} s" for look, at in enumerate(times) if min(means[look:]) > mark]
+            print(
+                f"| `{label}`, {game if is_mlp else 'seed ' + name[-1]} | {times[-1]:.1f} "
+                f"| {find_checkpoint(folders[-1]).description.steps:,} "
+                f"| {scores[-1][0]:.3f} ± {scores[-1][1]:.3f} | {held[0] if held else 'never'} |",
+                flush=True,
+            )
+        axes.axhline(mark, color="0.4", linestyle=":")
+        measure = "mean tiles" if mark > 1 else "mean reward against ppo-v0"
+        axes.set(title=game, xlabel="seconds", ylabel=measure, xlim=(0, None))
+        axes.grid(alpha=0.3)
+        axes.legend(handles=axes.lines[-3:-1], loc="center right")
     figure.savefig(PICTURE, dpi=110)
 
 
 def best_response(game: str, target: str, seconds: float) -> tuple[int, str]:
-    ruleset = find_game(game).ruleset()
-    overrides = [
-        "seed=1",
-        f"self_play.player_counts=[{ruleset.num_players}]",
-        f"self_play.opponents={{{target}: 1}}",
-    ]
-    learner = Learner(read_config(game, overrides)[0], None, None)
-    agent = NetworkAgent("learner", learner.model.policy, ruleset)
-
-    def look() -> tuple[int, str]:
-        against = load_agent(target, game)
-        result = town_envs.evaluate(agent, ruleset, against=against, games=3000, seed=SEED)
-        return learner.steps, with_interval(result.mean, result.ci95, "+.3f")
-
-    outcome: tuple[int, str] = train_for(seconds, learner.update, look, looks=1)[0][1]
-    return outcome
+    seats = planning.read(game, [])[0].tables[0].num_players
+    overrides = ["seed=1", f"self_play.player_counts=[{seats}]", f"self_play.opponents={{{target}: 1}}"]
+    learner, started = learner_of(game, overrides), time.process_time()
+    # Processor time, so that other work on the machine does not shorten it.
+    while (done := (time.process_time() - started) / (seconds * cores())) < 1:
+        learner.update(done)
+    agent = learner.job.recipe.agent("fresh", learner.weights())
+    result = town_envs.evaluate(agent, game, against=target, games=3000, seed=DEALS, num_players=seats)
+    return learner.steps, with_interval(result.mean, result.ci95, "+.3f")
 
 
 def exploit(seconds: float, games: list[str], targets: list[str]) -> None:
     print("| game | frozen opponent | steps | the fresh player's mean reward |\n|---|---|---|---|")
     for game in games:
         for target in targets:
-            steps, reward = kept(
-                f"exploit-{game}-{target}-{seconds:g}",
-                lambda game=game, target=target: best_response(game, target, seconds),  # type: ignore[misc]
-            )
+            steps, reward = kept(f"exploit-{game}-{target}-{seconds:g}", best_response, game, target, seconds)
             print(f"| `{game}` | `{target}` | {steps:,} | {reward} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["curves", "exploit"])
-    parser.add_argument("--minutes", type=float, help="for each run; 5 for curves, 10 for exploit")
-    parser.add_argument("--games", nargs="+", default=["town66", "town_builders"])
-    parser.add_argument("--targets", nargs="+", default=["ppo", "greedy"])
-    arguments = parser.parse_args()
-    torch.set_num_threads(1)
-    if arguments.part == "curves":
-        curves(60 * (arguments.minutes or 5))
+    parser.add_argument("part", choices=["speed", "memory", "train", "curves", "exploit"])
+    parser.add_argument("--seconds", type=float, help="for each run; 5 for speed, 600 for exploit")
+    parser.add_argument("--games", nargs="+", help="for train and exploit")
+    parser.add_argument("--targets", nargs="+", default=["ppo-v1"], help="for exploit")
+    asked = parser.parse_args()
+    if asked.part == "speed":
+        speed(asked.seconds or 5)
+    elif asked.part == "train":
+        for game in asked.games or QUICK:
+            print(train(game), flush=True)
+    elif asked.part == "exploit":
+        exploit(asked.seconds or 600, asked.games or ["town66", "town_builders"], asked.targets)
     else:
-        exploit(60 * (arguments.minutes or 10), arguments.games, arguments.targets)
+        {"memory": memory, "curves": curves}[asked.part]()
 
 
 if __name__ == "__main__":

@@ -1,40 +1,40 @@
-"""Make a run's last checkpoint the shipped one, measure it, and write its card.
+"""Ship a run's last checkpoint under a new pinned name, with a card. Nothing is ever overwritten.
 
-town train town66 --out runs/town66 && python -m benchmarks.ship runs/town66 [--workers N]
+town train town66 --out runs/town66 && python -m benchmarks.ship runs/town66 ppo-v1
 """
 
 import argparse
-import shutil
+import re
 from pathlib import Path
 
 import town_envs
 from town_envs.arena.reports import with_interval
+from town_envs.core.files import drafting
 from town_envs.core.game import Ruleset
+from town_envs.network.checkpoints import WEIGHTS, Checkpoint, write_checkpoint
+from town_envs.network.finding import find_checkpoint
 from town_envs.shipped import shipped_folder
-from town_training.agents import agent_for
-from town_training.configs.settings import read_config
-from town_training.runs.checkpoints import DESCRIPTION, WEIGHTS
-from town_training.runs.folders import CONFIG, find_checkpoint
-from town_training.runs.logs import read_progress
+from town_training.configs.settings import Config, read_config
+from town_training.configs.versions import with_versions
+from town_training.runs.folders import RunFolder
 
-SEED = 2000
-GAMES_BETWEEN_QUICK_AGENTS, GAMES_WITH_EXPERT, GAMES_AGAINST_SEARCH = 6000, 300, 120
+SEED, GAMES = 2000, 3000
 
 CARD = """\
-# `ppo-v0` for {game}
+# `{name}` for {game}
 
 | | |
 |---|---|
-| command | `town train {name}` |
+| command | `town train {config}` |
 | seed | {seed} |
 | steps | {steps:,} |
-| time | {minutes:.0f} minutes of one core |
-| of which stepping the games | {games_share:.0%} |
-| of which the opponents' thinking | {opponents_share:.0%} |
+| processor time | {minutes:.0f} minutes |
+| weights' SHA-256 | `{checksum}` |
 
-Measured by `python -m benchmarks.ship RUN`, with 95% intervals, on deals that played no part in
+Measured by `python -m benchmarks.ship`, with 95% intervals, on deals that played no part in
 choosing the design or the checkpoint. Each row is also what
-`town eval AGENT --game {name} --seed {deals}` gives with the row's settings.
+`town eval {name} --game {game} --seed {deals}` gives with the row's settings.
+[The ladder](../../../docs/agents.md#the-ladder) has the stronger opponents.
 
 | agent | against | players | games | mean return | games won |
 |---|---|---|---|---|---|
@@ -42,55 +42,61 @@ choosing the design or the checkpoint. Each row is also what
 """
 
 
-def row(name: str, against: str | None, table: Ruleset, games: int, workers: int) -> str:
-    opponent = against and agent_for(against, table)
-    result = town_envs.evaluate(
-        agent_for(name, table), table, against=opponent, games=games, seed=SEED, workers=workers
-    )
+def row(name: str, folder: Path, against: str | None, table: Ruleset) -> str:
+    result = town_envs.evaluate(folder, table, against=against, games=GAMES, seed=SEED, quiet=True)
     mean = with_interval(result.mean, result.ci95, "+.3f" if against else ".2f")
     won = with_interval(result.win_rate, result.win_rate_ci95, ".1%") if against else ""
-    line = f"| {name} | {against or ''} | {table.num_players} | {result.games} | {mean} | {won} |"
-    print(line, flush=True)
-    return line
+    return f"| {name} | {against or ''} | {table.num_players} | {result.games} | {mean} | {won} |"
 
 
-def pairings(tables: list[Ruleset]) -> list[tuple[str, str | None, Ruleset, int]]:
-    if tables[0].game.is_solo:
-        return [("ppo", None, tables[0], GAMES_BETWEEN_QUICK_AGENTS)]
-    games = dict.fromkeys(("random", "greedy"), GAMES_BETWEEN_QUICK_AGENTS)
-    games["search"] = GAMES_AGAINST_SEARCH
-    return [
-        *(("ppo", against, table, games[against]) for against in games for table in tables),
-        *(("expert", against, tables[0], GAMES_WITH_EXPERT) for against in ("ppo", "search")),
-    ]
+def shipped_config(made_by: Config) -> str:
+    def same_run(config: Config) -> object:
+        return with_versions(config, made_by).resolved() | {"threads": None}
+
+    for path in sorted(shipped_folder("configs").glob("*.yaml")):
+        if same_run(read_config(path)[0]) == same_run(made_by):
+            return path.stem
+    raise ValueError("that run was not made by any config in configs/ as it stands")
+
+
+def ship(run: Path, name: str) -> Path:
+    checkpoint, config = find_checkpoint(run), RunFolder(run).config()
+    game, described = checkpoint.ruleset.game, checkpoint.description
+    folder = shipped_folder("checkpoints") / game.id / name
+    if not re.fullmatch(r"(ppo|expert)-v\d+", name):
+        raise ValueError(f"a pinned name is like ppo-v2, not {name}")
+    if folder.exists():
+        raise ValueError(f"{name} is already shipped for {game.id}: give the next version")
+    if config is None or described.steps < config.total_timesteps:
+        raise ValueError(f"{run} is not a finished run")
+    command = shipped_config(config)
+    with drafting(folder) as draft:
+        write_checkpoint(draft, described, {WEIGHTS: checkpoint.weights()})
+        opponents = [None] if game.is_solo else ["greedy-v0"]
+        card = CARD.format(
+            name=name,
+            game=game.id,
+            config=command,
+            seed=described.seed,
+            steps=described.steps,
+            minutes=described.cpu_seconds / 60,
+            checksum=Checkpoint.read(draft).checksum(),
+            deals=SEED,
+            rows="\n".join(row(name, draft, one, table) for one in opponents for table in config.tables),
+        )
+        (draft / "README.md").write_text(card, encoding="utf-8")
+    return folder
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("run", type=Path)
-    parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("name")
     arguments = parser.parse_args()
-    checkpoint, config = find_checkpoint(arguments.run), read_config(arguments.run / CONFIG)[0]
-    game, described = checkpoint.ruleset.game, checkpoint.description
-    if config.resolved() != read_config(game.name)[0].resolved():
-        parser.error(f"that run was not made by configs/{game.name}.yaml as it stands")
-    folder = shipped_folder("checkpoints") / game.id
-    folder.mkdir(exist_ok=True)
-    for name in DESCRIPTION, WEIGHTS:
-        shutil.copyfile(checkpoint.folder / name, folder / name)
-    log = read_progress(arguments.run)
-    card = CARD.format(
-        game=game.id,
-        name=game.name,
-        seed=described.seed,
-        steps=described.steps,
-        minutes=described.cpu_seconds / 60,
-        games_share=sum(line["time/games_share"] for line in log) / len(log),
-        opponents_share=sum(line["time/opponents_share"] for line in log) / len(log),
-        deals=SEED,
-        rows="\n".join(row(*pairing, arguments.workers) for pairing in pairings(config.tables)),
-    )
-    (folder / "README.md").write_text(card, encoding="utf-8")
+    try:
+        print((ship(arguments.run, arguments.name) / "README.md").read_text(encoding="utf-8"))
+    except ValueError as error:
+        parser.error(str(error))
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def stock_twin(model, samples, job):
 )
 def test_an_update_has_maskable_ppos_losses_gradients_and_weights(game, overrides):
     whole = "num_envs=40", "ppo.batch_size=320", "ppo.n_epochs=2", "anneal=false"
-    learner = learner_for(game, "ppo.learning_rate=0.01", *whole, *overrides)
+    learner = learner_for(game, "ppo.learning_rate=0.01", "ppo.clip_range=0.01", *whole, *overrides)
     learner.update()  # The policy has now moved on from the one that played, so ratios are clipped.
     model = learner.model
     twin = stock_twin(model, model.collector.rollout.samples[model.learnt_from], learner.job)

@@ -1,10 +1,11 @@
 """Refusing a run that would not fit in memory or in a checkpoint, before it starts."""
 
-import torch
+import itertools
 
 from town_envs.core.memory import bytes_for, require_memory
 from town_envs.network.checkpoints import MOST_TENSOR_BYTES, MOVES
 from town_envs.network.features import features_of
+from town_envs.network.scorer import RIVALS
 from town_training.configs.settings import PAST
 from town_training.learning.collector import ROWS_A_SAMPLE
 from town_training.learning.learner import Job
@@ -60,6 +61,16 @@ def check_budget(job: Job, *, is_compiled: bool) -> None:
 
 
 def _weight_count(job: Job) -> int:
-    """Our own networks are built with no memory behind them, since they may be too large."""
-    with torch.device("meta" if job.recipe.is_compiled else "cpu"):
+    """Our own networks are reckoned and not built, since they may be too large to build."""
+    design, ruleset = job.config.design, job.config.tables[0]
+    if not job.recipe.is_compiled or "net_arch" in design.kwargs:
         return sum(tensor.numel() for tensor in job.recipe.policy().state_dict().values())
+    if design.kind == MOVES:
+        towers = [(2 * features_of(ruleset.game, design.features).LAYOUT.size, RIVALS + 2)]
+    else:
+        towers = [(ruleset.layout.size, outputs) for outputs in (ruleset.action_count, 1)]
+    return sum(
+        (inputs + 1) * outputs
+        for first, last in towers
+        for inputs, outputs in itertools.pairwise([first, *design.net_arch, last])
+    )
