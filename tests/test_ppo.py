@@ -52,14 +52,14 @@ def stock_twin(model, samples, job):
 @pytest.mark.parametrize(
     ("game", "overrides"),
     [
-        ("town66", ["self_play.player_counts=[2, 4]", "policy.net_arch=[40, 33, 7]"]),
+        ("town66", ["self_play.player_counts=[2, 4]", "policy.net_arch=[40, 33, 20]"]),
         ("town66", ["ppo.clip_range_vf=0.05", "ppo.normalize_advantage=false", "ppo.gamma=0.9"]),
         ("town66_solo", ["ppo.max_grad_norm=1000"]),
     ],
 )
 def test_an_update_has_maskable_ppos_losses_gradients_and_weights(game, overrides):
     whole = "num_envs=40", "ppo.batch_size=320", "ppo.n_epochs=2", "anneal=false"
-    learner = learner_for(game, "ppo.learning_rate=0.01", "ppo.clip_range=0.01", *whole, *overrides)
+    learner = learner_for(game, "ppo.learning_rate=0.01", "ppo.clip_range=0.002", *whole, *overrides)
     learner.update()  # The policy has now moved on from the one that played, so ratios are clipped.
     model = learner.model
     twin = stock_twin(model, model.collector.rollout.samples[model.learnt_from], learner.job)

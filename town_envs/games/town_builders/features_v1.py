@@ -16,6 +16,7 @@ from town_envs.games.town_builders.rules import REFILL, SWAP
 from town_envs.games.town_builders.towns import COLOURS, ONE_CUBE, SEATS, TOWNS
 
 PER_SEAT = 9
+BY_TOWN = SEATS * TOWNS
 LAYOUT = features_v0.LAYOUT + Layout(
     ("turns", (5,), "one's own turns to come: none, one, two, three, more"),
     ("ending", (2,), "whether this round is the last, and the slots that will stay free"),
@@ -63,8 +64,11 @@ def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
         rules.play(after, action)
         coming, points = zeros(SEATS, np.int64), zeros(SEATS, np.float32)
         _forecast_cubes(after, coming, row)
+        room = zeros(COLOURS, np.int64)
+        for town in members(after.open_towns):
+            room[after.colour[town]] += after.slot_count - after.filled[town]
         for seat in range(after.num_players):
-            points[seat] = after.vp[seat] + _forecast_bonus(after, seat, coming[seat], row)
+            points[seat] = after.vp[seat] + _forecast_bonus(after, seat, coming[seat], room, row)
         _forecast_towns(after, coming, points, row)
         _describe_forecast(after, coming, points, row)
 
@@ -105,19 +109,28 @@ def _bankers_cubes(state: State, seat: int, wait: int) -> int:
 
 
 @compiled
-def _forecast_bonus(state: State, seat: int, coming: int, row: np.ndarray) -> float:
+def _top_three(cubes: np.ndarray, room: np.ndarray, with_room: bool) -> tuple[int, int, int]:
     first = second = third = 0
     for colour in range(COLOURS):
-        cubes = state.colour_cubes[seat, colour]
-        third = max(third, min(second, cubes))
-        second = max(second, min(first, cubes))
-        first = max(first, cubes)
+        count = cubes[colour] + room[colour] * with_room
+        third = max(third, min(second, count))
+        second = max(second, min(first, count))
+        first = max(first, count)
+    return first, second, third
+
+
+@compiled
+def _forecast_bonus(
+    state: State, seat: int, coming: int, room: np.ndarray, row: np.ndarray
+) -> float:
+    first, second, third = _top_three(state.colour_cubes[seat], room, False)
+    most, most_of_two, most_of_three = _top_three(state.colour_cubes[seat], room, True)
     to_pair, to_level = first - second, 2 * first - second - third
-    best = first + coming
-    if not state.max_only and coming >= to_pair:
-        best = max(best, 2 * (first + (coming - to_pair) // 2))
-    if not state.max_only and coming >= to_level:
-        best = max(best, 3 * (first + (coming - to_level) // 3))
+    best = min(first + coming, most)
+    if not state.max_only and coming >= to_pair and most_of_two >= first:
+        best = max(best, 2 * min(first + (coming - to_pair) // 2, most_of_two))
+    if not state.max_only and coming >= to_level and most_of_three >= first:
+        best = max(best, 3 * min(first + (coming - to_level) // 3, most_of_three))
     at = AT.prospects + PER_SEAT * seat
     row[at + 3], row[at + 4] = min(to_level, 6) / 3, best / 10
     row[at + 5] = min(max(coming - to_level, -2), 3) / 2
@@ -138,28 +151,36 @@ def _forecast_towns(state: State, coming: np.ndarray, points: np.ndarray, row: n
     for town in members(state.open_towns):
         free += state.slot_count - state.filled[town]
     row[AT.ending + 1] = (free - cubes) / 10
-    claims = zeros(SEATS, np.float32)
+    # Towns run innermost in these tables, so that each loop over them is one vector operation.
+    claims, ranks = zeros(BY_TOWN, np.float32), zeros(BY_TOWN, np.float32)
+    beaten, is_close = zeros(BY_TOWN, np.float32), zeros(BY_TOWN, np.float32)
+    more, doubts = zeros(TOWNS, np.float32), zeros(TOWNS, np.float32)
+    share = cubes / max(size(state.open_towns), 1)
+    for town in range(TOWNS):
+        more[town] = min(state.slot_count - state.filled[town], share)
+        doubts[town] = 0.001 + 0.02 * (cubes > 0) + 0.6 * more[town] / seats
+        for seat in range(seats):
+            claims[TOWNS * seat + town] = towns.claim(state, town, seat)
+    half, one = np.float32(0.5), np.float32(1)
+    for seat in range(seats):
+        for other in range(seats):
+            if other == seat:
+                continue
+            own, rival = np.uint64(TOWNS * seat), np.uint64(TOWNS * other)
+            for lane in range(np.uint64(TOWNS)):
+                gap = (claims[rival + lane] - claims[own + lane]) * np.float32(1 / ONE_CUBE)
+                lead = half * (np.ceil(gap) + np.floor(gap))
+                ranks[own + lane] += half + half * lead / np.sqrt(lead * lead + doubts[lane])
+                beaten[own + lane] += np.float32(gap > 0)
+                is_close[own + lane] += np.float32((gap > 0) & (gap < one))
     for town in range(towns.town_count(state)):
-        filled = int(state.filled[town])
-        more = min(state.slot_count - filled, cubes / max(size(state.open_towns), 1))
-        doubt = np.float32(0.02 + 0.7 * np.sqrt(more / seats) + 0.1 * (cubes > 0))
-        depth = _rows_at(state, filled + more)
+        depth, chance = _rows_at(state, state.filled[town] + more[town]), min(more[town] / seats, 1.0)
         for seat in range(seats):
-            claims[seat] = towns.claim(state, town, seat)
-        for seat in range(seats):
-            rank, places_behind, is_within_reach = np.float32(0), 0, False
-            for other in range(seats):
-                gap = claims[other] - claims[seat]
-                lead = np.ceil(abs(gap) / ONE_CUBE) - np.float32(0.5)
-                lead = np.copysign(lead, gap) if gap else np.float32(0)
-                rank += (other != seat) * (0.5 + 0.5 * lead / np.sqrt(lead * lead + doubt * doubt))
-                places_behind += gap > 0
-                is_within_reach |= 0 < gap < ONE_CUBE
-            presence = 1.0 if claims[seat] else min(more / seats, 1.0) * (coming[seat] > 0)
-            points[seat] += presence * _paid_at(state, depth - 1 - rank)
-            at = AT.prospects + PER_SEAT * seat
-            row[at + 6] += (claims[seat] > 0 and places_behind == 0) / 2
-            row[at + 7] += (is_within_reach and filled < state.slot_count) / 2
+            own, at = TOWNS * seat + town, AT.prospects + PER_SEAT * seat
+            presence = 1.0 if claims[own] else chance * (coming[seat] > 0)
+            points[seat] += presence * _paid_at(state, depth - 1 - ranks[own])
+            row[at + 6] += ((claims[own] > 0) & (beaten[own] == 0)) / 2
+            row[at + 7] += ((is_close[own] > 0) & (state.filled[town] < state.slot_count)) / 2
 
 
 @compiled
@@ -172,13 +193,10 @@ def _rows_at(state: State, cubes: float) -> float:
 @compiled
 def _paid_at(state: State, row: float) -> float:
     """`row_vp` between its rows, falling to 0 a row above the top."""
-    if row <= -1:
-        return 0.0
-    above = int(row + 1) - 1
-    less = state.row_vp[above] if above >= 0 else 0
-    return float(
-        less + (row - above) * (state.row_vp[min(above + 1, len(state.row_vp) - 1)] - less)
-    )
+    height = max(row + 1, 0.0)
+    whole, last = int(height), len(state.row_vp) - 1
+    less = state.row_vp[min(max(whole - 1, 0), last)] * (whole > 0)
+    return float(less + (height - whole) * (state.row_vp[min(whole, last)] - less))
 
 
 @compiled
