@@ -1,19 +1,25 @@
 """Bounds checks, the compile cache, and threaded batches in other processes."""
 
+import errno
 import json
 import os
 import shutil
 import subprocess
 import sys
+import types
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
 import town_envs
 from tests.test_examples import EXAMPLES
-from town_envs.core import kernels
+from town_envs.core import kernels, waiting
+from town_envs.core.bits import _nth_by_halving, nth
+from town_envs.core.compiling import kernel
 from town_envs.core.showing import FLOAT32
+from town_envs.games import find_game
 
 # Deals one game, and reports how the kernel that dealt it was come by.
 DEAL = """
@@ -28,6 +34,21 @@ states.deal(np.arange(1), np.ones(1, np.uint64))
 stats = kernels.deal(game).stats
 report = dict(states.position(0), hit=bool(stats.cache_hits), folder=stats.cache_path)
 print(json.dumps(report))
+"""
+
+# Every kernel's builder, in any module, that `town compile` does not call.
+UNCOMPILED = """
+import importlib, pkgutil, town_envs, town_training
+from town_training.cli import app
+
+app(["compile", "town66_solo", "town_builders", "--workers", "1"], standalone_mode=False)
+print([
+    f"{found.name}.{name}"
+    for package in (town_envs, town_training)
+    for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    for name, value in vars(importlib.import_module(found.name)).items()
+    if getattr(value, "__name__", "") == "compiled_for" and not value.cache_info().currsize
+])
 """
 
 IN_WORKERS = """
@@ -60,6 +81,7 @@ class Installation:
         for source in Path(town_envs.__file__).parent, EXAMPLES / "nim":
             ignore = shutil.ignore_patterns("__pycache__")
             shutil.copytree(source, folder / source.name, ignore=ignore)
+        self.cache = folder / "town_envs/core/__pycache__"
         kept = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
         self.env = kept | {"HOME": str(folder / "home"), "XDG_CACHE_HOME": str(folder / "home")}
 
@@ -76,6 +98,9 @@ class Installation:
         path = self.folder / name
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
+
+    def entries(self):
+        return sorted(path.name for path in self.cache.glob("*.nb?"))
 
     def block_cache_folders(self):
         """Permissions do not stop root, but a file in the folder's place stops anyone."""
@@ -140,6 +165,118 @@ def test_a_change_to_a_number_that_an_added_game_imports_is_noticed(installation
     assert installation.deal()["heaps"] != [1, 1, 1]
     installation.edit("nim/sizes.py", "7", "1")
     assert installation.deal()["heaps"] == [1, 1, 1]
+
+
+@pytest.mark.slow
+def test_entries_that_no_source_can_use_are_pruned(installation):
+    installation.deal("town66", "")
+    (of_town66,) = installation.entries()
+    others = ["theirs.f-3.py311.1.nbc", "theirs.f-3.py311.nbi"]
+    for name in *others, "kernels.deal_nim_0123456789ab-34.py311.nbi":
+        (installation.cache / name).touch()
+    installation.deal()
+    before = installation.entries()
+    installation.edit("nim/rules.py", "TALLEST = 7", "TALLEST = 6")
+    installation.deal()
+    after = installation.entries()
+    assert before[1:] == after[1:] == [of_town66, *others]
+    assert before[0] != after[0]
+
+
+@pytest.mark.slow
+def test_a_cache_that_can_no_longer_be_written_is_still_read(installation):
+    installation.deal()
+    read_only = "import nim, tempfile; tempfile.TemporaryFile = lambda dir: open(dir)"
+    dealt = installation.deal("nim", read_only)
+    assert dealt["hit"] and dealt["folder"] is None
+
+
+@pytest.fixture
+def constants(tmp_path, monkeypatch):
+    """A module of constants only, which `_answer` reads, and an empty cache."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(numba.config, "CACHE_LOCATOR_CLASSES", "", raising=False)
+    module = types.ModuleType("constants")
+    monkeypatch.setitem(sys.modules, "constants", module)
+    module.ANSWER = 42
+    return module
+
+
+@kernel
+def _answer(game, constants):
+    def answer():
+        return constants.ANSWER
+
+    return answer
+
+
+def answer(constants):
+    """What a new process would get, and whether it would come from the cache."""
+    compiled = _answer.__wrapped__(find_game("town66"), constants)
+    return compiled(), bool(compiled.stats.cache_hits)
+
+
+def test_a_damaged_entry_is_compiled_again(constants, tmp_path):
+    assert answer(constants) == (42, False)
+    (entry,) = tmp_path.rglob("*.nbc")
+    whole = entry.read_bytes()
+    for damaged in b"", whole[:-1], whole[:2000] + bytes(512) + whole[2512:]:
+        entry.write_bytes(damaged)
+        assert [answer(constants), answer(constants)] == [(42, False), (42, True)]
+
+
+def test_a_changed_constant_replaces_the_entry(constants, tmp_path):
+    answer(constants)
+    constants.ANSWER = 43
+    assert answer(constants) == (43, False)
+    assert len(list(tmp_path.rglob("*.nbc"))) == 1
+
+
+def test_each_processor_has_an_entry_of_its_own(constants, monkeypatch):
+    answer(constants)
+    with monkeypatch.context() as patch:
+        patch.setattr(numba.config, "CPU_NAME", "another")
+        assert answer(constants) == (42, False)
+    assert answer(constants) == (42, True)
+
+
+def test_a_failed_write_only_costs_the_cache(constants, tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    assert answer(constants) == answer(constants) == (42, False)
+
+
+def test_compiling_says_so_once_and_only_when_it_takes_long(constants, monkeypatch, capsys):
+    monkeypatch.setattr(waiting._Compiling, "said", False)
+    for patience, times_said in (1e6, 0), (0, 1), (0, 0):
+        monkeypatch.setattr(waiting, "_PATIENCE", patience)
+        constants.ANSWER += 1
+        answer(constants)
+        assert capsys.readouterr() == ("", f"{waiting.NOTICE}\n" * times_said)
+    assert not waiting.is_compiling()
+
+
+@kernel
+def _find_members(game):
+    def find_members(bits, index):
+        return nth(bits, index), _nth_by_halving(bits, index)
+
+    return find_members
+
+
+def test_both_ways_to_a_sets_nth_member_agree():
+    find = _find_members(find_game("town66"))
+    for bits in -1, 1, -(2**63), *np.random.default_rng(0).integers(-(2**63), 2**63, 20).tolist():
+        for index, member in enumerate(bit for bit in range(64) if bits >> bit & 1):
+            assert find(bits, index) == (member, member)
+
+
+@pytest.mark.slow
+def test_town_compile_leaves_no_kernel_out():
+    pytest.importorskip("torch")
+    assert subprocess.check_output([sys.executable, "-c", UNCOMPILED], text=True).endswith("[]\n")
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
 
 from town_envs.core.files import discard, write_whole
 from town_envs.core.ingredients import Ingredients, file_digest
@@ -26,59 +27,74 @@ from town_envs.core.ingredients import Ingredients, file_digest
 _SUFFIX = ".town.nbc"
 _CHECKSUM_SIZE = 32
 _FIRST_RELEASES_ENTRY = re.compile(r"\w+\.\w+_[0-9a-f]{12}-\d+\.py\d+\w*(\.nbi|\.\d+\.nbc)")
-_SETTINGS = "BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT"
+_SETTINGS = "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT"
 
 
 class CodeCache(caching.NullCache):
-    """One kernel's entries. Raises `RuntimeError` if there is no folder to write in."""
+    """One kernel's entries. If no folder is writable, `cache_path` is None."""
 
     def __init__(self, function: Callable[..., Any], role: str, ingredients: Ingredients) -> None:
         self._function, self._role, self._ingredients = function, role, ingredients
-        self._numba = caching.CompileResultCacheImpl(function)
-        self._folder = Path(self._numba.locator.get_cache_path())
+        try:
+            self._locator = caching.CompileResultCacheImpl(function).locator
+        except RuntimeError:
+            self._locator = None
 
     @property
-    def cache_path(self) -> str:
-        return str(self._folder)
+    def cache_path(self) -> str | None:
+        return self._locator and str(self._locator.get_cache_path())
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        path = self._path(_target(signature, context.codegen()))
-        try:
-            content = path.read_bytes()
-        except OSError:
-            return None
-        checksum, body = content[:_CHECKSUM_SIZE], content[_CHECKSUM_SIZE:]
-        if checksum != _checksum(path, body):
-            return None
-        if (
-            b"NRT_" in body
-        ):  # Only code that allocates needs numba's runtime, which is slow to load.
-            context.refresh()
-        return self._numba.rebuild(context, pickle.loads(body.partition(b"\n")[2]))
+        name = self._name(_target(signature, context.codegen()))
+        for folder in filter(None, [self.cache_path, self._first_choice()]):
+            if body := _checked_body(Path(folder, name)):
+                if b"NRT_" in body:  # Only code that allocates needs numba's slow-loading runtime.
+                    context.refresh()
+                return CompileResult._rebuild(context, *pickle.loads(body.partition(b"\n")[2]))
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        if not self._numba.check_cachable(result):
+        if self.cache_path is None or result.library.has_dynamic_globals:
             return
         target = _target(signature, result.codegen)
-        path = self._path(target)
+        path = Path(self.cache_path, self._name(target))
         files = {str(file): digest for file, digest in self._ingredients.files.items()}
         origin = {"purpose": [self._role, target, sorted(files)], "files": files}
-        body = json.dumps(origin).encode() + b"\n" + serialize.dumps(self._numba.reduce(result))
+        body = json.dumps(origin).encode() + b"\n" + serialize.dumps(result._reduce())
         with contextlib.suppress(OSError):  # A full or read-only disk only costs the next start.
-            self._folder.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             # numba's locators give each installation its own folders. Other locators may not.
-            if type(self._numba.locator).__module__ == caching.__name__:
-                self._prune(origin["purpose"])
+            if type(self._locator).__module__ == caching.__name__:
+                _prune(path.parent, origin["purpose"])
             write_whole(path, _checksum(path, body) + body)
 
-    def _path(self, target: str) -> Path:
-        return self._folder / f"{self._function.__qualname__}_{target}{_SUFFIX}"
+    def _name(self, target: str) -> str:
+        return f"{self._function.__qualname__}_{target}{_SUFFIX}"
 
-    def _prune(self, replaced: object) -> None:
-        for path in self._folder.iterdir():
-            is_ours = path.name.endswith(_SUFFIX)
-            if _is_stale(path, replaced) if is_ours else _FIRST_RELEASES_ENTRY.fullmatch(path.name):
-                discard(path)
+    def _first_choice(self) -> Path:
+        """The folder that numba passes over if it is read-only, as in an image that was built."""
+        source = self._function.__code__.co_filename
+        if not numba.config.CACHE_DIR:
+            return Path(source).with_name("__pycache__")
+        return Path(
+            numba.config.CACHE_DIR, caching._CacheLocator.get_suitable_cache_subpath(source)
+        )
+
+
+def _checked_body(path: Path) -> bytes | None:
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    checksum, body = content[:_CHECKSUM_SIZE], content[_CHECKSUM_SIZE:]
+    return body if checksum == _checksum(path, body) else None
+
+
+def _prune(folder: Path, replaced: object) -> None:
+    for path in folder.iterdir():
+        is_ours = path.name.endswith(_SUFFIX)
+        if _is_stale(path, replaced) if is_ours else _FIRST_RELEASES_ENTRY.fullmatch(path.name):
+            discard(path)
 
 
 def _is_stale(path: Path, replaced: object) -> bool:
@@ -98,8 +114,7 @@ def _is_stale(path: Path, replaced: object) -> bool:
 def _target(signature: Any, codegen: Any) -> str:
     """Stands for the argument types, the processor and the compiler."""
     versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__
-    settings = [getattr(numba.config, name) for name in _SETTINGS]
-    settings[0] = bool(settings[0])
+    settings = [bool(numba.config.BOUNDSCHECK), *(getattr(numba.config, n) for n in _SETTINGS)]
     described = f"{signature} {codegen.magic_tuple()} {versions} {settings}"
     return hashlib.sha256(described.encode()).hexdigest()[:12]
 

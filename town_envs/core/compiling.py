@@ -1,6 +1,5 @@
 """Turning a game's plain functions into machine code that is cached on disk."""
 
-import contextlib
 import functools
 import gc
 import hashlib
@@ -55,8 +54,7 @@ def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
         function.__qualname__ = f"{function.__name__}_{game.name}_{fingerprint}"
         dispatcher = numba.njit(function, nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS)
         if all(map(_is_as_imported, ingredients.files)):
-            with contextlib.suppress(RuntimeError):  # No folder is writable.
-                dispatcher._cache = CodeCache(function, role, ingredients)
+            dispatcher._cache = CodeCache(function, role, ingredients)
         return cast(Kernel, dispatcher)
 
     return compiled_for
