@@ -1,0 +1,118 @@
+"""Compiling everything ahead, by using each part of the package once."""
+
+import importlib.util
+import itertools
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+import town_envs
+import town_training
+from town_envs.agents import registry
+from town_envs.api.batch import LARGEST_CACHED
+from town_envs.arena.executor import open_executor
+from town_envs.core import kernels, waiting
+from town_envs.core.game import Game
+from town_envs.core.measures import win_shares
+from town_envs.core.showing import FLOAT32, UINT8
+from town_envs.registration import make_env, make_vector_env
+
+Use = Callable[[Game], None]
+
+_TINY_RUN = {
+    "num_envs": 8,
+    "total_timesteps": 64,
+    "threads": 1,
+    "ppo": {"n_steps": 8, "batch_size": 32},
+    "search": {"simulations": 2, "games": 2, "gate_games": 2},
+    "evaluation": {"games": 2},
+}
+
+
+def compile_all(games: Sequence[Game], workers: int) -> None:
+    if kernels.deal(games[0]).stats.cache_path is None:  # type: ignore[attr-defined]
+        raise ValueError("no folder can hold compiled code: set NUMBA_CACHE_DIR to a writable one")
+    # The longest first. Neighbouring tasks are of different games, so they share no kernel.
+    uses: list[Use] = [_players, _batches, _environments, _measures]
+    if all(map(importlib.util.find_spec, ("torch", "sb3_contrib"))):
+        uses.insert(0, _training)
+    tasks = list(itertools.product(uses, games))
+    with open_executor(min(workers, len(tasks))) as executor:
+        executor.map(_run, tasks, label="compiling")
+
+
+def _run(task: tuple[Use, Game]) -> None:
+    use, game = task
+    waiting.keep_quiet()
+    use(game)
+
+
+def _batches(game: Game) -> None:
+    too_many_for_the_cache = LARGEST_CACHED // (4 * game.ruleset().layout.size) + 1
+    for count, dtype in (1, FLOAT32), (1, UINT8), (too_many_for_the_cache, FLOAT32):
+        games = town_envs.batch(game, count, seed=0, dtype=dtype)
+        games.reset()
+        games.observe(0)
+        games.step(games.sample_actions())
+        games.restore(games.snapshot())
+        games.resample(0)
+
+
+def _environments(game: Game) -> None:
+    env = make_env(game, render_mode="svg" if game.has_module("drawing") else "ansi")
+    env.reset(seed=0)
+    env.reset(options={"position": env.position()})
+    env.resampled(0)
+    env.state()
+    env.render()
+    for dtype in FLOAT32, UINT8:
+        envs = make_vector_env(game, dtype=dtype)
+        envs.reset(seed=0)
+        envs.step(envs.sample_actions())
+        envs.action_masks()
+
+
+def _players(game: Game) -> None:
+    games = town_envs.batch(game, seed=0)
+    observations = games.reset().observation
+    built_in = [name for name in registry.offered() if registry.pinned(name) != name]
+    for name in itertools.chain.from_iterable(map(registry.versions_of, built_in)):
+        agent = registry.make_agent(name, 0)
+        try:
+            agent.check(games.ruleset)
+        except ValueError:  # No network is shipped for an added game.
+            continue
+        agent.act_batch(games)
+    for version in _feature_versions(game):
+        town_envs.move_features(game, observations, version=version)
+
+
+def _measures(game: Game) -> None:
+    games = town_envs.batch(game, 8, seed=0, auto_reset=False)
+    games.reset()
+    states = games.states
+    tally = game.module("measures").Tally(states) if game.has_module("measures") else None
+    while len(rows := states.unfinished()):
+        actions = games.sample_actions()[rows]
+        if tally:
+            tally.watch(states, rows, actions)
+        states.play(rows, actions)
+    wins = win_shares(states.results(np.arange(len(states))).ranks)
+    if tally:
+        tally.measures(states, wins)
+
+
+def _training(game: Game) -> None:
+    for dtype in FLOAT32, UINT8:
+        envs = town_training.make_vec_env(game.id, 1, dtype=dtype)
+        envs.reset()
+        envs.step(envs.sample_actions())
+    for version, algorithm in itertools.product(_feature_versions(game), ("ppo", "search")):
+        config = {"game": game.id, "algorithm": algorithm, "policy": {"features": version}}
+        with tempfile.TemporaryDirectory() as folder:
+            town_training.train(_TINY_RUN | config, folder, quiet=True)
+
+
+def _feature_versions(game: Game) -> Iterator[int]:
+    return itertools.takewhile(lambda n: game.has_module(f"features_v{n}"), itertools.count())
