@@ -209,7 +209,7 @@ def test_uint8_reaches_every_call_that_observes_and_any_game(monkeypatch):
 
 def test_a_batch_too_large_for_the_processors_cache_gives_the_same_steps(monkeypatch):
     expected = run(fresh("town66", 601), 20)
-    monkeypatch.setattr("town_envs.api.batch._LARGEST_CACHED", 0)
+    monkeypatch.setattr("town_envs.api.batch.LARGEST_CACHED", 0)
     with fresh("town66", 601, threads=2) as games:
         assert run(games, 10) == expected[:10]
         with pickle.loads(pickle.dumps(games)) as twin:

@@ -25,6 +25,7 @@ from tests.singles import (
     started,
     walk,
 )
+from town_envs import AECGame
 
 every_way_to_copy = pytest.mark.parametrize(
     "duplicate",
@@ -209,3 +210,35 @@ def test_a_reset_between_finished_seats_starts_a_whole_game(game):
     env.step(None)
     env.reset(seed=0)
     assert future(env) == future(started(game))
+
+
+@every_kind
+def test_with_copy_false_arrays_are_reused_and_the_game_is_the_same(kind):
+    def arrays(env):
+        action = legal_actions(env)[0]
+        if isinstance(env, AECGame):
+            env.step(action)
+            return list(env.last()[0].values())
+        observation, *_, info = env.step(action)
+        return [observation, info["action_mask"]]
+
+    copying, reusing = started(kind), started(kind, copy=False)
+    first = arrays(reusing)
+    assert all(map(np.array_equal, first, arrays(copying)))
+    twin = copy.deepcopy(reusing)
+    assert all(map(np.shares_memory, first, arrays(reusing)))
+    assert all(map(np.array_equal, first, arrays(copying)))
+    assert not any(map(np.shares_memory, first, arrays(twin)))
+    assert future(twin) == future(reusing) == future(copying)
+
+
+@multiplayer_games
+def test_finished_seats_leave_as_pettingzoo_has_them_leave(game):
+    *_, ours = walk(started(game, num_players=3))
+    stock = copy.deepcopy(ours)
+    names = "agents agent_selection rewards _cumulative_rewards terminations truncations infos"
+    while stock.agents:
+        ours.step(None)
+        stock._was_dead_step(None)
+        for name in names.split():
+            assert getattr(ours, name) == getattr(stock, name)

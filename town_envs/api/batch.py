@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from town_envs.api import batch_kernels
-from town_envs.api.batch_kernels import DEAL, WAIT
+from town_envs.api.batch_kernels import DEAL, RESTORE, WAIT
 from town_envs.api.buffers import Buffers
 from town_envs.api.misuse import IllegalActions, OutOfOrderError, not_reset_yet
 from town_envs.api.snapshots import Snapshots
@@ -21,7 +21,8 @@ from town_envs.core.state import NOBODY
 from town_envs.core.states import States, for_kernels, integers
 from town_envs.games import find_game
 
-_LARGEST_CACHED = 16_000_000  # bytes of float32 observations; more go past the processor's cache
+LARGEST_CACHED = 16_000_000  # bytes of float32 observations; more go past the processor's cache
+_NONE_SAVED = np.empty((0, 0), np.uint64)
 
 
 class Step(NamedTuple):
@@ -93,7 +94,7 @@ class Batch:
         self._snapshots = Snapshots(self.states, self._ended_by, self._crew)
         self._observations = Buffers((count, ruleset.layout.size), self._dtype)
         self._masks = Buffers((count, ruleset.action_count), np.int8)
-        is_large = self._dtype == FLOAT32 and self._observations.nbytes > _LARGEST_CACHED
+        is_large = self._dtype == FLOAT32 and self._observations.nbytes > LARGEST_CACHED
         self._streams = is_large and ruleset.layout.size <= MOST_STAGED
         self._reused: Step | None = None
         self._started = self._closed = False
@@ -153,9 +154,10 @@ class Batch:
             rows = self._chosen(rows, distinct=True)
             if len(rows) < self.num_envs:
                 self.started()
-            self._snapshots.put_back(saved, rows)
+            verified = self._snapshots.verified(saved, len(rows))
             self._orders[:] = WAIT
-            return self._advance()
+            self._orders[rows] = RESTORE - self._rows[: len(rows)]
+            return self._advance(verified)
 
     def resample(self, seed: int | None = None, rows: Any = None) -> None:
         """Deal again all that each seat to move cannot see, future chance included."""
@@ -237,13 +239,13 @@ class Batch:
         if self._closed:
             raise OutOfOrderError("this batch is closed")
 
-    def _advance(self) -> Step:
+    def _advance(self, saved: np.ndarray = _NONE_SAVED) -> Step:
         """Carry out the orders, and show every game."""
         step = self._reused or self._new_step()
         games = self.states.records, self._ended.records, self._ended_by, self._orders
         advance = batch_kernels.advance(self.states.game, self._dtype, self._streams)
         try:
-            self._crew.run(advance, *games, self._auto_reset, *step)
+            self._crew.run(advance, *games, saved, self._auto_reset, *step)
         except Exception:
             self._started = False  # A fault in the rules leaves some games half moved.
             raise

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from town_envs.api.snapshots import copy_state
 from town_envs.core.chance import derive
 from town_envs.core.compiling import Kernel, State, kernel
 from town_envs.core.crew import Job, next_share
@@ -16,6 +17,7 @@ from town_envs.core.state import NOBODY, is_legal, is_over, random_move
 
 # An order is an action, or one of these.
 WAIT, DEAL = -1, -2
+RESTORE = -3  # less the number of a row of `saved`
 _STAGE = LINE + MOST_STAGED + LINE
 
 
@@ -34,6 +36,7 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
         ended: State,
         ended_by: np.ndarray,
         orders: np.ndarray,
+        saved: np.ndarray,
         restarts: bool,
         *step: Any,
     ) -> None:
@@ -45,6 +48,9 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
                 state, order = states[i], orders[i]
                 if not streams:
                     prefetch(observations, i + 1, 0)
+                if order <= RESTORE:
+                    copy_state(state, saved[RESTORE - order])
+                    ended_by[i] = saved[RESTORE - order, saved.shape[1] - 2]
                 if order >= 0:
                     ended_by[i] = state.to_move
                     play_and_pay(rules, state, order, rewards[i])

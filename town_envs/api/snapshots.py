@@ -9,11 +9,12 @@ import hashlib
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from town_envs.api.buffers import Buffers
+from town_envs.core.chance import derive
 from town_envs.core.compiling import Kernel, compiled, kernel
 from town_envs.core.crew import Crew, Job, next_share
 from town_envs.core.game import Game, Ruleset
@@ -21,29 +22,31 @@ from town_envs.core.ingredients import Ingredients
 from town_envs.core.state import is_over
 from town_envs.core.states import States, for_kernels
 
+_HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
+
 
 class Snapshots:
-    """Saves and restores the games in `states`, with each one's entry in `ended_by`."""
+    """Saves the games in `states`, with each one's entry in `ended_by`, and checks saved ones."""
 
     def __init__(self, states: States, ended_by: np.ndarray, crew: Crew) -> None:
         self._states, self._ended_by, self._crew = states, ended_by, crew
         self._size = 8 * (_words_in(states.game) + 2)
+        self._whole = Buffers((len(states), self._size), np.uint8)
 
     def take(self, rows: np.ndarray) -> np.ndarray:
-        saved = np.empty((len(rows), self._size), np.uint8)
+        is_whole = len(rows) == len(self._states)
+        saved = self._whole.take() if is_whole else np.empty((len(rows), self._size), np.uint8)
         arguments = self._states.records, self._ended_by, rows, saved.view(np.uint64), self._keys
         self._crew.run(_save(self._states.game), *arguments, count=len(rows))
         return saved
 
-    def put_back(self, saved: object, rows: np.ndarray) -> None:
-        words, game = self._shaped(saved, len(rows)).view(np.uint64), self._states.game
-        true = np.empty(len(rows), np.bool_)
-        self._crew.run(_verify(game), words, self._keys, true, count=len(rows))
+    def verified(self, saved: object, count: int) -> np.ndarray:
+        """`saved` as rows of words, if it is so many true snapshots."""
+        words, true = self._shaped(saved, count).view(np.uint64), np.empty(count, np.bool_)
+        self._crew.run(_verify(self._states.game), words, self._keys, true, count=count)
         if not true.all():
             raise self._refusal(f"row {true.argmin()} was altered, or is not")
-        self._crew.run(
-            _load(game), self._states.records, self._ended_by, rows, words, count=len(rows)
-        )
+        return words
 
     @functools.cached_property
     def _keys(self) -> np.ndarray:
@@ -69,7 +72,7 @@ class Snapshots:
 
 def _keys_for(ruleset: Ruleset) -> np.ndarray:
     identity = f"{ruleset.game.id} {ruleset.option_values()} {_rules_digest(ruleset.game)}"
-    keys = hashlib.shake_128(identity.encode()).digest(8 * (_words_in(ruleset.game) + 2))
+    keys = hashlib.shake_128(identity.encode()).digest(8 * (_words_in(ruleset.game) + 1))
     return np.frombuffer(keys, np.uint64).copy()
 
 
@@ -84,46 +87,33 @@ def _words_in(game: Game) -> int:
 
 
 @intrinsic
-def _mix(_: Any, first: Any, second: Any) -> Any:
-    """The two halves of the 128-bit product, laid over one another."""
-
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        wide, word = ir.IntType(128), ir.IntType(64)
-        product = builder.mul(*(builder.zext(arg, wide) for arg in args))
-        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), word)
-
-    return types.uint64(types.uint64, types.uint64), generate
-
-
-@intrinsic
-def _copy_state(_: Any, target: Any, source: Any) -> Any:
+def copy_state(_: Any, target: Any, source: Any) -> Any:
     """From a state to the start of a row, or back."""
     size = (source if isinstance(source, types.Record) else target).size
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointers = (
-            arg
-            if isinstance(kind, types.Record)
-            else context.make_array(kind)(context, builder, arg).data
-            for kind, arg in zip(signature.args, args, strict=True)
-        )
-        cgutils.raw_memcpy(
-            builder,
-            *(builder.bitcast(each, cgutils.voidptr_t) for each in pointers),
-            cgutils.intp_t(size),
-            1,
-        )
+        def start_of(kind: Any, value: Any) -> Any:
+            is_state = isinstance(kind, types.Record)
+            data = value if is_state else context.make_array(kind)(context, builder, value).data
+            return builder.bitcast(data, cgutils.voidptr_t)
+
+        cgutils.raw_memcpy(builder, *map(start_of, signature.args, args), cgutils.intp_t(size), 1)
 
     return types.void(target, source), generate
 
 
 @compiled
 def _seal(row: np.ndarray, keys: np.ndarray, words: int) -> np.uint64:
-    """Over the state's `words` and the one after them."""
-    seal = _mix(row[words] ^ keys[words], row[words - 1] ^ keys[words + 1])
-    for pair in range(words // 2):
-        seal += _mix(row[2 * pair] ^ keys[2 * pair], row[2 * pair + 1] ^ keys[2 * pair + 1])
-    return seal  # type: ignore[no-any-return]
+    """Of a row's first `words`. As in XXH3, it takes only products that vector units are quick at.
+
+    A product alone would miss a change to one half of a word whose other half equals its key.
+    """
+    products = sums = np.uint64(0)
+    for index in range(words):
+        keyed = row[index] ^ keys[index]
+        products += (keyed & _LOW_HALF) * (keyed >> _HALF)
+        sums += keyed
+    return derive(derive(products, 0) + sums, 0)
 
 
 @kernel
@@ -136,10 +126,10 @@ def _save(game: Game) -> Kernel:
         while share.stop:
             for i in share:
                 state, row = states[rows[i]], saved[i]
-                _copy_state(row, state)
                 # A restarted game's entry in `ended_by` is about the game before it.
                 row[words] = ended_by[rows[i]] if is_over(state) else 0
-                row[words + 1] = _seal(row, keys, words)
+                copy_state(row, state)
+                row[words + 1] = _seal(row, keys, words + 1)
             share = next_share(job, share)
 
     return save
@@ -153,23 +143,7 @@ def _verify(game: Game) -> Kernel:
         share = next_share(job, range(0))
         while share.stop:
             for i in share:
-                true[i] = saved[i, words + 1] == _seal(saved[i], keys, words)
+                true[i] = saved[i, words + 1] == _seal(saved[i], keys, words + 1)
             share = next_share(job, share)
 
     return verify
-
-
-@kernel
-def _load(game: Game) -> Kernel:
-    words = _words_in(game)
-
-    def load(job: Job, *arrays: Any) -> None:
-        states, ended_by, rows, saved = arrays
-        share = next_share(job, range(0))
-        while share.stop:
-            for i in share:
-                _copy_state(states[rows[i]], saved[i])
-                ended_by[rows[i]] = saved[i, words]
-            share = next_share(job, share)
-
-    return load

@@ -110,18 +110,6 @@ class Tactics(Protocol):
         """Rate each legal action, higher being better, on what the seat to move may see."""
 
 
-class Features(Protocol):
-    """`features.py`: what the move-scoring policy is shown. Optional, and compiled."""
-
-    WIDTH: int
-
-    def restore(self, observation: np.ndarray, state: State) -> None:
-        """Make a configured state one that seat 0, to move, would observe this way."""
-
-    def describe_moves(self, state: State, actions: np.ndarray, rows: np.ndarray) -> None:
-        """Fill one zeroed row of `WIDTH` numbers for each legal action."""
-
-
 @dataclasses.dataclass(frozen=True)
 class Game:
     """A game, found by the name of its package. Modules are imported when first needed."""

@@ -15,6 +15,7 @@ TOWN = Layout(
 )
 AT = TOWN.starts()
 TILE_WIDTH = 2 * SIDE
+_TILE_BITS = 1 << COLOUR.astype(np.int64) | 1 << SIDE + SHAPE.astype(np.int64)
 
 
 @compiled
@@ -25,9 +26,9 @@ def observe_town(state: State, out: np.ndarray) -> None:
 
 
 @compiled
-def observe_tile(tile: int, out: np.ndarray, start: int) -> None:
-    out[start + COLOUR[tile]] = 1
-    out[start + SIDE + SHAPE[tile]] = 1
+def tile_bits(tile: int) -> int:
+    """A tile's `TILE_WIDTH` values, for `write_bits`: its colour, then its shape."""
+    return int(_TILE_BITS[tile])
 
 
 @compiled
@@ -46,7 +47,7 @@ def restore_town(observation: np.ndarray, face_down: int, state: State) -> None:
 
 @compiled
 def restore_tile(observation: np.ndarray, start: int) -> int:
-    """The tile that `observe_tile` wrote, or -1 if there is none."""
+    """The tile whose `tile_bits` were written, or -1 if there is none."""
     for colour in members(read_bits(observation, start, SIDE)):
         for shape in members(read_bits(observation, start + SIDE, SIDE)):
             return int(SIDE * colour + shape)

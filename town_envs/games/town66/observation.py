@@ -6,7 +6,7 @@ from town_envs.core.bits import members, size, write_bits
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.core.state import seat_after
-from town_envs.games.tiles.observation import TILE_WIDTH, TOWN, observe_tile, observe_town
+from town_envs.games.tiles.observation import TILE_WIDTH, TOWN, observe_town, tile_bits
 from town_envs.games.tiles.town import SIDE, TILES, tiles_of_colour
 from town_envs.games.town66.options import Options
 from town_envs.games.town66.rules import HAND, SEATS, STILL_IN, unseen_by
@@ -24,7 +24,7 @@ LAYOUT = TOWN + Layout(
 HIDDEN = Layout(("hands", (SEATS, 6, 6), "seat, colour, shape: 1 for a tile in that hand"))
 AT = LAYOUT.starts()
 WRITE_ONLY = True
-ALWAYS_WRITTEN = TOWN.size
+ALWAYS_WRITTEN = AT.backs
 _QUARTERS = np.arange(HAND + 1, dtype=np.float32) / HAND
 _OUT = np.float32([0 if order == STILL_IN else (order + 1) / SEATS for order in range(SEATS + 1)])
 
@@ -36,8 +36,10 @@ def layout(options: Options) -> Layout:
 @compiled
 def observe(state: State, seat: int, out: np.ndarray) -> None:
     observe_town(state, out)
+    hand = 0
     for slot, tile in enumerate(members(state.hands[seat])):
-        observe_tile(tile, out, AT.hand + TILE_WIDTH * slot)
+        hand |= tile_bits(tile) << TILE_WIDTH * slot
+    write_bits(out, AT.hand, hand, HAND * TILE_WIDTH)
     write_bits(out, AT.unseen, unseen_by(state, seat), TILES)
     for place in range(state.num_players):
         other = seat_after(state, seat, place)

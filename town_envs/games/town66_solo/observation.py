@@ -5,7 +5,7 @@ import numpy as np
 from town_envs.core.bits import write_bits
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
-from town_envs.games.tiles.observation import TILE_WIDTH, TOWN, observe_tile, observe_town
+from town_envs.games.tiles.observation import TILE_WIDTH, TOWN, observe_town, tile_bits
 from town_envs.games.tiles.town import CELLS, TILES
 from town_envs.games.town66_solo.options import MOST_FLIPS, Options
 from town_envs.games.town66_solo.rules import FULL_STACK, STACKS, flips_left, top, unseen
@@ -26,7 +26,7 @@ HIDDEN = Layout(
 )
 AT = LAYOUT.starts()
 WRITE_ONLY = True
-ALWAYS_WRITTEN = AT.tops
+ALWAYS_WRITTEN = LAYOUT.size
 
 
 def layout(options: Options) -> Layout:
@@ -38,10 +38,12 @@ def observe(state: State, seat: int, out: np.ndarray) -> None:
     observe_town(state, out)
     write_bits(out, AT.face_down, state.face_down, CELLS)
     write_bits(out, AT.unseen, unseen(state), TILES)
+    tops = 0
     for stack in range(STACKS):
         if state.heights[stack] > 0:
-            observe_tile(top(state, stack), out, AT.tops + TILE_WIDTH * stack)
+            tops |= tile_bits(top(state, stack)) << TILE_WIDTH * stack
         out[AT.heights + stack] = state.heights[stack] * (1 / FULL_STACK)
+    write_bits(out, AT.tops, tops, STACKS * TILE_WIDTH)
     out[AT.flips_left] = flips_left(state) * (1 / MOST_FLIPS)
 
 
@@ -50,4 +52,4 @@ def reveal(state: State, out: np.ndarray) -> None:
     for stack in range(STACKS):
         for depth in range(state.heights[stack]):
             tile = state.stacks[stack, state.heights[stack] - 1 - depth]
-            observe_tile(tile, out, TILE_WIDTH * (FULL_STACK * stack + depth))
+            write_bits(out, TILE_WIDTH * (FULL_STACK * stack + depth), tile_bits(tile), TILE_WIDTH)

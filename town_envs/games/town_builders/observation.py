@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from town_envs.core.bits import write_bits
+from town_envs.core.bits import only, write_bits
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.core.scratch import zeros
@@ -38,21 +38,25 @@ HIDDEN = Layout()
 # Only the size of `slots` depends on the options, so every field up to it starts at a fixed place.
 AT = layout(Options()).starts()
 WRITE_ONLY = True
+ALWAYS_WRITTEN = AT.seated
 _ENTRIES = TOWNS * SEATS
 
 
 @compiled
 def observe(state: State, seat: int, out: np.ndarray) -> None:
-    for town in range(town_count(state)):
-        out[AT.colour + COLOURS * town + state.colour[town]] = 1
+    colours = characters = 0
+    for town in range(TOWNS):
+        colours |= (town < town_count(state)) << COLOURS * town + state.colour[town]
+    write_bits(out, AT.colour, colours, TOWNS * COLOURS)
     for place in range(state.num_players):
         other = seat_after(state, seat, place)
-        out[AT.character + MOST_CHARACTERS * place + state.character[other]] = 1
+        characters |= only(MOST_CHARACTERS * place + state.character[other])
         out[AT.seated + place] = 1
         out[AT.hand + place] = state.hand[other] * (1 / CUBES)
         out[AT.stock + place] = state.stock[other] * (1 / CUBES)
         out[AT.vp + place] = state.vp[other] * (1 / VP_SCALE)
         out[AT.to_move + place] = other == state.to_move
+    write_bits(out, AT.character, characters, SEATS * MOST_CHARACTERS)
     out[AT.phase + state.phase] = state.to_move >= 0
     for age in range(state.invested_count):
         out[AT.invested + TOWNS * age + state.invested[state.invested_count - 1 - age]] = 1
@@ -65,17 +69,18 @@ def observe(state: State, seat: int, out: np.ndarray) -> None:
 @compiled
 def _observe_slots(state: State, seat: int, out: np.ndarray) -> None:
     slots, seats = np.int64(state.slot_count), np.int64(state.num_players)
-    for town in range(town_count(state)):
-        start = AT.slots + slots * SEATS * town
-        if seats * slots < 64:  # As a rule a town fits in one word, which is quicker to write.
+    if SEATS * slots < 64:  # As a rule a town fits in one word, which is quicker to write.
+        for town in range(town_count(state)):
             held = 0
-            for other in range(seats):
-                held |= np.int64(state.slots[town, other]) << slots * _place(state, seat, other)
-            write_bits(out, start, held, seats * slots)
-        else:
-            for other in range(seats):
-                place = _place(state, seat, other)
-                write_bits(out, start + slots * place, np.int64(state.slots[town, other]), slots)
+            for other in range(SEATS):
+                held |= np.int64(state.slots[town, other]) << slots * other
+            from_own_seat = held >> slots * seat | held << slots * (seats - seat)
+            write_bits(out, AT.slots + slots * SEATS * town, from_own_seat, seats * slots)
+        return
+    for town in range(town_count(state)):
+        for other in range(seats):
+            start = AT.slots + slots * (SEATS * town + _place(state, seat, other))
+            write_bits(out, start, np.int64(state.slots[town, other]), slots)
 
 
 @compiled
