@@ -29,23 +29,23 @@ def test_the_page_has_a_place_for_every_part(tmp_path):
     assert page.read_text(encoding="utf-8").count("a new table") == len(PARTS) + 1
 
 
-@pytest.mark.parametrize("space_samples", [False, True])
-def test_the_steps_of_finished_seats_are_not_counted(space_samples):
+def test_the_steps_of_finished_seats_are_not_counted():
     env, actions = town66_v0.env(num_players=3), []
     step = env.step
     env.step = lambda action: (actions.append(action), step(action))
-    assert aec_loop(env, space_samples).play() == len(actions) - 3
+    assert aec_loop(env)() == len(actions) - 3
     assert actions.count(None) == 3
 
 
 def test_the_vector_environments_resets_are_not_counted():
-    loop = ours.gymnasium_vector(1)
-    assert {loop.play() for _ in range(100)} == {0, 1}
+    play = ours.gymnasium_vector(1)
+    assert {play() for _ in range(100)} == {0, 1}
 
 
 def test_a_worker_reports_timings_and_failures():
     with Worker() as worker:
-        timing = Timing(*worker.call("worker:time_loop", 0.01, "ours:batch", "town66_solo", 8, 1))
+        loop = "ours:batch", "town66_solo", 8, 1, "float32"
+        timing = Timing(*worker.call("worker:time_loop", 0.01, *loop))
         assert timing.steps > 0 and timing.steps % 8 == 0 and timing.seconds >= 0.01
         with pytest.raises(ChildProcessError, match="no_such_game"):
             worker.call("footprint:leak", "no_such_game", 1)

@@ -6,18 +6,18 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.speed import growth, rates, report, startup
+from benchmarks.speed import growth, report, speeds, startup
 from benchmarks.speed.plan import GAMES, Plan
 from benchmarks.speed.worker import ROOT
 
 PAGE = ROOT / "docs" / "performance.md"
-PLOT = ROOT / "docs" / "images" / "batch-size.png"
 PARTS = {
-    "single": rates.single_environments,
-    "batch": rates.batches,
-    "vector": rates.vector_environments,
+    "single": speeds.single_environments,
+    "batch": speeds.batches,
+    "search": speeds.searching,
+    "vector": speeds.vector_environments,
     "growth": growth.growth,
-    "leak": growth.leaks,
+    "memory": growth.memory,
     "startup": startup.startup,
 }
 
@@ -38,7 +38,7 @@ def main() -> None:
 
     writes = not (asked.quick or asked.game or asked.no_write)
     games = (asked.game,) if asked.game else tuple(GAMES)
-    plan = Plan(asked.peers.absolute(), games, PLOT if writes else None)
+    plan = Plan(asked.peers.absolute(), games)
     print(machine := report.machine())
     for part in asked.only:
         start = time.perf_counter()

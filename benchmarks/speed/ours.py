@@ -11,43 +11,49 @@ import town_training
 from benchmarks.speed.aec_loop import aec_loop
 from benchmarks.speed.worker import Loop
 
-
-def aec(game: str, space_samples: bool) -> Loop:
-    return aec_loop(getattr(town_envs, f"{game}_v0").env(), space_samples)
+_OPENING_MOVES = 30
 
 
-def gymnasium_solo(space_samples: bool) -> Loop:
-    env: Any = gymnasium.make("town_envs:Town66Solo-v0")
-    space = env.action_space
+def aec(game: str, copy: bool) -> Loop:
+    return aec_loop(getattr(town_envs, f"{game}_v0").env(copy=copy))
+
+
+def gymnasium_solo(copy: bool) -> Loop:
+    # Gymnasium's checker warns of arrays that are reused.
+    env: Any = gymnasium.make("town_envs:Town66Solo-v0", copy=copy, disable_env_checker=not copy)
 
     def play() -> int:
         moves, over = 0, False
         _, info = env.reset()
         while not over:
-            if space_samples:
-                action = space.sample(info["action_mask"])
-            else:
-                legal = info["action_mask"].nonzero()[0]
-                action = legal[int(random() * len(legal))]
-            _, _, over, _, info = env.step(action)
+            legal = info["action_mask"].nonzero()[0]
+            _, _, over, _, info = env.step(legal[int(random() * len(legal))])
             moves += 1
         return moves
 
-    return Loop(play, env.observation_space.shape[0], int(space.n))
+    return play
 
 
-def batch(game: str, count: int, threads: int) -> Loop:
-    games = town_envs.batch(game, count, seed=0, threads=threads, copy=False)
-    games.reset()
-    return batch_loop(games)
+def batch(game: str, count: int, threads: int, dtype: str) -> Loop:
+    games = _under_way(game, count, threads, dtype)
 
-
-def batch_loop(games: town_envs.batch) -> Loop:
     def play() -> int:
         games.step(games.sample_actions())
-        return games.num_envs
+        return count
 
-    return Loop(play, games.observation_layout.size, games.ruleset.action_count)
+    return play
+
+
+def branching(game: str, count: int, threads: int, dtype: str) -> Loop:
+    """What a search does before each simulation. Each game counts as a step."""
+    games, copies = (_under_way(game, count, threads, dtype) for _ in range(2))
+
+    def play() -> int:
+        copies.restore(games.snapshot())
+        copies.resample(0)
+        return count
+
+    return play
 
 
 def gymnasium_vector(count: int) -> Loop:
@@ -59,15 +65,26 @@ def gymnasium_vector(count: int) -> Loop:
         # A game that has ended spends the next step on its reset, which is no move.
         return count - int(np.count_nonzero(terminated))
 
-    return Loop(play, envs.single_observation_space.shape[0], int(envs.single_action_space.n))
+    return play
 
 
-def stable_baselines_vector(count: int) -> Loop:
+def stable_baselines_vector(count: int, with_masks: bool) -> Loop:
     envs = town_training.make_vec_env("town66_solo", count)
     envs.reset()
 
     def play() -> int:
         envs.step(envs.sample_actions())
+        if with_masks:
+            envs.action_masks()
         return count
 
-    return Loop(play, envs.observation_space.shape[0], int(envs.action_space.n))
+    return play
+
+
+def _under_way(game: str, count: int, threads: int, dtype: str) -> town_envs.batch:
+    """Games that have all just begun are alike, and so quicker to step than games as a rule."""
+    games = town_envs.batch(game, count, seed=0, threads=threads, copy=False, dtype=dtype)
+    games.reset()
+    for _ in range(_OPENING_MOVES):
+        games.step(games.sample_actions())
+    return games

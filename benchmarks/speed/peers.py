@@ -17,8 +17,8 @@ from benchmarks.speed.worker import Loop
 _STEPS_A_CALL = 32
 
 
-def pettingzoo_aec(space_samples: bool) -> Loop:
-    return aec_loop(pettingzoo.make("aec", "classic/connect_four-v3"), space_samples)
+def pettingzoo_aec() -> Loop:
+    return aec_loop(pettingzoo.make("aec", "classic/connect_four-v3"))
 
 
 def open_spiel(with_mask: bool) -> Loop:
@@ -37,7 +37,7 @@ def open_spiel(with_mask: bool) -> Loop:
             moves += 1
         return moves
 
-    return Loop(play, game.observation_tensor_size(), game.num_distinct_actions())
+    return play
 
 
 def pgx_batch(count: int, compiled_loop: bool) -> Loop:
@@ -55,7 +55,6 @@ def pgx_batch(count: int, compiled_loop: bool) -> Loop:
 
     advance = jax.jit(moves if compiled_loop else move, donate_argnums=0)
     states = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.PRNGKey(0), count))
-    observation_size = states.observation[0].size
     carried = states, jax.random.PRNGKey(1)
 
     def play() -> int:
@@ -65,7 +64,7 @@ def pgx_batch(count: int, compiled_loop: bool) -> Loop:
         jax.block_until_ready(carried)
         return _STEPS_A_CALL * count
 
-    return Loop(play, observation_size, env.num_actions)
+    return play
 
 
 def versions() -> str:

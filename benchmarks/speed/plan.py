@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 GAMES = {"town66": "TOWN66", "town66_solo": "TOWN66 solo", "town_builders": "Town Builders"}
+DTYPES = "float32", "uint8"
 
 
 class Plan(NamedTuple):
     peers: Path  # the Python of the peers' environment
     games: tuple[str, ...]
-    plot: Path | None
     rounds: int = 7
     seconds: float = 0.2  # for one loop in one round
     sizes: tuple[int, ...] = tuple(1024 * 4**power for power in range(6))

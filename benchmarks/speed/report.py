@@ -9,14 +9,12 @@ from pathlib import Path
 
 import psutil
 
+from town_envs.core.files import write_whole
+
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
-
-
-def verdict(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else '**not met**'}"
 
 
 def machine() -> str:
@@ -38,4 +36,4 @@ def publish(page: Path, name: str, text: str) -> None:
     _, found, after = rest.partition(closing)
     if not found:
         raise ValueError(f"{page} lacks the markers {opening} and {closing}")
-    page.write_text(f"{before}{opening}\n\n{text}\n\n{closing}{after}", encoding="utf-8")
+    write_whole(page, f"{before}{opening}\n\n{text}\n\n{closing}{after}".encode())

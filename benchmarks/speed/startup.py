@@ -9,10 +9,7 @@ import time
 from pathlib import Path
 
 from benchmarks.speed.plan import GAMES, Plan
-from benchmarks.speed.report import table, verdict
-
-_MOST_WARM_RATIO = 1.5
-_MOST_COLD_SECONDS = 20
+from benchmarks.speed.report import table
 
 _BASELINE = """
 import gymnasium, numba, pettingzoo
@@ -54,17 +51,10 @@ def startup(plan: Plan) -> str:
     baseline, *warm = map(statistics.median, zip(*rounds, strict=True))
 
     rows = [
-        [
-            *names,
-            f"{first:.1f} s",
-            verdict(f"under {_MOST_COLD_SECONDS} s", first < _MOST_COLD_SECONDS),
-            f"{later:.2f} s",
-            f"{later / baseline:.2f}×",
-            verdict(f"at most {_MOST_WARM_RATIO}×", later / baseline <= _MOST_WARM_RATIO),
-        ]
+        [*names, f"{first:.1f} s", f"{later:.2f} s"]
         for names, first, later in zip(programs, cold, warm, strict=True)
     ]
-    header = "path", "game", "cold", "target", "warm", "to baseline", "target"
+    header = "path", "game", "cold", "warm"
     return f"{table(header, rows)}\n\nThe baseline took {baseline:.2f} s."
 
 

@@ -18,23 +18,16 @@ from typing import Any, NamedTuple, Self
 ROOT = Path(__file__).parents[2]
 
 
-class Loop(NamedTuple):
-    """Random play. Each call of `play` goes on for a short while and returns the moves made."""
-
-    play: Callable[[], int]
-    observation_size: int
-    action_count: int
+# Random play. Each call goes on for a short while and returns the moves made.
+Loop = Callable[[], int]
 
 
 class Timing(NamedTuple):
     steps: int
     seconds: float
-    cpu_seconds: float
-    observation_size: int
-    action_count: int
 
     @property
-    def rate(self) -> float:
+    def speed(self) -> float:
         return self.steps / self.seconds
 
 
@@ -67,16 +60,12 @@ class Worker:
 
 def time_loop(seconds: float, builder: str, *arguments: Any) -> Timing:
     """Time the `Loop` that `builder(*arguments)` makes, which is kept for the next request."""
-    return timed(_kept_loop(builder, *arguments), seconds)
-
-
-def timed(loop: Loop, seconds: float) -> Timing:
-    loop.play()  # Compiles on first use, and later refills the processor's caches.
-    steps, cpu_start, start = 0, time.process_time(), time.perf_counter()
+    play = _kept_loop(builder, *arguments)
+    play()  # Compiles on first use, and later refills the processor's caches.
+    steps, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < seconds or not steps:
-        steps += loop.play()
-    cpu_seconds = time.process_time() - cpu_start
-    return Timing(steps, elapsed, cpu_seconds, loop.observation_size, loop.action_count)
+        steps += play()
+    return Timing(steps, elapsed)
 
 
 @functools.cache
