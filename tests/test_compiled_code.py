@@ -17,7 +17,7 @@ import town_envs
 from tests.test_examples import EXAMPLES
 from town_envs.core import kernels, waiting
 from town_envs.core.bits import _nth_by_halving, nth
-from town_envs.core.compiling import kernel
+from town_envs.core.compiling import compiled, kernel
 from town_envs.core.showing import FLOAT32
 from town_envs.games import find_game
 
@@ -212,8 +212,8 @@ def _answer(game, constants):
 
 def answer(constants):
     """What a new process would get, and whether it would come from the cache."""
-    compiled = _answer.__wrapped__(find_game("town66"), constants)
-    return compiled(), bool(compiled.stats.cache_hits)
+    fresh = _answer.__wrapped__(find_game("town66"), constants)
+    return fresh(), bool(fresh.stats.cache_hits)
 
 
 def test_a_damaged_entry_is_compiled_again(constants, tmp_path):
@@ -256,6 +256,27 @@ def test_compiling_says_so_once_and_only_when_it_takes_long(constants, monkeypat
         answer(constants)
         assert capsys.readouterr() == ("", f"{waiting.NOTICE}\n" * times_said)
     assert not waiting.is_compiling()
+
+
+@compiled
+def _checked(number, limit=5):
+    print("checking", number)
+    assert number < limit, "too large"
+
+
+@kernel
+def _debugged(game):
+    def debugged(number):
+        _checked(number)
+
+    return debugged
+
+
+def test_compiled_functions_can_print_and_assert(constants, capsys):
+    for _ in "compiled", "loaded":
+        with pytest.raises(AssertionError, match="too large"):
+            _debugged.__wrapped__(find_game("town66"))(7)
+        assert capsys.readouterr().out == "checking 7\n"
 
 
 @kernel

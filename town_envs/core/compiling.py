@@ -79,7 +79,11 @@ class _KernelCompiler(Compiler):
         gc.disable()  # The compiler makes many objects and frees few.
         try:
             with waiting.compiling():
-                return super().compile_extra(function)
+                result = super().compile_extra(function)
         finally:
             if was_collecting:
                 gc.enable()
+        # An inlined function that calls `print` needs its environment, as after loading.
+        for environment in result._find_referenced_environments():
+            result.codegen.set_env(environment.env_name, environment)
+        return result

@@ -24,9 +24,11 @@ _TINY_RUN = {
     "num_envs": 8,
     "total_timesteps": 64,
     "threads": 1,
+    "evaluation": {"games": 2},
+}
+_ALGORITHMS = {
     "ppo": {"n_steps": 8, "batch_size": 32},
     "search": {"simulations": 2, "games": 2, "gate_games": 2},
-    "evaluation": {"games": 2},
 }
 
 
@@ -108,10 +110,12 @@ def _training(game: Game) -> None:
         envs = town_training.make_vec_env(game.id, 1, dtype=dtype)
         envs.reset()
         envs.step(envs.sample_actions())
-    for version, algorithm in itertools.product(_feature_versions(game), ("ppo", "search")):
+    for version, algorithm in itertools.product(_feature_versions(game), _ALGORITHMS):
         config = {"game": game.id, "algorithm": algorithm, "policy": {"features": version}}
         with tempfile.TemporaryDirectory() as folder:
-            town_training.train(_TINY_RUN | config, folder, quiet=True)
+            town_training.train(
+                _TINY_RUN | config | {algorithm: _ALGORITHMS[algorithm]}, folder, quiet=True
+            )
 
 
 def _feature_versions(game: Game) -> Iterator[int]:
