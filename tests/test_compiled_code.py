@@ -261,7 +261,8 @@ def test_compiling_says_so_once_and_only_when_it_takes_long(constants, monkeypat
 @compiled
 def _checked(number, limit=5):
     print("checking", number)
-    assert number < limit, "too large"
+    if number >= limit:
+        raise AssertionError("too large")
 
 
 @kernel
@@ -272,7 +273,7 @@ def _debugged(game):
     return debugged
 
 
-def test_compiled_functions_can_print_and_assert(constants, capsys):
+def test_compiled_functions_can_print_and_raise(constants, capsys):
     for _ in "compiled", "loaded":
         with pytest.raises(AssertionError, match="too large"):
             _debugged.__wrapped__(find_game("town66"))(7)

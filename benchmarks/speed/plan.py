@@ -12,7 +12,7 @@ class Plan(NamedTuple):
     games: tuple[str, ...]
     rounds: int = 7
     seconds: float = 0.2  # for one loop in one round
-    sizes: tuple[int, ...] = tuple(1024 * 4**power for power in range(6))
+    sizes: tuple[int, ...] = tuple(1024 * 4**power for power in range(5))
     leak_steps: int = 100_000_000
 
     def quick(self) -> "Plan":

@@ -125,4 +125,4 @@ def _single(game: str, copy: bool) -> Contender:
 
 
 def _rounded(speed: float) -> str:
-    return f"{speed / 1e6:.1f} M" if speed >= 1e6 else f"{speed / 1e3:.0f} k"
+    return f"{speed / 1e6:.1f} M" if speed >= 1e6 else f"{speed / 1e3:.3g} k"
