@@ -9,7 +9,7 @@ import sys
 from typing import NamedTuple
 from unittest import mock
 
-from town_envs.arena import imports
+from town_envs.arena import imports, progress
 from town_training.cli import main
 
 _PROGRAM = [sys.executable, "-P", "-c", "from town_training.cli import main; main()"]
@@ -29,6 +29,7 @@ def town(line, *more):
         contextlib.redirect_stderr(err),
         mock.patch.object(sys, "path", sys.path.copy()),
         mock.patch.object(imports, "_named", {}),
+        mock.patch.object(progress, "FIRST_LINE_AFTER", float("inf")),
     ):
         try:
             main(_arguments(line, more))

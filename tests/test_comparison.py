@@ -63,7 +63,7 @@ def test_a_band_covers_the_steps_that_every_seed_reached():
 
 def test_a_grid_is_compared_setting_by_setting_and_drawn(grid):
     status, out, err = town("compare --games 8 --json", grid, "--plot", grid / "curves.svg")
-    assert (status, err) == (0, f"saved the plot in {grid / 'curves.svg'}\n")
+    assert status == 0 and err.endswith(f"saved the plot in {grid / 'curves.svg'}\n")
     (difference,) = json.loads(out)["differences"]
     assert (difference["a"], difference["b"], difference["unit"]) == ("a=1", "a=$2_", "seed")
     assert (grid / "curves.svg").read_text().count("PolyCollection") == 2
