@@ -1,20 +1,18 @@
 """The `town` command. Commands import what they need when run, so `--help` answers at once."""
 
-import importlib
-import importlib.util
 from typing import Annotated
 
 import typer
 
+from town_training.cli import balance, compile, evaluate, play, research, train
 from town_training.cli.running import as_command
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _name in "train", "evaluate", "research", "play", "balance", "compile":
-    if importlib.util.find_spec(f"{__name__}.{_name}"):
-        _commands = importlib.import_module(f"{__name__}.{_name}").commands
-        for _command in _commands.registered_commands:
-            _command.callback = as_command(_command.callback)
-        app.add_typer(_commands)
+for _module in train, evaluate, research, play, balance, compile:
+    for _command in _module.commands.registered_commands:
+        assert _command.callback is not None
+        _command.callback = as_command(_command.callback)
+    app.add_typer(_module.commands)
 
 
 def _print_version(asked: bool) -> None:
