@@ -354,7 +354,7 @@ def test_the_shipped_studies_are_sound():
     assert len(paths) >= 9
     for path in paths:
         study = read_settings(path, Study, context=lambda name, _: make_agent(name))
-        assert 4 in study.players
+        assert study.rulesets()
 
 
 def test_there_is_one_recommendation_for_each_player_count():

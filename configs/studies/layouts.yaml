@@ -5,7 +5,7 @@ question: >-
   unchanged rules on its own layout.
 game: town_builders
 players: 4
-agent: search:16
+agent: ppo-v0
 games: 1600
 charts: win_by_seat
 variants:

@@ -4,7 +4,7 @@ question: >-
   pays it once.
 game: town_builders
 players: 4
-agent: search:16
+agent: ppo-v0
 games: 1600
 charts: winner_spread
 variants:

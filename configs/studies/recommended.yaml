@@ -1,11 +1,27 @@
 title: Which rules should be printed?
 question: >-
-  The smallest change to the draft that brings every seat, and every character dealt, close to its
-  fair share of the wins.
+  The aim is every seat within 4 points of its fair share of the wins, no character dealt more
+  than 8 points above it, and skill that counts no less than in the draft.
 game: town_builders
 players: [3, 4, 5]
 agent: search:16
 games: 1600
+charts: [win_by_seat, win_by_character, skill]
 variants:
   draft:
-  recommended: {last_round: finish, start_cubes: 4}
+  recommended: &recommended
+    last_round: finish
+    row_vp: [1, 2, 4, 7, 11]
+    start_vp: [0, 0, 0, 0, 0]
+    characters:
+      - {name: patron, invest: 4, skill: vp}
+      - {name: planner, invest: 3, skill: anywhere}
+      - {name: architect, invest: 2, skill: extend}
+      - {name: banker, invest: 3, skill: none}
+      - {name: specialist, invest: 2, skill: same_town}
+      - {name: broker, invest: 2, skill: move}
+      - {name: lobbyist, invest: 1, skill: swap}
+  recommended for 3: {<<: *recommended, start_vp: [1, 1, 0, 0, 0]}
+players_of:
+  recommended: [4, 5]
+  recommended for 3: 3

@@ -4,8 +4,8 @@ question: >-
   without them.
 game: town_builders
 players: [3, 4, 5]
-agent: search:16
-games: 2400
+agent: ppo-v0
+games: 1600
 charts: win_by_seat
 variants:
   draft:

@@ -4,7 +4,7 @@ question: >-
   another?
 game: town66
 players: [2, 3, 4]
-agent: search:64
+agent: ppo-v0
 games: 1600
 charts: win_by_seat
 variants:

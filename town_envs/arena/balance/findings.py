@@ -48,7 +48,7 @@ def _shares(results: Results, table: dict[str, Any]) -> str:
         for label, figure in table["measures"][key].items():
             sides[side(figure, figure["par"])].append(f"{label} ({figure['value']:.1%})")
     fair = f"the fair win share of {1 / table['players']:.1%}"
-    clauses = []
+    clauses: list[str] = []
     for names, direction in (sides[1], "above"), (sides[-1], "below"):
         if names:
             verb = "is" if len(names) == 1 else "are"

@@ -21,7 +21,7 @@ from town_envs.arena.balance.wording import Results, side
 COLOURS = {1: "#c44e00", 0: "#444444", -1: "#0067a5"}
 MEANINGS = {1: "clearly above the fair share", -1: "clearly below it"}
 _MARKERS = {1: ">", 0: "o", -1: "<"}
-_FAIR = {"color": "#777777", "linestyle": (0, (3, 2)), "linewidth": 1}
+_FAIR: dict[str, Any] = {"color": "#777777", "linestyle": (0, (3, 2)), "linewidth": 1}
 _PANELS_ACROSS = 4
 _STYLE = {
     "font.size": 10,
