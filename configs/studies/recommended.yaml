@@ -4,7 +4,7 @@ question: >-
   than 8 points above it, and skill that counts no less than in the draft.
 game: town_builders
 players: [3, 4, 5]
-agent: search:16
+agent: search-v0:16
 games: 1600
 charts: [win_by_seat, win_by_character, skill]
 variants:
