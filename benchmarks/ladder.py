@@ -1,86 +1,143 @@
-"""The ladder's strength, and how `search` gains from its budget. About six minutes of one core.
+"""Every version of every player at the tables, and strength against time a move.
 
-python -m benchmarks.ladder [--workers N]
+    python -m benchmarks.ladder [--only PATTERN] [--workers N]
+
+It plays the pairings that ladder.json lacks, and then prints and draws all that it holds. A pattern
+such as 'town66 * ppo-v1 *' is matched against 'GAME SEATS PLAYER OPPONENT'. All of them take about
+three hours of one core.
 """
 
 import argparse
+import fnmatch
+import json
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from matplotlib.figure import Figure
+import filelock
+import numpy as np
 
 import town_envs
+from benchmarks.leaderboard import ENTRIES
+from benchmarks.speed.report import table
+from town_envs.agents import make_agent
+from town_envs.arena.entries import read_entry
 from town_envs.arena.reports import with_interval
-from town_envs.games import find_game
+from town_envs.core.files import write_whole
 
-PICTURE = Path(__file__).parents[1] / "docs" / "images" / "search-budget.png"
-BUDGETS = [2, 8, 32, 128, 512, 2048]
-GAMES = 120
-# In Town Builders a small search already wins nearly every game against `greedy`.
-YARDSTICKS = {"town66_solo": None, "town66": "greedy", "town_builders": "search:16"}
+RESULTS = Path(__file__).with_name("ladder.json")
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "strength-and-time.png"
+SEED = 3000
+SEATS = {"town66": (2, 3, 4), "town_builders": (3, 4, 5)}
+QUICK = ["random-v0", "greedy-v0", "ppo-v0", "ppo-v1"]
+YARDSTICK = "ppo-v0"
+AT_EVERY_TABLE = [
+    ("greedy-v0", "random-v0"),
+    ("random-v0", YARDSTICK),
+    ("greedy-v0", YARDSTICK),
+    ("ppo-v1", YARDSTICK),
+    ("ppo-v1", "search-v0"),
+    ("expert-v1", "search-v0"),
+]
+AT_THE_SMALLEST = ["search-v0:64", "search-v0", "expert-v0", "expert-v1:32", "expert-v1"]
 
 
-def milliseconds_a_move(game: str, **options: int) -> float:
-    games, agent = (
-        town_envs.batch(game, 2, seed=0, **options),
-        town_envs.agents.make_agent("search"),
+def pairings() -> Iterator[str]:
+    for game, sizes in SEATS.items():
+        for player, against in AT_EVERY_TABLE:
+            yield from (f"{game} {seats} {player} {against}" for seats in sizes)
+        yield from (f"{game} {sizes[0]} {player} {YARDSTICK}" for player in AT_THE_SMALLEST)
+
+
+def milliseconds_a_move(name: str, game: str, seats: int) -> float:
+    """Processor time, over the positions of whole games that `ppo-v0` plays."""
+    count = 256 if name in QUICK else 6
+    games = town_envs.batch(game, count, seed=SEED, num_players=seats, auto_reset=False)
+    agent, guide, step, spent, moves = make_agent(name, 0), make_agent(YARDSTICK), games.reset(), 0.0, 0
+    agent.act_batch(games)  # Compiling is not timed.
+    while not step.terminated.all():
+        started = time.process_time()
+        agent.act_batch(games)
+        spent, moves = spent + time.process_time() - started, moves + int((~step.terminated).sum())
+        step = games.step(guide.act_batch(games))
+    return 1000 * spent / moves
+
+
+def play(pairing: str, workers: int) -> dict[str, Any]:
+    game, seats, player, against = pairing.split()
+    games = 3000 if player in QUICK and against in QUICK else 600
+    result = town_envs.evaluate(
+        player, game, against=against, games=games, seed=SEED, workers=workers, num_players=int(seats)
     )
-    games.reset()
-    games.step(agent.act_batch(games))  # Compiling is not timed.
-    started, moves, finished = time.process_time(), 0, 0
-    while finished < 2:
-        finished += games.step(agent.act_batch(games)).terminated.sum()
-        moves += games.num_envs
-    return 1000 * (time.process_time() - started) / moves
+    costs = [milliseconds_a_move(name, game, int(seats)) for name in (player, against)]
+    return {"games": result.games, "mean": result.mean, "ci95": result.ci95, "milliseconds": costs}
 
 
-def print_table(workers: int) -> None:
-    print(
-        "| game | players | `greedy` wins against `random` | `search`'s reward against `greedy`",
-        end="",
-    )
-    print(" | `search`, ms a move |\n|---|---|---|---|---|")
-    for game in "town66", "town_builders":
-        for players in find_game(game).module("options").PLAYER_COUNTS:
-            greedy = town_envs.evaluate(
-                "greedy", game, against="random", games=6000, num_players=players, quiet=True
-            )
-            search = town_envs.evaluate(
-                "search", game, games=GAMES, num_players=players, workers=workers, quiet=True
-            )
-            wins = with_interval(greedy.win_rate, greedy.win_rate_ci95, ".1%")
-            reward = with_interval(search.mean, search.ci95, "+.2f")
-            cost = milliseconds_a_move(game, num_players=players)
-            print(f"| `{game}` | {players} | {wins} | {reward} | {cost:.0f} |", flush=True)
-    print(f"\nSolo: {milliseconds_a_move('town66_solo'):.0f} ms a move")
+def stored() -> dict[str, Any]:
+    return json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
 
 
-def draw_budgets(workers: int) -> None:
-    figure = Figure(figsize=(9, 3), layout="constrained")
-    for axes, (game, against) in zip(figure.subplots(1, 3), YARDSTICKS.items(), strict=True):
-        results = [
-            town_envs.evaluate(
-                f"search:{budget}", game, against=against, games=GAMES, workers=workers
-            )
-            for budget in BUDGETS
-        ]
-        print(game, *(f"{result.mean:.2f}" for result in results), flush=True)
-        axes.plot(BUDGETS, [result.mean for result in results], ".-")
-        axes.fill_between(
-            BUDGETS, *zip(*(result.ci95 for result in results), strict=True), alpha=0.2
-        )
-        measure = f"reward against {against}" if against else "tiles"
-        axes.set(title=game, xscale="log", xlabel="simulations a move", ylabel=f"mean {measure}")
+def ladder(game: str) -> str:
+    results, rows = stored(), []
+    for player, against in dict.fromkeys(tuple(key.split()[2:]) for key in pairings()):
+        found = [results.get(f"{game} {seats} {player} {against}") for seats in SEATS[game]]
+        if any(found):
+            first = next(filter(None, found))
+            cells = [with_interval(one["mean"], one["ci95"], "+.2f") if one else "" for one in found]
+            costs = " / ".join(f"{float(f'{cost:.2g}'):g}" for cost in first["milliseconds"])
+            rows.append([f"`{player}`", f"`{against}`", *cells, costs])
+    sizes = [f"{seats} players" for seats in SEATS[game]]
+    return table(["one seat of", "at a table of", *sizes, "ms a move"], rows)
+
+
+def points(game: str) -> Iterator[tuple[str, float, float, Any]]:
+    """Each player's name, milliseconds a move, strength and interval."""
+    if game not in SEATS:
+        for entry in map(read_entry, ENTRIES.glob("*.json.gz")):
+            cost = 1000 * entry.seconds_per_game / np.mean([len(moves) for moves in entry.moves])
+            yield entry.agent, cost, entry.mean, entry.summary().ci95
+        return
+    for pairing, result in stored().items():
+        if fnmatch.fnmatch(pairing, f"{game} {SEATS[game][0]} * {YARDSTICK}"):
+            player = pairing.split()[2]
+            yield player, result["milliseconds"][0], result["mean"], result["ci95"]
+            if player == "greedy-v0":
+                yield YARDSTICK, result["milliseconds"][1], 0.0, (0.0, 0.0)
+
+
+def draw() -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 3.6), layout="constrained")
+    for axes, game in zip(figure.subplots(1, 3), ["town66_solo", *SEATS], strict=True):
+        for name, cost, mean, (low, high) in points(game):
+            if name != "random-v0":
+                colour = "C0" if "-v1" in name else "0.4"
+                axes.errorbar(cost, mean, [[mean - low], [high - mean]], fmt="o", color=colour, ms=4)
+                axes.annotate(name, (cost, mean), (4, 3), textcoords="offset points", size=8, color=colour)
+        measure = f"reward against {YARDSTICK}, {SEATS[game][0]} players" if game in SEATS else "tiles"
+        axes.set(title=game, xscale="log", xlabel="ms a move", ylabel=f"mean {measure}", xlim=(3e-4, 300))
         axes.grid(alpha=0.3)
     figure.savefig(PICTURE, dpi=110)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--only", nargs="*", default=["*"], metavar="PATTERN")
     parser.add_argument("--workers", type=int, default=1)
-    workers = parser.parse_args().workers
-    print_table(workers)
-    draw_budgets(workers)
+    asked = parser.parse_args()
+    for pattern in asked.only:
+        for pairing in fnmatch.filter(pairings(), pattern):
+            if pairing not in stored():
+                result = play(pairing, asked.workers)
+                Path("runs").mkdir(exist_ok=True)
+                with filelock.FileLock("runs/ladder.lock"):
+                    results = stored() | {pairing: result}
+                    write_whole(RESULTS, json.dumps(results, indent=1, sort_keys=True).encode() + b"\n")
+    for game in SEATS:
+        print(f"{game}\n\n{ladder(game)}\n")
+    draw()
 
 
 if __name__ == "__main__":

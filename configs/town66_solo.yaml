@@ -1,23 +1,24 @@
-# The shipped solo player:  town train town66_solo
+# The shipped solo player, ppo-v1:  town train town66_solo
 game: town66_solo
 options:
   flips: 2
 seed: 0
-total_timesteps: 9_000_000
-checkpoint_every: 1_000_000
-num_envs: 128
+total_timesteps: 20_000_000
+checkpoint_every: 4_000_000
+num_envs: 512
 
 policy:
   kind: moves # scores each legal move by the position that it leads to
-  net_arch: [64, 64]
+  features: 1
+  net_arch: [96, 64]
 
 ppo:
-  learning_rate: 3e-3
+  learning_rate: 4e-3
   n_steps: 16
-  batch_size: 512
-  gae_lambda: 0.6 # low, since the critic soon knows more than one game's luck does
-  ent_coef: 0.06
-  vf_coef: 0.1 # low, since returns are counted in tiles
+  batch_size: 1024
+  gae_lambda: 0.7 # low, since the critic soon knows more than one game's luck does
+  ent_coef: 0.15
+  vf_coef: 0.15 # low, since returns are counted in tiles
 
 evaluation:
-  games: 1000
+  games: 2000
