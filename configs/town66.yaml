@@ -1,32 +1,32 @@
-# The shipped TOWN66 player, one network for every table size:  town train town66
+# The shipped TOWN66 player, ppo-v1, one network for every table size:  town train town66
 game: town66
 seed: 0
-total_timesteps: 7_000_000
-checkpoint_every: 1_000_000
-num_envs: 1024 # many games at once keep the opponents' batches large
+total_timesteps: 30_000_000
+checkpoint_every: 6_000_000
+num_envs: 1024
 
 policy:
   kind: moves # scores each legal move by the position that it leads to
-  net_arch: [96, 64]
+  features: 1
+  rival_values: true
+  net_arch: [96, 32]
 
 ppo:
   learning_rate: 3e-3
-  n_steps: 8
-  batch_size: 512
-  n_epochs: 2
-  gae_lambda: 0.7
-  ent_coef: 0.04
+  n_steps: 16
+  batch_size: 2048
+  gae_lambda: 0.85
+  ent_coef: 0.08
   vf_coef: 0.5
 
 self_play:
   player_counts: [2, 3, 4]
   opponents: # each other seat of each game is drawn by these weights
-    self: 0.45 # the policy as it is now
-    past: 0.2 # frozen snapshots of it
-    greedy: 0.3
-    random: 0.05
-  snapshot_every: 500_000
+    self: 0.75 # the policy as it is now
+    past: 0.1 # frozen snapshots of it
+    greedy: 0.15
+  snapshot_every: 2_000_000
 
 evaluation:
   games: 1000
-  against: [random, greedy]
+  against: [greedy]

@@ -1,32 +1,32 @@
-# The shipped Town Builders player, one network for every table size:  town train town_builders
+# The shipped Town Builders player, ppo-v1, one network for every table size:  town train town_builders
 game: town_builders
 seed: 0
-total_timesteps: 6_000_000
-checkpoint_every: 1_000_000
-num_envs: 1024 # many games at once keep the opponents' batches large
+total_timesteps: 24_000_000
+checkpoint_every: 4_000_000
+num_envs: 1024
 
 policy:
   kind: moves # scores each legal move by the position that it leads to
+  features: 1
+  rival_values: true
   net_arch: [96, 64]
 
 ppo:
   learning_rate: 3e-3
-  n_steps: 8
-  batch_size: 512
-  n_epochs: 2
-  gae_lambda: 0.8
-  ent_coef: 0.03
+  n_steps: 16
+  batch_size: 1024
+  gae_lambda: 0.9
+  ent_coef: 0.05
   vf_coef: 0.5
 
 self_play:
   player_counts: [3, 4, 5]
   opponents: # each other seat of each game is drawn by these weights
-    self: 0.4 # the policy as it is now
-    past: 0.15 # frozen snapshots of it
-    greedy: 0.4
-    random: 0.05
-  snapshot_every: 500_000
+    self: 0.8 # the policy as it is now
+    past: 0.05 # frozen snapshots of it
+    greedy: 0.15
+  snapshot_every: 2_000_000
 
 evaluation:
   games: 1000
-  against: [random, greedy]
+  against: [greedy]
