@@ -3,12 +3,10 @@
 from town_envs.agents.base import Agent
 from town_envs.agents.base import BatchedAgent as BatchedAgent
 from town_envs.agents.registry import as_agent as as_agent
-from town_envs.agents.registry import is_known_name, make_agent
+from town_envs.agents.registry import make_agent
 from town_envs.agents.search.agents import SearchAgent
 from town_envs.agents.simple import GreedyAgent, RandomAgent
 
 __all__ = ["LADDER", "Agent", "GreedyAgent", "RandomAgent", "SearchAgent", "make_agent"]
 
 LADDER = ("random", "greedy", "search")  # those that play any game untrained
-
-is_ladder_name = is_known_name

@@ -54,11 +54,3 @@ def ruleset_in(env: Any) -> Ruleset:
     else:
         raise ValueError(f"expected a game id or one of our environments, not {shown(env)}")
     return ruleset
-
-
-def agent_for(
-    name: Name, ruleset: Ruleset, seed: int | None = None, *, sample: bool = False
-) -> BatchedAgent:
-    agent = make_agent(name, seed, sample=sample)
-    agent.check(ruleset)
-    return agent
