@@ -54,7 +54,13 @@ def milliseconds_a_move(name: str, game: str, seats: int) -> float:
     """Processor time, over the positions of whole games that `ppo-v0` plays."""
     count = 256 if name in QUICK else 6
     games = town_envs.batch(game, count, seed=SEED, num_players=seats, auto_reset=False)
-    agent, guide, step, spent, moves = make_agent(name, 0), make_agent(YARDSTICK), games.reset(), 0.0, 0
+    agent, guide, step, spent, moves = (
+        make_agent(name, 0),
+        make_agent(YARDSTICK),
+        games.reset(),
+        0.0,
+        0,
+    )
     agent.act_batch(games)  # Compiling is not timed.
     while not step.terminated.all():
         started = time.process_time()
@@ -68,7 +74,13 @@ def play(pairing: str, workers: int) -> dict[str, Any]:
     game, seats, player, against = pairing.split()
     games = 3000 if player in QUICK and against in QUICK else 600
     result = town_envs.evaluate(
-        player, game, against=against, games=games, seed=SEED, workers=workers, num_players=int(seats)
+        player,
+        game,
+        against=against,
+        games=games,
+        seed=SEED,
+        workers=workers,
+        num_players=int(seats),
     )
     costs = [milliseconds_a_move(name, game, int(seats)) for name in (player, against)]
     return {"games": result.games, "mean": result.mean, "ci95": result.ci95, "milliseconds": costs}
@@ -84,7 +96,9 @@ def ladder(game: str) -> str:
         found = [results.get(f"{game} {seats} {player} {against}") for seats in SEATS[game]]
         if any(found):
             first = next(filter(None, found))
-            cells = [with_interval(one["mean"], one["ci95"], "+.2f") if one else "" for one in found]
+            cells = [
+                with_interval(one["mean"], one["ci95"], "+.2f") if one else "" for one in found
+            ]
             costs = " / ".join(f"{float(f'{cost:.2g}'):g}" for cost in first["milliseconds"])
             rows.append([f"`{player}`", f"`{against}`", *cells, costs])
     sizes = [f"{seats} players" for seats in SEATS[game]]
@@ -114,10 +128,18 @@ def draw() -> None:
         for name, cost, mean, (low, high) in points(game):
             if name != "random-v0":
                 colour = "C0" if "-v1" in name else "0.4"
-                axes.errorbar(cost, mean, [[mean - low], [high - mean]], fmt="o", color=colour, ms=4)
-                axes.annotate(name, (cost, mean), (4, 3), textcoords="offset points", size=8, color=colour)
-        measure = f"reward against {YARDSTICK}, {SEATS[game][0]} players" if game in SEATS else "tiles"
-        axes.set(title=game, xscale="log", xlabel="ms a move", ylabel=f"mean {measure}", xlim=(3e-4, 300))
+                axes.errorbar(
+                    cost, mean, [[mean - low], [high - mean]], fmt="o", color=colour, ms=4
+                )
+                axes.annotate(
+                    name, (cost, mean), (4, 3), textcoords="offset points", size=8, color=colour
+                )
+        measure = (
+            f"reward against {YARDSTICK}, {SEATS[game][0]} players" if game in SEATS else "tiles"
+        )
+        axes.set(
+            title=game, xscale="log", xlabel="ms a move", ylabel=f"mean {measure}", xlim=(3e-4, 300)
+        )
         axes.grid(alpha=0.3)
     figure.savefig(PICTURE, dpi=110)
 
@@ -134,7 +156,9 @@ def main() -> None:
                 Path("runs").mkdir(exist_ok=True)
                 with filelock.FileLock("runs/ladder.lock"):
                     results = stored() | {pairing: result}
-                    write_whole(RESULTS, json.dumps(results, indent=1, sort_keys=True).encode() + b"\n")
+                    write_whole(
+                        RESULTS, json.dumps(results, indent=1, sort_keys=True).encode() + b"\n"
+                    )
     for game in SEATS:
         print(f"{game}\n\n{ladder(game)}\n")
     draw()

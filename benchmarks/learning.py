@@ -58,7 +58,9 @@ def kept(name: str, run: Callable[..., Any], *arguments: Any) -> Any:
 def learner_of(config: str, overrides: Sequence[str]) -> Learner:
     def fresh() -> Learner:
         settings = planning.read(config, overrides)[0]
-        learner = new_learner(planning.plan(config, settings, RunFolder(KEPT / "none"), resume=False))
+        learner = new_learner(
+            planning.plan(config, settings, RunFolder(KEPT / "none"), resume=False)
+        )
         learner.begin()
         return learner
 
@@ -79,7 +81,10 @@ def speed(seconds: float) -> None:
     print("| game | stock `MaskablePPO` | `town train` | ratio |\n|---|---|---|---|")
     for game, seats in ("town66", 2), ("town_builders", 3), ("town66_solo", 1):
         overrides = [f"self_play.player_counts=[{seats}]"] * (seats > 1) + ["total_timesteps=1e12"]
-        model, learner = new_model(f"{game}-v0", overrides=overrides), learner_of(f"{game}-v0", overrides)
+        model, learner = (
+            new_model(f"{game}-v0", overrides=overrides),
+            learner_of(f"{game}-v0", overrides),
+        )
         stock = 0.0
         for threads in {1, cores()}:
             with torch_threads(threads):
@@ -101,11 +106,13 @@ def memory() -> None:
     print("| `num_envs` | updates | peak memory, MB |\n|---|---|---|")
     for run in (256, 10), (256, 100), (2560, 10):
         with multiprocessing.get_context("spawn").Pool(1) as process:
-            print("| {} | {} | {:.0f} |".format(*run, process.apply(peak_megabytes, run)), flush=True)
+            print(
+                "| {} | {} | {:.0f} |".format(*run, process.apply(peak_megabytes, run)), flush=True
+            )
 
 
 def timed_run(name: str, config: str, overrides: list[str], seconds: float | None) -> list[float]:
-    """Saves a checkpoint at each look, and returns their times. It ends by steps or by `seconds`."""
+    """Saves a checkpoint at each look and returns their times. It ends by steps or by `seconds`."""
     learner, spent, times = learner_of(config, overrides), 0.0, []
 
     def done() -> float:
@@ -141,7 +148,9 @@ def strength(folder: Path, games: int) -> tuple[float, float]:
     tables = planning.read(QUICK[game.name][0], [])[0].tables
     against = None if game.is_solo else "ppo-v0"
     results = [
-        town_envs.evaluate(folder, table, against=against, games=games // len(tables), seed=DEALS, quiet=True)
+        town_envs.evaluate(
+            folder, table, against=against, games=games // len(tables), seed=DEALS, quiet=True
+        )
         for table in tables
     ]
     margin = np.hypot.reduce([np.ptp(result.ci95) / 2 for result in results]) / len(results)
@@ -181,13 +190,19 @@ def curves() -> None:
 
 def best_response(game: str, target: str, seconds: float) -> tuple[int, str]:
     seats = planning.read(game, [])[0].tables[0].num_players
-    overrides = ["seed=1", f"self_play.player_counts=[{seats}]", f"self_play.opponents={{{target}: 1}}"]
+    overrides = [
+        "seed=1",
+        f"self_play.player_counts=[{seats}]",
+        f"self_play.opponents={{{target}: 1}}",
+    ]
     learner, started = learner_of(game, overrides), time.process_time()
     # Processor time, so that other work on the machine does not shorten it.
     while (done := (time.process_time() - started) / (seconds * cores())) < 1:
         learner.update(done)
     agent = learner.job.recipe.agent("fresh", learner.weights())
-    result = town_envs.evaluate(agent, game, against=target, games=3000, seed=DEALS, num_players=seats)
+    result = town_envs.evaluate(
+        agent, game, against=target, games=3000, seed=DEALS, num_players=seats
+    )
     return learner.steps, with_interval(result.mean, result.ci95, "+.3f")
 
 
@@ -195,7 +210,9 @@ def exploit(seconds: float, games: list[str], targets: list[str]) -> None:
     print("| game | frozen opponent | steps | the fresh player's mean reward |\n|---|---|---|---|")
     for game in games:
         for target in targets:
-            steps, reward = kept(f"exploit-{game}-{target}-{seconds:g}", best_response, game, target, seconds)
+            steps, reward = kept(
+                f"exploit-{game}-{target}-{seconds:g}", best_response, game, target, seconds
+            )
             print(f"| `{game}` | `{target}` | {steps:,} | {reward} |", flush=True)
 
 

@@ -82,7 +82,9 @@ def ship(run: Path, name: str) -> Path:
             minutes=described.cpu_seconds / 60,
             checksum=Checkpoint.read(draft).checksum(),
             deals=SEED,
-            rows="\n".join(row(name, draft, one, table) for one in opponents for table in config.tables),
+            rows="\n".join(
+                row(name, draft, one, table) for one in opponents for table in config.tables
+            ),
         )
         (draft / "README.md").write_text(card, encoding="utf-8")
     return folder

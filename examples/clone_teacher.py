@@ -19,7 +19,9 @@ observations, masks, actions = (
 
 model = town_training.new_model(CONFIG)
 for batch in np.random.default_rng(0).integers(len(actions), size=(150, 128)):
-    _, log_probs, _ = model.policy.evaluate_actions(observations[batch], actions[batch], masks[batch])
+    _, log_probs, _ = model.policy.evaluate_actions(
+        observations[batch], actions[batch], masks[batch]
+    )
     model.policy.optimizer.zero_grad()
     (-log_probs.mean()).backward()
     model.policy.optimizer.step()

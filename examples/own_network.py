@@ -21,7 +21,9 @@ TOWN = PLANES * 36
 class TownPlanes(BaseFeaturesExtractor):
     def __init__(self, space: spaces.Box, channels: int) -> None:
         super().__init__(space, channels * 36 + space.shape[0] - TOWN)
-        self.town = nn.Sequential(nn.Conv2d(PLANES, channels, 3, padding=1), nn.ReLU(), nn.Flatten())
+        self.town = nn.Sequential(
+            nn.Conv2d(PLANES, channels, 3, padding=1), nn.ReLU(), nn.Flatten()
+        )
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         planes, rest = observations[:, :TOWN], observations[:, TOWN:]

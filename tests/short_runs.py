@@ -28,7 +28,9 @@ def short_run(folder, game="town66", *overrides, **arguments):
 def learner_for(game, *overrides, resumed=None):
     """Ready to `update`, with no folder."""
     config = planning.read(TINY | {"game": game}, overrides)[0]
-    learner = new_learner(planning.plan({}, config, RunFolder(Path("nowhere")), resume=False), resumed)
+    learner = new_learner(
+        planning.plan({}, config, RunFolder(Path("nowhere")), resume=False), resumed
+    )
     learner.begin()
     return learner
 

@@ -11,7 +11,13 @@ from town_envs.agents import make_agent, registry
 from town_training import load_agent
 
 LADDER = ["random", "greedy", "search:12"]
-EVERYONE = [*LADDER, "ppo-v0", pytest.param("expert-v0:12", marks=pytest.mark.slow), "ppo", "expert:40"]
+EVERYONE = [
+    *LADDER,
+    "ppo-v0",
+    pytest.param("expert-v0:12", marks=pytest.mark.slow),
+    "ppo",
+    "expert:40",
+]
 ODD_OPTIONS = [
     ("town66", {"num_players": 4, "max_exchanges": 0, "draw_after_last_tile": False}),
     ("town66_solo", {"flips": 0}),
@@ -114,7 +120,13 @@ def test_the_solo_ladder_rises():
 
 @pytest.mark.parametrize(
     ("name", "pinned"),
-    [("greedy", "greedy-v0"), ("search-v0", "search-v0"), ("search:50", "search-v0:50"), ("ppo", "ppo-v1"), ("expert:0", "expert-v1:0")],
+    [
+        ("greedy", "greedy-v0"),
+        ("search-v0", "search-v0"),
+        ("search:50", "search-v0:50"),
+        ("ppo", "ppo-v1"),
+        ("expert:0", "expert-v1:0"),
+    ],
 )
 def test_names_are_pinned(name, pinned):
     assert make_agent(name).name == make_agent(pinned).name == pinned

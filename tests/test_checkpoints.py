@@ -14,9 +14,9 @@ from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 import town_envs
 from tests.driving import make_table
 from tests.short_runs import TINY, short_run
+from town_envs.network.finding import find_checkpoint
 from town_envs.shipped import shipped_folder
 from town_training import load_agent, load_model, make_vec_env, train
-from town_envs.network.finding import find_checkpoint
 from town_training.configs.settings import read_config
 from town_training.runs.logs import STEPS, read_progress
 

@@ -27,7 +27,9 @@ def test_the_moves_found_from_an_observation_are_the_legal_ones(game, options, v
     for _ in range(120):
         moves = town_envs.move_features(game, step.observation, version=version, **options)
         listed = moves.actions >= 0
-        assert np.array_equal([listed.nonzero()[0], moves.actions[listed]], step.action_mask.nonzero())
+        assert np.array_equal(
+            [listed.nonzero()[0], moves.actions[listed]], step.action_mask.nonzero()
+        )
         assert moves.features.shape[2] == moves.layout.size
         assert np.abs(moves.features).max() < 20 and not moves.features[~listed].any()
         step = games.step(games.sample_actions())

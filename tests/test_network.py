@@ -34,7 +34,9 @@ def assert_alike(agent, policy, games):
         expected[:, : heads.shape[1]] = heads
         expected[:, 1:] -= expected[:, :1] / max(seats - 1, 1)
         from_mover = (step.to_move[:, None] + np.arange(seats)) % seats
-        np.testing.assert_allclose(values[rows[:, None], from_mover], expected[:, :seats], atol=2e-3)
+        np.testing.assert_allclose(
+            values[rows[:, None], from_mover], expected[:, :seats], atol=2e-3
+        )
         step = games.step(games.sample_actions())
 
 
@@ -90,7 +92,7 @@ def test_a_stock_zip_plays_without_being_unpickled(tmp_path, monkeypatch, settin
     live, stored = (town_envs.evaluate(each, "town66", games=20).per_deal for each in (model, path))
     assert live == stored
     for player in model, path:
-        with pytest.raises(ValueError, match="154 actions|Discrete.154"):
+        with pytest.raises(ValueError, match=r"154 actions|Discrete.154"):
             town_envs.evaluate(player, "town66_solo")
 
 

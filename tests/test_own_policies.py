@@ -59,7 +59,10 @@ def test_a_registered_policy_gets_its_kwargs_and_wrong_ones_are_named(tmp_path):
     assert stored(train(folder / "config.yaml", "again", quiet=True)) == stored(folder)
     with pytest.raises(ValueError, match="compiled code"):
         load_agent(f"expert@{folder}")
-    for policy, message in ("kwargs: {widht: 3}", "kwargs.widht"), ("net_arch: [3]", "under kwargs"):
+    for policy, message in (
+        ("kwargs: {widht: 3}", "kwargs.widht"),
+        ("net_arch: [3]", "under kwargs"),
+    ):
         with pytest.raises(ValueError, match=message):
             short_run(tmp_path / "wrong", "town66", f"policy={{kind: own, {policy}}}")
     assert not (tmp_path / "wrong").exists()

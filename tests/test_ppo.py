@@ -59,7 +59,9 @@ def stock_twin(model, samples, job):
 )
 def test_an_update_has_maskable_ppos_losses_gradients_and_weights(game, overrides):
     whole = "num_envs=40", "ppo.batch_size=320", "ppo.n_epochs=2", "anneal=false"
-    learner = learner_for(game, "ppo.learning_rate=0.01", "ppo.clip_range=0.002", *whole, *overrides)
+    learner = learner_for(
+        game, "ppo.learning_rate=0.01", "ppo.clip_range=0.002", *whole, *overrides
+    )
     learner.update()  # The policy has now moved on from the one that played, so ratios are clipped.
     model = learner.model
     twin = stock_twin(model, model.collector.rollout.samples[model.learnt_from], learner.job)
@@ -125,7 +127,9 @@ def test_each_seats_advantages_are_those_of_its_own_trajectory(game):
 
 
 def test_opponents_are_drawn_by_their_weights():
-    learner = learner_for("town66", "self_play.opponents={self: 1, greedy: 3, random: 0}", "num_envs=900")
+    learner = learner_for(
+        "town66", "self_play.opponents={self: 1, greedy: 3, random: 0}", "num_envs=900"
+    )
     learner.update()
     rollout = learner.model.collector.rollout
     samples = rollout.samples[: rollout.counters[rollouts.SAMPLES]]
@@ -149,7 +153,9 @@ def test_a_rollout_that_outgrows_its_buffers_is_the_same():
 
 
 def test_a_high_divergence_ends_an_update_early():
-    learner = learner_for("town66", "ppo.n_epochs=50", "ppo.learning_rate=0.1", "ppo.target_kl=1e-4")
+    learner = learner_for(
+        "town66", "ppo.n_epochs=50", "ppo.learning_rate=0.1", "ppo.target_kl=1e-4"
+    )
     assert learner.update()["train/n_updates"] < 5
 
 

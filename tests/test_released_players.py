@@ -13,11 +13,10 @@ from town_envs.agents import make_agent
 from town_envs.agents.registry import offered, versions_of
 from town_envs.network.features import features_of
 
+SKILLS = ["none", "swap", "extend", "extend", "move", "same_town"]
 CAST = [
     {"name": name, "invest": invest, "skill": skill}
-    for name, invest, skill in zip(
-        "abcdef", [6, 3, 2, 4, 1, 5], "none swap extend extend move same_town".split(), strict=True
-    )
+    for name, invest, skill in zip("abcdef", [6, 3, 2, 4, 1, 5], SKILLS, strict=True)
 ]
 RAGGED = {"row_slots": [3, 1, 2], "row_vp": [2, 3, 7], "colour_bonus": "max_only"}
 FEATURED = [
@@ -35,7 +34,9 @@ def departures(plan):
         if (chosen := agent.act_batch(games)[0]) != action:
             network = getattr(agent, "prior", agent)
             priors = network.rate(games.states, np.arange(1), np.zeros(1, np.uint64))[0]
-            is_rounding = hasattr(network, "trained") and abs(priors[chosen] - priors[action]) < 1e-4
+            is_rounding = (
+                hasattr(network, "trained") and abs(priors[chosen] - priors[action]) < 1e-4
+            )
             found += [] if is_rounding else [number]
         step = games.step([action])
     assert step.terminated[0]

@@ -15,11 +15,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tests.driving import GAMES
 from tests.short_runs import ROLLOUT, TINY, learner_for, short_run, stored
+from town_envs.core import files
+from town_envs.network.finding import find_checkpoint
 from town_training import train
 from town_training.configs.settings import read_config
 from town_training.learning.learner import Learner
-from town_envs.core import files
-from town_envs.network.finding import find_checkpoint
 from town_training.runs import logs
 from town_training.runs.folders import RunFolder
 from town_training.runs.logs import STEPS, read_progress
@@ -138,7 +138,10 @@ def test_logs_that_cannot_be_written_are_caught_up_later(tmp_path, monkeypatch, 
     after_update(monkeypatch, 2, lock)
     after_update(monkeypatch, 4, log.rmdir)
     assert logged(short_run(tmp_path)) == [64, 128, 192, 256]
-    assert [record.args[0] for record in caplog.records if record.name == logs.__name__] == [log, events]
+    assert [record.args[0] for record in caplog.records if record.name == logs.__name__] == [
+        log,
+        events,
+    ]
 
 
 def test_a_run_that_saved_nothing_leaves_its_folder_to_a_corrected_one(tmp_path, monkeypatch):
@@ -186,7 +189,11 @@ def test_a_callback_hears_one_run_and_can_stop_and_save_it(tmp_path, kind):
 
     settings = f"policy.kind={kind}", "checkpoint_every=1000"
     run = short_run(tmp_path / "a", "town66", *settings, callback=Impatient())
-    assert (heard, steps_saved(run), logged(run, "mine/calls")) == (["start", "end"], [128], [8, 10])
+    assert (heard, steps_saved(run), logged(run, "mine/calls")) == (
+        ["start", "end"],
+        [128],
+        [8, 10],
+    )
     short_run(run, "town66", *settings, resume=True)
     assert stored(run) == stored(short_run(tmp_path / "b", "town66", *settings))
 
@@ -194,7 +201,9 @@ def test_a_callback_hears_one_run_and_can_stop_and_save_it(tmp_path, kind):
 def test_a_run_pins_its_players_and_takes_a_checkpoint_as_one(tmp_path):
     first = short_run(tmp_path / "first")
     opponents = f"self_play.opponents={{greedy: 1, greedy-v0: 2, '{first}': 1}}"
-    run = short_run(tmp_path / "second", "town66", opponents, f"evaluation.against=[greedy, '{first}']")
+    run = short_run(
+        tmp_path / "second", "town66", opponents, f"evaluation.against=[greedy, '{first}']"
+    )
     written = read_config(run / "config.yaml")[0]
     assert written.self_play.opponents == {"greedy-v0": 3, str(first): 1}
     train(run / "config.yaml", overrides=["total_timesteps=320"], resume=True, quiet=True)

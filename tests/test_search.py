@@ -50,7 +50,9 @@ def test_each_round_drops_half_and_gets_an_equal_share_of_the_simulations():
     games.states.records["phase"] = 1  # Any seat may invest in any of the six towns.
     at, moves, left = np.zeros(1, halving.PROGRESS), np.zeros(6, halving.MOVE), []
     search = halving.search(games.ruleset.game, *plan.modules)
-    while not search(*state, plan.schedule, plan.mind, at, moves, 1, priors, np.zeros((1, 6), "f4")):
+    while not search(
+        *state, plan.schedule, plan.mind, at, moves, 1, priors, np.zeros((1, 6), "f4")
+    ):
         left.append(at["left"][0])
     assert left == [6] * 3 + [3] * 8 + [2] * 12
 
@@ -58,7 +60,9 @@ def test_each_round_drops_half_and_gets_an_equal_share_of_the_simulations():
 def test_an_expert_searches_with_any_checkpoints_network():
     folder = shipped_folder("checkpoints") / "town66-v0" / "ppo-v0"
     (states, rows, keys), alone = midgame("town66"), make_agent(f"expert:0@{folder}")
-    assert np.array_equal(alone.rate(states, rows, keys), make_agent("ppo-v0").rate(states, rows, keys))
+    assert np.array_equal(
+        alone.rate(states, rows, keys), make_agent("ppo-v0").rate(states, rows, keys)
+    )
     assert make_agent(f"expert:8@{folder}").settings(states.ruleset) == {
         "simulations": 8,
         "weights_sha256": alone.settings(states.ruleset)["weights_sha256"],

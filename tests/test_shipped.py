@@ -55,18 +55,26 @@ def test_a_checkpoint_plays_as_its_card_says(game, name):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "steps", "least"),
-    [("quickstart", 300_000, 29.0), ("town66_quick", 500_000, -0.12), ("town_builders_quick", 500_000, -0.3)],
+    [
+        ("quickstart", 300_000, 29.0),
+        ("town66_quick", 500_000, -0.12),
+        ("town_builders_quick", 500_000, -0.3),
+    ],
 )
 def test_a_short_run_comes_close_to_ppo_v0(tmp_path, config, steps, least):
     overrides = [f"total_timesteps={steps}", "evaluation.games=0"]
-    run, table = train(config, tmp_path, overrides=overrides, quiet=True), read_config(config)[0].tables[0]
+    run, table = (
+        train(config, tmp_path, overrides=overrides, quiet=True),
+        read_config(config)[0].tables[0],
+    )
     against = None if table.game.is_solo else "ppo-v0"
     assert town_envs.evaluate(run, table, against=against, games=2000, seed=77).mean > least
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("game", "budget", "games"), [("town66_solo", 64, 150), ("town66", 32, 600), ("town_builders", 100, 150)]
+    ("game", "budget", "games"),
+    [("town66_solo", 64, 150), ("town66", 32, 600), ("town_builders", 100, 150)],
 )
 def test_expert_beats_its_own_network(game, budget, games):
     against = None if find_game(game).is_solo else "expert:0"

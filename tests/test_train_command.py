@@ -13,9 +13,9 @@ from pydantic import BaseModel
 
 from tests.commands import start_town, town
 from tests.short_runs import TINY, stored
+from town_envs.network.finding import find_checkpoint
 from town_training import train
 from town_training.configs.settings import Config, read_config
-from town_envs.network.finding import find_checkpoint
 from town_training.runs.folders import RunFolder
 from town_training.runs.logs import STEPS, read_progress
 

@@ -33,7 +33,9 @@ def objective(trial: optuna.Trial) -> float:
     overrides = [f"total_timesteps={STEPS}", f"ppo.learning_rate={rate}", "evaluation.games=0"]
     pruning = Pruning(trial)
     with tempfile.TemporaryDirectory() as out:
-        run = town_training.train("quickstart", out, overrides=overrides, callback=pruning, quiet=True)
+        run = town_training.train(
+            "quickstart", out, overrides=overrides, callback=pruning, quiet=True
+        )
         if pruning.is_pruned:
             raise optuna.TrialPruned
         return score(run)

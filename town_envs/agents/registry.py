@@ -28,12 +28,12 @@ _BUILT_IN = {
     "random": (0, "plays any legal move"),
     "greedy": (0, "follows a rule of thumb"),
     "search": (0, "plays its best few moves out by that rule, many times"),
-    "ppo": (0, "a network that learnt by playing"),
-    "expert": (0, "a network that also looks ahead"),
+    "ppo": (1, "a network that learnt by playing"),
+    "expert": (1, "a network that also looks ahead"),
 }
 NEWEST = max(version for version, _ in _BUILT_IN.values())
 # Each version's shipped network, and how it searches.
-_EXPERTS = [("ppo-v0", efforts.version_0)]
+_EXPERTS = [("ppo-v0", efforts.version_0), ("ppo-v1", efforts.version_1)]
 _KEPT_FOR_CONFIGS = ("self", "past")
 _SPELLING = re.compile(rf"({'|'.join(_BUILT_IN)})(?:-v(\d+))?(?::([^@]*))?(?:@(.+))?", re.DOTALL)
 

@@ -125,7 +125,7 @@ def resample(game: Game) -> Kernel:
                 state = states[rows[i]]
                 if not is_over(state):
                     state.chance = derive(key, rows[i])
-                    rules.resample(state, np.int64(state.to_move))
+                    rules.resample(state, np.int64(state.to_move))  # type: ignore[arg-type]
             share = next_share(job, share)
 
     return resample

@@ -45,7 +45,7 @@ class Design(_Frozen):
     net_arch: list[Annotated[int, Field(ge=1, le=4096)]] = Field([64, 64], max_length=8)
     features: int = Field(0, ge=0)
     rival_values: bool = False
-    kwargs: dict[str, Any] = {}
+    kwargs: dict[str, Any] = {}  # type: ignore[no-redef]
 
 
 class Description(_Frozen):

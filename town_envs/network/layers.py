@@ -33,10 +33,10 @@ class Network(NamedTuple):
 
 
 class Work(NamedTuple):
-    """One thread's working memory. An evaluator's `assess` leaves its opinion in the first three."""
+    """One thread's working memory. A network's `assess` leaves its opinion in the first three."""
 
     actions: np.ndarray
-    priors: np.ndarray  # for each action: a network's log-probability, or a rating
+    priors: np.ndarray  # each action's log-probability
     values: np.ndarray  # what each seat can still expect to be paid
     inputs: np.ndarray
     units: np.ndarray

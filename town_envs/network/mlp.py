@@ -72,7 +72,7 @@ def assess(observation: "Observation", network: Network, state: State, work: Wor
     clear(work.inputs)
     observation.observe(state, int(state.to_move), work.inputs[0])
     actor, critic = network.policy_layers, len(network.layers)
-    count, logits = list_moves(state, work.actions), _run_tower(network, np.int64(0), actor, work)
+    count, logits = list_moves(state, work.actions), _run_tower(network, 0, actor, work)
     for move in range(count):
         work.priors[move] = work.units[logits + work.actions[move]]
     normalise(work.priors[:count])

@@ -78,11 +78,11 @@ class Trained:
 
     def work(self, ruleset: Ruleset) -> Work:
         """Working memory for the calling thread."""
-        kept, key = vars(_per_thread), (self.network.layers.tobytes(), ruleset.action_count)
+        kept: dict[Any, Work] = vars(_per_thread)
+        key = self.network.layers.tobytes(), ruleset.action_count
         if key not in kept:
             kept[key] = self.modules(ruleset.game)[0].work_for(self.network, ruleset.action_count)
-        work: Work = kept[key]
-        return work
+        return kept[key]
 
 
 _per_thread = threading.local()

@@ -26,7 +26,7 @@ AT = LAYOUT.starts()
 WRITE_ONLY = True
 ALWAYS_WRITTEN = AT.backs
 _QUARTERS = np.arange(HAND + 1, dtype=np.float32) / HAND
-_OUT = np.float32([0 if order == STILL_IN else (order + 1) / SEATS for order in range(SEATS + 1)])
+_OUT = np.array([0 if n == STILL_IN else (n + 1) / SEATS for n in range(SEATS + 1)], np.float32)
 
 
 def layout(options: Options) -> Layout:

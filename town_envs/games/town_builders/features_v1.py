@@ -174,13 +174,14 @@ def _forecast_towns(state: State, coming: np.ndarray, points: np.ndarray, row: n
                 beaten[own + lane] += np.float32(gap > 0)
                 is_close[own + lane] += np.float32((gap > 0) & (gap < one))
     for town in range(towns.town_count(state)):
-        depth, chance = _rows_at(state, state.filled[town] + more[town]), min(more[town] / seats, 1.0)
+        depth = _rows_at(state, state.filled[town] + more[town])
+        chance = min(more[town] / seats, 1.0)
         for seat in range(seats):
-            own, at = TOWNS * seat + town, AT.prospects + PER_SEAT * seat
-            presence = 1.0 if claims[own] else chance * (coming[seat] > 0)
-            points[seat] += presence * _paid_at(state, depth - 1 - ranks[own])
-            row[at + 6] += ((claims[own] > 0) & (beaten[own] == 0)) / 2
-            row[at + 7] += ((is_close[own] > 0) & (state.filled[town] < state.slot_count)) / 2
+            entry, at = TOWNS * seat + town, AT.prospects + PER_SEAT * seat
+            presence = 1.0 if claims[entry] else chance * (coming[seat] > 0)
+            points[seat] += presence * _paid_at(state, depth - 1 - ranks[entry])
+            row[at + 6] += ((claims[entry] > 0) & (beaten[entry] == 0)) / 2
+            row[at + 7] += ((is_close[entry] > 0) & (state.filled[town] < state.slot_count)) / 2
 
 
 @compiled

@@ -1,5 +1,7 @@
 """What a seat sees of Town Builders: everything. Seats are listed from its own."""
 
+from typing import Any
+
 import numpy as np
 
 from town_envs.core.bits import only, write_bits
@@ -68,10 +70,11 @@ def observe(state: State, seat: int, out: np.ndarray) -> None:
 
 @compiled
 def _observe_slots(state: State, seat: int, out: np.ndarray) -> None:
-    slots, seats = np.int64(state.slot_count), np.int64(state.num_players)
+    slots: Any = np.int64(state.slot_count)
+    seats = np.int64(state.num_players)
     if SEATS * slots < 64:  # As a rule a town fits in one word, which is quicker to write.
         for town in range(town_count(state)):
-            held = 0
+            held: Any = 0
             for other in range(SEATS):
                 held |= np.int64(state.slots[town, other]) << slots * other
             from_own_seat = held >> slots * seat | held << slots * (seats - seat)
@@ -80,7 +83,7 @@ def _observe_slots(state: State, seat: int, out: np.ndarray) -> None:
     for town in range(town_count(state)):
         for other in range(seats):
             start = AT.slots + slots * (SEATS * town + _place(state, seat, other))
-            write_bits(out, start, np.int64(state.slots[town, other]), slots)
+            write_bits(out, start, np.int64(state.slots[town, other]), slots)  # type: ignore[arg-type]
 
 
 @compiled
@@ -93,7 +96,7 @@ def _observe_extensions(state: State, seat: int, out: np.ndarray) -> None:
     weights, orders = zeros(TOWNS, np.float32), zeros(_ENTRIES, np.float32)
     for cube in range(state.extension_total):
         town, owner = state.extension[cube, 0], state.extension[cube, 1]
-        entry = SEATS * town + _place(state, seat, np.int64(owner))
+        entry = SEATS * town + _place(state, seat, np.int64(owner))  # type: ignore[arg-type]
         weights[town] = weights[town] / 2 if weights[town] else 0.5
         out[AT.extension + entry] = state.extension_cubes[town, owner] * (1 / CUBES)
         orders[entry] += weights[town]

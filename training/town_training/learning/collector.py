@@ -18,7 +18,7 @@ from town_training.learning.team import Team
 
 ROWS_A_SAMPLE = 8  # at first; the buffers grow as they need to
 _SPARE_SAMPLES = 256  # for each thread's last game
-_SIMPLE = {RandomAgent: rollouts.RANDOM, GreedyAgent: rollouts.GREEDY}
+_SIMPLE: dict[type, int] = {RandomAgent: rollouts.RANDOM, GreedyAgent: rollouts.GREEDY}
 
 
 def can_collect(ruleset: Ruleset, features: int, others: Sequence[BatchedAgent]) -> bool:

@@ -41,7 +41,8 @@ def build(
 ) -> Model:
     """The caller's global generators are left as they were."""
     chosen, arguments = recipe.arguments()
-    settings = ppo.model_dump() | {"batch_size": min(ppo.batch_size, ppo.n_steps * env.num_envs)}
+    settings = ppo.model_dump()
+    settings["batch_size"] = min(ppo.batch_size, ppo.n_steps * env.num_envs)
     with seeded_globals(int(seed_key(seed, "weights")) % 2**32):
         return algorithm(chosen, env, policy_kwargs=arguments, device=usable(device), **settings)
 
@@ -130,7 +131,7 @@ def _require_plain_observations(env: VecEnv, ruleset: Ruleset) -> None:
 
 
 def save_checkpoint(model: MaskablePPO, folder: str | os.PathLike[str]) -> Path:
-    """Write a model's policy as a new checkpoint, to play or to `start_from`. Returns its folder."""
+    """Write a model's policy as a new checkpoint, to play or `start_from`; return its folder."""
     if not isinstance(model, MaskablePPO):
         raise ValueError(f"save_checkpoint takes a MaskablePPO, not {shown(model)}")
     design, ruleset, path = _design_of(model), _ruleset_of(model), Path(os.path.expanduser(folder))

@@ -35,7 +35,7 @@ _classes: dict[str, type[Policy]] = {MOVES: MovePolicy, MLP: Policy}
 
 
 def register_policy(name: str, policy: type[Policy]) -> None:
-    """Let configs and checkpoints name a subclass of `MaskableActorCriticPolicy` as their `kind`."""
+    """Let configs and checkpoints name a subclass of `MaskableActorCriticPolicy` as a `kind`."""
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
         raise ValueError(f"a policy's name must be letters, digits, _, . and -, not {shown(name)}")
     if name in (MOVES, MLP):

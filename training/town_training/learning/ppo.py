@@ -199,6 +199,7 @@ class CompiledPPO(MaskablePPO):
     """Call `prepare` once, and set `opponents` and `key` before each rollout."""
 
     policy: MovePolicy
+    batch_size: int
     opponents: Sequence[tuple[BatchedAgent | None, float]] = ()
     key = np.uint64(0)
 
@@ -242,8 +243,8 @@ class CompiledPPO(MaskablePPO):
         left = self._current_progress_remaining
         clip_range = self.clip_range(left)  # type: ignore[operator]
         clip_range_vf = self.clip_range_vf(left) if self.clip_range_vf else np.inf  # type: ignore[operator]
-        weights = clip_range, clip_range_vf, self.ent_coef, self.vf_coef
-        loss = Loss(*map(float, weights), bool(self.normalize_advantage))  # type: ignore[call-arg]
+        weights = float(self.ent_coef), float(self.vf_coef)
+        loss = Loss(float(clip_range), float(clip_range_vf), *weights, self.normalize_advantage)
         self._descent.refresh()
         history: list[np.ndarray] = []
         goes_on = True

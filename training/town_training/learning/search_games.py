@@ -60,7 +60,8 @@ def play_game(
     table, row = int(which) % len(tables), np.arange(1)
     states, seats = States(tables[table], 1), tables[table].num_players
     states.deal(row, np.array([deal]))
-    actions, weights, movers, rewards, guesses = [], [], [], [], []
+    actions: list[int] = []
+    weights, movers, rewards, guesses = [], [], [], []
     while len(states.unfinished()):
         chosen, weighed = expert.weigh(states, row, derive_keys(decisions, row + len(actions)))
         actions.append(chosen[0])
