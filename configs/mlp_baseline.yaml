@@ -1,5 +1,6 @@
 # A plain MLP over the raw observation, to compare against:  town train mlp_baseline
 # It works for any game:  town train mlp_baseline --set game=town66
+# In runs of seconds, smaller networks with higher learning rates do no better.
 game: town66_solo
 total_timesteps: 2_000_000
 

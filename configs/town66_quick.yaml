@@ -1,7 +1,7 @@
 # As strong as ppo-v0, in well under a minute:  town train town66_quick
 game: town66
 seed: 0
-total_timesteps: 2_500_000
+total_timesteps: 2_000_000
 checkpoint_every: 1_000_000
 num_envs: 256
 

@@ -23,15 +23,15 @@ def version_0(game: Game, simulations: int | None) -> Effort:
 def version_1(game: Game, simulations: int | None) -> Effort:
     """A tree pays where positions recur from world to world, which hidden hands prevent."""
     if game.is_solo:
-        default, foresight = 300, Foresight(3, exploration=0.5)
+        schedule = Schedule(300, candidates=5, least_prior=-7.0, doubt=0.1, trust=0.02)
+        foresight = Foresight(3, exploration=0.5)
     elif game.observation.HIDDEN.size:
-        default, foresight = 300, Foresight(4)
+        schedule = Schedule(240, candidates=5, least_prior=-6.0, doubt=0.3, trust=0.005)
+        foresight = Foresight(6)
     else:
-        default, foresight = 700, Foresight(0, exploration=0.2)
-    doubt, trust = (0.1, 0.02) if game.is_solo else (0.2, 0.005)
-    return Schedule(
-        simulations or default, 6, least_prior=-7.0, doubt=doubt, trust=trust
-    ), foresight
+        schedule = Schedule(112, candidates=6, least_prior=-7.0, doubt=0.1, trust=0.005)
+        foresight = Foresight(3, exploration=0.6)
+    return schedule._replace(simulations=simulations or schedule.simulations), foresight
 
 
 NEWEST = version_1

@@ -112,7 +112,7 @@ class MovePolicy(MaskableActorCriticPolicy):
         legal = np.unpackbits(words, axis=1, count=masks.shape[1], bitorder="little")
         allowed = masks.cpu().numpy()
         # A mask that allows everything is Stable-Baselines3's way to give none.
-        if ((allowed > legal).any(axis=1) & legal.any(axis=1) & ~allowed.all(axis=1)).any():
+        if ((allowed > legal).any(axis=1) & ~allowed.all(axis=1)).any():
             raise ValueError(
                 "the action mask allows a move that is illegal under the options that this model "
                 f"was loaded for, {self.ruleset.option_values()}: if the game has others, pass "
