@@ -26,9 +26,9 @@ from town_envs.arena.reports import with_interval
 from town_envs.core.files import write_whole
 from town_envs.network.finding import find_checkpoint
 from town_training import new_model
+from town_training.learning.cores import cores
 from town_training.learning.learner import Learner
 from town_training.learning.policies import torch_threads
-from town_training.learning.team import cores
 from town_training.runs import planning
 from town_training.runs.folders import RunFolder
 from town_training.runs.trainer import new_learner

@@ -10,6 +10,7 @@ from town_envs.network.matrices import (
     add_product,
     aligned_zeros,
     copy_row,
+    flat,
     matrix,
     numeric,
     padded,
@@ -103,9 +104,9 @@ def apply_layer(out: np.ndarray, inputs: np.ndarray, layer: np.ndarray) -> None:
 
 @numeric
 def rectify(units: np.ndarray) -> None:
-    for row in range(len(units)):
-        for column in range(units.shape[1]):
-            units[row, column] = units[row, column] if units[row, column] > 0 else np.float32(0)
+    numbers = flat(units)
+    for i in range(len(numbers)):
+        numbers[i] *= np.float32(numbers[i] > 0)  # An `if` would become a slow masked store.
 
 
 @numeric

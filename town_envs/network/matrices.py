@@ -16,7 +16,7 @@ from numba.np.arrayobj import populate_array
 
 from town_envs.core.compiling import Function
 
-LANES = 32  # Every layer's width is padded to a multiple of this.
+LANES = 16  # Every layer's width is padded to a multiple of this.
 
 
 def numeric(function: Function) -> Function:
@@ -100,35 +100,46 @@ def _add_tile(
 def add_product(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """`out += left @ right`. Rows of `out` and `right` are contiguous, and `padded`."""
     # Each shape of tile is the largest whose sums and operands fit in sixteen registers.
-    rows, in_sixes = len(left), len(left) // 6 * 6
-    for column in range(0, out.shape[1], 16):
+    rows, in_sixes, width = len(left), len(left) // 6 * 6, out.shape[1]
+    for column in range(0, width, LANES):
         for row in range(0, in_sixes, 6):
-            _add_tile(out, left, right, row, column, 6, 16)
-    for column in range(0, out.shape[1], LANES):
+            _add_tile(out, left, right, row, column, 6, LANES)
+    for column in range(0, width - LANES, 32):
         for row in range(in_sixes, rows - 1, 2):
-            _add_tile(out, left, right, row, column, 2, LANES)
+            _add_tile(out, left, right, row, column, 2, 32)
         if rows % 2:
-            _add_tile(out, left, right, rows - 1, column, 1, LANES)
+            _add_tile(out, left, right, rows - 1, column, 1, 32)
+    for row in range(in_sixes, rows if width % 32 else 0):
+        _add_tile(out, left, right, row, width - LANES, 1, LANES)
 
 
 @numeric
 def copy_row(out: np.ndarray, row: int, source: np.ndarray, source_row: int) -> None:
-    for column in range(out.shape[1]):
-        out[row, column] = source[source_row, column]
+    target, given = out[row], source[source_row]
+    for i in range(len(target)):
+        target[i] = given[i]
 
 
 @numeric
 def copy_rows(out: np.ndarray, source: np.ndarray) -> None:
     """Fill `out` from the first rows of `source`."""
-    for row in range(len(out)):
-        copy_row(out, row, source, row)
+    target, given = flat(out), flat(source)
+    for i in range(len(target)):
+        target[i] = given[i]
+
+
+@viewing
+def flat(rows: np.ndarray) -> np.ndarray:
+    """One long loop is much quicker than a short one for each row."""
+    view: np.ndarray = matrix(rows, 0, 1, rows.size)[0]
+    return view
 
 
 @numeric
 def clear(rows: np.ndarray) -> None:
-    for row in range(len(rows)):
-        for column in range(rows.shape[1]):
-            rows[row, column] = 0
+    numbers = flat(rows)
+    for i in range(len(numbers)):
+        numbers[i] = 0
 
 
 def aligned_zeros(size: int) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The buffers, threads and opponents around the compiled loop that plays rollouts."""
 
+import functools
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -14,7 +16,6 @@ from town_envs.network.features import features_of
 from town_envs.network.layers import OUTPUTS, Network, Work
 from town_training.learning import rollouts
 from town_training.learning.rollouts import MOST_OPPONENTS, SAMPLE, Opponents, Rollout
-from town_training.learning.team import Team
 
 ROWS_A_SAMPLE = 8  # at first; the buffers grow as they need to
 _SPARE_SAMPLES = 256  # for each thread's last game
@@ -34,11 +35,12 @@ def can_collect(ruleset: Ruleset, features: int, others: Sequence[BatchedAgent])
 
 
 class Collector:
-    def __init__(self, tables: Sequence[Ruleset], features: int, size: int, team: Team) -> None:
-        self._ruleset, self._features, self._size, self._team = tables[-1], features, size, team
+    def __init__(self, tables: Sequence[Ruleset], features: int, size: int, threads: int) -> None:
+        self._ruleset, self._features, self._size = tables[-1], features, size
+        self._threads, self._helpers = threads, ThreadPoolExecutor(threads, "town_training")
         self._tables = np.concatenate([blank_state(table) for table in tables], dtype=self._dtype)
         self._works: list[tuple[Work, Work]] = []
-        capacity = size + _SPARE_SAMPLES * team.threads
+        capacity = size + _SPARE_SAMPLES * threads
         self._allocate(capacity, ROWS_A_SAMPLE * capacity)
 
     @property
@@ -62,8 +64,10 @@ class Collector:
         while True:
             counters = self.rollout.counters
             counters[:] = 0
-            shared = self._tables, key, self._size, seated, self.rollout
-            self._team.run(collect, shared, self._works)
+            play = functools.partial(collect, self._tables, key, self._size, seated, self.rollout)
+            helping = self._helpers.map(play, self._works[1:])
+            play(self._works[0])
+            list(helping)
             if not counters[rollouts.OVERFLOWED]:
                 break
             used, held = counters[[rollouts.SAMPLES, rollouts.ROWS]], len(self.rollout.samples)
@@ -99,7 +103,7 @@ class Collector:
             networks.append(network)
             manners.append(manner)
         if not self._works:
-            self._works = [self._new_works(networks, manners) for _ in range(self._team.threads)]
+            self._works = [self._new_works(networks, manners) for _ in range(self._threads)]
         shares = np.cumsum([0, *(weight for _, weight in opponents)], dtype=np.float64)
         networks += [learner] * (MOST_OPPONENTS + 1 - len(networks))
         shares = shares / shares[-1] if shares[-1] else shares + 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from town_envs.core.compiling import Kernel, kernel
+from town_envs.core.compiling import Kernel, compiled, kernel
 from town_envs.core.game import Game
 from town_envs.games import GAMES
 from town_envs.network import scorer
@@ -21,7 +21,15 @@ from town_envs.network.layers import (
     layer_in,
     unpack,
 )
-from town_envs.network.matrices import add_product, aligned_zeros, clear, matrix, numeric, viewing
+from town_envs.network.matrices import (
+    add_product,
+    aligned_zeros,
+    clear,
+    flat,
+    matrix,
+    numeric,
+    viewing,
+)
 from town_envs.network.scorer import DIFFERENCE, POSITION, units_of
 from town_training.learning.move_policy import MovePolicy
 
@@ -44,18 +52,25 @@ class Scratch(NamedTuple):
     values: np.ndarray
 
 
-def new_scratch(network: Network, action_count: int) -> Scratch:
+def new_scratches(network: Network, action_count: int, threads: int) -> Scratch:
+    """Each array has one more dimension, for the threads."""
     rows, width = GROUP + action_count, network.layers[0, INPUTS]
-    units = rows * network.layers[:, OUTPUTS].sum()
+    units = threads * rows * network.layers[:, OUTPUTS].sum()
     return Scratch(
-        np.zeros((GROUP, width), np.float32),
-        np.zeros((rows, width), np.float32),
-        np.zeros(GROUP, np.int64),
-        aligned_zeros(units),
-        aligned_zeros(units),
-        np.zeros(action_count),
-        np.zeros(8),
+        np.zeros((threads, GROUP, width), np.float32),
+        np.zeros((threads, rows, width), np.float32),
+        np.zeros((threads, GROUP), np.int64),
+        aligned_zeros(units).reshape(threads, -1),
+        aligned_zeros(units).reshape(threads, -1),
+        np.zeros((threads, rows)),
+        np.zeros((threads, rows)),
     )
+
+
+@compiled
+def scratch_of(every: Scratch, t: int) -> Scratch:
+    means, moves, counts, units, slopes, priors, values = every
+    return Scratch(means[t], moves[t], counts[t], units[t], slopes[t], priors[t], values[t])
 
 
 @numeric
@@ -87,10 +102,9 @@ def backward(
         clear(slopes_below)
         back = _transposed_layer(transposed, layers, layer)
         add_product(slopes_below, slopes[:, : len(back)], back)
-        for row in range(moves):
-            for column in range(below.shape[1]):
-                is_on = below[row, column] > 0
-                slopes_below[row, column] = slopes_below[row, column] if is_on else np.float32(0)
+        outputs, passed = flat(below), flat(slopes_below)
+        for i in range(len(outputs)):
+            passed[i] *= np.float32(outputs[i] > 0)
     slopes = units_of(layers, DIFFERENCE, scratch.slopes, moves)
     add_product(layer_in(gradient, layers, DIFFERENCE), scratch.moves[:moves].T, slopes)
     shared, move = units_of(layers, POSITION, scratch.slopes, moves)[:positions], 0
@@ -178,7 +192,7 @@ class Descent:
         widths = network.layers[:, OUTPUTS]
         self.transposed = aligned_zeros(len(widths) * widths.max() ** 2).reshape(len(widths), -1)
         names = scorer.layer_names(len(policy.design.net_arch))
-        views = [unpack(flat, network.layers, names) for flat in (network.weights, *self._moments)]
+        views = [unpack(each, network.layers, names) for each in (network.weights, *self._moments)]
         self._steps = torch.zeros(())
         for name, parameter in policy.named_parameters():
             state = self._optimiser.state[parameter]

@@ -19,8 +19,8 @@ from town_envs.network.layers import Arrays
 from town_envs.network.trained import check_can_play
 from town_training.configs.settings import PAST, SELF, Config, PolicySettings
 from town_training.learning.arrays import as_arrays, as_tensors, optimiser_arrays, restore_optimiser
+from town_training.learning.cores import cores
 from town_training.learning.policies import Policy, Recipe, load_policy
-from town_training.learning.team import cores
 from town_training.runs.logs import STEPS, Row
 
 SCORE = "eval/mean_reward"

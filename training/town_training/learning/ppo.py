@@ -15,8 +15,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import explained_variance
 
 from town_envs.agents import BatchedAgent
-from town_envs.core.atomic import atomic_add
 from town_envs.core.compiling import Kernel, State, compiled, kernel
+from town_envs.core.crew import SHARE, Crew, Job, next_share
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.outcome import MOST_SEATS
 from town_envs.core.scratch import zeros
@@ -31,15 +31,15 @@ from town_training.learning.gradients import (
     Descent,
     Scratch,
     backward,
-    new_scratch,
+    new_scratches,
+    scratch_of,
 )
 from town_training.learning.move_policy import MovePolicy
 from town_training.learning.rollouts import Rollout
-from town_training.learning.team import Team
 
 POLICY_LOSS, VALUE_LOSS, ENTROPY_LOSS, RIVALS_LOSS, APPROX_KL, CLIP_FRACTION = range(6)
 # A minibatch is summed in parts that depend on its size alone, and so not on the threads.
-_SMALLEST_PART, _MOST_PARTS = 128, 16
+_PART, _MOST_PARTS = 128, 16
 
 
 class Loss(NamedTuple):
@@ -126,25 +126,25 @@ def _write_slopes(
 @kernel
 def _find_gradient(game: Game) -> Kernel:
     def find_gradient(
+        job: Job,
         loss: Loss,
         network: Network,
         transposed: np.ndarray,
         rollout: Rollout,
         batch: np.ndarray,
-        claimed: np.ndarray,
         parts: np.ndarray,
         figures: np.ndarray,
-        scratch: Scratch,
+        scratches: Scratch,
     ) -> None:
-        """Threads claim parts of the minibatch, and write each one's gradient and figures."""
+        """Each share of the job is a part of the minibatch, with its own gradient and figures."""
         samples, last = rollout.samples, len(network.layers) - 1
+        scratch = scratch_of(scratches, job[2])
         centre, spread = 0.0, 1.0
         if loss.normalize_advantage:
             centre, spread = _mean_and_deviation(samples, batch)
-        while True:
-            part = atomic_add(claimed, 0, 1)
-            if part >= len(parts):
-                return
+        share = next_share(job, range(0))
+        while share.stop:
+            part = share.start // SHARE
             clear(parts[part : part + 1])
             figures[part, -1] = 1 / len(batch)
             first, stop = part * len(batch) // len(parts), (part + 1) * len(batch) // len(parts)
@@ -168,6 +168,7 @@ def _find_gradient(game: Game) -> Kernel:
                     move += sample.moves
                 backward(network.layers, transposed, scratch, positions, moves, parts[part])
                 first += positions
+            share = next_share(job, share)
 
     return find_gradient
 
@@ -204,11 +205,12 @@ class CompiledPPO(MaskablePPO):
     key = np.uint64(0)
 
     def prepare(self, tables: Sequence[Ruleset], threads: int) -> None:
-        self._team, self._descent = Team(threads), Descent(self.policy)
+        self._descent = Descent(self.policy)
         size, network = self.n_envs * self.n_steps, self._descent.network
-        self.collector = Collector(tables, self.policy.features, size, self._team)
-        self._scratches = [new_scratch(network, tables[0].action_count) for _ in range(threads)]
-        count = min(max(self.batch_size // _SMALLEST_PART, 2), _MOST_PARTS)
+        self.collector = Collector(tables, self.policy.features, size, threads)
+        count = min(max(self.batch_size // _PART, 4 if self.batch_size > _PART else 1), _MOST_PARTS)
+        self._crew = Crew(threads, count * SHARE)
+        self._scratches = new_scratches(network, tables[0].action_count, min(threads, count))
         self._parts = aligned_zeros(count * len(network.weights)).reshape(count, -1)
         self._last_obs = np.zeros(0)  # The environment is never stepped, so it needs no reset.
 
@@ -263,10 +265,12 @@ class CompiledPPO(MaskablePPO):
 
     def find_gradient(self, loss: Loss, batch: np.ndarray) -> np.ndarray:
         """Leaves a minibatch's gradient in parts, and returns its figures."""
-        descent, figures = self._descent, np.zeros((len(self._parts), 8))
-        weights, claimed = (descent.network, descent.transposed), np.zeros(1, np.int64)
-        shared = loss, *weights, self.collector.rollout, batch, claimed, self._parts, figures
-        self._team.run(_find_gradient(EVERY_GAME), shared, self._scratches[: len(self._parts)])
+        weights, figures = (
+            (self._descent.network, self._descent.transposed),
+            np.zeros((len(self._parts), 8)),
+        )
+        work = self.collector.rollout, batch, self._parts, figures, self._scratches
+        self._crew.run(_find_gradient(EVERY_GAME), loss, *weights, *work)
         means: np.ndarray = figures.sum(axis=0) / len(batch)
         return means
 
@@ -310,5 +314,5 @@ class CompiledPPO(MaskablePPO):
             self.logger.record(f"train/{name}", figure)
 
     def _excluded_save_params(self) -> list[str]:
-        own = "_team _descent collector _scratches _parts _chance _last_obs learnt_from opponents"
+        own = "_crew _descent collector _scratches _parts _chance _last_obs learnt_from opponents"
         return [*super()._excluded_save_params(), *own.split()]

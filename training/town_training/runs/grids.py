@@ -15,8 +15,8 @@ from town_envs.arena.reports import table, with_interval
 from town_envs.core.files import drafting, write_whole
 from town_envs.network.finding import CHECKPOINTS
 from town_training.configs.grids import Setting, settings_of
+from town_training.learning.cores import cores
 from town_training.learning.learner import Job
-from town_training.learning.team import cores
 from town_training.runs import planning
 from town_training.runs.folders import LOCK, RunFolder, chosen_folder
 from town_training.runs.trainer import train_in
