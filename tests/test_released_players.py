@@ -66,10 +66,11 @@ def feature_rows(game, options, version):
     return np.rint(np.concatenate(rows).T * 1e4).astype(np.int32)
 
 
-@pytest.mark.parametrize("version", [0])
+@pytest.mark.parametrize("version", [0, 1])
 @pytest.mark.parametrize("number", range(len(FEATURED)))
 def test_a_version_of_the_features_keeps_every_value(number, version):
     game, options = FEATURED[number]
     pinned = np.load(FEATURES)[f"v{version}-{number}"]
+    # A version begins with the features of the one before, so only its own are stored.
     first = features_of(town_envs.batch(game).ruleset.game, version).LAYOUT.size - len(pinned)
     np.testing.assert_allclose(feature_rows(game, options, version)[first:], pinned, atol=1, rtol=0)
