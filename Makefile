@@ -48,7 +48,7 @@ quickstart: $(READY) ## Train PPO on TOWN66 solo, then score it beside random pl
 test: $(READY) ## Run the tests, with bounds checks in the compiled code
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m "not slow" -n 2 $(ARGS)
 
-test-slow: $(READY) ## Run the browser, cluster, learning and packaging tests
+test-slow: $(READY) ## Run the browser, cluster, learning and packaging tests, and the costly kernels
 	$(BIN)/pytest -m slow $(ARGS)
 
 lint: $(READY) ## Check style, types and the direction of imports

@@ -6,18 +6,13 @@ import numpy as np
 import pytest
 
 import town_envs
+from tests.costs import by_player
 from tests.driving import GAMES, make_table
 from town_envs.agents import make_agent, registry
 from town_training import load_agent
 
 LADDER = ["random", "greedy", "search:12"]
-EVERYONE = [
-    *LADDER,
-    "ppo-v0",
-    pytest.param("expert-v0:12", marks=pytest.mark.slow),
-    "ppo",
-    "expert:40",
-]
+EVERYONE = [*LADDER, "ppo-v0", "expert-v0:12", "ppo", "expert:40"]
 ODD_OPTIONS = [
     ("town66", {"num_players": 4, "max_exchanges": 0, "draw_after_last_tile": False}),
     ("town66_solo", {"flips": 0}),
@@ -27,8 +22,9 @@ ODD_OPTIONS = [
 ]
 
 
-@pytest.mark.parametrize("name", [*LADDER, "ppo", "expert:4"])
-@pytest.mark.parametrize(("game", "options"), ODD_OPTIONS)
+@pytest.mark.parametrize(
+    ("name", "game", "options"), by_player([*LADDER, "ppo", "expert:4"], ODD_OPTIONS)
+)
 def test_each_agent_finishes_games_in_batches_under_any_options(name, game, options):
     games, agent = town_envs.batch(game, 8, seed=1, **options), make_agent(name, seed=1)
     games.reset()
@@ -38,8 +34,7 @@ def test_each_agent_finishes_games_in_batches_under_any_options(name, game, opti
     assert ended.all()
 
 
-@pytest.mark.parametrize("name", EVERYONE)
-@pytest.mark.parametrize("game", ["town66", "town66_solo"])
+@pytest.mark.parametrize(("name", "game"), by_player(EVERYONE, [["town66"], ["town66_solo"]]))
 def test_no_agent_peeks_at_hidden_tiles_or_future_draws(name, game):
     table = make_table(game, **({"num_players": 3} if game == "town66" else {})).reset(seed=3)
     agent, guide = load_agent(name, table.env, seed=0), make_agent("greedy", seed=0)
@@ -58,8 +53,7 @@ def test_no_agent_peeks_at_hidden_tiles_or_future_draws(name, game):
     assert game == "town66_solo" or phases == {"place", "discard"}
 
 
-@pytest.mark.parametrize("name", EVERYONE)
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize(("name", "game"), by_player(EVERYONE, [[game] for game in GAMES]))
 def test_an_agent_leaves_the_game_alone_and_repeats_itself_when_reseeded(name, game):
     table = make_table(game).reset(seed=5)
     agent = load_agent(name, table.env, seed=2)

@@ -104,6 +104,7 @@ def test_another_game_or_shape_is_named():
         load_agent(FORMAT_1 / "run_against_ppo", start_cubes=5)
 
 
+@pytest.mark.slow
 def test_a_moves_checkpoint_plays_and_is_fine_tuned_under_any_options(tmp_path):
     options = {"row_slots": [2, 2, 2, 2], "row_vp": [1, 2, 3, 4], "last_round": "finish"}
     assert town_envs.evaluate("ppo-v0", "town_builders", games=300, **options).ci95[0] > 0
@@ -122,6 +123,7 @@ def test_numbers_that_were_zeroed_are_noticed(tmp_path, name):
         found.arrays(path.name)
 
 
+@pytest.mark.slow
 def test_a_model_refuses_a_game_that_it_can_tell_is_not_its_own():
     model = load_model("ppo-v0", "town_builders")
     cast = model.policy.ruleset.option_values()["characters"][::-1]
@@ -155,6 +157,7 @@ def test_shipped_checkpoints_load_for_any_kind_of_environment():
         load_model(FORMAT_1 / "checkpoint", "town66")
 
 
+@pytest.mark.slow
 def test_an_agent_is_loaded_for_environments_in_other_processes():
     envs = gymnasium.make_vec("town_envs:Town66-v0", 1, vectorization_mode="async")
     try:
@@ -190,6 +193,7 @@ def test_the_stored_format_1_run_resumes(tmp_path):
 
 
 @pytest.mark.parametrize("in_place", [True, False])
+@pytest.mark.slow
 def test_the_bare_names_in_a_stored_run_mean_version_0(tmp_path, in_place):
     run = shutil.copytree(FORMAT_1 / "run_against_ppo", tmp_path / "run")
     out = run if in_place else tmp_path / "again"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import town_envs
+from tests.costs import by_game, slow_if
 from tests.driving import GAMES, make_table
 from town_envs.agents import make_agent
 from town_envs.network.features import describe_views, restored
@@ -19,7 +20,7 @@ SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("version", [0, 1])
+@pytest.mark.parametrize("version", [0, slow_if(True, 1)])
 @pytest.mark.parametrize(("game", "options"), SETTINGS)
 def test_the_moves_found_from_an_observation_are_the_legal_ones(game, options, version):
     games = town_envs.batch(game, 32, seed=0, **options)
@@ -35,7 +36,7 @@ def test_the_moves_found_from_an_observation_are_the_legal_ones(game, options, v
         step = games.step(games.sample_actions())
 
 
-@pytest.mark.parametrize(("game", "options"), SETTINGS)
+@pytest.mark.parametrize(("game", "options"), by_game(SETTINGS))
 def test_every_position_keeps_a_move_worth_scoring(game, options):
     games = town_envs.batch(game, 32, seed=1, **options)
     step = games.reset()
@@ -46,7 +47,7 @@ def test_every_position_keeps_a_move_worth_scoring(game, options):
         step = games.step(games.sample_actions())
 
 
-@pytest.mark.parametrize("version", [0, 1])
+@pytest.mark.parametrize("version", [0, slow_if(True, 1)])
 @pytest.mark.parametrize(("game", "options"), SETTINGS)
 def test_nonsense_observations_stay_within_bounds(game, options, version):
     ruleset, random = town_envs.batch(game, **options).ruleset, np.random.default_rng(0)
@@ -87,6 +88,7 @@ def signature(row):
 
 
 @pytest.mark.parametrize("game", GAMES)
+@pytest.mark.slow
 def test_features_name_no_colour_shape_cell_or_town(game):
     table, twin, agent = make_table(game).reset(seed=4), make_table(game), make_agent("greedy", 0)
     while not table.is_over():

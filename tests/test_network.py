@@ -10,6 +10,7 @@ import torch
 from sb3_contrib import MaskablePPO
 
 import town_envs
+from tests.costs import by_game
 from town_envs.agents import make_agent
 from town_envs.network.checkpoints import Design
 from town_envs.network.stock_zip import read_zip
@@ -42,16 +43,18 @@ def assert_alike(agent, policy, games):
 
 @pytest.mark.parametrize(
     ("game", "options", "design"),
-    [
-        ("town66", {"num_players": 4}, Design(net_arch=[33, 5, 70])),
-        ("town66", {"num_players": 3}, Design(net_arch=[7], features=1, rival_values=True)),
-        ("town66_solo", {"flips": 4}, Design()),
-        ("town66_solo", {}, Design(features=1)),
-        ("town_builders", {"num_players": 4}, Design(net_arch=[96, 64])),
-        ("town_builders", FINISH, Design(features=1, rival_values=True)),
-        ("town66", {}, Design(kind="mlp", net_arch=[40, 9])),
-        ("town66", {}, Design(kind="mlp", kwargs={"activation_fn": "ReLU"})),
-    ],
+    by_game(
+        [
+            ("town66", {"num_players": 4}, Design(net_arch=[33, 5, 70])),
+            ("town66", {"num_players": 3}, Design(net_arch=[7], features=1, rival_values=True)),
+            ("town66_solo", {"flips": 4}, Design()),
+            ("town66_solo", {}, Design(features=1)),
+            ("town_builders", {"num_players": 4}, Design(net_arch=[96, 64])),
+            ("town_builders", FINISH, Design(features=1, rival_values=True)),
+            ("town66", {}, Design(kind="mlp", net_arch=[40, 9])),
+            ("town66", {}, Design(kind="mlp", kwargs={"activation_fn": "ReLU"})),
+        ]
+    ),
 )
 def test_a_compiled_network_is_torchs_on_random_weights(game, options, design):
     games = town_envs.batch(game, 12, seed=0, **options)
@@ -63,6 +66,7 @@ def test_a_compiled_network_is_torchs_on_random_weights(game, options, design):
     assert_alike(recipe.agent("net", weights), recipe.policy(weights), games)
 
 
+@pytest.mark.slow
 def test_playing_needs_no_torch():
     program = (
         "import sys, town_envs\n"

@@ -8,6 +8,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
+from tests.costs import by_game, slow_if
 from tests.short_runs import learner_for, short_run, stored
 from town_envs.core.states import States
 from town_envs.network import scorer
@@ -51,11 +52,16 @@ def stock_twin(model, samples, job):
 
 @pytest.mark.parametrize(
     ("game", "overrides"),
-    [
-        ("town66", ["self_play.player_counts=[2, 4]", "policy.net_arch=[40, 33, 20]"]),
-        ("town66", ["ppo.clip_range_vf=0.05", "ppo.normalize_advantage=false", "ppo.gamma=0.9"]),
-        ("town66_solo", ["ppo.max_grad_norm=1000"]),
-    ],
+    by_game(
+        [
+            ("town66", ["self_play.player_counts=[2, 4]", "policy.net_arch=[40, 33, 20]"]),
+            (
+                "town66",
+                ["ppo.clip_range_vf=0.05", "ppo.normalize_advantage=false", "ppo.gamma=0.9"],
+            ),
+            ("town66_solo", ["ppo.max_grad_norm=1000"]),
+        ]
+    ),
 )
 def test_an_update_has_maskable_ppos_losses_gradients_and_weights(game, overrides):
     whole = "num_envs=40", "ppo.batch_size=320", "ppo.n_epochs=2", "anneal=false"
@@ -100,7 +106,7 @@ def test_the_rivals_heads_follow_the_gradient_of_their_squared_error():
         np.testing.assert_allclose(ours[name], parameter.grad, atol=1e-5, err_msg=name)
 
 
-@pytest.mark.parametrize("game", ["town66", "town66_solo"])
+@pytest.mark.parametrize("game", ["town66", slow_if(True, "town66_solo")])
 def test_each_seats_advantages_are_those_of_its_own_trajectory(game):
     tables = [SELF, "self_play.player_counts=[2, 3, 4]"] if game == "town66" else []
     learner = learner_for(game, "num_envs=64", "ppo.gamma=0.95", "threads=1", *tables)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import town_envs
+from tests.costs import slow_if
 from tests.golden import players
 from tests.golden.players import PLANS, TABLES, seated, stored
 from town_envs.agents import make_agent
@@ -43,7 +44,15 @@ def departures(plan):
     return found
 
 
-@pytest.mark.parametrize("plan", PLANS, ids=lambda plan: f"{plan[0]} {plan[1]} {len(plan[2])}")
+def is_costly(player, game, options):
+    return player.startswith("expert") or (player.startswith("ppo") and game != "town66-v0")
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [slow_if(is_costly(*plan), plan) for plan in PLANS],
+    ids=lambda plan: f"{plan[0]} {plan[1]} {len(plan[2])}",
+)
 def test_a_pinned_player_keeps_its_moves(plan):
     assert departures(plan) == [], players.__doc__
 
@@ -66,7 +75,7 @@ def feature_rows(game, options, version):
     return np.rint(np.concatenate(rows).T * 1e4).astype(np.int32)
 
 
-@pytest.mark.parametrize("version", [0, 1])
+@pytest.mark.parametrize("version", [0, slow_if(True, 1)])
 @pytest.mark.parametrize("number", range(len(FEATURED)))
 def test_a_version_of_the_features_keeps_every_value(number, version):
     game, options = FEATURED[number]

@@ -13,6 +13,7 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from tests.costs import slow_if
 from tests.driving import GAMES
 from tests.short_runs import ROLLOUT, TINY, learner_for, short_run, stored
 from town_envs.core import files
@@ -50,7 +51,7 @@ def after_update(monkeypatch, number, action):
     monkeypatch.setattr(Learner, "update", update_then_act)
 
 
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("game", [slow_if(game != "town66", game) for game in GAMES])
 def test_a_run_leaves_its_config_logs_curve_and_checkpoints(tmp_path, game):
     run = short_run(tmp_path / "a run", game, "keep_checkpoints=9")
     assert steps_saved(run) == logged(run) == [64, 128, 192, 256]

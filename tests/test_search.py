@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import town_envs
+from tests.costs import by_player
 from town_envs.agents import make_agent
 from town_envs.agents.search import agents, halving
 from town_envs.core.chance import derive_keys
@@ -21,8 +22,9 @@ def midgame(game, count=6):
     return games.states, np.arange(count), derive_keys(np.uint64(1), np.arange(count))
 
 
-@pytest.mark.parametrize("name", ["search:64", "expert:64"])
-@pytest.mark.parametrize("game", ["town66", "town_builders"])
+@pytest.mark.parametrize(
+    ("name", "game"), by_player(["search:64", "expert:64"], [["town66"], ["town_builders"]])
+)
 def test_the_weights_are_over_legal_moves_and_favour_the_move_played(name, game):
     (states, rows, keys), agent = midgame(game), make_agent(name)
     actions, weights = agent.weigh(states, rows, keys)
@@ -33,9 +35,11 @@ def test_the_weights_are_over_legal_moves_and_favour_the_move_played(name, game)
     assert ((weights > 0.01).sum(axis=1) > 1).any()
 
 
-@pytest.mark.parametrize("name", ["search:200", "expert:200"])
-def test_a_decision_depends_on_neither_its_batch_nor_its_pauses(name, monkeypatch):
-    (states, rows, keys), agent = midgame("town_builders"), make_agent(name)
+@pytest.mark.parametrize(
+    ("name", "game"), by_player(["search:200", "expert:200"], [["town_builders"]])
+)
+def test_a_decision_depends_on_neither_its_batch_nor_its_pauses(name, game, monkeypatch):
+    (states, rows, keys), agent = midgame(game), make_agent(name)
     together = agent.weigh(states, rows, keys)[1]
     monkeypatch.setattr(agents, "_SECONDS_BETWEEN_INTERRUPTS", 0)
     for row in rows[:, None]:

@@ -10,6 +10,7 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 
 from tests import short_runs
+from tests.costs import by_game
 from town_envs.agents import registry
 from town_training import make_vec_env
 from town_training.learning.move_policy import sampled
@@ -19,7 +20,9 @@ def learner_for(game, *overrides):
     return short_runs.learner_for(game, "policy.kind=mlp", *overrides)
 
 
-@pytest.mark.parametrize(("game", "counts"), [("town66", [2, 3, 4]), ("town_builders", [3, 5])])
+@pytest.mark.parametrize(
+    ("game", "counts"), by_game([("town66", [2, 3, 4]), ("town_builders", [3, 5])])
+)
 def test_each_trajectory_gets_its_own_seats_reward_whoever_moved_last(game, counts):
     learner = learner_for(game, f"self_play.player_counts={counts}", "num_envs=32")
     learner.update()
@@ -58,11 +61,12 @@ def test_returns_keep_their_sign_along_a_trajectory():
 
 def test_a_snapshot_is_frozen_and_sits_until_its_game_ends():
     learner = learner_for(
-        "town_builders",
+        "town66",
         "self_play.opponents={past: 1}",
         "self_play.snapshot_every=1",
         "self_play.snapshots=1",
-        "ppo.n_steps=4",
+        "ppo.n_steps=2",
+        "ppo.batch_size=16",
     )
     learner.update()
     (first, agent), past = learner.league.snapshots[0], learner.env.seating.past
@@ -114,7 +118,7 @@ def test_a_registered_player_with_a_memory_is_an_opponent(monkeypatch):
 
 @pytest.mark.parametrize("kind", ["moves", "mlp"])
 def test_extreme_logits_never_choose_a_masked_move_or_fail_a_check(kind):
-    learner = learner_for("town66_solo", f"policy.kind={kind}")
+    learner = learner_for("town66", f"policy.kind={kind}")
     with torch.no_grad():
         for weights in learner.model.policy.parameters():
             weights *= 300
