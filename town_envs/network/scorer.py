@@ -95,30 +95,42 @@ def _centre(mean: np.ndarray, rows: np.ndarray) -> None:
 
 @viewing
 def units_of(layers: np.ndarray, layer: int, units: np.ndarray, moves: int) -> np.ndarray:
-    """Where `forward` leaves a layer's output. The last layer's is the heads."""
+    """Where a layer's output is left. The last layer's is the heads."""
     view: np.ndarray = matrix(units, moves * layers[layer, BELOW], moves, layers[layer, OUTPUTS])
     return view
 
 
 @numeric
-def forward(
-    network: Network, means: np.ndarray, moves: np.ndarray, counts: np.ndarray, units: np.ndarray
+def begin_forward(
+    network: Network, means: np.ndarray, counts: np.ndarray, units: np.ndarray, moves: int
 ) -> None:
-    """For positions that have `counts` moves each, end to end."""
-    weights, layers = network.weights, network.layers
-    shared = units_of(layers, POSITION, units, len(moves))[: len(means)]
-    apply_layer(shared, means, layer_in(weights, layers, POSITION))
-    below, move = units_of(layers, DIFFERENCE, units, len(moves)), 0
+    """Start each move's first layer from its position's. Positions have `counts` moves each."""
+    shared = units_of(network.layers, POSITION, units, moves)[: len(means)]
+    apply_layer(shared, means, layer_in(network.weights, network.layers, POSITION))
+    first, move = units_of(network.layers, DIFFERENCE, units, moves), 0
     for position in range(len(means)):
         for _ in range(counts[position]):
-            copy_row(below, move, shared, position)
+            copy_row(first, move, shared, position)
             move += 1
-    add_product(below, moves, layer_in(weights, layers, DIFFERENCE))
-    for layer in range(DIFFERENCE + 1, len(layers)):
+
+
+@numeric
+def add_differences(
+    network: Network, differences: np.ndarray, start: int, stop: int, units: np.ndarray
+) -> None:
+    """Add to the first layer what it makes of the features from `start` to `stop`."""
+    first = units_of(network.layers, DIFFERENCE, units, len(differences))
+    weights = layer_in(network.weights, network.layers, DIFFERENCE)
+    add_product(first, differences[:, start:stop], weights[start:stop])
+
+
+@numeric
+def finish_forward(network: Network, units: np.ndarray, moves: int) -> None:
+    for layer in range(DIFFERENCE + 1, len(network.layers)):
+        below = units_of(network.layers, layer - 1, units, moves)
         rectify(below)
-        above = units_of(layers, layer, units, len(moves))
-        apply_layer(above, below, layer_in(weights, layers, layer))
-        below = above
+        weights = layer_in(network.weights, network.layers, layer)
+        apply_layer(units_of(network.layers, layer, units, moves), below, weights)
 
 
 @numeric
@@ -147,7 +159,9 @@ def assess(features: "Features", network: Network, state: State, work: Work) -> 
     count = work.counts[0] = describe(
         features, state, work.actions, work.inputs[0], work.inputs[1:]
     )
-    forward(network, work.inputs[:1], work.inputs[1 : count + 1], work.counts, work.units)
+    begin_forward(network, work.inputs[:1], work.counts, work.units, count)
+    add_differences(network, work.inputs[1 : count + 1], 0, work.inputs.shape[1], work.units)
+    finish_forward(network, work.units, count)
     heads = units_of(network.layers, len(network.layers) - 1, work.units, count)
     read_heads(network, heads, int(state.num_players), work.priors, work.values)
     by_seat(state, work.values)

@@ -38,6 +38,8 @@ EVERY_GAME = GAMES[0]
 # Moves that go through the network together: enough to reuse each weight, and few enough to stay
 # in the cache.
 GROUP = 96
+_ROUNDING = 3e-6  # what is left of a feature when its mean is taken from it
+_NARROWEST_GAP = 2  # of features, that it pays to skip
 
 
 class Scratch(NamedTuple):
@@ -50,6 +52,8 @@ class Scratch(NamedTuple):
     slopes: np.ndarray  # of the loss, laid out as `units` is
     priors: np.ndarray
     values: np.ndarray
+    sizes: np.ndarray  # of each feature's differences
+    spans: np.ndarray  # the start and stop of each run of features that differ at all
 
 
 def new_scratches(network: Network, action_count: int, threads: int) -> Scratch:
@@ -64,13 +68,42 @@ def new_scratches(network: Network, action_count: int, threads: int) -> Scratch:
         aligned_zeros(units).reshape(threads, -1),
         np.zeros((threads, rows)),
         np.zeros((threads, rows)),
+        np.zeros((threads, width), np.float32),
+        np.zeros((threads, width, 2), np.int64),
     )
 
 
 @compiled
 def scratch_of(every: Scratch, t: int) -> Scratch:
-    means, moves, counts, units, slopes, priors, values = every
-    return Scratch(means[t], moves[t], counts[t], units[t], slopes[t], priors[t], values[t])
+    means, moves, counts, units, slopes, priors, values, sizes, spans = every
+    return Scratch(
+        means[t], moves[t], counts[t], units[t], slopes[t], priors[t], values[t], sizes[t], spans[t]
+    )
+
+
+@numeric
+def forward(network: Network, scratch: Scratch, positions: int, moves: int) -> int:
+    """Returns the number of `scratch.spans`.
+
+    In any one phase of a game, half of the features are alike for all moves, and those are skipped.
+    """
+    sizes, spans, count = scratch.sizes, scratch.spans, 0
+    for feature in range(len(sizes)):
+        sizes[feature] = 0
+    for move in range(moves):
+        for feature in range(len(sizes)):
+            sizes[feature] += abs(scratch.moves[move, feature])
+    for feature in range(len(sizes)):
+        if sizes[feature] > _ROUNDING * moves:
+            if count == 0 or feature > spans[count - 1, 1] + _NARROWEST_GAP:
+                spans[count, 0], count = feature, count + 1
+            spans[count - 1, 1] = feature + 1
+    scorer.begin_forward(network, scratch.means[:positions], scratch.counts, scratch.units, moves)
+    for span in range(count):
+        start, stop = spans[span, 0], spans[span, 1]
+        scorer.add_differences(network, scratch.moves[:moves], start, stop, scratch.units)
+    scorer.finish_forward(network, scratch.units, moves)
+    return count
 
 
 @numeric
@@ -89,6 +122,7 @@ def backward(
     scratch: Scratch,
     positions: int,
     moves: int,
+    spans: int,
     gradient: np.ndarray,
 ) -> None:
     """After `forward`, and with the heads' slopes in `scratch`, add to the weights' gradient."""
@@ -106,7 +140,10 @@ def backward(
         for i in range(len(outputs)):
             passed[i] *= np.float32(outputs[i] > 0)
     slopes = units_of(layers, DIFFERENCE, scratch.slopes, moves)
-    add_product(layer_in(gradient, layers, DIFFERENCE), scratch.moves[:moves].T, slopes)
+    for span in range(spans):
+        start, stop = scratch.spans[span, 0], scratch.spans[span, 1]
+        differences = scratch.moves[:moves, start:stop].T
+        add_product(layer_in(gradient, layers, DIFFERENCE)[start:stop], differences, slopes)
     shared, move = units_of(layers, POSITION, scratch.slopes, moves)[:positions], 0
     clear(shared)
     for position in range(positions):

@@ -22,7 +22,7 @@ from town_envs.core.outcome import MOST_SEATS
 from town_envs.core.scratch import zeros
 from town_envs.network.layers import TRUE_OUTPUTS, Network
 from town_envs.network.matrices import aligned_zeros, clear, copy_rows
-from town_envs.network.scorer import LOGIT, VALUE, forward, read_heads, units_of
+from town_envs.network.scorer import LOGIT, VALUE, read_heads, units_of
 from town_training.learning import rollouts
 from town_training.learning.collector import Collector
 from town_training.learning.gradients import (
@@ -31,6 +31,7 @@ from town_training.learning.gradients import (
     Descent,
     Scratch,
     backward,
+    forward,
     new_scratches,
     scratch_of,
 )
@@ -150,8 +151,7 @@ def _find_gradient(game: Game) -> Kernel:
             first, stop = part * len(batch) // len(parts), (part + 1) * len(batch) // len(parts)
             while first < stop:
                 positions, moves = _gather(rollout, batch[first:stop], scratch)
-                means, counts = scratch.means[:positions], scratch.counts
-                forward(network, means, scratch.moves[:moves], counts, scratch.units)
+                spans = forward(network, scratch, positions, moves)
                 heads = units_of(network.layers, last, scratch.units, moves)
                 slopes, move = units_of(network.layers, last, scratch.slopes, moves), 0
                 clear(slopes)
@@ -166,7 +166,7 @@ def _find_gradient(game: Game) -> Kernel:
                         loss, network, sample, advantage, scratch, slopes[own], figures[part]
                     )
                     move += sample.moves
-                backward(network.layers, transposed, scratch, positions, moves, parts[part])
+                backward(network.layers, transposed, scratch, positions, moves, spans, parts[part])
                 first += positions
             share = next_share(job, share)
 
@@ -251,7 +251,7 @@ class CompiledPPO(MaskablePPO):
         history: list[np.ndarray] = []
         goes_on = True
         for _ in range(self.n_epochs):
-            epoch_starts, order = len(history), self._chance.permutation(self.learnt_from)
+            epoch_starts, order = len(history), self._shuffled()
             for first in range(0, len(order), self.batch_size):
                 history.append(self.find_gradient(loss, order[first : first + self.batch_size]))
                 if self.target_kl is not None and history[-1][APPROX_KL] > 1.5 * self.target_kl:
@@ -262,6 +262,15 @@ class CompiledPPO(MaskablePPO):
             if not goes_on:
                 break
         self._log(loss, np.array(history), epoch_starts)
+
+    def _shuffled(self) -> np.ndarray:
+        """Within a minibatch the order is free, and like positions are quicker side by side."""
+        order, samples = self._chance.permutation(self.learnt_from), self.collector.rollout.samples
+        batches = np.arange(len(order), dtype=np.int32) // self.batch_size
+        alike: np.ndarray = order[
+            np.lexsort((samples["action"][order], samples["seats"][order], batches))
+        ]
+        return alike
 
     def find_gradient(self, loss: Loss, batch: np.ndarray) -> np.ndarray:
         """Leaves a minibatch's gradient in parts, and returns its figures."""
