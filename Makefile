@@ -4,6 +4,7 @@ NEWEST_PYTHON ?= python3.14
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+BOUNDED := test_move_features.py or test_agents.py
 PEERS := .venv-bench
 LIBRARIES := $(basename $(notdir $(wildcard examples/libraries/requirements/*.txt)))
 OLDEST := .venv-oldest
@@ -49,7 +50,8 @@ test: $(READY) ## Run the tests, with bounds checks in the compiled code
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m "not slow" -n 2 $(ARGS)
 
 test-slow: $(READY) ## Run the browser, cluster, learning and packaging tests, and the costly kernels
-	$(BIN)/pytest -m slow $(ARGS)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m slow -k '$(BOUNDED)'
+	$(BIN)/pytest -m slow -k 'not ($(BOUNDED))' $(ARGS)
 
 lint: $(READY) ## Check style, types and the direction of imports
 	$(BIN)/ruff check

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from safetensors.numpy import load_file, save_file
 
 from tests.commands import town, town_process
 from town_envs.agents import GreedyAgent, RandomAgent, as_agent, make_agent
@@ -18,6 +17,7 @@ from town_envs.arena.executor import Executor
 from town_envs.core.game import Game
 from town_envs.games import find_game
 from town_envs.settings import SettingsError, find_config, read_settings
+from town_envs.network.checkpoints import WEIGHTS, Checkpoint, write_checkpoint
 from town_envs.shipped import shipped_folder
 
 STUDY = {
@@ -145,9 +145,12 @@ def test_games_belong_to_a_networks_weights_and_not_to_its_path(tmp_path, played
     moved = first.rename(tmp_path / "moved")
     assert study_with(moved) == (checksum, 0)
     # A change too small to alter any of the first few games.
-    weights = load_file(moved / "weights.safetensors")
+    checkpoint = Checkpoint.read(moved)
+    weights = checkpoint.weights()
     name = max(weights, key=lambda name: weights[name].size)
-    save_file(weights | {name: weights[name] * 1.000001}, moved / "weights.safetensors")
+    shutil.rmtree(moved)
+    changed = weights | {name: weights[name] * 1.000001}
+    write_checkpoint(moved, checkpoint.description, {WEIGHTS: changed})
     new_checksum, tables_played = study_with(moved)
     assert (new_checksum != checksum, tables_played) == (True, 1)
 
