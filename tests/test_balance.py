@@ -16,8 +16,8 @@ from town_envs.arena.balance.tables import Chunk, Table
 from town_envs.arena.executor import Executor
 from town_envs.core.game import Game
 from town_envs.games import find_game
-from town_envs.settings import SettingsError, find_config, read_settings
 from town_envs.network.checkpoints import WEIGHTS, Checkpoint, write_checkpoint
+from town_envs.settings import SettingsError, find_config, read_settings
 from town_envs.shipped import shipped_folder
 
 STUDY = {

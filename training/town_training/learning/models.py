@@ -19,7 +19,6 @@ from town_envs.api.spaces import vector_space
 from town_envs.core.chance import seed_key
 from town_envs.core.checks import shown
 from town_envs.core.game import Ruleset
-from town_envs.core.global_chance import seeded_globals
 from town_envs.core.memory import check_fits
 from town_envs.games import GAMES
 from town_envs.network.checkpoints import MLP, WEIGHTS, Description, Design, write_checkpoint
@@ -28,7 +27,7 @@ from town_training.agents import ruleset_in
 from town_training.configs.settings import ConfigSource, PpoSettings, read_config
 from town_training.learning.arrays import as_arrays
 from town_training.learning.move_policy import MovePolicy
-from town_training.learning.policies import Policy, Recipe, kind_of, load_policy
+from town_training.learning.policies import Policy, Recipe, kind_of, load_policy, torch_threads
 from town_training.learning.vec_env import make_vec_env
 
 Model = TypeVar("Model", bound=MaskablePPO)
@@ -43,7 +42,8 @@ def build(
     chosen, arguments = recipe.arguments()
     settings = ppo.model_dump()
     settings["batch_size"] = min(ppo.batch_size, ppo.n_steps * env.num_envs)
-    with seeded_globals(int(seed_key(seed, "weights")) % 2**32):
+    # An orthogonal start would round differently on more threads.
+    with torch_threads(1, int(seed_key(seed, "weights"))):
         return algorithm(chosen, env, policy_kwargs=arguments, device=usable(device), **settings)
 
 

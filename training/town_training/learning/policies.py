@@ -17,6 +17,7 @@ from town_envs.agents.registry import OWN_KINDS
 from town_envs.api.spaces import Discrete, vector_space
 from town_envs.core.checks import one_of, shown
 from town_envs.core.game import Ruleset
+from town_envs.core.global_chance import seeded_globals
 from town_envs.core.states import States
 from town_envs.network.checkpoints import MLP, MOVES, Checkpoint, Design, sha256, unregistered
 from town_envs.network.features import features_of
@@ -103,7 +104,7 @@ class Recipe(NamedTuple):
         chosen, settings = self.arguments()
         spaces = vector_space(self.ruleset.layout), Discrete(self.ruleset.action_count)
         try:
-            with torch.random.fork_rng(devices=[]):
+            with seeded_globals(None):
                 policy = chosen(*spaces, _no_learning, **settings)
         except TypeError as error:
             own = {*inspect.signature(chosen).parameters, *inspect.signature(Policy).parameters}
@@ -151,13 +152,15 @@ def checkpoint_agent(
 
 
 @contextlib.contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+def torch_threads(count: int, seed: int | None = None) -> Iterator[None]:
+    """Lend torch's threads, and the global generators seeded with `seed`. Runs take turns."""
+    with seeded_globals(None if seed is None else seed % 2**32):
+        before = torch.get_num_threads()
+        torch.set_num_threads(count)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
 
 
 def opinion(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,6 @@ import numpy as np
 from sb3_contrib import MaskablePPO
 
 from town_envs.core.chance import seed_key
-from town_envs.core.global_chance import seeded_globals
 from town_envs.network.checkpoints import MOVES, Checkpoint
 from town_envs.network.layers import Arrays
 from town_training.learning.arrays import prefixed, under
@@ -102,7 +101,7 @@ class StockLearner(_PpoLearner):
     def _play_and_train(self) -> tuple[float, float]:
         model, tables = self.model, self._tables
         threads = self.config.threads or 1
-        with seeded_globals(int(self.key("sampling")) % 2**32), torch_threads(threads):
+        with torch_threads(threads, int(self.key("sampling"))):
             if self.league.weights:
                 tables.present.agent = self.job.recipe.agent("self", self.weights(), sample=True)
             if self._games is not None:
