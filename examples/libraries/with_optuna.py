@@ -29,7 +29,7 @@ class Pruning(BaseCallback):
 
 
 def objective(trial: optuna.Trial) -> float:
-    rate = trial.suggest_float("learning_rate", 1e-6, 1e-2, log=True)
+    rate = trial.suggest_float("learning_rate", 2e-4, 5e-2, log=True)
     overrides = [f"total_timesteps={STEPS}", f"ppo.learning_rate={rate}", "evaluation.games=0"]
     pruning = Pruning(trial)
     with tempfile.TemporaryDirectory() as out:

@@ -38,14 +38,14 @@ class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class Design(_Frozen):
+class Design(_Frozen):  # type: ignore[no-redef]
     """A config's `policy`. The defaults are what format 1, which lacks the later keys, means."""
 
     kind: str = MOVES
     net_arch: list[Annotated[int, Field(ge=1, le=4096)]] = Field([64, 64], max_length=8)
     features: int = Field(0, ge=0)
     rival_values: bool = False
-    kwargs: dict[str, Any] = {}  # type: ignore[no-redef]
+    kwargs: dict[str, Any] = {}
 
 
 class Description(_Frozen):
