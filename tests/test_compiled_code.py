@@ -16,7 +16,7 @@ import pytest
 import town_envs
 from tests.test_examples import EXAMPLES
 from town_envs.core import kernels, waiting
-from town_envs.core.bits import _nth_by_halving, nth
+from town_envs.core.bits import _only_nth_by_halving, lowest, nth
 from town_envs.core.compiling import compiled, kernel
 from town_envs.core.showing import FLOAT32
 from town_envs.games import find_game
@@ -283,7 +283,7 @@ def test_compiled_functions_can_print_and_raise(constants, capsys):
 @kernel
 def _find_members(game):
     def find_members(bits, index):
-        return nth(bits, index), _nth_by_halving(bits, index)
+        return nth(bits, index), lowest(_only_nth_by_halving(bits, index))
 
     return find_members
 

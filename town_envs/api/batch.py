@@ -155,8 +155,11 @@ class Batch:
             if len(rows) < self.num_envs:
                 self.started()
             verified = self._snapshots.verified(saved, len(rows))
-            self._orders[:] = WAIT
-            self._orders[rows] = RESTORE - self._rows[: len(rows)]
+            if rows is self._rows:
+                np.subtract(RESTORE, rows, out=self._orders)
+            else:
+                self._orders[:] = WAIT
+                self._orders[rows] = RESTORE - self._rows[: len(rows)]
             return self._advance(verified)
 
     def resample(self, seed: int | None = None, rows: Any = None) -> None:

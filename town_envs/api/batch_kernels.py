@@ -68,6 +68,7 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
                 to_move[i] = state.to_move
                 if not streams:
                     prefetch(observations, i + 1, 1)
+                prefetch(states, i + 1, 0)
                 out = staged if streams else observations[i]
                 show(observation, state, 0 if is_over(state) else state.to_move, out, masks[i])
                 if streams:
@@ -116,7 +117,7 @@ def sample(game: Game) -> Kernel:
 
 @kernel
 def resample(game: Game) -> Kernel:
-    rules = game.rules
+    deal_again = getattr(game.rules, "resample_quickly", game.rules.resample)
 
     def resample(job: Job, states: State, rows: np.ndarray, key: np.uint64) -> None:
         share = next_share(job, range(0))
@@ -125,7 +126,7 @@ def resample(game: Game) -> Kernel:
                 state = states[rows[i]]
                 if not is_over(state):
                     state.chance = derive(key, rows[i])
-                    rules.resample(state, np.int64(state.to_move))  # type: ignore[arg-type]
+                    deal_again(state, np.int64(state.to_move))
             share = next_share(job, share)
 
     return resample

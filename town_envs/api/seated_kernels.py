@@ -85,6 +85,7 @@ def step_alone(game: Game, dtype: np.dtype, at_once: bool) -> Kernel:
             if not moves:
                 _note(state, episode, False, 0.0, limit, flags[:, row])
             prefetch(observations, row + 1, 1)
+            prefetch(states, row + 1, 0)
             show(observation, state, 0, observations[row], masks[row])
         return offences
 

@@ -9,6 +9,7 @@ import hashlib
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -22,7 +23,7 @@ from town_envs.core.ingredients import Ingredients
 from town_envs.core.state import is_over
 from town_envs.core.states import States, for_kernels
 
-_HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
+_WORD = ir.IntType(64)
 
 
 class Snapshots:
@@ -72,7 +73,7 @@ class Snapshots:
 
 def _keys_for(ruleset: Ruleset) -> np.ndarray:
     identity = f"{ruleset.game.id} {ruleset.option_values()} {_rules_digest(ruleset.game)}"
-    keys = hashlib.shake_128(identity.encode()).digest(8 * (_words_in(ruleset.game) + 1))
+    keys = hashlib.shake_128(identity.encode()).digest(8 * _words_in(ruleset.game))
     return np.frombuffer(keys, np.uint64).copy()
 
 
@@ -86,34 +87,62 @@ def _words_in(game: Game) -> int:
     return game.rules.STATE.itemsize // 8
 
 
+def _blocks(context: Any, builder: Any, kind: Any, value: Any, words: int) -> list[Any]:
+    """Pointers to vectors that cover so many words of a state or a row. The last may overlap."""
+    is_state = isinstance(kind, types.Record)
+    data = value if is_state else context.make_array(kind)(context, builder, value).data
+    data, width = builder.bitcast(data, _WORD.as_pointer()), min(words, 4)
+    starts = [min(start, words - width) for start in range(0, words, width)]
+    block = ir.VectorType(_WORD, width).as_pointer()
+    return [builder.bitcast(builder.gep(data, [_WORD(start)]), block) for start in starts]
+
+
 @intrinsic
 def copy_state(_: Any, target: Any, source: Any) -> Any:
-    """From a state to the start of a row, or back."""
-    size = (source if isinstance(source, types.Record) else target).size
+    """From a state to the start of a row, or back. Calling `memcpy` would take longer."""
+    words = (source if isinstance(source, types.Record) else target).size // 8
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def start_of(kind: Any, value: Any) -> Any:
-            is_state = isinstance(kind, types.Record)
-            data = value if is_state else context.make_array(kind)(context, builder, value).data
-            return builder.bitcast(data, cgutils.voidptr_t)
-
-        cgutils.raw_memcpy(builder, *map(start_of, signature.args, args), cgutils.intp_t(size), 1)
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        targets = _blocks(context, builder, target, args[0], words)
+        for to, at in zip(targets, _blocks(context, builder, source, args[1], words), strict=True):
+            builder.store(builder.load(at, align=8), to, align=8)
 
     return types.void(target, source), generate
 
 
-@compiled
-def _seal(row: np.ndarray, keys: np.ndarray, words: int) -> np.uint64:
-    """Of a row's first `words`. As in XXH3, it takes only products that vector units are quick at.
+@intrinsic(prefer_literal=True)
+def _digests(_: Any, row: Any, keys: Any, words: Any) -> Any:
+    """Two sums over keyed words. As in XXH3, one takes only products that vectors are quick at.
 
-    A product alone would miss a change to one half of a word whose other half equals its key.
+    That one alone would miss a change to one half of a word whose other half equals its key.
     """
-    products = sums = np.uint64(0)
-    for index in range(words):
-        keyed = row[index] ^ keys[index]
-        products += (keyed & _LOW_HALF) * (keyed >> _HALF)
-        sums += keyed
-    return derive(derive(products, 0) + sums, 0)
+    if not isinstance(words, types.IntegerLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        blocks, salts = (
+            _blocks(context, builder, kind, value, words.literal_value)
+            for kind, value in zip((row, keys), args, strict=False)
+        )
+        vector = blocks[0].type.pointee
+        low_half, half = vector([2**32 - 1] * vector.count), vector([32] * vector.count)
+        products = sums = vector(None)
+        for block, salt in zip(blocks, salts, strict=True):
+            keyed = builder.xor(builder.load(block, align=8), builder.load(salt, align=8))
+            product = builder.mul(builder.and_(keyed, low_half), builder.lshr(keyed, half))
+            products, sums = builder.add(products, product), builder.add(sums, keyed)
+        kind, name = ir.FunctionType(_WORD, [vector]), f"llvm.vector.reduce.add.v{vector.count}i64"
+        total = cgutils.get_or_insert_function(builder.module, kind, name)
+        totals = [builder.call(total, [each]) for each in (products, sums)]
+        return context.make_tuple(builder, signature.return_type, totals)
+
+    return types.UniTuple(types.uint64, 2)(row, keys, words), generate
+
+
+@compiled
+def _seal(digests: tuple[np.uint64, np.uint64], ended_by: np.uint64) -> np.uint64:
+    products, sums = digests
+    return derive(products, 0) + derive(sums, np.int64(ended_by))  # type: ignore[arg-type]
 
 
 @kernel
@@ -129,7 +158,7 @@ def _save(game: Game) -> Kernel:
                 # A restarted game's entry in `ended_by` is about the game before it.
                 row[words] = ended_by[rows[i]] if is_over(state) else 0
                 copy_state(row, state)
-                row[words + 1] = _seal(row, keys, words + 1)
+                row[words + 1] = _seal(_digests(state, keys, words), row[words])
             share = next_share(job, share)
 
     return save
@@ -143,7 +172,8 @@ def _verify(game: Game) -> Kernel:
         share = next_share(job, range(0))
         while share.stop:
             for i in share:
-                true[i] = saved[i, words + 1] == _seal(saved[i], keys, words + 1)
+                row = saved[i]
+                true[i] = row[words + 1] == _seal(_digests(row, keys, words), row[words])
             share = next_share(job, share)
 
     return verify

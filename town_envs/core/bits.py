@@ -44,24 +44,29 @@ def has(bits: int, member: int) -> bool:
     return bits & only(member) != 0
 
 
-@intrinsic
-def nth(_: Any, bits: Any, index: Any) -> Any:
+@compiled
+def nth(bits: int, index: int) -> int:
     """The member that has `index` members below it."""
+    return int(lowest(only_nth(bits, index) | only(63)))
+
+
+@intrinsic
+def only_nth(_: Any, bits: Any, index: Any) -> Any:
+    """`only(nth(bits, index))`, in half the time."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         _, processor, features = context.codegen().magic_tuple()
         if "+bmi2" not in features.split(",") or processor in _SLOW_TO_DEPOSIT:
-            return context.get_function(_nth_by_halving, signature)(builder, args)
+            return context.get_function(_only_nth_by_halving, signature)(builder, args)
         kind = ir.FunctionType(_WORD, [_WORD, _WORD])
         deposit = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64")
-        member = builder.call(deposit, [builder.shl(_WORD(1), args[1]), args[0]])
-        return builder.cttz(builder.or_(member, _WORD(1 << 63)), _ZERO_IS_DEFINED)
+        return builder.call(deposit, [builder.shl(_WORD(1), args[1]), args[0]])
 
     return types.int64(types.int64, types.int64), generate
 
 
 @compiled
-def _nth_by_halving(bits: int, index: int) -> int:
+def _only_nth_by_halving(bits: int, index: int) -> int:
     """It has no branch to mispredict."""
     member = 0
     for step in range(6):
@@ -70,7 +75,7 @@ def _nth_by_halving(bits: int, index: int) -> int:
         is_above = -(index >= below)
         index -= below & is_above
         member += width & is_above
-    return member
+    return only(member)
 
 
 class _Members(types.SimpleIteratorType):

@@ -42,7 +42,10 @@ class Rules(Protocol):
         """Higher for a seat that ranks higher, and equal for seats that tie."""
 
     def resample(self, state: State, seat: int) -> None:
-        """Deal again all that `seat` cannot see, without looking at it."""
+        """Deal again all that `seat` cannot see, without looking at it.
+
+        Batches prefer `resample_quickly`, if there is one. It may make other draws.
+        """
 
 
 class Observation(Protocol):

@@ -43,7 +43,7 @@ def _set_level(context: Any, builder: Any, signature: Any, args: Any) -> None:
     out, index, value = signature.args
     start = context.cast(builder, args[1], index, types.int64)
     level = _level(builder, context.cast(builder, args[2], value, types.float32))
-    builder.store(level, _pointer(context, builder, out, args[0], start, _BYTE, 1))
+    builder.store(level, pointer_to(context, builder, out, args[0], start, _BYTE, 1))
 
 
 def _level(builder: Any, value: Any) -> Any:
@@ -56,7 +56,7 @@ def _level(builder: Any, value: Any) -> Any:
     )
 
 
-def _pointer(
+def pointer_to(
     context: Any, builder: Any, kind: Any, array: Any, start: Any, pointee: Any, count: int
 ) -> Any:
     """To `count` items from `array[start]` on."""
@@ -90,7 +90,7 @@ def write_ends(_: Any, out: Any, start: Any, bits: Any, count: Any, head: Any, t
             flags = builder.trunc(builder.lshr(bits, first), ir.IntType(lanes))
             flags = builder.bitcast(flags, ir.VectorType(ir.IntType(1), lanes))
             values = builder.select(flags, vector([one] * lanes), vector([0] * lanes))
-            target = _pointer(
+            target = pointer_to(
                 context, builder, out, array, builder.add(start, first), vector, lanes
             )
             builder.store(values, target, align=1)
@@ -117,7 +117,7 @@ def clear(_: Any, out: Any) -> Any:
         length = context.make_array(out)(context, builder, args[0]).nitems
         for start, count in _in_blocks(builder, length, 128 // context.get_abi_sizeof(item)):
             vector = ir.VectorType(item, count)
-            target = _pointer(context, builder, out, args[0], start, vector, count)
+            target = pointer_to(context, builder, out, args[0], start, vector, count)
             builder.store(vector(None), target, align=1)
 
     return (types.void(out), generate) if _is_row(out) else None
@@ -131,8 +131,8 @@ def write_levels(_: Any, out: Any, values: Any) -> Any:
         length = context.make_array(out)(context, builder, args[0]).nitems
         for start, count in _in_blocks(builder, length, 32):
             floats, levels = ir.VectorType(_FLOAT, count), ir.VectorType(_BYTE, count)
-            source = _pointer(context, builder, values, args[1], start, floats, count)
-            target = _pointer(context, builder, out, args[0], start, levels, count)
+            source = pointer_to(context, builder, values, args[1], start, floats, count)
+            target = pointer_to(context, builder, out, args[0], start, levels, count)
             builder.store(_level(builder, builder.load(source, align=1)), target, align=1)
 
     return types.void(_BYTES, types.Array(types.float32, 1, "C")), generate

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from town_envs.core.bits import members, only, size
-from town_envs.core.chance import roll
+from town_envs.core.bits import lowest, members, only, only_nth, size
+from town_envs.core.chance import derive, pick, roll, stir
 from town_envs.core.compiling import State, compiled
 from town_envs.core.scratch import zeros
 from town_envs.core.state import allow, end_game, forget_moves, state_dtype
@@ -133,3 +133,16 @@ def unseen(state: State) -> int:
 @compiled
 def resample(state: State, seat: int) -> None:
     shuffle_into_stacks(state, unseen(state), 1)
+
+
+@compiled
+def resample_quickly(state: State, seat: int) -> None:
+    """Another shuffle, since released players' moves depend on the draws of the one above."""
+    tiles, key, places = unseen(state), derive(state.chance, 0), 0
+    for stack in range(STACKS):
+        places |= (only(state.heights[stack]) - 1) >> 1 << FULL_STACK * stack
+    count = size(places)
+    for place in members(places):
+        key, (stack, level) = stir(key), divmod(np.uint64(place), np.uint64(FULL_STACK))
+        drawn = only_nth(tiles, pick(key, count))
+        state.stacks[stack, level], tiles, count = lowest(drawn), tiles ^ drawn, count - 1

@@ -40,7 +40,7 @@ HIDDEN = Layout()
 # Only the size of `slots` depends on the options, so every field up to it starts at a fixed place.
 AT = layout(Options()).starts()
 WRITE_ONLY = True
-ALWAYS_WRITTEN = AT.seated
+ALWAYS_WRITTEN = AT.seated // 32 * 32  # so that what is cleared starts a whole vector
 _ENTRIES = TOWNS * SEATS
 
 

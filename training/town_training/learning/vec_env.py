@@ -91,8 +91,9 @@ class TownVecEnv(SeatedBatch, VecEnv):
         ended = dones.nonzero()[0]
         infos = self._blank_infos.take()
         seconds = time.time() - self._made_at
-        ends = ended.tolist(), self._book.take(ended).tolist(), lasts[: len(ended)].copy()
-        for row, (paid, moves, terminated, illegal, _), last in zip(*ends, strict=False):
+        columns = [column[ended].tolist() for column in self._book_columns()]
+        ends = zip(ended.tolist(), *columns, lasts[: len(ended)].copy(), strict=False)
+        for row, paid, moves, terminated, illegal, last in ends:
             infos[row] = {
                 "terminal_observation": last,
                 "TimeLimit.truncated": not terminated,
@@ -101,6 +102,11 @@ class TownVecEnv(SeatedBatch, VecEnv):
             }
         self.seconds_stepping += time.perf_counter() - started
         return observations, rewards, dones, infos
+
+    def _book_columns(self) -> tuple[np.ndarray, ...]:
+        """Whole records would take several times as long to turn into Python's numbers."""
+        book = self._book
+        return book["paid"], book["moves"], book["terminated"], book["illegal"]
 
     @property
     def reset_infos(self) -> list[Info]:
