@@ -1,10 +1,12 @@
 """The calls that make a batch a base for search, and uint8 observations."""
 
 import copy
+import itertools
 import pickle
 
 import numpy as np
 import pytest
+from scipy.stats import chisquare
 
 import town_envs
 from tests.singles import every_game, multiplayer_games, started
@@ -165,6 +167,20 @@ def test_resampling_keeps_what_is_seen_and_forgets_what_is_hidden(game):
 
     other_secrets = copies.snapshot([0])
     assert guesses(2, games.snapshot()) == guesses(2, other_secrets) != guesses(3, other_secrets)
+
+
+def test_resampling_puts_each_solo_tile_in_each_hidden_place_equally_often():
+    games, copies = fresh("town66_solo", 1), town_envs.batch("town66_solo", 30_000)
+    run(games, 3)
+    copies.restore(games.snapshot([0] * 30_000))
+    copies.resample(0)
+    stacks, heights = copies.states.records["stacks"], copies.states.records["heights"][0]
+    hidden = np.hstack([stacks[:, stack, : height - 1] for stack, height in enumerate(heights)])
+    ranks = np.searchsorted(np.sort(hidden[0]), hidden)
+    assert (np.sort(hidden) == np.sort(hidden[0])).all()
+    places = [np.bincount(column) for column in ranks.T]
+    neighbours = [np.bincount((a - b) % len(places))[1:] for a, b in itertools.pairwise(ranks.T)]
+    assert min(chisquare(np.ravel(counts)).pvalue for counts in (places, neighbours)) > 1e-3
 
 
 @multiplayer_games

@@ -126,7 +126,7 @@ def resample(game: Game) -> Kernel:
                 state = states[rows[i]]
                 if not is_over(state):
                     state.chance = derive(key, rows[i])
-                    deal_again(state, np.int64(state.to_move))
+                    deal_again(state, np.int64(state.to_move))  # type: ignore[arg-type]
             share = next_share(job, share)
 
     return resample

@@ -142,7 +142,7 @@ def _digests(_: Any, row: Any, keys: Any, words: Any) -> Any:
 @compiled
 def _seal(digests: tuple[np.uint64, np.uint64], ended_by: np.uint64) -> np.uint64:
     products, sums = digests
-    return derive(products, 0) + derive(sums, np.int64(ended_by))  # type: ignore[arg-type]
+    return derive(products, np.int64(ended_by)) + sums  # type: ignore[arg-type]
 
 
 @kernel

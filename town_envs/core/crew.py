@@ -32,6 +32,9 @@ _LANE = 16
 
 Job = tuple[np.ndarray, np.ndarray, int]  # the ticket, the previous job's, and the thread: 0 leads
 
+# The ticket of any crew's latest job. A helper that spun on would keep a core from the next crew.
+_latest = [np.zeros(_LANE, np.int64)]
+
 
 @intrinsic
 def _read(_: Any, ticket: Any, index: Any) -> Any:
@@ -99,7 +102,6 @@ class Crew:
         self._errors: list[BaseException] = []
         self._process: int | None = None
         self._fresh_ticket = self._ticket_for(count)
-        self._ticket = self._fresh_ticket.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Crew, (self._threads, self._count)
@@ -111,7 +113,7 @@ class Crew:
         """
         whole = count is None or count == self._count
         ticket = self._fresh_ticket.copy() if whole else self._ticket_for(count or 0)
-        previous, self._ticket = self._ticket, ticket
+        previous, _latest[0] = _latest[0], ticket
         lanes = ticket.item(_LANES)
         if lanes == 1 or not kernel.overloads:  # type: ignore[attr-defined]
             kernel((ticket, previous, 0), *arguments)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from town_envs.core.bits import lowest, members, only, only_nth, size
-from town_envs.core.chance import derive, pick, roll, stir
+from town_envs.core.chance import pick_quickly, roll, stir
 from town_envs.core.compiling import State, compiled
 from town_envs.core.scratch import zeros
 from town_envs.core.state import allow, end_game, forget_moves, state_dtype
@@ -138,11 +138,11 @@ def resample(state: State, seat: int) -> None:
 @compiled
 def resample_quickly(state: State, seat: int) -> None:
     """Another shuffle, since released players' moves depend on the draws of the one above."""
-    tiles, key, places = unseen(state), derive(state.chance, 0), 0
+    tiles, key, places = unseen(state), state.chance, 0
     for stack in range(STACKS):
         places |= (only(state.heights[stack]) - 1) >> 1 << FULL_STACK * stack
     count = size(places)
     for place in members(places):
-        key, (stack, level) = stir(key), divmod(np.uint64(place), np.uint64(FULL_STACK))
-        drawn = only_nth(tiles, pick(key, count))
-        state.stacks[stack, level], tiles, count = lowest(drawn), tiles ^ drawn, count - 1
+        key, (row, level) = stir(key), divmod(np.uint64(place), np.uint64(FULL_STACK))
+        drawn = only_nth(tiles, pick_quickly(key, count))
+        state.stacks[row, level], tiles, count = lowest(drawn), tiles ^ drawn, count - 1
