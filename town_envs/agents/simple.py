@@ -32,9 +32,34 @@ def rate_legal_moves(
     ratings[0] = 0
     if count > 1:
         tactics.rate_moves(state, actions[:count], ratings)
-        for i in range(count):
-            ratings[i] += _TIE_BREAK * pick(derive(key, i), 1024)
+        _break_ties(key, ratings[:count])
     return count
+
+
+@compiled
+def best_rated_move(
+    tactics: "Tactics", state: State, key: np.uint64, actions: np.ndarray, ratings: np.ndarray
+) -> int:
+    """The first of the best after `rate_legal_moves`, which draws chance only if the best tie."""
+    count, best = list_moves(state, actions), 0
+    if count > 1:
+        tactics.rate_moves(state, actions[:count], ratings)
+        highest, runner_up = -np.inf, -np.inf
+        for i in range(count):
+            best = i if ratings[i] > highest else best
+            highest, runner_up = max(highest, ratings[i]), max(runner_up, min(highest, ratings[i]))
+        if highest - runner_up < 2048 * _TIE_BREAK:
+            _break_ties(key, ratings[:count])
+            best = 0
+            for i in range(count):
+                best = i if ratings[i] > ratings[best] else best
+    return int(actions[best])
+
+
+@compiled
+def _break_ties(key: np.uint64, ratings: np.ndarray) -> None:
+    for i in range(len(ratings)):
+        ratings[i] += _TIE_BREAK * pick(derive(key, i), 1024)
 
 
 @kernel

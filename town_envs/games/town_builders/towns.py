@@ -118,8 +118,8 @@ def cubes_in(state: State, town: int, seat: int) -> int:
 def claim(state: State, town: int, seat: int) -> int:
     """Higher for more cubes, then for the earlier first cube; 0 for no cube."""
     slots, cubes = state.slots[town, seat], cubes_in(state, town, seat)
-    first = lowest(slots) if slots else SLOTS + state.extension_first[town, seat]
-    return int(ONE_CUBE * cubes - first if cubes else 0)
+    first = min(lowest(slots), SLOTS) + state.extension_first[town, seat] * (slots == 0)
+    return max(int(ONE_CUBE * cubes - first), 0)
 
 
 @compiled
@@ -134,7 +134,7 @@ def rank_in(state: State, town: int, seat: int) -> int:
 @compiled
 def payout(state: State, filled: int, rank: int) -> int:
     row = state.rows_reached[filled] - 1 - rank
-    return int(state.row_vp[row] if row >= 0 else 0)
+    return int(state.row_vp[max(row, 0)] * (row >= 0))
 
 
 @compiled
