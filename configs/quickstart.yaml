@@ -2,8 +2,8 @@
 # Every key but `game` has a default; docs/training.md lists them all.
 game: town66_solo
 seed: 0
-total_timesteps: 300_000 # the learner's moves
-checkpoint_every: 100_000
+total_timesteps: 100_000 # the learner's moves
+checkpoint_every: 50_000
 num_envs: 128 # each update learns from num_envs × ppo.n_steps moves
 
 policy:

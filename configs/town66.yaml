@@ -1,7 +1,7 @@
 # The shipped TOWN66 player, ppo-v1, one network for every table size:  town train town66
 game: town66
 seed: 0
-total_timesteps: 30_000_000
+total_timesteps: 24_000_000
 checkpoint_every: 6_000_000
 num_envs: 1024
 

@@ -3,8 +3,8 @@ game: town66_solo
 options:
   flips: 2
 seed: 0
-total_timesteps: 20_000_000
-checkpoint_every: 4_000_000
+total_timesteps: 12_000_000
+checkpoint_every: 3_000_000
 num_envs: 512
 
 policy:
@@ -13,11 +13,11 @@ policy:
   net_arch: [96, 64]
 
 ppo:
-  learning_rate: 4e-3
+  learning_rate: 3e-3
   n_steps: 16
   batch_size: 1024
   gae_lambda: 0.7 # low, since the critic soon knows more than one game's luck does
-  ent_coef: 0.15
+  ent_coef: 0.1
   vf_coef: 0.15 # low, since returns are counted in tiles
 
 evaluation:

@@ -1,8 +1,8 @@
 # The shipped Town Builders player, ppo-v1, one network for every table size:  town train town_builders
 game: town_builders
 seed: 0
-total_timesteps: 24_000_000
-checkpoint_every: 4_000_000
+total_timesteps: 56_000_000
+checkpoint_every: 8_000_000
 num_envs: 1024
 
 policy:
@@ -14,7 +14,7 @@ policy:
 ppo:
   learning_rate: 3e-3
   n_steps: 16
-  batch_size: 1024
+  batch_size: 2048
   gae_lambda: 0.9
   ent_coef: 0.05
   vf_coef: 0.5
@@ -22,10 +22,10 @@ ppo:
 self_play:
   player_counts: [3, 4, 5]
   opponents: # each other seat of each game is drawn by these weights
-    self: 0.8 # the policy as it is now
+    self: 0.85 # the policy as it is now
     past: 0.05 # frozen snapshots of it
-    greedy: 0.15
-  snapshot_every: 2_000_000
+    greedy: 0.1
+  snapshot_every: 4_000_000
 
 evaluation:
   games: 1000

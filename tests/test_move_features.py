@@ -21,7 +21,7 @@ SETTINGS = [
 
 
 @pytest.mark.parametrize("version", [0, slow_if(True, 1)])
-@pytest.mark.parametrize(("game", "options"), SETTINGS)
+@pytest.mark.parametrize(("game", "options"), by_game(SETTINGS))
 def test_the_moves_found_from_an_observation_are_the_legal_ones(game, options, version):
     games = town_envs.batch(game, 32, seed=0, **options)
     step = games.reset()
@@ -36,7 +36,8 @@ def test_the_moves_found_from_an_observation_are_the_legal_ones(game, options, v
         step = games.step(games.sample_actions())
 
 
-@pytest.mark.parametrize(("game", "options"), by_game(SETTINGS))
+@pytest.mark.slow
+@pytest.mark.parametrize(("game", "options"), SETTINGS)
 def test_every_position_keeps_a_move_worth_scoring(game, options):
     games = town_envs.batch(game, 32, seed=1, **options)
     step = games.reset()
@@ -48,7 +49,7 @@ def test_every_position_keeps_a_move_worth_scoring(game, options):
 
 
 @pytest.mark.parametrize("version", [0, slow_if(True, 1)])
-@pytest.mark.parametrize(("game", "options"), SETTINGS)
+@pytest.mark.parametrize(("game", "options"), by_game(SETTINGS))
 def test_nonsense_observations_stay_within_bounds(game, options, version):
     ruleset, random = town_envs.batch(game, **options).ruleset, np.random.default_rng(0)
     noise = random.random((300, ruleset.layout.size), np.float32)
@@ -96,7 +97,11 @@ def test_features_name_no_colour_shape_cell_or_town(game):
         described = []
         for env in (table.env.unwrapped, twin.env.unwrapped):
             moves = town_envs.move_features(game, env.observation()[None], version=1)
-            described.append(np.array(sorted(moves.features[0].tolist(), key=signature)))
+            # Belief propagation stops early, so the order of the tiles moves its figures a little.
+            exact = min(
+                (moves.layout[f].start for f in {"plans", "length"} & {*moves.layout}), default=None
+            )
+            described.append(np.array(sorted(moves.features[0, :, :exact].tolist(), key=signature)))
         np.testing.assert_allclose(*described, atol=1e-3)
         table.play(table.env.unwrapped.action_name(agent.act(table.env)))
 

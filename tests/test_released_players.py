@@ -76,10 +76,12 @@ def feature_rows(game, options, version):
 
 
 @pytest.mark.parametrize("version", [0, slow_if(True, 1)])
-@pytest.mark.parametrize("number", range(len(FEATURED)))
+@pytest.mark.parametrize(
+    "number", [slow_if("builders" in game, number) for number, (game, _) in enumerate(FEATURED)]
+)
 def test_a_version_of_the_features_keeps_every_value(number, version):
     game, options = FEATURED[number]
     pinned = np.load(FEATURES)[f"v{version}-{number}"]
-    # A version begins with the features of the one before, so only its own are stored.
+    # Where a version begins with the features of the one before, only its own are stored.
     first = features_of(town_envs.batch(game).ruleset.game, version).LAYOUT.size - len(pinned)
     np.testing.assert_allclose(feature_rows(game, options, version)[first:], pinned, atol=1, rtol=0)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.short_runs import stored
+from town_envs import evaluate
 from town_envs.agents import make_agent
 from town_envs.games import find_game
 from town_envs.network.finding import find_checkpoint
@@ -48,6 +49,21 @@ def test_a_new_network_is_kept_only_if_it_beats_the_last(tmp_path, monkeypatch, 
     ruleset = find_game("town66").ruleset()
     sums = [make_agent(name).settings(ruleset)["weights_sha256"] for name in (folder, "ppo")]
     assert (sums[0] != sums[1]) == (lead > 0) == read_progress(folder)[-1]["search/promoted"]
+
+
+@pytest.mark.slow
+def test_search_teaches_a_new_network(tmp_path):
+    config = {
+        "game": "town66_solo",
+        "algorithm": "search",
+        "total_timesteps": 12_000,
+        "policy": {"net_arch": [32], "features": 1},
+        "search": {"simulations": 16, "games": 40, "batch_size": 64, "learning_rate": 3e-3},
+        "evaluation": {"games": 0},
+    }
+    folder = train(config, tmp_path, quiet=True)
+    taught, greedy = (evaluate(name, "town66_solo", games=1000) for name in (folder, "greedy"))
+    assert taught.ci95[0] > greedy.mean, taught
 
 
 def test_stored_games_replay_and_hold_each_seats_result():

@@ -56,9 +56,9 @@ def test_a_checkpoint_plays_as_its_card_says(game, name):
 @pytest.mark.parametrize(
     ("config", "steps", "least"),
     [
-        ("quickstart", 300_000, 29.0),
-        ("town66_quick", 500_000, -0.12),
-        ("town_builders_quick", 500_000, -0.3),
+        ("quickstart", 100_000, 29.5),
+        ("town66_quick", 300_000, -0.06),
+        ("town_builders_quick", 400_000, -0.1),
     ],
 )
 def test_a_short_run_comes_close_to_ppo_v0(tmp_path, config, steps, least):

@@ -154,13 +154,24 @@ def read_heads(
         values[seat] -= values[0] / (seats - 1)
 
 
+@numeric
+def _width_in_use(rows: np.ndarray) -> int:
+    """The last features are often 0 for every move: those of absent seats, or of a crowded town."""
+    for width in range(rows.shape[1], 0, -1):
+        for row in range(len(rows)):
+            if rows[row, width - 1] != 0:
+                return width
+    return 0
+
+
 @compiled
 def assess(features: "Features", network: Network, state: State, work: Work) -> int:
     count = work.counts[0] = describe(
         features, state, work.actions, work.inputs[0], work.inputs[1:]
     )
     begin_forward(network, work.inputs[:1], work.counts, work.units, count)
-    add_differences(network, work.inputs[1 : count + 1], 0, work.inputs.shape[1], work.units)
+    differences = work.inputs[1 : count + 1]
+    add_differences(network, differences, 0, _width_in_use(differences), work.units)
     finish_forward(network, work.units, count)
     heads = units_of(network.layers, len(network.layers) - 1, work.units, count)
     read_heads(network, heads, int(state.num_players), work.priors, work.values)

@@ -9,9 +9,8 @@ import numpy as np
 
 from town_envs.agents.base import BatchedAgent
 from town_envs.agents.networks import NetworkAgent
-from town_envs.agents.search import halving, lookahead, playouts
+from town_envs.agents.search import halving, playouts
 from town_envs.agents.search.halving import Schedule
-from town_envs.agents.search.lookahead import Foresight
 from town_envs.agents.simple import GreedyAgent, tactics_of
 from town_envs.core.checks import whole_number
 from town_envs.core.game import Game, Ruleset, SearchStyle
@@ -20,7 +19,11 @@ from town_envs.core.states import States, checked_keys
 MOST_SIMULATIONS = 10_000_000
 _SECONDS_BETWEEN_INTERRUPTS = 0.1
 
-Effort = tuple[Schedule, Foresight]
+
+class Effort(NamedTuple):
+    schedule: Schedule
+    evaluator: Any  # a module,
+    manner: Any  # and what its `new_mind` takes first
 
 
 class _Plan(NamedTuple):
@@ -121,16 +124,8 @@ class ExpertAgent(_Searcher):
 
     def _plan(self, ruleset: Ruleset) -> _Plan:
         game = ruleset.game
-        trained, (schedule, foresight) = (
-            self.prior.trained(game),
-            self._effort(game, self.simulations),
-        )
-        reader, sight = trained.modules(game)
-        mind = lookahead.new_mind(
-            foresight,
-            trained.network,
-            trained.work(ruleset),
-            schedule.simulations,
-            game.rules.STATE,
-        )
-        return _Plan(schedule, (lookahead, sight, reader), mind)
+        schedule, evaluator, manner = self._effort(game, self.simulations)
+        trained = self.prior.trained(game)
+        (reader, sight), work = trained.modules(game), trained.work(ruleset)
+        mind = evaluator.new_mind(manner, trained.network, work, game, schedule.simulations)
+        return _Plan(schedule, (evaluator, sight, reader), mind)

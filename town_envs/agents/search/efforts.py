@@ -2,9 +2,11 @@
 
 import math
 
+from town_envs.agents.search import lookahead, tree
 from town_envs.agents.search.agents import Effort
 from town_envs.agents.search.halving import Schedule
 from town_envs.agents.search.lookahead import Foresight
+from town_envs.agents.search.tree import Growth
 from town_envs.core.game import Game
 
 
@@ -17,21 +19,27 @@ def version_0(game: Game, simulations: int | None) -> Effort:
         least_prior=math.log(1e-7),
         trust=0.02,
     )
-    return schedule, foresight
+    return Effort(schedule, lookahead, foresight)
 
 
 def version_1(game: Game, simulations: int | None) -> Effort:
-    """A tree pays where positions recur from world to world, which hidden hands prevent."""
+    """Where tiles are hidden a simulation is mostly luck, so the network's guesses last longer."""
+    schedule = Schedule(0, candidates=6, least_prior=-7.0, doubt=0.1, trust=0.02)
     if game.is_solo:
-        schedule = Schedule(300, candidates=5, least_prior=-7.0, doubt=0.1, trust=0.02)
-        foresight = Foresight(3, exploration=0.5)
+        schedule = schedule._replace(simulations=420, usual_spread=0.6, certainty=2.5)
+        growth = Growth(3, exploration=0.3, doubt=0.06, patience=4.0, temperature=0.5, anchor=0.1)
     elif game.observation.HIDDEN.size:
-        schedule = Schedule(240, candidates=5, least_prior=-6.0, doubt=0.3, trust=0.005)
-        foresight = Foresight(6)
+        schedule = schedule._replace(
+            simulations=700, doubt=0.15, trust=0.003, usual_spread=0.4, certainty=2.5
+        )
+        growth = Growth(3, exploration=0.1, doubt=0.05, patience=8.0, temperature=1.0, anchor=0.1)
     else:
-        schedule = Schedule(112, candidates=6, least_prior=-7.0, doubt=0.1, trust=0.005)
-        foresight = Foresight(3, exploration=0.6)
-    return schedule._replace(simulations=simulations or schedule.simulations), foresight
+        # With no luck a few simulations can prove a move that the network overlooks.
+        schedule = Schedule(
+            240, candidates=12, least_prior=-16.0, doubt=0.1, trust=0.015, usual_spread=0.2
+        )
+        growth = Growth(3, exploration=0.6, doubt=0.05, patience=1.0, temperature=0.2, anchor=0.05)
+    return Effort(schedule._replace(simulations=simulations or schedule.simulations), tree, growth)
 
 
 NEWEST = version_1

@@ -22,8 +22,11 @@ class Evaluator(Protocol):
 
     def value_of(
         self, modules: Any, mind: Any, trial: "Trial", world: State, values: np.ndarray
-    ) -> None:
-        """Write what each seat can expect from a move. It may play on in `world`."""
+    ) -> bool:
+        """Write what each seat can expect from a move. It may play on in `world`.
+
+        True means that this replaces the move's earlier values, and is not one more sample.
+        """
 
 
 class Trial(NamedTuple):
@@ -44,6 +47,8 @@ class Schedule(NamedTuple):
     doubt: float = 0.0  # the worth of a unit of prior
     trust: float = 0.0  # and what that gains with each world
     temperature: float = 0.0  # of the weights, beyond the worth of a unit of prior
+    usual_spread: float = 0.0  # of values in a world; if given, more spread gets more simulations
+    certainty: float = np.inf  # with that, a round ends at a lead of so many standard errors
 
 
 # Where a search stands, so that it can return to Python now and then and be interrupted.
@@ -51,8 +56,11 @@ MOVE = np.dtype(
     [("action", np.int64), ("prior", np.float64), ("total", np.float64), ("gap", np.float64)]
 )
 PROGRESS = np.dtype(
-    [(name, np.int64) for name in ("decision", "count", "tried", "left", "worlds", "round_ends")]
+    [(name, np.int64) for name in ("decision", "count", "tried", "left", "worlds", "round_began")]
+    + [("squares", np.float64), ("pairs", np.float64)]  # of differences from the first move's value
 )
+_FEWEST_PAIRS = 8
+_LEAST_EFFORT, _MOST_EFFORT = 0.2, 3.0
 
 
 @compiled
@@ -72,7 +80,7 @@ def _sort_best_first(moves: State, worth_of_prior: float) -> None:
 
 @compiled
 def _begin(at: State, moves: State, priors: np.ndarray, schedule: Schedule) -> None:
-    at.count = at.worlds = at.round_ends = 0
+    at.count = at.worlds = at.round_began = at.squares = at.pairs = 0
     for action in range(len(priors)):
         if priors[action] > -np.inf:
             move = moves[at.count]
@@ -89,9 +97,24 @@ def _begin(at: State, moves: State, priors: np.ndarray, schedule: Schedule) -> N
 
 
 @compiled
-def _worlds_in_a_round(at: State, schedule: Schedule) -> int:
+def _is_round_over(at: State, moves: State, schedule: Schedule) -> bool:
     rounds = int(np.ceil(np.log2(at.tried)))
-    return schedule.worlds or max(1, schedule.simulations // (rounds * at.left))
+    worlds: float = schedule.worlds or schedule.simulations // (rounds * at.left)
+    spread = np.sqrt(at.squares / at.pairs)
+    if at.pairs >= _FEWEST_PAIRS and schedule.usual_spread:
+        worlds *= min(max(spread / schedule.usual_spread, _LEAST_EFFORT), _MOST_EFFORT)
+        if _lead_over_the_worse_half(at, moves, schedule) > (
+            schedule.certainty * max(spread, schedule.usual_spread / 2) * np.sqrt(at.worlds)
+        ):
+            return True
+    return bool(at.worlds - at.round_began >= worlds)
+
+
+@compiled
+def _lead_over_the_worse_half(at: State, moves: State, schedule: Schedule) -> float:
+    worth = schedule.doubt + schedule.trust * at.worlds
+    _sort_best_first(moves[: at.left], worth)
+    return _merit(moves[0], worth) - _merit(moves[(at.left + 1) // 2], worth)
 
 
 @compiled
@@ -101,7 +124,7 @@ def _halve(at: State, moves: State, schedule: Schedule) -> None:
     for place in range(at.left):
         lead = _merit(moves[0], worth) - _merit(moves[place], worth)
         moves[place].gap = lead / (worth + schedule.temperature * at.worlds)
-    at.left = (at.left + 1) // 2
+    at.left, at.round_began = (at.left + 1) // 2, at.worlds
 
 
 @compiled
@@ -139,17 +162,19 @@ def search(game: Game, evaluator: Evaluator, sight: Any, reader: Any) -> Kernel:
             while at.left > 1:
                 if worlds_allowed == 0:
                     return False
-                if at.worlds == at.round_ends:
-                    at.round_ends += _worlds_in_a_round(at, schedule)
                 world = copy_of(state)
                 world.chance, key = evaluator.world_keys(keys[at.decision], at.worlds)
                 rules.resample(world, state.to_move)
-                for move in moves[: at.left]:
+                first, modules = 0.0, (rules, sight, reader)
+                for place, move in enumerate(moves[: at.left]):
                     trial = Trial(move.action, key, at.worlds, at.decision)
-                    evaluator.value_of((rules, sight, reader), mind, trial, copy_of(world), values)
-                    move.total += values[state.to_move]
+                    replaces = evaluator.value_of(modules, mind, trial, copy_of(world), values)
+                    value = values[state.to_move]
+                    move.total = value + (value * at.worlds if replaces else move.total)
+                    first = value if place == 0 else first
+                    at.squares, at.pairs = at.squares + (value - first) ** 2, at.pairs + (place > 0)
                 at.worlds, worlds_allowed = at.worlds + 1, worlds_allowed - 1
-                if at.worlds == at.round_ends:
+                if _is_round_over(at, moves, schedule):
                     _halve(at, moves, schedule)
             _conclude(at, moves, ratings[at.decision], weights[at.decision])
             at.decision, at.left = at.decision + 1, 0

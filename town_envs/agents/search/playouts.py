@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from town_envs.agents.search.halving import Trial
-from town_envs.agents.simple import rate_legal_moves
+from town_envs.agents.simple import best_rated_move
 from town_envs.core.chance import derive, pick
 from town_envs.core.compiling import State, compiled
 from town_envs.core.outcome import write_returns
-from town_envs.core.state import MOST_ACTIONS, is_over
+from town_envs.core.state import MOST_ACTIONS, count_moves, is_over, random_move
 
 _FINE = 1 << 20
 
@@ -28,7 +28,7 @@ def world_keys(key: np.uint64, number: int) -> tuple[np.uint64, np.uint64]:
 
 
 @compiled
-def value_of(modules: Any, mind: Playouts, trial: Trial, world: State, values: np.ndarray) -> None:
+def value_of(modules: Any, mind: Playouts, trial: Trial, world: State, values: np.ndarray) -> bool:
     rules, tactics, _ = modules
     seat, action, key = int(world.to_move), trial.action, trial.key
     slip = mind.slip * min(trial.world / 8, 1.0)  # A few worlds cannot average slips out.
@@ -37,11 +37,10 @@ def value_of(modules: Any, mind: Playouts, trial: Trial, world: State, values: n
         if is_over(world):
             break
         key = derive(key, MOST_ACTIONS)
-        count, best = rate_legal_moves(tactics, world, key, mind.actions, mind.ratings), 0
-        for i in range(count):
-            best = i if mind.ratings[i] > mind.ratings[best] else best
-        slips = pick(key, _FINE) < slip * _FINE
-        action = mind.actions[pick(derive(key, count), count) if slips else best]
+        if pick(key, _FINE) < slip * _FINE:
+            action = random_move(world, derive(key, count_moves(world)))
+        else:
+            action = best_rated_move(tactics, world, key, mind.actions, mind.ratings)
     write_returns(rules, world, values)
     if mind.point_of_lead:
         lead = 0.0
@@ -49,3 +48,4 @@ def value_of(modules: Any, mind: Playouts, trial: Trial, world: State, values: n
             share = 1 if other == seat else -1 / (world.num_players - 1)
             lead += rules.score(world, other) * share
         values[seat] += mind.point_of_lead * lead
+    return False

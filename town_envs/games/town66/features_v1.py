@@ -5,17 +5,21 @@ Checkpoints depend on every number here: a change needs a new version beside thi
 
 import numpy as np
 
-from town_envs.core.bits import members, nth, only, size
+from town_envs.core.bits import members, size
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.core.scratch import copy_of, zeros
+from town_envs.core.vectors import WIDTH
 from town_envs.games.tiles import town
-from town_envs.games.tiles.pressure import CLAIMS, least_contested, press
-from town_envs.games.tiles.town import CELLS, COLOUR, EVERY_CELL, SIDE
-from town_envs.games.town66 import features_v0, rules
-from town_envs.games.town66.rules import DISCARD, EXCHANGE, HAND, KEEP, STILL_IN
+from town_envs.games.tiles.town import COLOUR, EVERY_CELL, SIDE
+from town_envs.games.town66 import features_v0, outlook, replies, rules
+from town_envs.games.town66.pressure import CLAIMS, least_contested, press
+from town_envs.games.town66.rules import HAND, STILL_IN
 
-LAYOUT = features_v0.LAYOUT + Layout(
+# Before this many tiles there is room for all, and looking further takes long.
+CROWDED_FROM = 11
+
+_OWN = Layout(
     ("threats", (HAND,), "the chance that each tile keeps a frontier cell, the safest first"),
     ("safety", (3,), "that some tile keeps one, that one is certain to, and tiles with a future"),
     (
@@ -23,14 +27,16 @@ LAYOUT = features_v0.LAYOUT + Layout(
         (3,),
         "the cells that one's tiles fit, now and ever, and tiles left without their own",
     ),
-    ("bag", (3,), "the chance of drawing a tile that fits now, ever, and the same for three"),
+    ("bag", (3,), "the chance that a drawn tile fits now, or ever; that none of three fits now"),
     (
         "rivals_stuck",
         (3,),
         "the chance that any rival, or every one, cannot place; their dead tiles",
     ),
     ("future", (3,), "tiles out of the town that fit somewhere, and cells for them, for each seat"),
+    ("crowded", (1,), f"1 from {CROWDED_FROM} tiles on; until then the rest are 0"),
 )
+LAYOUT = features_v0.LAYOUT + _OWN + replies.LAYOUT + outlook.LAYOUT
 AT = LAYOUT.starts()
 
 turn_to_mover, restore = features_v0.turn_to_mover, features_v0.restore
@@ -40,7 +46,7 @@ shortlist = features_v0.shortlist
 @compiled
 def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
     features_v0.describe_moves(state, actions, rows)
-    unseen, hand = rules.unseen_by(state, 0), state.hands[0]
+    unseen, is_crowded = rules.unseen_by(state, 0), size(state.placed) >= CROWDED_FROM
     # The chance that an unseen tile of each colour is in the bag, and what a rival would play.
     in_bag, played = zeros(SIDE, np.float64), zeros(SIDE, np.float64)
     for colour in range(SIDE):
@@ -52,17 +58,15 @@ def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
                 held = state.hands[rival]
                 played[colour] += size(held & alike) / count / max(size(held), 1)
     for i, action in enumerate(actions):
-        after, left = copy_of(state), hand
-        if action < EXCHANGE:
-            town.put(after, nth(hand, action // CELLS), action % CELLS, False)
-            left &= ~only(nth(hand, action // CELLS))
-        elif action < DISCARD:
-            left &= ~rules.all_but_slot(hand, action - EXCHANGE)
-        elif action < KEEP:
-            left = rules.all_but_slot(hand, action - DISCARD)
-        loads = zeros(CLAIMS, np.float32)
+        after = copy_of(state)
+        left, loads = outlook.begin_move(after, action), zeros(CLAIMS, np.float32)
         _describe_unseen(after, unseen, in_bag, played, loads, rows[i])
         _describe_threats(after, left, loads, rows[i])
+        if is_crowded:
+            rows[i, AT.crowded] = 1
+            replies.describe(after, left, unseen, rows[i][AT.own_next :])
+    for first in range(0, len(actions) * is_crowded, WIDTH):
+        outlook.describe(state, actions[first : first + WIDTH], rows[first:], AT.length)
 
 
 @compiled

@@ -93,7 +93,7 @@ def deal(state: State) -> None:
         state.stock[seat] = CUBES - state.start_cubes
         state.vp[seat] = state.start_vp[seat]
     state.ending = False
-    state.invested_count = 0
+    forget_investments(state)
     begin_turn(state)
     skip_empty_phases(state)
 
@@ -165,13 +165,21 @@ def offer_moves(state: State) -> None:
 
 
 @compiled
+def forget_investments(state: State) -> None:
+    """Wholly, so that a search sees when two orders of the same cubes meet."""
+    state.invested_count = 0
+    for cube in range(MOST_INVESTED):
+        state.invested[cube] = 0
+
+
+@compiled
 def skip_empty_phases(state: State) -> None:
     while True:
         offer_moves(state)
         if count_moves(state) > 0:
             return
         state.phase += 1
-        state.invested_count = 0
+        forget_investments(state)
 
 
 @compiled
