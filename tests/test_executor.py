@@ -78,11 +78,13 @@ def test_what_cannot_be_pickled_runs_here_and_is_refused_for_workers():
 @pytest.mark.parametrize("quiet", [False, True])
 def test_long_runs_show_an_estimate_on_standard_error_unless_quiet(quiet, monkeypatch, capsys):
     monkeypatch.setattr(progress, "FIRST_LINE_AFTER", 0)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
     with open_executor(quiet=quiet) as executor:
         executor.map(abs, range(4), label="[red]a")
     out, err = capsys.readouterr()
     assert out == ""
-    assert err == "" if quiet else err.startswith("[red]a: 25% after 0:00:00, about 0:00:00 left")
+    lines = ["[red]a: 25% after 0:00:00", "[red]a: 50% after 0:00:00, about 0:00:00 left"]
+    assert err.splitlines()[:2] == ([] if quiet else lines)
 
 
 @pytest.mark.parametrize(

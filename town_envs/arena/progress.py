@@ -62,11 +62,14 @@ class _Lines:
     def advance(self) -> None:
         self.done += 1
         elapsed = time.monotonic() - self.began
+        if self.done == 1:
+            self.first_took = elapsed  # Compiling makes it no guide to the pace.
         if elapsed >= (FIRST_LINE_AFTER if self.done == self.total else self.next_line_at):
             self.next_line_at = elapsed + SECONDS_BETWEEN_LINES
             line = f"{self.prefix}{self.done / self.total:.0%} after {_clock(elapsed)}"
-            if self.done < self.total:
-                line += f", about {_clock(elapsed * (self.total / self.done - 1))} left"
+            if 1 < self.done < self.total:
+                pace = (elapsed - self.first_took) / (self.done - 1)
+                line += f", about {_clock(pace * (self.total - self.done))} left"
             print(line, file=sys.stderr, flush=True)
 
 
