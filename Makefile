@@ -5,6 +5,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 BOUNDED := test_move_features.py or test_agents.py
+# Most of the tests' time is compiling, so checked code is optimised only lightly.
+CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 NUMBA_LOOP_VECTORIZE=0
 PEERS := .venv-bench
 LIBRARIES := $(basename $(notdir $(wildcard examples/libraries/requirements/*.txt)))
 OLDEST := .venv-oldest
@@ -47,10 +49,10 @@ quickstart: $(READY) ## Train PPO on TOWN66 solo, then score it beside random pl
 	$(BIN)/town eval random --game town66_solo --games 2000
 
 test: $(READY) ## Run the tests, with bounds checks in the compiled code
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m "not slow" -n 2 $(ARGS)
+	$(CHECKED) $(BIN)/pytest -m "not slow" -n 2 $(ARGS)
 
 test-slow: $(READY) ## Run the browser, cluster, learning and packaging tests, and the costly kernels
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m slow -k '$(BOUNDED)'
+	$(CHECKED) $(BIN)/pytest -m slow -k '$(BOUNDED)'
 	$(BIN)/pytest -m slow -k 'not ($(BOUNDED))' $(ARGS)
 
 lint: $(READY) ## Check style, types and the direction of imports

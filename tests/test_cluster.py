@@ -12,23 +12,17 @@ import pytest
 
 import town_envs
 import town_training
+from tests.clusters import local_cluster
 from tests.commands import town_process
 from tests.test_examples import EXAMPLES
 
-distributed = pytest.importorskip("distributed")
+pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def cluster():
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        processes=True,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-    ) as started:
+    with local_cluster(threads_per_worker=1) as started:
         yield started
 
 

@@ -7,6 +7,7 @@ import signal
 import pytest
 from stable_baselines3.common.callbacks import BaseCallback
 
+from tests.clusters import local_cluster
 from tests.commands import town
 from tests.short_runs import TINY, short_run, stored
 from tests.test_search_learning import run
@@ -17,14 +18,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def cluster():
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=2,
-        processes=True,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-    ) as started:
+    with local_cluster(threads_per_worker=2) as started:
         yield started
 
 

@@ -77,6 +77,7 @@ def test_own_policy():
     assert float(run("own_policy.py")["mean tiles"]) > RANDOM_PLAY + 3
 
 
+@pytest.mark.slow
 def test_new_game():
     shown = run("new_game.py")
     assert shown["search plays"] == "take 4 from 2"  # The one move that wins by force.

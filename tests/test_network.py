@@ -46,7 +46,7 @@ def assert_alike(agent, policy, games):
     by_game(
         [
             ("town66", {"num_players": 4}, Design(net_arch=[33, 5, 70])),
-            ("town66", {"num_players": 3}, Design(net_arch=[7], features=1, rival_values=True)),
+            ("town66", {"num_players": 3}, Design(net_arch=[7], rival_values=True)),
             ("town66_solo", {"flips": 4}, Design()),
             ("town66_solo", {}, Design(features=1)),
             ("town_builders", {"num_players": 4}, Design(net_arch=[96, 64])),

@@ -91,7 +91,9 @@ def stock_model():
     return MaskablePPO("MlpPolicy", make_vec_env("town66", 2), policy_kwargs=settings, n_steps=32)
 
 
-@pytest.mark.parametrize("policy", [{"features": 1}, {"kind": "own", "kwargs": {"width": 2}}, None])
+@pytest.mark.parametrize(
+    "policy", [{"rival_values": True}, {"kind": "own", "kwargs": {"width": 2}}, None]
+)
 def test_a_saved_model_plays_alike_and_is_a_place_to_start_from(policy):
     register_policy("own", OwnPolicy)
     model = new_model({"game": "town66", "policy": policy}) if policy else stock_model()
