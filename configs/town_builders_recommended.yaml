@@ -1,10 +1,7 @@
-# ppo-v0 fine-tuned on the recommended rules, for the check in docs/balance.md:
+# ppo-v1 fine-tuned on the recommended rules, for the check in docs/balance.md:
 #   town train town_builders_recommended --out runs/tuned
 game: town_builders
 options:
-  last_round: finish
-  row_vp: [1, 2, 4, 7, 11]
-  start_vp: [0, 0, 0, 0, 0] # the recommended ones differ by table size, and by a point at most
   characters:
     - {name: patron, invest: 4, skill: vp}
     - {name: planner, invest: 3, skill: anywhere}
@@ -13,18 +10,17 @@ options:
     - {name: specialist, invest: 2, skill: same_town}
     - {name: broker, invest: 2, skill: move}
     - {name: lobbyist, invest: 1, skill: swap}
-start_from: ppo-v0
+start_from: ppo-v1
 total_timesteps: 2_000_000
 checkpoint_every: 2_000_000
 num_envs: 1024
-threads: 1
 
 ppo:
   learning_rate: 1e-3
-  n_steps: 8
-  batch_size: 512
-  n_epochs: 1
-  ent_coef: 0.01
+  n_steps: 16
+  batch_size: 1024
+  gae_lambda: 0.9
+  ent_coef: 0.05
   vf_coef: 0.5
 
 self_play:
@@ -33,4 +29,4 @@ self_play:
 
 evaluation:
   games: 1000
-  against: [ppo-v0]
+  against: [ppo-v1]

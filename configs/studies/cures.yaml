@@ -3,7 +3,7 @@ question: >-
   Three players are the hardest case. Five changes to the draft are tried in every combination.
 game: town_builders
 players: 3
-agent: ppo-v0
+agent: ppo-v1
 games: 1600
 shortlist: 4
 variants:

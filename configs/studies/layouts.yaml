@@ -5,7 +5,7 @@ question: >-
   unchanged rules on its own layout.
 game: town_builders
 players: 4
-agent: ppo-v0
+agent: ppo-v1
 games: 1600
 charts: win_by_seat
 variants:

@@ -4,15 +4,12 @@ question: >-
   than 8 points above it, and skill that counts no less than in the draft.
 game: town_builders
 players: [3, 4, 5]
-agent: search-v0:16
-games: 1600
+agent: search-v0:32
+games: 1200
 charts: [win_by_seat, win_by_character, skill]
 variants:
   draft:
-  recommended: &recommended
-    last_round: finish
-    row_vp: [1, 2, 4, 7, 11]
-    start_vp: [0, 0, 0, 0, 0]
+  recommended:
     characters:
       - {name: patron, invest: 4, skill: vp}
       - {name: planner, invest: 3, skill: anywhere}
@@ -21,7 +18,3 @@ variants:
       - {name: specialist, invest: 2, skill: same_town}
       - {name: broker, invest: 2, skill: move}
       - {name: lobbyist, invest: 1, skill: swap}
-  recommended for 3: {<<: *recommended, start_vp: [1, 1, 0, 0, 0]}
-players_of:
-  recommended: [4, 5]
-  recommended for 3: 3
