@@ -1,10 +1,10 @@
 """Every version of every player at the tables, and strength against time a move.
 
-    python -m benchmarks.ladder [--only PATTERN] [--workers N]
+    python -m benchmarks.ladder [--only PATTERN] [--workers N] [--time-again]
 
 It plays the pairings that ladder.json lacks, and then prints and draws all that it holds. A pattern
 such as 'town66 * ppo-v1 *' is matched against 'GAME SEATS PLAYER OPPONENT'. All of them take about
-three hours of one core.
+two hours of one core.
 """
 
 import argparse
@@ -50,24 +50,23 @@ def pairings() -> Iterator[str]:
         yield from (f"{game} {sizes[0]} {player} {YARDSTICK}" for player in AT_THE_SMALLEST)
 
 
-def milliseconds_a_move(name: str, game: str, seats: int) -> float:
-    """Processor time, over the positions of whole games that `ppo-v0` plays."""
-    count = 256 if name in QUICK else 6
-    games = town_envs.batch(game, count, seed=SEED, num_players=seats, auto_reset=False)
-    agent, guide, step, spent, moves = (
-        make_agent(name, 0),
-        make_agent(YARDSTICK),
-        games.reset(),
-        0.0,
-        0,
-    )
-    agent.act_batch(games)  # Compiling is not timed.
+def times(pairing: str) -> dict[str, Any]:
+    """Processor time a move. The two take turns on the positions of games that `ppo-v0` plays."""
+    game, seats, *names = pairing.split()
+    count = 256 if set(names) <= set(QUICK) else 6
+    games = town_envs.batch(game, count, seed=SEED, num_players=int(seats), auto_reset=False)
+    agents, guide = [make_agent(name, 0) for name in names], make_agent(YARDSTICK)
+    step, spent, moves = games.reset(), np.zeros(2), 0
+    for agent in agents:
+        agent.act_batch(games)  # Compiling is not timed.
     while not step.terminated.all():
-        started = time.process_time()
-        agent.act_batch(games)
-        spent, moves = spent + time.process_time() - started, moves + int((~step.terminated).sum())
+        for side, agent in enumerate(agents):
+            started = time.process_time()
+            agent.act_batch(games)
+            spent[side] += time.process_time() - started
+        moves += int((~step.terminated).sum())
         step = games.step(guide.act_batch(games))
-    return 1000 * spent / moves
+    return {"milliseconds": (1000 * spent / moves).tolist()}
 
 
 def play(pairing: str, workers: int) -> dict[str, Any]:
@@ -82,8 +81,14 @@ def play(pairing: str, workers: int) -> dict[str, Any]:
         workers=workers,
         num_players=int(seats),
     )
-    costs = [milliseconds_a_move(name, game, int(seats)) for name in (player, against)]
-    return {"games": result.games, "mean": result.mean, "ci95": result.ci95, "milliseconds": costs}
+    return {"games": result.games, "mean": result.mean, "ci95": result.ci95} | times(pairing)
+
+
+def store(pairing: str, result: dict[str, Any]) -> None:
+    Path("runs").mkdir(exist_ok=True)
+    with filelock.FileLock("runs/ladder.lock"):
+        results = stored() | {pairing: result}
+        write_whole(RESULTS, json.dumps(results, indent=1, sort_keys=True).encode() + b"\n")
 
 
 def stored() -> dict[str, Any]:
@@ -148,17 +153,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="*", default=["*"], metavar="PATTERN")
     parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--time-again", action="store_true", help="for pairings that are stored")
     asked = parser.parse_args()
     for pattern in asked.only:
         for pairing in fnmatch.filter(pairings(), pattern):
             if pairing not in stored():
-                result = play(pairing, asked.workers)
-                Path("runs").mkdir(exist_ok=True)
-                with filelock.FileLock("runs/ladder.lock"):
-                    results = stored() | {pairing: result}
-                    write_whole(
-                        RESULTS, json.dumps(results, indent=1, sort_keys=True).encode() + b"\n"
-                    )
+                store(pairing, play(pairing, asked.workers))
+            elif asked.time_again:
+                store(pairing, stored()[pairing] | times(pairing))
     for game in SEATS:
         print(f"{game}\n\n{ladder(game)}\n")
     draw()
