@@ -136,14 +136,18 @@ def draw() -> None:
                 axes.errorbar(
                     cost, mean, [[mean - low], [high - mean]], fmt="o", color=colour, ms=4
                 )
-                axes.annotate(
-                    name, (cost, mean), (4, 3), textcoords="offset points", size=8, color=colour
-                )
+                side, step = ("right", -4) if ":" in name else ("left", 4)
+                style = {"textcoords": "offset points", "size": 8, "color": colour, "ha": side}
+                axes.annotate(name, (cost, mean), (step, -9 if ":" in name else 3), **style)
         measure = (
             f"reward against {YARDSTICK}, {SEATS[game][0]} players" if game in SEATS else "tiles"
         )
         axes.set(
-            title=game, xscale="log", xlabel="ms a move", ylabel=f"mean {measure}", xlim=(3e-4, 300)
+            title=game,
+            xscale="log",
+            xlabel="ms a move",
+            ylabel=f"mean {measure}",
+            xlim=(3e-4, 1000),
         )
         axes.grid(alpha=0.3)
     figure.savefig(PICTURE, dpi=110)
