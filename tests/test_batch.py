@@ -1,37 +1,20 @@
 """`town_envs.batch`."""
 
 import copy
-import gc
 import pickle
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
 import pytest
 
 import town_envs
+from tests.batches import fresh, run
 from tests.naive import RULES
 from tests.singles import advanced, every_game, legal_actions, multiplayer_games, started, step
 from tests.test_naive_agreement import assert_uniform
 from tests.test_observations import observations
 from town_envs.api import batch_kernels
-from town_envs.core.atomic import atomic_add
-from town_envs.core.compiling import kernel
-from town_envs.core.crew import Crew, _read, next_share
-from town_envs.games import find_game
-
-
-def run(games, steps):
-    """The bytes of every field of so many random steps."""
-    return [[field.tobytes() for field in games.step(games.sample_actions())] for _ in range(steps)]
-
-
-def fresh(game, num_envs=8, **settings):
-    games = town_envs.batch(game, num_envs, **({"seed": 0} | settings))
-    games.reset()
-    return games
 
 
 def positions(games):
@@ -99,32 +82,10 @@ def test_after_a_restart_the_observation_and_mask_are_the_new_games(game):
         games.final_observation(ended)
 
 
-@every_game
-def test_results_depend_neither_on_threads_nor_on_copy(game):
-    expected = run(fresh(game, 401), 60)
-    for settings in {"threads": 2}, {"threads": 3, "copy": False}:
-        with fresh(game, 401, **settings) as games:
-            assert run(games, 60) == expected
-
-
 def test_a_game_does_not_depend_on_the_size_of_its_batch():
     small, large = fresh("town66", 3), fresh("town66", 200)
     run(small, 100), run(large, 100)
     assert positions(small) == positions(large)[:3]
-
-
-@pytest.mark.parametrize("dismiss", [lambda held: held[0].close(), list.clear])
-def test_threads_start_and_end_with_their_batch(dismiss):
-    before = set(threading.enumerate())
-    held = [fresh("town66_solo", 512, threads=3)]
-    run(held[0], 3)
-    helpers = set(threading.enumerate()) - before
-    assert len(helpers) == 2
-    dismiss(held)
-    gc.collect()
-    for helper in helpers:
-        helper.join(10)
-        assert not helper.is_alive()
 
 
 def test_arrays_are_the_callers_unless_copy_is_false():
@@ -311,57 +272,6 @@ def test_calls_out_of_order_or_range_are_refused():
     for call in *calls, games.reset:
         with pytest.raises(ValueError, match="closed"):
             call()
-
-
-def test_two_threads_on_one_batch_take_turns():
-    games, alone = fresh("town66", 512, threads=2), fresh("town66", 512)
-    halves = np.arange(512) % 2 == 0, np.arange(512) % 2 == 1
-    start = games.restore(games.snapshot())
-
-    def play(half):
-        step = start
-        for _ in range(100):
-            step = games.step(step.action_mask.argmax(axis=1), active=half)
-            assert step.action_mask.any(axis=1).all()
-
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(play, halves))
-    step = start
-    for _ in range(100):
-        step = alone.step(step.action_mask.argmax(axis=1))
-    assert np.array_equal(games.snapshot(), alone.snapshot())
-
-
-@kernel
-def _fussy(game):
-    def fussy(job, faulty_thread, done, arrived):
-        share = next_share(job, range(0))
-        while share.stop:
-            if job[2] == faulty_thread:
-                atomic_add(arrived, 0, 1)
-                raise AssertionError("a fault in the rules")
-            while faulty_thread >= 0 and not _read(arrived, 0):
-                pass
-            for i in share:
-                done[i] += 1
-            share = next_share(job, share)
-
-    return fussy
-
-
-@pytest.mark.parametrize("faulty_thread", [0, 1, 2])
-def test_an_error_in_any_thread_reaches_the_caller_and_the_crew_works_on(faulty_thread):
-    crew, fussy = Crew(3, 1000), _fussy(find_game("town66"))
-
-    def job(faulty_thread):
-        done = np.zeros(1000, np.int64)
-        crew.run(fussy, faulty_thread, done, np.zeros(1, np.int64))
-        return done
-
-    assert (job(-1) == 1).all()
-    with pytest.raises(AssertionError, match="a fault in the rules"):
-        job(faulty_thread)
-    assert (job(-1) == 1).all()
 
 
 def test_after_a_fault_in_the_rules_a_batch_must_be_reset(monkeypatch):

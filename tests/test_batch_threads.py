@@ -1,0 +1,88 @@
+"""The threads of a batch."""
+
+import gc
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from tests.batches import fresh, run
+from tests.singles import every_game
+from town_envs.core.atomic import atomic_add
+from town_envs.core.compiling import kernel
+from town_envs.core.crew import Crew, _read, next_share
+from town_envs.games import find_game
+
+
+@every_game
+def test_results_depend_neither_on_threads_nor_on_copy(game):
+    expected = run(fresh(game, 401), 60)
+    for settings in {"threads": 2}, {"threads": 3, "copy": False}:
+        with fresh(game, 401, **settings) as games:
+            assert run(games, 60) == expected
+
+
+@pytest.mark.parametrize("dismiss", [lambda held: held[0].close(), list.clear])
+def test_threads_start_and_end_with_their_batch(dismiss):
+    before = set(threading.enumerate())
+    held = [fresh("town66_solo", 512, threads=3)]
+    run(held[0], 3)
+    helpers = set(threading.enumerate()) - before
+    assert len(helpers) == 2
+    dismiss(held)
+    gc.collect()
+    for helper in helpers:
+        helper.join(10)
+        assert not helper.is_alive()
+
+
+def test_two_threads_on_one_batch_take_turns():
+    games, alone = fresh("town66", 512, threads=2), fresh("town66", 512)
+    halves = np.arange(512) % 2 == 0, np.arange(512) % 2 == 1
+    start = games.restore(games.snapshot())
+
+    def play(half):
+        step = start
+        for _ in range(100):
+            step = games.step(step.action_mask.argmax(axis=1), active=half)
+            assert step.action_mask.any(axis=1).all()
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(play, halves))
+    step = start
+    for _ in range(100):
+        step = alone.step(step.action_mask.argmax(axis=1))
+    assert np.array_equal(games.snapshot(), alone.snapshot())
+
+
+@kernel
+def _fussy(game):
+    def fussy(job, faulty_thread, done, arrived):
+        share = next_share(job, range(0))
+        while share.stop:
+            if job[2] == faulty_thread:
+                atomic_add(arrived, 0, 1)
+                raise AssertionError("a fault in the rules")
+            while faulty_thread >= 0 and not _read(arrived, 0):
+                pass
+            for i in share:
+                done[i] += 1
+            share = next_share(job, share)
+
+    return fussy
+
+
+@pytest.mark.parametrize("faulty_thread", [0, 1, 2])
+def test_an_error_in_any_thread_reaches_the_caller_and_the_crew_works_on(faulty_thread):
+    crew, fussy = Crew(3, 1000), _fussy(find_game("town66"))
+
+    def job(faulty_thread):
+        done = np.zeros(1000, np.int64)
+        crew.run(fussy, faulty_thread, done, np.zeros(1, np.int64))
+        return done
+
+    assert (job(-1) == 1).all()
+    with pytest.raises(AssertionError, match="a fault in the rules"):
+        job(faulty_thread)
+    assert (job(-1) == 1).all()
