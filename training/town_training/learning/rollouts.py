@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from town_envs.agents.simple import rate_legal_moves, tactics_of
+from town_envs.agents.simple import best_rated_move, tactics_of
 from town_envs.core.atomic import atomic_add
 from town_envs.core.chance import derive, pick
 from town_envs.core.compiling import Kernel, State, compiled, kernel
@@ -115,8 +115,7 @@ def collect(game: Game, features: Any, other_features: Any) -> Kernel:
                 if manner == RANDOM:
                     action = random_move(state, chance)
                 elif manner == GREEDY:
-                    count = rate_legal_moves(tactics, state, chance, work.actions, work.priors)
-                    action = work.actions[likeliest(work.priors[:count])]
+                    action = best_rated_move(tactics, state, chance, work.actions, work.priors)
                 elif manner == OTHER_FEATURES:
                     count = 0
                     if is_mixed:
