@@ -13,6 +13,7 @@ from tests.commands import town
 from tests.sample_games import random_record
 from tests.table_guests import Plain, Watcher, first_legal, menu_with, with_context
 from tests.test_table import ADDRESS, client_of, finish, start
+from town_envs.agents import registry
 from town_envs.play import server, warming
 from town_envs.records import Record
 
@@ -155,6 +156,16 @@ def test_town_replay_offers_the_players_named_as_reviewers(served, tmp_path):
     random_record("town66").save(tmp_path / "game.json")
     _, client = served("replay", tmp_path / "game.json", mine := "tests.table_guests:first_legal")
     assert client.get("/api/opening").json()["agents"][-1] == mine
+
+
+def test_a_registered_player_that_cannot_be_made_is_named_with_the_cause(
+    served, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(registry, "_registered", {"mine": lambda _: (tmp_path / "lost").open()})
+    random_record("town66").save(tmp_path / "game.json")
+    out, client = served("replay", tmp_path / "game.json")
+    assert "mine is not on the menu" in out and "lost" in out
+    assert "mine" not in client.get("/api/opening").json()["agents"]
 
 
 @pytest.mark.parametrize("name", ["gredy", "runs/none", "tests.table_guests:nobody", "search:0"])

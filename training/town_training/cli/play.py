@@ -110,7 +110,14 @@ def _labelled(names: Sequence[str]) -> dict[str, str]:
 
 
 def _introduce(labelled: dict[str, str], rulesets: Sequence["Ruleset"]) -> None:
-    """Say where each player can play, and refuse one that can play nowhere."""
+    """Say where each player can play, and refuse one that was asked for and can play nowhere."""
+    from town_envs.agents.registry import offered
+
+    for name in offered():
+        try:
+            _resolve(name, rulesets[0])
+        except (ValueError, OSError, ImportError) as error:
+            print(f"{name} is not on the menu: {error}")
     for label, name in labelled.items():
         agent, games, refusal = _resolve(name, rulesets[0]), [], None
         for ruleset in rulesets:
