@@ -9,8 +9,9 @@ import pytest
 import town_envs
 from tests.costs import by_player
 from town_envs.agents import make_agent
-from town_envs.agents.search import agents, halving
+from town_envs.agents.search import agents, efforts, halving, tree
 from town_envs.core.chance import derive_keys
+from town_envs.games import find_game
 from town_envs.shipped import shipped_folder
 
 
@@ -59,6 +60,26 @@ def test_each_round_drops_half_and_gets_an_equal_share_of_the_simulations():
     ):
         left.append(at["left"][0])
     assert left == [6] * 3 + [3] * 8 + [2] * 12
+
+
+@pytest.mark.parametrize("game", ["town66_solo", "town66", "town_builders"])
+@pytest.mark.parametrize("simulations", [4, 8, 16])
+def test_a_small_budget_is_not_spread_over_more_moves_than_it_can_try(game, simulations):
+    schedule = efforts.version_1(find_game(game), simulations).schedule
+    assert 2 <= schedule.candidates <= simulations // 2
+
+
+@pytest.mark.parametrize(
+    ("name", "game"), by_player(["expert:64"], [["town66"], ["town_builders"]])
+)
+def test_a_full_tree_still_decides_each_position_by_itself(name, game, monkeypatch):
+    (states, rows, keys), agent = midgame(game), make_agent(name)
+    roomy = agent.weigh(states, rows, keys)[1]
+    monkeypatch.setattr(tree, "_MOST_NODES", 8)
+    cramped = agent.weigh(states, rows, keys)[1]
+    assert np.isfinite(cramped).all() and not np.array_equal(cramped, roomy)
+    for row in rows[:, None]:
+        assert np.array_equal(agent.weigh(states, row, keys[row])[1], cramped[row])
 
 
 def test_an_expert_searches_with_any_checkpoints_network():

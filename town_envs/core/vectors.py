@@ -119,6 +119,14 @@ def add(table: np.ndarray, row: int, vector: Vector) -> None:
     store(table, row, load(table, row) + vector)
 
 
+@compiled
+def copy_lanes(table: np.ndarray, rows: np.ndarray, first_column: int) -> None:
+    """Copy each lane of a table's vectors into a row of its own."""
+    for lane in range(len(rows)):
+        for column in range(len(table) // WIDTH):
+            rows[lane, first_column + column] = table[WIDTH * column + lane]
+
+
 @intrinsic
 def flags(_: Any, lanes: Any) -> Any:
     """1 in each lane that is a member of the set, and 0 in the others."""

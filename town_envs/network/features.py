@@ -20,7 +20,8 @@ class Features(Protocol):
     """A game's `features_v0.py`, `features_v1.py`, …: what a `moves` network is shown. Compiled.
 
     Checkpoints depend on every number, so a released version never changes. A *view* is a state in
-    which seat 0 is to move.
+    which seat 0 is to move. A version may also have a `resample` like the rules' own, by which
+    `expert` then deals likelier worlds.
     """
 
     LAYOUT: Layout

@@ -36,10 +36,15 @@ def version_1(game: Game, simulations: int | None) -> Effort:
     else:
         # With no luck a few simulations can prove a move that the network overlooks.
         schedule = Schedule(
-            240, candidates=12, least_prior=-16.0, doubt=0.1, trust=0.015, usual_spread=0.2
+            200, candidates=12, least_prior=-16.0, doubt=0.1, trust=0.015, usual_spread=0.2
         )
-        growth = Growth(3, exploration=0.6, doubt=0.05, patience=1.0, temperature=0.2, anchor=0.05)
-    return Effort(schedule._replace(simulations=simulations or schedule.simulations), tree, growth)
+        depth = 1 if simulations and simulations < 32 else 3
+        growth = Growth(
+            depth, exploration=0.6, doubt=0.05, patience=1.0, temperature=0.2, anchor=0.05
+        )
+    simulations = simulations or schedule.simulations
+    affordable = min(schedule.candidates, max(2, simulations // 2))  # Halving tries each twice.
+    return Effort(schedule._replace(simulations=simulations, candidates=affordable), tree, growth)
 
 
 NEWEST = version_1

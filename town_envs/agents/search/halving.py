@@ -140,6 +140,7 @@ def _conclude(at: State, moves: State, ratings: np.ndarray, weights: np.ndarray)
 @kernel
 def search(game: Game, evaluator: Evaluator, sight: Any, reader: Any) -> Kernel:
     rules = game.rules
+    dealer = sight if hasattr(sight, "resample") else rules
 
     def search(
         states: State,
@@ -164,7 +165,7 @@ def search(game: Game, evaluator: Evaluator, sight: Any, reader: Any) -> Kernel:
                     return False
                 world = copy_of(state)
                 world.chance, key = evaluator.world_keys(keys[at.decision], at.worlds)
-                rules.resample(world, state.to_move)
+                dealer.resample(world, state.to_move)
                 first, modules = 0.0, (rules, sight, reader)
                 for place, move in enumerate(moves[: at.left]):
                     trial = Trial(move.action, key, at.worlds, at.decision)

@@ -79,17 +79,23 @@ def shortlist(state: State, actions: np.ndarray) -> int:
 
 
 @compiled
+def begin_move(state: State, action: int) -> int:
+    """Change the town, and return what stays in the hand before any draw."""
+    hand = int(state.hands[0])
+    if action < EXCHANGE:
+        tile = nth(hand, action // CELLS)
+        town.put(state, tile, action % CELLS, False)
+        return hand & ~only(tile)
+    if action < DISCARD:
+        return hand & ~rules.all_but_slot(hand, action - EXCHANGE)
+    return rules.all_but_slot(hand, action - DISCARD) if action < KEEP else hand
+
+
+@compiled
 def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
     for i, action in enumerate(actions):
-        after, row, hand = copy_of(state), rows[i], state.hands[0]
-        if action < EXCHANGE:
-            tile = nth(hand, action // CELLS)
-            town.put(after, tile, action % CELLS, False)
-            after.hands[0] &= ~only(tile)
-        elif action < DISCARD:
-            after.hands[0] &= ~rules.all_but_slot(hand, action - EXCHANGE)
-        elif action < KEEP:
-            after.hands[0] = rules.all_but_slot(hand, action - DISCARD)
+        after, row = copy_of(state), rows[i]
+        after.hands[0] = begin_move(after, action)
         kind = (action >= EXCHANGE) + (action >= DISCARD) + (action >= KEEP) + (action >= RETIRE)
         row[AT.kind + kind] = 1
         row[AT.table + max(state.num_players - 2, 0)] = 1

@@ -8,16 +8,20 @@ import numpy as np
 from town_envs.core.bits import members, size
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
-from town_envs.core.scratch import copy_of, zeros
-from town_envs.core.vectors import WIDTH
+from town_envs.core.scratch import copy_of, room, zeros
+from town_envs.core.vectors import WIDTH, add, load
 from town_envs.games.tiles import town
-from town_envs.games.tiles.town import COLOUR, EVERY_CELL, SIDE
-from town_envs.games.town66 import features_v0, outlook, replies, rules
+from town_envs.games.tiles.plans import BY_TILE
+from town_envs.games.tiles.town import EVERY_CELL, TILES
+from town_envs.games.town66 import beliefs, features_v0, outlook, replies, rules
+from town_envs.games.town66.beliefs import BAG
 from town_envs.games.town66.pressure import CLAIMS, least_contested, press
-from town_envs.games.town66.rules import HAND, STILL_IN
+from town_envs.games.town66.rules import HAND, SEATS, STILL_IN
 
 # Before this many tiles there is room for all, and looking further takes long.
 CROWDED_FROM = 11
+_NOWHERE, _LATER, _NOW = range(3)  # where a tile fits
+_BY_COUNT = 3 * WIDTH
 
 _OWN = Layout(
     ("threats", (HAND,), "the chance that each tile keeps a frontier cell, the safest first"),
@@ -28,11 +32,8 @@ _OWN = Layout(
         "the cells that one's tiles fit, now and ever, and tiles left without their own",
     ),
     ("bag", (3,), "the chance that a drawn tile fits now, or ever; that none of three fits now"),
-    (
-        "rivals_stuck",
-        (3,),
-        "the chance that any rival, or every one, cannot place; their dead tiles",
-    ),
+    ("rivals_stuck", (2,), "the chance that any rival, or every one, cannot place"),
+    ("rivals_tiles", (SEATS - 1, 3), "for each: that chance, and tiles that fit never, or later"),
     ("future", (3,), "tiles out of the town that fit somewhere, and cells for them, for each seat"),
     ("crowded", (1,), f"1 from {CROWDED_FROM} tiles on; until then the rest are 0"),
 )
@@ -40,70 +41,63 @@ LAYOUT = features_v0.LAYOUT + _OWN + replies.LAYOUT + outlook.LAYOUT
 AT = LAYOUT.starts()
 
 turn_to_mover, restore = features_v0.turn_to_mover, features_v0.restore
-shortlist = features_v0.shortlist
+shortlist, resample = features_v0.shortlist, beliefs.resample
 
 
 @compiled
 def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
     features_v0.describe_moves(state, actions, rows)
     unseen, is_crowded = rules.unseen_by(state, 0), size(state.placed) >= CROWDED_FROM
-    # The chance that an unseen tile of each colour is in the bag, and what a rival would play.
-    in_bag, played = zeros(SIDE, np.float64), zeros(SIDE, np.float64)
-    for colour in range(SIDE):
-        alike = town.tiles_of_colour(colour)
-        count = max(size(unseen & alike), 1)
-        in_bag[colour] = size(rules.bag(state) & alike) / count
-        for rival in range(1, state.num_players):
-            if state.out_order[rival] == STILL_IN:
-                held = state.hands[rival]
-                played[colour] += size(held & alike) / count / max(size(held), 1)
+    held, played = room(BY_TILE, np.float32), zeros(TILES, np.float32)
+    beliefs.locate(state, held)
+    for rival in range(1, state.num_players):
+        for tile in members(unseen if state.out_order[rival] == STILL_IN else 0):
+            played[tile] += held[WIDTH * tile + rival] / max(size(state.hands[rival]), 1)
     for i, action in enumerate(actions):
         after = copy_of(state)
-        left, loads = outlook.begin_move(after, action), zeros(CLAIMS, np.float32)
-        _describe_unseen(after, unseen, in_bag, played, loads, rows[i])
+        left, loads = features_v0.begin_move(after, action), zeros(CLAIMS, np.float32)
+        _describe_unseen(after, unseen, held, played, loads, rows[i])
         _describe_threats(after, left, loads, rows[i])
         if is_crowded:
             rows[i, AT.crowded] = 1
-            replies.describe(after, left, unseen, rows[i][AT.own_next :])
+            replies.describe(after, left, unseen, held, rows[i][AT.own_next :])
     for first in range(0, len(actions) * is_crowded, WIDTH):
-        outlook.describe(state, actions[first : first + WIDTH], rows[first:], AT.length)
+        outlook.describe(state, held, actions[first : first + WIDTH], rows[first:], AT.length)
 
 
 @compiled
 def _describe_unseen(
     state: State,
     unseen: int,
-    in_bag: np.ndarray,
+    held: np.ndarray,
     played: np.ndarray,
     loads: np.ndarray,
     row: np.ndarray,
 ) -> None:
+    """`played` is the chance that each tile is the one that its holder places next."""
     empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
-    stuck, dead = zeros(SIDE, np.float64), zeros(SIDE, np.float64)
-    bag = now = ever = 0.0
-    alive = fillable = 0
+    counts = zeros(_BY_COUNT, np.float32)
+    alive = fillable = fitting = 0
     for tile in members(unseen):
-        cells, colour = town.cells_for(state, tile, empty), COLOUR[tile]
-        if played[colour] > 0:
-            press(loads, tile, cells & frontier, played[colour])
-        stuck[colour] += cells & frontier == 0
-        dead[colour] += cells == 0
-        bag += in_bag[colour]
-        now += in_bag[colour] * (cells & frontier != 0)
-        ever += in_bag[colour] * (cells != 0)
+        cells = town.cells_for(state, tile, empty)
+        if played[tile] > 0:
+            press(loads, tile, cells & frontier, played[tile])
+        add(counts, _NOWHERE + (cells != 0) + (cells & frontier != 0), load(held, tile))
         alive, fillable = alive + (cells != 0), fillable | cells
-    now, ever = now / max(bag, 1.0), ever / max(bag, 1.0)
+        fitting |= (cells & frontier != 0) << tile
+    bag = max(size(rules.bag(state)), 1)
+    now = counts[WIDTH * _NOW + BAG] / bag
+    ever = now + counts[WIDTH * _LATER + BAG] / bag
     row[AT.bag], row[AT.bag + 1], row[AT.bag + 2] = 2 * now, 2 * ever, 2 * (1 - now) ** 3
     none_stuck = all_stuck = 1.0
     playing = 1
     for rival in range(1, state.num_players):
         if state.out_order[rival] == STILL_IN:
-            chance = 1.0
-            for back in members(state.hands[rival]):
-                alike = max(size(unseen & town.tiles_of_colour(COLOUR[back])), 1)
-                chance *= stuck[COLOUR[back]] / alike
-                row[AT.rivals_stuck + 2] += dead[COLOUR[back]] / alike / 2
-            none_stuck, all_stuck = none_stuck * (1 - chance), all_stuck * chance
+            stuck = 1 - beliefs.chance_of_holding(state, held, rival, fitting)
+            at = AT.rivals_tiles + 3 * (playing - 1)
+            row[at], row[at + 1] = 3 * stuck, counts[WIDTH * _NOWHERE + rival]
+            row[at + 2] = counts[WIDTH * _LATER + rival]
+            none_stuck, all_stuck = none_stuck * (1 - stuck), all_stuck * stuck
             playing += 1
     row[AT.rivals_stuck], row[AT.rivals_stuck + 1] = 3 * (1 - none_stuck), 3 * all_stuck
     row[AT.future], row[AT.future + 1] = alive / 10, min(alive, size(fillable)) / playing / 4

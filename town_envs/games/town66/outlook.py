@@ -5,12 +5,22 @@ Part of version 1 of the move features, so it never changes.
 
 import numpy as np
 
-from town_envs.core.bits import members, nth, only, size
+from town_envs.core.bits import members, only, size
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.core.scratch import copy_of, room, zeros
-from town_envs.core.vectors import WIDTH, add, all_of, flags, larger, load, log2, store
-from town_envs.games.tiles import town
+from town_envs.core.vectors import (
+    WIDTH,
+    add,
+    all_of,
+    copy_lanes,
+    flags,
+    larger,
+    load,
+    log2,
+    store,
+    total,
+)
 from town_envs.games.tiles.plans import (
     BY_CLAIM,
     BY_PLACEMENT,
@@ -21,15 +31,16 @@ from town_envs.games.tiles.plans import (
     list_placements,
     weigh,
 )
-from town_envs.games.tiles.town import CELLS, COLOUR, EVERY_TILE, TILES
+from town_envs.games.tiles.town import EVERY_TILE, TILES
 from town_envs.games.town66 import rules
-from town_envs.games.town66.replies import next_rival
-from town_envs.games.town66.rules import DISCARD, EXCHANGE, KEEP, STILL_IN
+from town_envs.games.town66.beliefs import BAG
+from town_envs.games.town66.features_v0 import begin_move
+from town_envs.games.town66.rules import SEATS, STILL_IN
 
 LAYOUT = Layout(
     ("length", (3,), "the log of the plans' weight, and the tiles that they place"),
     ("own_odds", (4,), "one's own tiles that they place: how many, how surely, all, and the best"),
-    ("rivals_odds", (3,), "the same sums for the next rival, and for the others"),
+    ("other_odds", (SEATS, 2), "the first two for a drawn tile, and for each rival who plays on"),
 )
 AT, COUNT = LAYOUT.starts(), LAYOUT.size
 _BY_FEATURE = WIDTH * COUNT
@@ -37,20 +48,9 @@ _IN_A_HAND = 4  # how much likelier a tile is to be placed from there
 
 
 @compiled
-def begin_move(state: State, action: int) -> int:
-    """Change the town, and return what stays in the hand before any draw."""
-    hand = int(state.hands[0])
-    if action < EXCHANGE:
-        tile = nth(hand, action // CELLS)
-        town.put(state, tile, action % CELLS, False)
-        return hand & ~only(tile)
-    if action < DISCARD:
-        return hand & ~rules.all_but_slot(hand, action - EXCHANGE)
-    return rules.all_but_slot(hand, action - DISCARD) if action < KEEP else hand
-
-
-@compiled
-def describe(state: State, actions: np.ndarray, rows: np.ndarray, first_column: int) -> None:
+def describe(
+    state: State, held: np.ndarray, actions: np.ndarray, rows: np.ndarray, first_column: int
+) -> None:
     plans = Plans(
         zeros(TILES, np.int64),
         room(BY_TILE, np.float32),
@@ -66,19 +66,18 @@ def describe(state: State, actions: np.ndarray, rows: np.ndarray, first_column: 
             own[tile] |= only(lane)
         fit(plans, fits, lane, after)
     list_placements(plans, fits, tiles)
-    unseen, first = rules.unseen_by(state, 0), next_rival(state)
-    with_first, with_others = zeros(TILES, np.float64), zeros(TILES, np.float64)
-    for tile in members(unseen):
-        alike = town.tiles_of_colour(COLOUR[tile])
-        for rival in range(1, state.num_players):
-            held = size(state.hands[rival] & alike) * (state.out_order[rival] == STILL_IN)
-            with_first[tile] += held * (rival == first) / size(unseen & alike)
-            with_others[tile] += held * (rival != first) / size(unseen & alike)
+    # The chance that each tile is in the bag, or with each rival who plays on, in their order.
+    unseen, where, place = rules.unseen_by(state, 0), zeros(BY_TILE, np.float32), 0
+    for holder in range(state.num_players):
+        if state.out_order[holder] == STILL_IN:
+            for tile in members(unseen):
+                where[WIDTH * tile + place] = held[WIDTH * tile + holder]
+            place += 1
     for tile in members(tiles):
-        in_a_hand = flags(own[tile]) + (with_first[tile] + with_others[tile])
+        in_a_hand = flags(own[tile]) + (total(load(where, tile)) - where[WIDTH * tile + BAG])
         store(plans.leaving, tile, 1 / (1 + _IN_A_HAND * in_a_hand))
     weight, out = weigh(plans, tiles, 3), zeros(_BY_FEATURE, np.float32)
-    every_own = all_of(1)
+    every_own, per_draw = all_of(1), 2 / max(size(rules.bag(state)), 1)
     for tile in members(tiles):
         placed = 1 - load(plans.leaving, tile) / load(plans.totals, tile)
         mine = placed * flags(own[tile])
@@ -89,11 +88,10 @@ def describe(state: State, actions: np.ndarray, rows: np.ndarray, first_column: 
         add(out, AT.own_odds, mine)
         add(out, AT.own_odds + 1, mine * mine)
         store(out, AT.own_odds + 3, larger(load(out, AT.own_odds + 3), 2 * mine))
-        add(out, AT.rivals_odds, placed * with_first[tile])
-        add(out, AT.rivals_odds + 1, placed * placed * with_first[tile])
-        add(out, AT.rivals_odds + 2, placed * (with_others[tile] / 2))
+        for place in range(SEATS):
+            share = where[WIDTH * tile + place] * (per_draw if place == BAG else 1)
+            add(out, AT.other_odds + 2 * place, placed * share)
+            add(out, AT.other_odds + 2 * place + 1, placed * placed * share)
     store(out, AT.length, weight / 10)
     store(out, AT.own_odds + 2, 2 * every_own)
-    for lane in range(len(actions)):
-        for feature in range(COUNT):
-            rows[lane, first_column + feature] = out[WIDTH * feature + lane]
+    copy_lanes(out, rows[: len(actions)], first_column)

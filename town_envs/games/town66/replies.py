@@ -9,6 +9,7 @@ from town_envs.core.bits import has, members, only, size
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.core.scratch import zeros
+from town_envs.core.vectors import WIDTH
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import (
     CELLS,
@@ -22,6 +23,7 @@ from town_envs.games.tiles.town import (
     SIDE,
     TILES,
 )
+from town_envs.games.town66.beliefs import chance_of_holding
 from town_envs.games.town66.rules import STILL_IN
 
 LAYOUT = Layout(
@@ -47,15 +49,6 @@ def next_rival(state: State) -> int:
 
 
 @compiled
-def _chance_of_holding(state: State, rival: int, unseen: int, tiles: int) -> float:
-    none = 1.0
-    for back in members(state.hands[rival] if rival else 0):
-        alike = unseen & town.tiles_of_colour(COLOUR[back])
-        none *= size(alike & ~tiles) / max(size(alike), 1)
-    return 1 - none
-
-
-@compiled
 def _fitting(fitters: np.ndarray, cells: int) -> int:
     tiles = 0
     for cell in members(cells):
@@ -64,7 +57,7 @@ def _fitting(fitters: np.ndarray, cells: int) -> int:
 
 
 @compiled
-def describe(state: State, hand: int, unseen: int, out: np.ndarray) -> None:
+def describe(state: State, hand: int, unseen: int, held: np.ndarray, out: np.ndarray) -> None:
     empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
     fitters, counts = zeros(CELLS, np.int64), zeros(_BY_TILE, np.int8)
     for tile in members(EVERY_TILE & ~state.placed):
@@ -84,19 +77,21 @@ def describe(state: State, hand: int, unseen: int, out: np.ndarray) -> None:
             now = (now_apart | now_in_line & ~_KIN[tile]) & ~only(tile)
             ever = (ever_apart | ever_in_line & ~_KIN[tile]) & ~only(tile)
             if has(hand, tile):
-                _note_own(state, hand, unseen, now, ever, out)
+                _note_own(state, hand, unseen, held, now, ever, out)
                 continue
             for at, tiles in (_FEWEST_NOW, now & hand), (_FEWEST_EVER, ever & hand):
                 counts[at + tile] = min(counts[at + tile], size(tiles))
             counts[_FEWEST_UNSEEN + tile] = min(counts[_FEWEST_UNSEEN + tile], size(now & unseen))
             counts[_MOST_UNSEEN + tile] = max(counts[_MOST_UNSEEN + tile], size(now & unseen))
     alive, playable = size(hand & _fitting(fitters, empty)), unseen & _fitting(fitters, frontier)
-    _describe_rivals(state, unseen, playable, alive, counts, out)
+    _describe_rivals(state, unseen, held, playable, alive, counts, out)
 
 
 @compiled
-def _note_own(state: State, hand: int, unseen: int, now: int, ever: int, out: np.ndarray) -> None:
-    stuck = 1 - _chance_of_holding(state, next_rival(state), unseen, now)
+def _note_own(
+    state: State, hand: int, unseen: int, held: np.ndarray, now: int, ever: int, out: np.ndarray
+) -> None:
+    stuck = 1 - chance_of_holding(state, held, next_rival(state), now & unseen)
     draw, goes_on = size(now & unseen) / max(size(unseen), 1), (now & hand != 0) | (size(hand) == 1)
     figures = size(now & hand) / 2, size(ever & hand) / 2, 2 * draw, 2 * stuck
     for place, figure in enumerate((*figures, 2 * stuck * goes_on, 1.0 * goes_on)):
@@ -105,23 +100,28 @@ def _note_own(state: State, hand: int, unseen: int, now: int, ever: int, out: np
 
 @compiled
 def _describe_rivals(
-    state: State, unseen: int, playable: int, alive: int, counts: np.ndarray, out: np.ndarray
+    state: State,
+    unseen: int,
+    held: np.ndarray,
+    playable: int,
+    alive: int,
+    counts: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     first, blocking, pinching, killing, weights = next_rival(state), 0, 0, 0, 1e-6
     for tile in members(playable if first else 0):
         blocking |= (counts[_FEWEST_NOW + tile] == 0) << tile
         pinching |= (counts[_FEWEST_NOW + tile] <= 1) << tile
         killing |= (counts[_FEWEST_EVER + tile] < alive) << tile
-        alike = town.tiles_of_colour(COLOUR[tile])
-        weight = size(state.hands[first] & alike) / size(unseen & alike)
+        weight = held[WIDTH * tile + first]
         weights += weight
         for place in range(4):
             out[AT.replies + place] += weight * counts[TILES * place + tile]
     for place in range(4):
         out[AT.replies + place] /= weights * (2 if place < 2 else max(size(unseen), 1) / 2)
     for place, tiles in enumerate((blocking, pinching, killing)):
-        out[AT.reply_odds + place] = 2 * _chance_of_holding(state, first, unseen, tiles)
+        out[AT.reply_odds + place] = 2 * chance_of_holding(state, held, first, tiles)
     for rival in range(first + 1, state.num_players):
         if state.out_order[rival] == STILL_IN:
-            out[AT.reply_odds + 3] += _chance_of_holding(state, rival, unseen, blocking)
-            out[AT.reply_odds + 4] += _chance_of_holding(state, rival, unseen, killing)
+            out[AT.reply_odds + 3] += chance_of_holding(state, held, rival, blocking)
+            out[AT.reply_odds + 4] += chance_of_holding(state, held, rival, killing)

@@ -11,7 +11,18 @@ from town_envs.core.bits import members, only, size
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.core.scratch import copy_of, room, zeros
-from town_envs.core.vectors import WIDTH, Vector, add, all_of, flags, larger, load, log2, store
+from town_envs.core.vectors import (
+    WIDTH,
+    Vector,
+    add,
+    all_of,
+    copy_lanes,
+    flags,
+    larger,
+    load,
+    log2,
+    store,
+)
 from town_envs.games.tiles import town
 from town_envs.games.tiles.plans import (
     BY_CLAIM,
@@ -79,9 +90,7 @@ def describe(state: State, actions: np.ndarray, rows: np.ndarray, first_column: 
     weight = weigh(plans, EVERY_TILE & ~state.placed, 3 if placed < 9 else 4) - TYPICAL[placed + 1]
     _describe_tiles(state, heights, plans, towns, out)
     _describe_flips(state, heights, plans, towns, weight, out)
-    for lane in range(len(actions)):
-        for feature in range(COUNT):
-            rows[lane, first_column + feature] = out[WIDTH * feature + lane]
+    copy_lanes(out, rows[: len(actions)], first_column)
 
 
 @compiled
