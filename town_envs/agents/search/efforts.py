@@ -29,10 +29,13 @@ def version_1(game: Game, simulations: int | None) -> Effort:
         schedule = schedule._replace(simulations=420, usual_spread=0.6, certainty=2.5)
         growth = Growth(3, exploration=0.3, doubt=0.06, patience=4.0, temperature=0.5, anchor=0.1)
     elif game.observation.HIDDEN.size:
-        schedule = schedule._replace(
-            simulations=700, doubt=0.15, trust=0.003, usual_spread=0.4, certainty=2.5
-        )
-        growth = Growth(3, exploration=0.1, doubt=0.05, patience=8.0, temperature=1.0, anchor=0.1)
+        schedule = schedule._replace(trust=0.003, usual_spread=0.4, certainty=2.5, doubt=0.15)
+        if not simulations or simulations >= 100:
+            # The policy is surer than it should be, which only many worlds can show.
+            schedule = schedule._replace(
+                simulations=500, candidates=5, least_prior=-30.0, doubt=0.03, trust=0.0
+            )
+        growth = Growth(2, exploration=0.1, doubt=0.05, patience=8.0, temperature=1.0, anchor=0.1)
     else:
         # With no luck a few simulations can prove a move that the network overlooks.
         schedule = Schedule(
