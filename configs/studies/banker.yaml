@@ -4,7 +4,7 @@ question: >-
   the edge off?
 game: town_builders
 players: [3, 4, 5]
-agent: ppo-v1
+agent: expert-v1:16
 games: 1600
 charts: win_by_character
 variants:

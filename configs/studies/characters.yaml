@@ -4,7 +4,7 @@ question: >-
   skills for them, so three pairs are tried.
 game: town_builders
 players: 4
-agent: ppo-v1
+agent: expert-v1:16
 games: 1600
 charts: [picks, win_by_character]
 variants:

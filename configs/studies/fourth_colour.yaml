@@ -3,7 +3,7 @@ question: >-
   Three yellow town cards join the nine from which the ring is drawn.
 game: town_builders
 players: 4
-agent: ppo-v1
+agent: expert-v1:16
 games: 1600
 charts: winner_lead
 variants:

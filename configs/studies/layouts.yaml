@@ -5,8 +5,8 @@ question: >-
   unchanged rules on its own layout.
 game: town_builders
 players: 4
-agent: ppo-v1
-games: 1600
+agent: expert-v1:16
+games: 800
 charts: win_by_seat
 variants:
   draft:

@@ -4,7 +4,7 @@ question: >-
   pays it once.
 game: town_builders
 players: 4
-agent: ppo-v1
+agent: expert-v1:16
 games: 1600
 charts: winner_spread
 variants:

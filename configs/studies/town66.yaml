@@ -4,7 +4,7 @@ question: >-
   another?
 game: town66
 players: [2, 3, 4]
-agent: ppo-v1
+agent: expert-v1:16
 games: 1600
 charts: win_by_seat
 variants:

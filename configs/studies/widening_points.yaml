@@ -3,7 +3,7 @@ question: >-
   The rows pay 1, 2, 4, 7, 11 instead of 1, 2, 3, 4, 5.
 game: town_builders
 players: 4
-agent: ppo-v1
+agent: expert-v1:16
 games: 1600
 charts: winner_lead
 variants:
