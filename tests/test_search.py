@@ -82,6 +82,31 @@ def test_a_full_tree_still_decides_each_position_by_itself(name, game, monkeypat
         assert np.array_equal(agent.weigh(states, row, keys[row])[1], cramped[row])
 
 
+def test_town66_worlds_that_look_alike_come_to_the_same_bytes_which_key_the_tree():
+    states, rows, keys = midgame("town66")
+    movers, sketches = states.records["to_move"].astype(np.int64), set()
+    for world in range(4):
+        states.resample(rows, keys + np.uint64(world + 1), movers)
+        dealt = states.records.tobytes()
+        states.resample(rows, keys, movers)
+        assert states.records.tobytes() != dealt
+        sketches.add(states.records.tobytes())
+    assert len(sketches) == 1
+
+
+def test_two_orders_of_the_same_cubes_come_to_the_same_bytes_which_key_the_tree():
+    (states, rows, _), seen, meetings = midgame("town_builders"), {}, 0
+    for _ in range(5):
+        rows, actions = np.nonzero(states.observe(rows)[1][:40])
+        states, rows = states.copies(rows), np.arange(len(rows))
+        states.play(rows, actions)
+        for row in np.flatnonzero(states.records["invested_count"] == 0):
+            position, held = str(states.position(row)), states.records[row].tobytes()
+            meetings += position in seen
+            assert seen.setdefault(position, held) == held
+    assert meetings > 0
+
+
 def test_an_expert_searches_with_any_checkpoints_network():
     folder = shipped_folder("checkpoints") / "town66-v0" / "ppo-v0"
     (states, rows, keys), alone = midgame("town66"), make_agent(f"expert:0@{folder}")
