@@ -138,7 +138,7 @@ def draw() -> None:
                 )
                 side, step = ("right", -4) if ":" in name else ("left", 4)
                 style = {"textcoords": "offset points", "size": 8, "color": colour, "ha": side}
-                axes.annotate(name, (cost, mean), (step, -9 if ":" in name else 3), **style)
+                axes.annotate(name, (cost, mean), (step, -12 if "-v0:" in name else 3), **style)
         measure = (
             f"reward against {YARDSTICK}, {SEATS[game][0]} players" if game in SEATS else "tiles"
         )
