@@ -38,8 +38,13 @@ class Network(nn.Module):
         return logits.numpy(), values.numpy()
 
     def play(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """The likeliest moves with no search, in the form that `town_envs.evaluate` takes."""
-        return np.where(masks, self.estimate(observations)[0], -np.inf).argmax(axis=1)
+        """Moves drawn with no search, in the form that `town_envs.evaluate` takes.
+
+        The likeliest move would mislead: an undecided network splits its wish to discard among
+        four tiles, and so would always keep.
+        """
+        weights = softmax(self.estimate(observations)[0], masks)
+        return torch.multinomial(torch.from_numpy(weights), 1)[:, 0].numpy()
 
 
 def softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
