@@ -57,24 +57,25 @@ def test_a_checkpoint_plays_as_its_card_says(game, name):
     ("config", "steps", "least"),
     [
         ("quickstart", 100_000, 29.5),
-        ("town66_quick", 300_000, -0.06),
-        ("town_builders_quick", 400_000, -0.1),
+        ("town66_quick", 300_000, -0.03),
+        ("town_builders_quick", 400_000, -0.03),
     ],
 )
-def test_a_short_run_comes_close_to_ppo_v0(tmp_path, config, steps, least):
+def test_a_short_run_comes_close_to_ppo_v0_over_its_table_sizes(tmp_path, config, steps, least):
     overrides = [f"total_timesteps={steps}", "evaluation.games=0"]
-    run, table = (
-        train(config, tmp_path, overrides=overrides, quiet=True),
-        read_config(config)[0].tables[0],
-    )
-    against = None if table.game.is_solo else "ppo-v0"
-    assert town_envs.evaluate(run, table, against=against, games=2000, seed=77).mean > least
+    run = train(config, tmp_path, overrides=overrides, quiet=True)
+    tables = read_config(config)[0].tables
+    against = None if tables[0].game.is_solo else "ppo-v0"
+    results = [
+        town_envs.evaluate(run, table, against=against, games=2000, seed=77) for table in tables
+    ]
+    assert np.mean([result.mean for result in results]) > least
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "budget", "games"),
-    [("town66_solo", 64, 150), ("town66", 32, 600), ("town_builders", 100, 150)],
+    [("town66_solo", 64, 800), ("town66", 128, 1000), ("town_builders", 100, 150)],
 )
 def test_expert_beats_its_own_network(game, budget, games):
     against = None if find_game(game).is_solo else "expert:0"
