@@ -9,7 +9,7 @@ policy:
   kind: moves # scores each legal move by the position that it leads to
   features: 1
   rival_values: true
-  net_arch: [96, 64]
+  net_arch: [128, 64]
 
 ppo:
   learning_rate: 3e-3

@@ -104,6 +104,29 @@ def test_town66_knows_how_many_tiles_fit_after_ones_best_next_placement():
     assert checked > 50
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seats", [2, 4])
+def test_town66_forecasts_the_reward_better_than_a_count_of_tiles_does(seats):
+    games = town_envs.batch("town66", 300, seed=0, num_players=seats, auto_reset=False)
+    step, agent = games.reset(), make_agent("ppo-v0")
+    rewards, seen = np.zeros((300, seats)), []
+    while not step.terminated.all():
+        moves = town_envs.move_features("town66", step.observation, version=1, num_players=seats)
+        actions = agent.act_batch(games)
+        for i in np.flatnonzero(~step.terminated):
+            (row,) = moves.features[i][moves.actions[i] == actions[i]]
+            position = games.position(i)
+            held = np.array([len(hand) for hand in position["hands"]])
+            if len(town_of(position)) >= 18:
+                seat, foreseen = position["to_move"], moves.layout["beating"].of(row)[0] / 2
+                seen.append((i, seat, foreseen, held.mean() - held[seat]))
+        step = games.step(actions)
+        rewards += step.rewards
+    game, seat, foreseen, lead = map(np.array, zip(*seen, strict=True))
+    final = rewards[game, seat]
+    assert np.corrcoef(final, foreseen)[0, 1] > max(0.45, np.corrcoef(final, lead)[0, 1] + 0.2)
+
+
 def best_bonus_of_the_turn(games, i):
     """Every way to play the turn up to its `take`."""
     trials, seat, best = games.states.copies(np.array([i])), games.position(i)["to_move"], 0

@@ -1,4 +1,4 @@
-"""Version 0's description of a TOWN66 move, and how likely the rivals are to spoil one's cells.
+"""Version 0's description of a TOWN66 move, with the threats to one's cells and a forecast.
 
 Checkpoints depend on every number here: a change needs a new version beside this one.
 """
@@ -13,7 +13,7 @@ from town_envs.core.vectors import WIDTH, add, load
 from town_envs.games.tiles import town
 from town_envs.games.tiles.plans import BY_TILE
 from town_envs.games.tiles.town import EVERY_CELL, TILES
-from town_envs.games.town66 import beliefs, features_v0, outlook, replies, rules
+from town_envs.games.town66 import beliefs, features_v0, forecast, outlook, replies, rules
 from town_envs.games.town66.beliefs import BAG
 from town_envs.games.town66.pressure import CLAIMS, least_contested, press
 from town_envs.games.town66.rules import HAND, SEATS, STILL_IN
@@ -37,7 +37,7 @@ _OWN = Layout(
     ("future", (3,), "tiles out of the town that fit somewhere, and cells for them, for each seat"),
     ("crowded", (1,), f"1 from {CROWDED_FROM} tiles on; until then the rest are 0"),
 )
-LAYOUT = features_v0.LAYOUT + _OWN + replies.LAYOUT + outlook.LAYOUT
+LAYOUT = features_v0.LAYOUT + _OWN + replies.LAYOUT + forecast.LAYOUT + outlook.LAYOUT
 AT = LAYOUT.starts()
 
 turn_to_mover, restore = features_v0.turn_to_mover, features_v0.restore
@@ -63,6 +63,7 @@ def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
             replies.describe(after, left, unseen, held, rows[i][AT.own_next :])
     for first in range(0, len(actions) * is_crowded, WIDTH):
         outlook.describe(state, held, actions[first : first + WIDTH], rows[first:], AT.length)
+        forecast.describe(state, held, actions[first : first + WIDTH], rows[first:], AT.lasting)
 
 
 @compiled

@@ -16,7 +16,7 @@ ROW, COLUMN = COLOUR, SHAPE  # A cell is numbered as a tile is.
 
 
 @compiled
-def _claims_of(tile: int, cell: int) -> tuple[int, int, int, int, int]:
+def claims_of(tile: int, cell: int) -> tuple[int, int, int, int, int]:
     colour, shape = SIDE * np.int64(COLOUR[tile]), SIDE * np.int64(SHAPE[tile])
     return (
         np.uint64(CELL + cell),
@@ -32,7 +32,7 @@ def press(loads: np.ndarray, tile: int, cells: int, weight: float) -> None:
     """Share `weight` out among a tile's cells, and add each share to all that it would claim."""
     share = np.float32(weight / max(size(cells), 1))
     for cell in members(cells):
-        a, b, c, d, e = _claims_of(tile, cell)
+        a, b, c, d, e = claims_of(tile, cell)
         loads[a] += share
         loads[b] += share
         loads[c] += share
@@ -45,6 +45,6 @@ def least_contested(loads: np.ndarray, tile: int, cells: int, most: float) -> fl
     """The load against the tile's quietest cell, up to `most`."""
     least = np.float32(most)
     for cell in members(cells):
-        a, b, c, d, e = _claims_of(tile, cell)
+        a, b, c, d, e = claims_of(tile, cell)
         least = min(least, loads[a] + loads[b] + loads[c] + loads[d] + loads[e])
     return float(least)

@@ -1,0 +1,163 @@
+"""A blurred game of TOWN66, in which every fact is a chance, and chances count as independent.
+
+A turn spreads one placement over all that the seat might make. Eight games are worked on at once,
+one in each lane. The constants were fitted to how moves turn out between trained players.
+
+Part of version 1 of the move features, so it never changes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from town_envs.core.bits import has, members, only
+from town_envs.core.compiling import State, compiled
+from town_envs.core.scratch import zeros
+from town_envs.core.vectors import WIDTH, Vector, add, all_of, larger, load, smaller, store
+from town_envs.games.tiles import town
+from town_envs.games.tiles.town import EVERY_CELL, EVERY_TILE, TILES
+from town_envs.games.town66.pressure import CLAIMS, claims_of
+from town_envs.games.town66.rules import SEATS
+
+BAG = SEATS  # the last of the holders
+BY_HOLDING = WIDTH * (SEATS + 1) * TILES
+_BY_CLAIM = WIDTH * CLAIMS
+_TINY = 1e-6
+
+
+class Blur(NamedTuple):
+    """Placements are counted tile by tile, over the cells that it fitted before any lane's move."""
+
+    tiles: int
+    empty: int
+    stop: np.ndarray  # by tile: the placement after its last
+    cell: np.ndarray  # by placement
+    allowed: np.ndarray  # by placement: that nothing is in its way
+    fits: np.ndarray  # by placement: that its cell touches the town as well
+    touching: np.ndarray  # by cell
+    holding: np.ndarray  # by holder and tile
+    cells: np.ndarray  # by tile: how many it fits
+    playable: np.ndarray  # by tile: that it fits any
+    unwanted: np.ndarray  # by tile: how readily it is shed
+    favour: np.ndarray  # by tile: the weight of its placements in the last turn
+
+
+@compiled
+def list_placements(blur: Blur, state: State) -> None:
+    placement = 0
+    for tile in members(blur.tiles):
+        for cell in members(town.cells_for(state, tile, blur.empty)):
+            blur.cell[placement] = cell
+            store(blur.allowed, placement, all_of(0))
+            store(blur.fits, placement, all_of(0))
+            placement += 1
+        blur.stop[tile] = placement
+
+
+@compiled
+def put_town(blur: Blur, lane: int, state: State) -> None:
+    first, left = 0, EVERY_TILE & ~state.placed
+    for tile in members(blur.tiles):
+        cells = town.cells_for(state, tile, EVERY_CELL & ~state.occupied) * has(left, tile)
+        for placement in range(first, blur.stop[tile]):
+            blur.allowed[WIDTH * placement + lane] = has(cells, blur.cell[placement])
+        first = blur.stop[tile]
+    for cell in members(town.frontier(state)):
+        blur.touching[WIDTH * cell + lane] = 1
+
+
+@compiled
+def begin(blur: Blur) -> None:
+    """Call once every lane has its town."""
+    _spoil(blur, zeros(_BY_CLAIM, np.float32), all_of(0))
+
+
+@compiled
+def place(blur: Blur, seat: int, held: Vector, plays: Vector) -> tuple[Vector, Vector]:
+    """The chance that a seat with `held` tiles can place one, and its number of placements."""
+    loads, hand, first = zeros(_BY_CLAIM, np.float32), TILES * seat, 0
+    whole, choice, stuck, playable, known = (
+        all_of(_TINY),
+        all_of(0),
+        all_of(1),
+        all_of(0),
+        all_of(0),
+    )
+    for tile in members(blur.tiles):
+        holding, cells = load(blur.holding, hand + tile), load(blur.cells, tile)
+        favour, chance = holding / (1 + 0.5 * cells), holding * load(blur.playable, tile)
+        whole, choice = whole + favour * cells, choice + holding * cells
+        stuck, playable, known = stuck * (1 - chance), playable + chance, known + holding * holding
+        store(blur.favour, tile, favour)
+        for placement in range(first, blur.stop[tile]):
+            _claim(loads, tile, blur.cell[placement], favour * load(blur.fits, placement))
+        first = blur.stop[tile]
+    # Independent chances would let a hidden hand be empty, which overstates being stuck.
+    stuck *= larger(1 - larger(1 - known / held, 0) * playable * playable / (held * held), 0)
+    share, used = plays * (1 - stuck) / whole, 1.2 / whole
+    for cell in members(blur.empty):
+        beside = all_of(0)
+        for neighbour in members(town.neighbours(only(cell)) & blur.empty):
+            beside += load(loads, neighbour)
+        add(blur.touching, cell, (1 - load(blur.touching, cell)) * smaller(1.2 * share * beside, 1))
+    for tile in members(blur.tiles):
+        gone = used * load(blur.favour, tile) * load(blur.cells, tile)
+        store(blur.holding, hand + tile, larger(load(blur.holding, hand + tile) - gone, 0))
+    _spoil(blur, loads, share)
+    return 1 - stuck, choice
+
+
+@compiled
+def _claim(loads: np.ndarray, tile: int, cell: int, weight: Vector) -> None:
+    a, b, c, d, e = claims_of(tile, cell)
+    add(loads, a, weight)
+    add(loads, b, weight)
+    add(loads, c, weight)
+    add(loads, d, weight)
+    add(loads, e, weight)
+
+
+@compiled
+def _spoil(blur: Blur, loads: np.ndarray, share: Vector) -> None:
+    """Bar each placement as far as other tiles have made its claims, and appraise the tiles."""
+    first = 0
+    for tile in members(blur.tiles):
+        now, ever, missing = all_of(0), all_of(0), all_of(1)
+        own = 5.6 * load(blur.favour, tile)
+        for placement in range(first, blur.stop[tile]):
+            a, b, c, d, e = claims_of(tile, blur.cell[placement])
+            lines = (load(loads, b) + load(loads, c)) + (load(loads, d) + load(loads, e))
+            claimed = 1.2 * load(loads, a) + lines - own * load(blur.fits, placement)
+            allowed = load(blur.allowed, placement) * _chance(1 - share * claimed)
+            fits = allowed * load(blur.touching, a)
+            store(blur.allowed, placement, allowed)
+            store(blur.fits, placement, fits)
+            now, ever, missing = now + fits, ever + allowed, missing * (1 - fits)
+        first, worth = blur.stop[tile], 1 + 0.25 * ever + 0.75 * now
+        store(blur.cells, tile, now)
+        store(blur.unwanted, tile, 1 / (worth * worth))
+        # A tile's cells tend to be lost together.
+        store(blur.playable, tile, (1 - missing) * (1 - 0.8 * missing))
+
+
+@compiled
+def _chance(number: Vector) -> Vector:
+    return smaller(larger(number, 0), 1)
+
+
+@compiled
+def draw_and_shed(blur: Blur, seat: int, draws: Vector, sheds: Vector, plays: Vector) -> None:
+    hand, bag = TILES * seat, TILES * BAG
+    in_bag, unwanted_in_bag, unwanted_in_hand = all_of(_TINY), all_of(0), all_of(_TINY)
+    for tile in members(blur.tiles):
+        in_bag += load(blur.holding, bag + tile)
+        unwanted_in_bag += load(blur.holding, bag + tile) * load(blur.unwanted, tile)
+        unwanted_in_hand += load(blur.holding, hand + tile) * load(blur.unwanted, tile)
+    share = smaller(draws / in_bag, 1)
+    rate = 0.8 * sheds / (unwanted_in_hand + share * unwanted_in_bag)
+    for tile in members(blur.tiles):
+        before, urge = load(blur.holding, hand + tile), rate * load(blur.unwanted, tile)
+        after = smaller(before + share * load(blur.holding, bag + tile), 1)
+        after = after / (1 + urge + urge * urge)
+        store(blur.holding, hand + tile, after)
+        add(blur.holding, bag + tile, plays * (before - after))
