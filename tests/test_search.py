@@ -65,7 +65,7 @@ def test_each_round_drops_half_and_gets_an_equal_share_of_the_simulations():
 @pytest.mark.parametrize("game", ["town66_solo", "town66", "town_builders"])
 @pytest.mark.parametrize("simulations", [4, 8, 16])
 def test_a_small_budget_is_not_spread_over_more_moves_than_it_can_try(game, simulations):
-    schedule = efforts.version_1(find_game(game), simulations).schedule
+    schedule = efforts.version_1(find_game(game).ruleset(), simulations).schedule
     assert 2 <= schedule.candidates <= simulations // 2
 
 

@@ -13,7 +13,7 @@ from town_envs.agents.search import halving, playouts
 from town_envs.agents.search.halving import Schedule
 from town_envs.agents.simple import GreedyAgent, tactics_of
 from town_envs.core.checks import whole_number
-from town_envs.core.game import Game, Ruleset, SearchStyle
+from town_envs.core.game import Ruleset, SearchStyle
 from town_envs.core.states import States, checked_keys
 
 MOST_SIMULATIONS = 10_000_000
@@ -103,7 +103,7 @@ class SearchAgent(_Searcher):
 
 
 class ExpertAgent(_Searcher):
-    """Looks ahead with a network. `effort(game, simulations)` says how."""
+    """Looks ahead with a network. `effort(ruleset, simulations)` says how."""
 
     prior: NetworkAgent
 
@@ -111,7 +111,7 @@ class ExpertAgent(_Searcher):
         self,
         name: str,
         network: NetworkAgent,
-        effort: Callable[[Game, int | None], Effort],
+        effort: Callable[[Ruleset, int | None], Effort],
         simulations: int | None = None,
         seed: int | None = None,
     ) -> None:
@@ -124,7 +124,7 @@ class ExpertAgent(_Searcher):
 
     def _plan(self, ruleset: Ruleset) -> _Plan:
         game = ruleset.game
-        schedule, evaluator, manner = self._effort(game, self.simulations)
+        schedule, evaluator, manner = self._effort(ruleset, self.simulations)
         trained = self.prior.trained(game)
         (reader, sight), work = trained.modules(game), trained.work(ruleset)
         mind = evaluator.new_mind(manner, trained.network, work, game, schedule.simulations)

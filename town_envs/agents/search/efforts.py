@@ -7,11 +7,12 @@ from town_envs.agents.search.agents import Effort
 from town_envs.agents.search.halving import Schedule
 from town_envs.agents.search.lookahead import Foresight
 from town_envs.agents.search.tree import Growth
-from town_envs.core.game import Game
+from town_envs.core.game import Ruleset
 
 
-def version_0(game: Game, simulations: int | None) -> Effort:
-    worlds, foresight = (12, Foresight(10)) if game.is_solo else (10, Foresight(6, sample=True))
+def version_0(ruleset: Ruleset, simulations: int | None) -> Effort:
+    is_solo = ruleset.game.is_solo
+    worlds, foresight = (12, Foresight(10)) if is_solo else (10, Foresight(6, sample=True))
     schedule = Schedule(
         simulations or (6 + 3 + 2) * worlds,
         candidates=6,
@@ -22,20 +23,22 @@ def version_0(game: Game, simulations: int | None) -> Effort:
     return Effort(schedule, lookahead, foresight)
 
 
-def version_1(game: Game, simulations: int | None) -> Effort:
+def version_1(ruleset: Ruleset, simulations: int | None) -> Effort:
     """Where tiles are hidden a simulation is mostly luck, so the network's guesses last longer."""
     schedule = Schedule(0, candidates=6, least_prior=-7.0, doubt=0.1, trust=0.02)
-    if game.is_solo:
+    if ruleset.game.is_solo:
         schedule = schedule._replace(simulations=420, usual_spread=0.6, certainty=2.5)
         growth = Growth(3, exploration=0.3, doubt=0.06, patience=4.0, temperature=0.5, anchor=0.1)
-    elif game.observation.HIDDEN.size:
+    elif ruleset.game.observation.HIDDEN.size:
         schedule = schedule._replace(trust=0.003, usual_spread=0.4, certainty=2.5, doubt=0.15)
         if not simulations or simulations >= 100:
             # The policy is surer than it should be, which only many worlds can show.
+            budget = 800 if ruleset.num_players < 4 else 540  # Each rival makes a world dearer.
             schedule = schedule._replace(
-                simulations=500, candidates=5, least_prior=-30.0, doubt=0.03, trust=0.0
+                simulations=budget, candidates=8, least_prior=-30.0, doubt=0.06, trust=0.001
             )
-        growth = Growth(2, exploration=0.1, doubt=0.05, patience=8.0, temperature=1.0, anchor=0.1)
+        # No anchor: the guess at a rival's node is made without sight of the searcher's tiles.
+        growth = Growth(1, exploration=0.3, doubt=0.05, patience=8.0, temperature=0.1, anchor=0.0)
     else:
         # With no luck a few simulations can prove a move that the network overlooks.
         schedule = Schedule(
