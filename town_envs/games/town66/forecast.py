@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from town_envs.core.bits import members, size
+from town_envs.core.bits import has, members, size
 from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.core.scratch import copy_of, room, zeros
@@ -92,7 +92,7 @@ def _make_moves(state: State, actions: np.ndarray, game: Blur, seats: Seats) -> 
         hand, exchanged = begin_move(after, action), 3 * (EXCHANGE <= action < DISCARD)
         blur.put_town(game, lane, after)
         for tile in members(state.hands[0] & ~after.placed):
-            holder = 0 if hand >> tile & 1 else BAG
+            holder = 0 if has(hand, tile) else BAG
             game.holding[WIDTH * (TILES * holder + tile) + lane] = 1
         sheds[lane] = action < EXCHANGE and rules.bag(state) != 0
         draws[lane] = sheds[lane] + exchanged
