@@ -175,6 +175,9 @@ class Config(Settings):
     start_from: str | None = Field(
         None, description="a checkpoint, a run folder or `ppo` to fine-tune; it sets `policy`"
     )
+    optimizer: Literal["adam", "soap"] = Field(
+        "adam", description="`adam`, or `soap`, whose steps cost more and teach more"
+    )
     anneal: bool = Field(True, description="lower `learning_rate` and `ent_coef` linearly to 0")
     device: str = Field(
         "cpu", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="`cpu`, `cuda`, `mps` or `auto`"

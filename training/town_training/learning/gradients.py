@@ -1,4 +1,4 @@
-"""Back-propagation and Adam for the `moves` network, in compiled code.
+"""Back-propagation for the `moves` network, in compiled code.
 
 On networks this small, torch spends most of an update on dispatch and on memory that has left the
 cache. `tests/test_ppo.py` holds all of this to torch.
@@ -7,10 +7,8 @@ cache. `tests/test_ppo.py` holds all of this to torch.
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from town_envs.core.compiling import Kernel, compiled, kernel
-from town_envs.core.game import Game
+from town_envs.core.compiling import compiled
 from town_envs.games import GAMES
 from town_envs.network import scorer
 from town_envs.network.layers import (
@@ -19,7 +17,6 @@ from town_envs.network.layers import (
     TRUE_OUTPUTS,
     Network,
     layer_in,
-    unpack,
 )
 from town_envs.network.matrices import (
     add_product,
@@ -31,7 +28,6 @@ from town_envs.network.matrices import (
     viewing,
 )
 from town_envs.network.scorer import DIFFERENCE, POSITION, units_of
-from town_training.learning.move_policy import MovePolicy
 
 # Kernels are filed by game, and those of the update are the same for all.
 EVERY_GAME = GAMES[0]
@@ -134,7 +130,7 @@ def backward(
             layer_in(gradient, layers, layer), below[:, : layers[layer, INPUTS]], slopes
         )
         clear(slopes_below)
-        back = _transposed_layer(transposed, layers, layer)
+        back = transposed_layer(transposed, layers, layer)
         add_product(slopes_below, slopes[:, : len(back)], back)
         outputs, passed = flat(below), flat(slopes_below)
         for i in range(len(outputs)):
@@ -156,101 +152,8 @@ def backward(
 
 
 @viewing
-def _transposed_layer(transposed: np.ndarray, layers: np.ndarray, layer: int) -> np.ndarray:
+def transposed_layer(transposed: np.ndarray, layers: np.ndarray, layer: int) -> np.ndarray:
     view: np.ndarray = matrix(
         transposed[layer], 0, layers[layer, TRUE_OUTPUTS], layers[layer - 1, OUTPUTS]
     )
     return view
-
-
-@numeric
-def _transpose(network: Network, transposed: np.ndarray) -> None:
-    for layer in range(DIFFERENCE + 1, len(network.layers)):
-        weights = layer_in(network.weights, network.layers, layer)
-        back = _transposed_layer(transposed, network.layers, layer)
-        for row in range(len(back)):
-            for column in range(len(weights) - 1):
-                back[row, column] = weights[column, row]
-
-
-@numeric
-def _sum_into_first(parts: np.ndarray) -> float:
-    """Returns the sum's norm."""
-    total, squares = parts[0], np.float32(0)
-    for part in range(1, len(parts)):
-        for i in range(len(total)):
-            total[i] += parts[part, i]
-    for i in range(len(total)):
-        squares += total[i] * total[i]
-    return float(np.sqrt(squares))
-
-
-@numeric
-def _adam(weights: np.ndarray, moments: np.ndarray, gradient: np.ndarray, rule: np.ndarray) -> None:
-    shrink, forget_mean, forget_square, size, spread, epsilon = rule
-    for i in range(len(weights)):
-        slope = shrink * gradient[i]
-        mean = moments[0, i] + forget_mean * (slope - moments[0, i])
-        square = moments[1, i] + forget_square * (slope * slope - moments[1, i])
-        # A dead unit's moments would fade into denormal numbers, which are very slow.
-        moments[0, i] = mean if abs(mean) > np.float32(1e-30) else np.float32(0)
-        moments[1, i] = square if square > np.float32(1e-30) else np.float32(0)
-        weights[i] -= size * mean / (np.sqrt(square) * spread + epsilon)
-
-
-@kernel
-def _descend(game: Game) -> Kernel:
-    def descend(
-        network: Network,
-        transposed: np.ndarray,
-        moments: np.ndarray,
-        parts: np.ndarray,
-        most_norm: float,
-        rule: np.ndarray,
-    ) -> None:
-        if len(parts):
-            rule[0] = min(most_norm / (_sum_into_first(parts) + 1e-6), 1.0)
-            _adam(network.weights, moments, parts[0], rule)
-        _transpose(network, transposed)
-
-    return descend
-
-
-class Descent:
-    """A policy's weights and its Adam's moments, packed for compiled code.
-
-    torch's own tensors become views of them, so the policy is always up to date.
-    """
-
-    def __init__(self, policy: MovePolicy) -> None:
-        self.network = network = policy.as_agent("learner").trained(policy.ruleset.game).network
-        self._optimiser, size = policy.optimizer, len(network.weights)
-        self._moments = aligned_zeros(2 * size).reshape(2, size)
-        widths = network.layers[:, OUTPUTS]
-        self.transposed = aligned_zeros(len(widths) * widths.max() ** 2).reshape(len(widths), -1)
-        names = scorer.layer_names(len(policy.design.net_arch))
-        views = [unpack(each, network.layers, names) for each in (network.weights, *self._moments)]
-        self._steps = torch.zeros(())
-        for name, parameter in policy.named_parameters():
-            state = self._optimiser.state[parameter]
-            parameter.data = torch.from_numpy(views[0][name])
-            for moment, view in zip(("exp_avg", "exp_avg_sq"), views[1:], strict=True):
-                state[moment] = torch.from_numpy(view[name]).copy_(
-                    state.get(moment, torch.zeros(()))
-                )
-            state["step"] = self._steps.copy_(state.get("step", torch.zeros(())))
-
-    def refresh(self) -> None:
-        """Call before an update, in case the weights were changed from outside."""
-        self._call(np.zeros((0, 0), np.float32), 0.0, np.zeros(6, np.float32))
-
-    def step(self, parts: np.ndarray, most_norm: float) -> None:
-        """One step of Adam on the sum of `parts`, clipped to a norm as torch clips it."""
-        (group,) = self._optimiser.param_groups
-        steps, (first, second) = float(self._steps.add_(1)), group["betas"]
-        size, spread = group["lr"] / (1 - first**steps), (1 - second**steps) ** -0.5
-        rule = np.array([1, 1 - first, 1 - second, size, spread, group["eps"]], np.float32)
-        self._call(parts, float(most_norm), rule)
-
-    def _call(self, parts: np.ndarray, most_norm: float, rule: np.ndarray) -> None:
-        _descend(EVERY_GAME)(self.network, self.transposed, self._moments, parts, most_norm, rule)

@@ -24,10 +24,11 @@ from town_envs.games import GAMES
 from town_envs.network.checkpoints import MLP, WEIGHTS, Description, Design, write_checkpoint
 from town_envs.network.trained import check_can_play, shape_of
 from town_training.agents import ruleset_in
-from town_training.configs.settings import ConfigSource, PpoSettings, read_config
+from town_training.configs.settings import Config, ConfigSource, PpoSettings, read_config
 from town_training.learning.arrays import as_arrays
 from town_training.learning.move_policy import MovePolicy
 from town_training.learning.policies import Policy, Recipe, kind_of, load_policy, torch_threads
+from town_training.learning.soap import Soap
 from town_training.learning.vec_env import make_vec_env
 
 Model = TypeVar("Model", bound=MaskablePPO)
@@ -36,15 +37,27 @@ _MOST_MOVES_IN_A_ROLLOUT = 65_536
 
 
 def build(
-    algorithm: type[Model], env: VecEnv, recipe: Recipe, ppo: PpoSettings, device: str, seed: int
+    algorithm: type[Model],
+    env: VecEnv,
+    recipe: Recipe,
+    ppo: PpoSettings,
+    device: str,
+    seed: int,
+    optimizer: str = "adam",
 ) -> Model:
     """The caller's global generators are left as they were."""
     chosen, arguments = recipe.arguments()
+    if optimizer == "soap":
+        arguments = arguments | {"optimizer_class": Soap}
     settings = ppo.model_dump()
     settings["batch_size"] = min(ppo.batch_size, ppo.n_steps * env.num_envs)
     # An orthogonal start would round differently on more threads.
     with torch_threads(1, int(seed_key(seed, "weights"))):
         return algorithm(chosen, env, policy_kwargs=arguments, device=usable(device), **settings)
+
+
+def build_for(config: Config, algorithm: type[Model], env: VecEnv, recipe: Recipe) -> Model:
+    return build(algorithm, env, recipe, config.ppo, config.device, config.seed, config.optimizer)
 
 
 def usable(device: str) -> torch.device:
@@ -71,9 +84,7 @@ def new_model(config: ConfigSource, *, overrides: Sequence[str] = ()) -> Maskabl
     env = make_vec_env(
         ruleset.game.id, settings.num_envs, seed=settings.seed, **ruleset.option_values()
     )
-    return build(
-        MaskablePPO, env, Recipe(design, ruleset), settings.ppo, settings.device, settings.seed
-    )
+    return build_for(settings, MaskablePPO, env, Recipe(design, ruleset))
 
 
 def load_model(
@@ -163,7 +174,8 @@ def _design_of(model: MaskablePPO) -> Design:
     if type(policy) is MovePolicy:
         return policy.design
     if kind != MLP:
-        settings = {key: value for key, value in model.policy_kwargs.items() if key != "ruleset"}
+        given = model.policy_kwargs.items()
+        settings = {key: value for key, value in given if key != "ruleset" and value is not Soap}
         try:
             return Design(kind=kind, kwargs=json.loads(json.dumps(settings, allow_nan=False)))
         except (TypeError, ValueError) as error:

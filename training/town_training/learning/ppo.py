@@ -25,10 +25,10 @@ from town_envs.network.matrices import aligned_zeros, clear, copy_rows
 from town_envs.network.scorer import LOGIT, VALUE, read_heads, units_of
 from town_training.learning import rollouts
 from town_training.learning.collector import Collector
+from town_training.learning.descent import descent_for
 from town_training.learning.gradients import (
     EVERY_GAME,
     GROUP,
-    Descent,
     Scratch,
     backward,
     forward,
@@ -205,7 +205,7 @@ class CompiledPPO(MaskablePPO):
     key = np.uint64(0)
 
     def prepare(self, tables: Sequence[Ruleset], threads: int) -> None:
-        self._descent = Descent(self.policy)
+        self._descent = descent_for(self.policy)
         size, network = self.n_envs * self.n_steps, self._descent.network
         self.collector = Collector(tables, self.policy.features, size, threads)
         count = min(max(self.batch_size // _PART, 4 if self.batch_size > _PART else 1), _MOST_PARTS)

@@ -11,7 +11,7 @@ from town_envs.network.layers import Arrays
 from town_training.learning.arrays import prefixed, under
 from town_training.learning.collector import can_collect
 from town_training.learning.learner import Job, Learner
-from town_training.learning.models import build, usable
+from town_training.learning.models import build_for, usable
 from town_training.learning.policies import torch_threads
 from town_training.learning.ppo import CompiledPPO
 from town_training.learning.self_play import League, MixedTables
@@ -70,7 +70,7 @@ class CompiledLearner(_PpoLearner):
         config, ruleset = job.config, job.recipe.ruleset
         self.league = League(config, job.recipe, job.players)
         env = make_vec_env(ruleset.game.id, config.num_envs, **ruleset.option_values())
-        model = build(CompiledPPO, env, job.recipe, config.ppo, "cpu", config.seed)
+        model = build_for(config, CompiledPPO, env, job.recipe)
         super().__init__(job, model, resumed)
         model.prepare(config.deals, job.threads)
 
@@ -93,7 +93,7 @@ class StockLearner(_PpoLearner):
         steps = resumed.description.steps if resumed else 0
         self.env = TownVecEnv(self._tables, "raise", int(seed_key(config.seed, f"deals {steps}")))
         job.recipe.policy()  # This explains a wrong keyword, which MaskablePPO would not.
-        model = build(MaskablePPO, self.env, job.recipe, config.ppo, config.device, config.seed)
+        model = build_for(config, MaskablePPO, self.env, job.recipe)
         model._last_obs = np.zeros(0)  # No game can be dealt until its opponents are known.
         self._games: Arrays | None = {}
         super().__init__(job, model, resumed)

@@ -23,7 +23,7 @@ from town_envs.network.layers import Arrays
 from town_envs.network.trained import Trained
 from town_training.learning.arrays import as_arrays, as_tensors, prefixed, under
 from town_training.learning.learner import Job, Learner
-from town_training.learning.models import build
+from town_training.learning.models import build_for
 from town_training.learning.policies import opinion, torch_threads
 from town_training.learning.search_games import Games, play_game
 from town_training.learning.vec_env import make_vec_env
@@ -38,7 +38,7 @@ class SearchLearner(Learner):
         config, ruleset = job.config, job.recipe.ruleset
         self._executor, self._buffer = executor, list[Games]()
         env = make_vec_env(ruleset.game.id, config.num_envs, **ruleset.option_values())
-        model = build(MaskablePPO, env, job.recipe, config.ppo, config.device, config.seed)
+        model = build_for(config, MaskablePPO, env, job.recipe)
         model._last_obs = np.zeros(0)  # The environment is never stepped, so it needs no reset.
         self._champion: Arrays = {}
         super().__init__(job, model, resumed)

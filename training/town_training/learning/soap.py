@@ -1,0 +1,82 @@
+"""SOAP (Vyas and others, 2024): Adam, in the eigenbasis of each weight matrix's gradients.
+
+Move features are strongly correlated, and Adam, which scales each weight alone, is slow to learn
+from their differences. The whole state is tensors, so that a checkpoint can hold it.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_FORGET_MEAN, _FORGET_SQUARE = 0.1, 0.01
+_WEIGHT_DECAY, _EPSILON = 0.01, 1e-7
+_TURN_EVERY = 20  # steps, and at each of the first so many
+_LONGEST_SIDE = 1024  # A longer one would take seconds to decompose, and keeps its own basis.
+_SIDES = "rows", "columns"
+
+State = dict[str, Tensor]
+
+
+class Soap(torch.optim.Optimizer):
+    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
+        super().__init__(parameters, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], float] | None = None) -> Any:
+        with torch.enable_grad():
+            loss = closure() if closure else None
+        for group in self.param_groups:
+            for weights in group["params"]:
+                if weights.grad is not None:
+                    slopes = weights.grad.reshape(len(weights) if weights.ndim else 1, -1)
+                    direction = _direction(self.state[weights], slopes.contiguous())
+                    weights.mul_(1 - group["lr"] * _WEIGHT_DECAY)
+                    weights.sub_(direction.reshape(weights.shape), alpha=group["lr"])
+        return loss
+
+
+def blank_state(weights: Tensor) -> State:
+    """`square` is kept in the bases, and `mean` outside them."""
+    matrix = weights.reshape(len(weights) if weights.ndim else 1, -1)
+    state = {name: matrix.new_zeros(matrix.shape) for name in ("mean", "square")}
+    for side, length in zip(_SIDES, matrix.shape, strict=True):
+        if 1 < length <= _LONGEST_SIDE:
+            state[f"{side}_products"] = matrix.new_zeros(length, length)
+            state[f"{side}_basis"] = torch.eye(length).to(matrix)
+    return state | {"step": torch.zeros(())}
+
+
+def _direction(state: State, slopes: Tensor) -> Tensor:
+    state.update(state or blank_state(slopes))
+    steps = int(state["step"].add_(1))
+    for side, lines in zip(_SIDES, (slopes, slopes.T), strict=True):
+        if f"{side}_products" in state:
+            state[f"{side}_products"].addmm_(lines, lines.T, beta=1 - _FORGET_SQUARE)
+    if steps < _TURN_EVERY or steps % _TURN_EVERY == 0:
+        _turn_bases(state)
+    rows, columns = (state.get(f"{side}_basis") for side in _SIDES)
+    state["mean"].lerp_(slopes, _FORGET_MEAN)
+    state["square"].lerp_(_in_bases(slopes, rows, columns).square(), _FORGET_SQUARE)
+    mean = _in_bases(state["mean"], rows, columns) / (1 - (1 - _FORGET_MEAN) ** steps)
+    spread = (state["square"] / (1 - (1 - _FORGET_SQUARE) ** steps)).sqrt_()
+    back = (None if basis is None else basis.T for basis in (rows, columns))
+    return _in_bases(mean / (spread + _EPSILON), *back)
+
+
+def _in_bases(matrix: Tensor, rows: Tensor | None, columns: Tensor | None) -> Tensor:
+    matrix = matrix if rows is None else rows.T @ matrix
+    return matrix if columns is None else matrix @ columns
+
+
+def _turn_bases(state: State) -> None:
+    """A new direction inherits the old ones' squares by how far it lies along each."""
+    overlaps: dict[str, Tensor] = {}
+    for side in _SIDES:
+        if (old := state.get(f"{side}_basis")) is not None:
+            # Gradients that have overflowed are reported later, by the weights that they spoil.
+            products = state[f"{side}_products"].cpu().double().nan_to_num(0, 0, 0)
+            new = torch.linalg.eigh(products).eigenvectors.to(old).contiguous()
+            overlaps[side], state[f"{side}_basis"] = (old.T @ new).square(), new
+    state["square"] = _in_bases(state["square"], *map(overlaps.get, _SIDES))
