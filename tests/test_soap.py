@@ -108,3 +108,12 @@ def test_overflowing_gradients_spoil_the_weights_and_raise_nothing():
     weights = torch.ones(3, 2, requires_grad=True)
     descend(Soap([weights], 0.1), lambda: (weights * torch.inf).sum(), 2)
     assert not weights.isfinite().any()
+
+
+def test_a_dead_units_state_never_fades_into_denormal_numbers():
+    weights = torch.ones(3, 2, requires_grad=True)
+    optimiser = Soap([weights], 0.01)
+    descend(optimiser, lambda: weights.square().sum(), 1)
+    descend(optimiser, lambda: weights[0].square().sum(), 900)
+    for array in optimiser_arrays(optimiser).values():
+        assert np.abs(array[array != 0]).min() >= np.finfo(np.float32).tiny

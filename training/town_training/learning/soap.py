@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 _FORGET_MEAN, _FORGET_SQUARE = 0.1, 0.01
-_WEIGHT_DECAY, _EPSILON = 0.01, 1e-7
+_WEIGHT_DECAY, _EPSILON, _NEGLIGIBLE = 0.01, 1e-7, 1e-18
 _TURN_EVERY = 20  # steps, and at each of the first so many
 _LONGEST_SIDE = 1024  # A longer one would take seconds to decompose, and keeps its own basis.
 _SIDES = "rows", "columns"
@@ -56,6 +56,8 @@ def _direction(state: State, slopes: Tensor) -> Tensor:
             state[f"{side}_products"].addmm_(lines, lines.T, beta=1 - _FORGET_SQUARE)
     if steps < _TURN_EVERY or steps % _TURN_EVERY == 0:
         _turn_bases(state)
+        # A dead unit's state would fade into denormal numbers, which are very slow.
+        state.update({name: tensor.hardshrink(_NEGLIGIBLE) for name, tensor in state.items()})
     rows, columns = (state.get(f"{side}_basis") for side in _SIDES)
     state["mean"].lerp_(slopes, _FORGET_MEAN)
     state["square"].lerp_(_in_bases(slopes, rows, columns).square(), _FORGET_SQUARE)
