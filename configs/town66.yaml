@@ -1,18 +1,19 @@
 # The shipped TOWN66 player, ppo-v1, one network for every table size:  town train town66
 game: town66
 seed: 0
-total_timesteps: 72_000_000
+total_timesteps: 48_000_000
 checkpoint_every: 6_000_000
 num_envs: 1024
+optimizer: soap
 
 policy:
   kind: moves # scores each legal move by the position that it leads to
   features: 1
   rival_values: true
-  net_arch: [128, 64]
+  net_arch: [128, 64, 64]
 
 ppo:
-  learning_rate: 3e-3
+  learning_rate: 4e-3
   n_steps: 16
   batch_size: 4096
   gae_lambda: 0.75

@@ -33,7 +33,7 @@ def version_1(ruleset: Ruleset, simulations: int | None) -> Effort:
         schedule = schedule._replace(trust=0.003, usual_spread=0.4, certainty=2.5, doubt=0.15)
         if not simulations or simulations >= 100:
             # The policy is surer than it should be, which only many worlds can show.
-            budget = 800 if ruleset.num_players < 4 else 540  # Each rival makes a world dearer.
+            budget = 800 if ruleset.num_players < 4 else 420  # Each rival makes a world dearer.
             schedule = schedule._replace(
                 simulations=budget, candidates=8, least_prior=-30.0, doubt=0.06, trust=0.001
             )
