@@ -68,6 +68,14 @@ def test_a_registered_policy_gets_its_kwargs_and_wrong_ones_are_named(tmp_path):
     assert not (tmp_path / "wrong").exists()
 
 
+def test_a_registered_policy_learns_with_soap_and_is_saved_without_it(tmp_path):
+    register_policy("own", OwnPolicy)
+    policy = {"kind": "own", "kwargs": {"width": 3}}
+    model = new_model(TINY | {"game": "town66", "policy": policy, "optimizer": "soap"}).learn(64)
+    assert type(model.policy.optimizer).__name__ == "Soap"
+    assert load_model(save_checkpoint(model, tmp_path / "saved")).policy_kwargs == {"width": 3}
+
+
 def test_the_example_trains_from_yaml_only_with_its_module_named():
     for name in "own_network.py", "own_network.yaml":
         shutil.copy(EXAMPLES / name, name)

@@ -176,7 +176,7 @@ class Config(Settings):
         None, description="a checkpoint, a run folder or `ppo` to fine-tune; it sets `policy`"
     )
     optimizer: Literal["adam", "soap"] = Field(
-        "adam", description="`adam`, or `soap`, whose steps cost more and teach more"
+        "adam", description="`adam`, or `soap`, which takes fewer but dearer steps"
     )
     anneal: bool = Field(True, description="lower `learning_rate` and `ent_coef` linearly to 0")
     device: str = Field(
