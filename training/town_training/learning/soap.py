@@ -30,8 +30,7 @@ class Soap(torch.optim.Optimizer):
         for group in self.param_groups:
             for weights in group["params"]:
                 if weights.grad is not None:
-                    slopes = weights.grad.reshape(len(weights) if weights.ndim else 1, -1)
-                    direction = _direction(self.state[weights], slopes.contiguous())
+                    direction = _direction(self.state[weights], _as_matrix(weights.grad))
                     weights.mul_(1 - group["lr"] * _WEIGHT_DECAY)
                     weights.sub_(direction.reshape(weights.shape), alpha=group["lr"])
         return loss
@@ -39,7 +38,7 @@ class Soap(torch.optim.Optimizer):
 
 def blank_state(weights: Tensor) -> State:
     """`square` is kept in the bases, and `mean` outside them."""
-    matrix = weights.reshape(len(weights) if weights.ndim else 1, -1)
+    matrix = _as_matrix(weights)
     state = {name: matrix.new_zeros(matrix.shape) for name in ("mean", "square")}
     for side, length in zip(_SIDES, matrix.shape, strict=True):
         if 1 < length <= _LONGEST_SIDE:
@@ -48,8 +47,13 @@ def blank_state(weights: Tensor) -> State:
     return state | {"step": torch.zeros(())}
 
 
+def _as_matrix(tensor: Tensor) -> Tensor:
+    return tensor.reshape(len(tensor) if tensor.ndim else 1, -1).contiguous()
+
+
 def _direction(state: State, slopes: Tensor) -> Tensor:
-    state.update(state or blank_state(slopes))
+    if not state:
+        state.update(blank_state(slopes))
     steps = int(state["step"].add_(1))
     for side, lines in zip(_SIDES, (slopes, slopes.T), strict=True):
         if f"{side}_products" in state:
