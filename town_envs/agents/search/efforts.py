@@ -2,10 +2,11 @@
 
 import math
 
-from town_envs.agents.search import lookahead, tree
+from town_envs.agents.search import lookahead, rehearsals, tree
 from town_envs.agents.search.agents import Effort
 from town_envs.agents.search.halving import Schedule
 from town_envs.agents.search.lookahead import Foresight
+from town_envs.agents.search.rehearsals import Staging
 from town_envs.agents.search.tree import Growth
 from town_envs.core.game import Ruleset
 
@@ -24,33 +25,59 @@ def version_0(ruleset: Ruleset, simulations: int | None) -> Effort:
 
 
 def version_1(ruleset: Ruleset, simulations: int | None) -> Effort:
-    """Where tiles are hidden a simulation is mostly luck, so the network's guesses last longer."""
-    schedule = Schedule(0, candidates=6, least_prior=-7.0, doubt=0.1, trust=0.02)
+    is_ample = not simulations or simulations >= 100
     if ruleset.game.is_solo:
-        schedule = schedule._replace(simulations=420, usual_spread=0.6, certainty=2.5)
-        growth = Growth(3, exploration=0.3, doubt=0.06, patience=4.0, temperature=0.5, anchor=0.1)
+        effort = _alone()
     elif ruleset.game.observation.HIDDEN.size:
-        schedule = schedule._replace(trust=0.003, usual_spread=0.4, certainty=2.5, doubt=0.15)
-        if not simulations or simulations >= 100:
-            # The policy is surer than it should be, which only many worlds can show.
-            budget = 800 if ruleset.num_players < 4 else 420  # Each rival makes a world dearer.
-            schedule = schedule._replace(
-                simulations=budget, candidates=8, least_prior=-30.0, doubt=0.06, trust=0.001
-            )
-        # No anchor: the guess at a rival's node is made without sight of the searcher's tiles.
-        growth = Growth(1, exploration=0.3, doubt=0.05, patience=8.0, temperature=0.1, anchor=0.0)
+        effort = _with_hidden_tiles(ruleset, is_ample)
+    elif is_ample and ruleset.game.has_module("tactics"):
+        effort = _against_unknown_rivals(ruleset)
     else:
-        # With no luck a few simulations can prove a move that the network overlooks.
-        schedule = Schedule(
-            200, candidates=12, least_prior=-16.0, doubt=0.1, trust=0.015, usual_spread=0.2
-        )
-        depth = 1 if simulations and simulations < 32 else 3
-        growth = Growth(
-            depth, exploration=0.6, doubt=0.05, patience=1.0, temperature=0.2, anchor=0.05
-        )
-    simulations = simulations or schedule.simulations
-    affordable = min(schedule.candidates, max(2, simulations // 2))  # Halving tries each twice.
-    return Effort(schedule._replace(simulations=simulations, candidates=affordable), tree, growth)
+        effort = _in_plain_sight(simulations)
+    simulations = simulations or effort.schedule.simulations
+    affordable = max(2, simulations // 2)  # Halving tries each twice.
+    candidates = min(effort.schedule.candidates, affordable)
+    return effort._replace(
+        schedule=effort.schedule._replace(simulations=simulations, candidates=candidates)
+    )
+
+
+def _alone() -> Effort:
+    schedule = Schedule(
+        420, candidates=6, least_prior=-7.0, doubt=0.1, trust=0.02, usual_spread=0.6, certainty=2.5
+    )
+    growth = Growth(3, exploration=0.3, doubt=0.06, patience=4.0, temperature=0.5, anchor=0.1)
+    return Effort(schedule, tree, growth)
+
+
+def _with_hidden_tiles(ruleset: Ruleset, is_ample: bool) -> Effort:
+    """A simulation is mostly luck, so the network's guesses last longer."""
+    budget = 800 if ruleset.num_players < 4 else 420  # Each rival makes a world dearer.
+    schedule = Schedule(
+        budget, 6, least_prior=-7.0, doubt=0.15, trust=0.003, usual_spread=0.4, certainty=2.5
+    )
+    if is_ample:  # The policy is surer than it should be, which only many worlds can show.
+        schedule = schedule._replace(candidates=8, least_prior=-30.0, doubt=0.06, trust=0.001)
+    # No anchor: the guess at a rival's node is made without sight of the searcher's tiles.
+    growth = Growth(1, exploration=0.3, doubt=0.05, patience=8.0, temperature=0.1, anchor=0.0)
+    return Effort(schedule, tree, growth)
+
+
+def _against_unknown_rivals(ruleset: Ruleset) -> Effort:
+    """A larger tree would only lean harder on the network's values and its idea of the rivals."""
+    budget = 150 if ruleset.num_players < 4 else 200
+    schedule = Schedule(budget, candidates=8, least_prior=-12.0, doubt=0.15, trust=0.006)
+    return Effort(schedule, rehearsals, Staging(6, fade=0.8, by_thumb=0.75, slip=0.1))
+
+
+def _in_plain_sight(simulations: int | None) -> Effort:
+    """With no luck a few simulations can prove a move that the network overlooks."""
+    schedule = Schedule(
+        200, candidates=12, least_prior=-16.0, doubt=0.1, trust=0.015, usual_spread=0.2
+    )
+    depth = 1 if simulations and simulations < 32 else 3
+    growth = Growth(depth, exploration=0.6, doubt=0.05, patience=1.0, temperature=0.2, anchor=0.05)
+    return Effort(schedule, tree, growth)
 
 
 NEWEST = version_1

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from town_envs.agents.simple import tactics_of
 from town_envs.core.compiling import Kernel, State, compiled, kernel
 from town_envs.core.game import Game
 from town_envs.core.outcome import MOST_SEATS
@@ -139,7 +140,7 @@ def _conclude(at: State, moves: State, ratings: np.ndarray, weights: np.ndarray)
 
 @kernel
 def search(game: Game, evaluator: Evaluator, sight: Any, reader: Any) -> Kernel:
-    rules = game.rules
+    rules, tactics = game.rules, tactics_of(game)
     dealer = sight if hasattr(sight, "resample") else rules
 
     def search(
@@ -166,7 +167,7 @@ def search(game: Game, evaluator: Evaluator, sight: Any, reader: Any) -> Kernel:
                 world = copy_of(state)
                 world.chance, key = evaluator.world_keys(keys[at.decision], at.worlds)
                 dealer.resample(world, state.to_move)
-                first, modules = 0.0, (rules, sight, reader)
+                first, modules = 0.0, (rules, tactics, sight, reader)
                 for place, move in enumerate(moves[: at.left]):
                     trial = Trial(move.action, key, at.worlds, at.decision)
                     replaces = evaluator.value_of(modules, mind, trial, copy_of(world), values)

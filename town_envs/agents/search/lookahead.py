@@ -38,7 +38,7 @@ def world_keys(key: np.uint64, number: int) -> tuple[np.uint64, np.uint64]:
 
 @compiled
 def value_of(modules: Any, mind: Lookahead, trial: Trial, world: State, values: np.ndarray) -> bool:
-    rules, sight, reader = modules
+    rules, _, sight, reader = modules
     searcher, action, work = world.to_move, trial.action, mind.work
     moves_made = decisions = 0
     while True:

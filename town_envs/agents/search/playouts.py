@@ -28,8 +28,27 @@ def world_keys(key: np.uint64, number: int) -> tuple[np.uint64, np.uint64]:
 
 
 @compiled
+def happens(key: np.uint64, probability: float) -> bool:
+    return pick(key, _FINE) < probability * _FINE
+
+
+@compiled
+def thumb_move(
+    tactics: Any,
+    world: State,
+    key: np.uint64,
+    slip: float,
+    actions: np.ndarray,
+    ratings: np.ndarray,
+) -> int:
+    if happens(key, slip):
+        return random_move(world, derive(key, count_moves(world)))
+    return best_rated_move(tactics, world, key, actions, ratings)
+
+
+@compiled
 def value_of(modules: Any, mind: Playouts, trial: Trial, world: State, values: np.ndarray) -> bool:
-    rules, tactics, _ = modules
+    rules, tactics, _, _ = modules
     seat, action, key = int(world.to_move), trial.action, trial.key
     slip = mind.slip * min(trial.world / 8, 1.0)  # A few worlds cannot average slips out.
     while True:
@@ -37,10 +56,7 @@ def value_of(modules: Any, mind: Playouts, trial: Trial, world: State, values: n
         if is_over(world):
             break
         key = derive(key, MOST_ACTIONS)
-        if pick(key, _FINE) < slip * _FINE:
-            action = random_move(world, derive(key, count_moves(world)))
-        else:
-            action = best_rated_move(tactics, world, key, mind.actions, mind.ratings)
+        action = thumb_move(tactics, world, key, slip, mind.actions, mind.ratings)
     write_returns(rules, world, values)
     if mind.point_of_lead:
         lead = 0.0

@@ -76,7 +76,7 @@ def new_mind(growth: Growth, network: Network, work: Work, game: Game, simulatio
 
 @compiled
 def value_of(modules: Any, mind: Tree, trial: Trial, world: State, values: np.ndarray) -> bool:
-    rules, sight, reader = modules
+    rules, _, sight, reader = modules
     if mind.counts[_DECISION] != trial.decision:
         mind.counts[_DECISION], mind.counts[_USED] = trial.decision, 0
     searcher, action, steps, decisions = world.to_move, trial.action, 0, 0
