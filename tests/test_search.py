@@ -9,7 +9,7 @@ import pytest
 import town_envs
 from tests.costs import by_player
 from town_envs.agents import make_agent
-from town_envs.agents.search import agents, efforts, halving, tree
+from town_envs.agents.search import agents, efforts, halving, rehearsals, tree
 from town_envs.core.chance import derive_keys
 from town_envs.games import find_game
 from town_envs.shipped import shipped_folder
@@ -105,6 +105,47 @@ def test_two_orders_of_the_same_cubes_come_to_the_same_bytes_which_key_the_tree(
             meetings += position in seen
             assert seen.setdefault(position, held) == held
     assert meetings > 0
+
+
+def first_world(states, row, effort):
+    """Each tried move's value in the first world of a search."""
+    agent = agents.ExpertAgent("expert", make_agent("ppo-v1"), lambda *_: effort)
+    plan, rows = agent._plan(states.ruleset), np.array([row])
+    priors = agent.prior.assess(states, rows)[0]
+    at, moves = np.zeros(1, halving.PROGRESS), np.zeros(priors.shape[1], halving.MOVE)
+    position = states.records, rows, np.zeros(1, np.uint64)
+    search = halving.search(states.game, *plan.modules)
+    search(*position, plan.schedule, plan.mind, at, moves, 1, priors, priors.astype("f4"))
+    return {move["action"]: move["total"] for move in moves[: at["left"][0] * at["worlds"][0]]}
+
+
+def values_against_greedy(states, row, action, depth):
+    """The network's values at its next decisions, or None if `greedy` has to break a tie."""
+    network, greedy, values = make_agent("ppo-v1"), make_agent("greedy"), []
+    game, only, seat = states.copies(np.array([row])), np.arange(1), states.to_move[row]
+    while len(values) < depth:
+        game.play(only, np.array([action]))
+        if game.to_move[0] == seat:
+            ratings, expected = network.assess(game, only)
+            values.append(expected[0, seat])
+        else:
+            ratings = greedy.rate(game, only, np.zeros(1, np.uint64))
+            if (ratings > ratings.max() - 1e-6).sum() > 1:
+                return None
+        action = ratings.argmax()
+    return values
+
+
+def test_a_rehearsal_mixes_the_values_that_the_network_meets_on_its_way():
+    states, rows, _ = midgame("town_builders")
+    staging = rehearsals.Staging(3, fade=0.75, by_thumb=1.0, slip=0.0)
+    effort, compared = agents.Effort(halving.Schedule(1000, 4), rehearsals, staging), 0
+    for row in rows:
+        for action, value in first_world(states, row, effort).items():
+            if met := values_against_greedy(states, row, action, depth=3):
+                assert value == pytest.approx(np.dot(met, [4, 3, 9]) / 16, abs=1e-5)
+                compared += 1
+    assert compared >= 5
 
 
 def test_an_expert_searches_with_any_checkpoints_network():
