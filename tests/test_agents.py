@@ -12,7 +12,7 @@ from town_envs.agents import make_agent, registry
 from town_training import load_agent
 
 LADDER = ["random", "greedy", "search:12"]
-EVERYONE = [*LADDER, "ppo-v0", "expert-v0:12", "ppo", "expert:40"]
+EVERYONE = [*LADDER, "ppo-v0", "expert-v0:12", "ppo", "expert:40", "expert:100"]
 ODD_OPTIONS = [
     ("town66", {"num_players": 4, "max_exchanges": 0, "draw_after_last_tile": False}),
     ("town66_solo", {"flips": 0}),
@@ -23,7 +23,9 @@ ODD_OPTIONS = [
 
 
 @pytest.mark.parametrize(
-    ("name", "game", "options"), by_player([*LADDER, "ppo", "expert:4"], ODD_OPTIONS)
+    ("name", "game", "options"),
+    by_player([*LADDER, "ppo", "expert:4"], ODD_OPTIONS)
+    + by_player(["expert:100"], ODD_OPTIONS[-1:]),
 )
 def test_each_agent_finishes_games_in_batches_under_any_options(name, game, options):
     games, agent = town_envs.batch(game, 8, seed=1, **options), make_agent(name, seed=1)

@@ -136,6 +136,7 @@ def values_against_greedy(states, row, action, depth):
     return values
 
 
+@pytest.mark.slow
 def test_a_rehearsal_mixes_the_values_that_the_network_meets_on_its_way():
     states, rows, _ = midgame("town_builders")
     staging = rehearsals.Staging(3, fade=0.75, by_thumb=1.0, slip=0.0)

@@ -22,12 +22,21 @@ class Evaluator(Protocol):
         """A world's own chance, and the key for all that is decided in it."""
 
     def value_of(
-        self, modules: Any, mind: Any, trial: "Trial", world: State, values: np.ndarray
+        self, modules: "Modules", mind: Any, trial: "Trial", world: State, values: np.ndarray
     ) -> bool:
-        """Write what each seat can expect from a move. It may play on in `world`.
+        """Write at its seat what the mover can expect from a move. It may play on in `world`.
 
         True means that this replaces the move's earlier values, and is not one more sample.
         """
+
+
+class Modules(NamedTuple):
+    """What an evaluator works through."""
+
+    rules: Any
+    tactics: Any
+    sight: Any  # what a network sees,
+    reader: Any  # and what runs it
 
 
 class Trial(NamedTuple):
@@ -167,7 +176,7 @@ def search(game: Game, evaluator: Evaluator, sight: Any, reader: Any) -> Kernel:
                 world = copy_of(state)
                 world.chance, key = evaluator.world_keys(keys[at.decision], at.worlds)
                 dealer.resample(world, state.to_move)
-                first, modules = 0.0, (rules, tactics, sight, reader)
+                first, modules = 0.0, Modules(rules, tactics, sight, reader)
                 for place, move in enumerate(moves[: at.left]):
                     trial = Trial(move.action, key, at.worlds, at.decision)
                     replaces = evaluator.value_of(modules, mind, trial, copy_of(world), values)

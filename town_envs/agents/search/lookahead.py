@@ -1,10 +1,10 @@
 """The evaluator that lets a network play on, and has it value the position that it reaches."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from town_envs.agents.search.halving import Trial
+from town_envs.agents.search.halving import Modules, Trial
 from town_envs.core.chance import derive
 from town_envs.core.compiling import State, compiled
 from town_envs.core.game import Game
@@ -37,8 +37,10 @@ def world_keys(key: np.uint64, number: int) -> tuple[np.uint64, np.uint64]:
 
 
 @compiled
-def value_of(modules: Any, mind: Lookahead, trial: Trial, world: State, values: np.ndarray) -> bool:
-    rules, _, sight, reader = modules
+def value_of(
+    modules: Modules, mind: Lookahead, trial: Trial, world: State, values: np.ndarray
+) -> bool:
+    rules, sight, reader = modules.rules, modules.sight, modules.reader
     searcher, action, work = world.to_move, trial.action, mind.work
     moves_made = decisions = 0
     while True:

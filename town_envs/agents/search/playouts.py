@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from town_envs.agents.search.halving import Trial
+from town_envs.agents.search.halving import Modules, Trial
 from town_envs.agents.simple import best_rated_move
 from town_envs.core.chance import derive, pick
 from town_envs.core.compiling import State, compiled
@@ -47,8 +47,10 @@ def thumb_move(
 
 
 @compiled
-def value_of(modules: Any, mind: Playouts, trial: Trial, world: State, values: np.ndarray) -> bool:
-    rules, tactics, _, _ = modules
+def value_of(
+    modules: Modules, mind: Playouts, trial: Trial, world: State, values: np.ndarray
+) -> bool:
+    rules, tactics = modules.rules, modules.tactics
     seat, action, key = int(world.to_move), trial.action, trial.key
     slip = mind.slip * min(trial.world / 8, 1.0)  # A few worlds cannot average slips out.
     while True:

@@ -4,12 +4,12 @@ In each world a rival either follows the rule of thumb or draws its moves from t
 move must hold up against many replies, and the network's errors of value average out over them.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from town_envs.agents.search import lookahead, playouts
-from town_envs.agents.search.halving import Trial
+from town_envs.agents.search.halving import Modules, Trial
 from town_envs.core.chance import derive
 from town_envs.core.compiling import State, compiled
 from town_envs.core.game import Game
@@ -44,8 +44,10 @@ def new_mind(
 
 
 @compiled
-def value_of(modules: Any, mind: Rehearsal, trial: Trial, world: State, values: np.ndarray) -> bool:
-    rules, _, sight, reader = modules
+def value_of(
+    modules: Modules, mind: Rehearsal, trial: Trial, world: State, values: np.ndarray
+) -> bool:
+    rules, sight, reader = modules.rules, modules.sight, modules.reader
     searcher, action, work, staging = int(world.to_move), trial.action, mind.work, mind.staging
     turns, moves_in_turn = zeros(MOST_SEATS, np.int64), 0
     decisions, value, weight = 0, 0.0, 1.0
@@ -77,9 +79,9 @@ def value_of(modules: Any, mind: Rehearsal, trial: Trial, world: State, values: 
 
 @compiled
 def _rival_move(
-    modules: Any, mind: Rehearsal, world: State, seat_key: np.uint64, key: np.uint64
+    modules: Modules, mind: Rehearsal, world: State, seat_key: np.uint64, key: np.uint64
 ) -> int:
-    _, tactics, sight, reader = modules
+    tactics, sight, reader = modules.tactics, modules.sight, modules.reader
     if count_moves(world) == 1 or playouts.happens(seat_key, mind.staging.by_thumb):
         return playouts.thumb_move(
             tactics, world, key, mind.staging.slip, mind.actions, mind.ratings

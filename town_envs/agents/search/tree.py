@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from town_envs.agents.search import lookahead
-from town_envs.agents.search.halving import Trial
+from town_envs.agents.search.halving import Modules, Trial
 from town_envs.core.compiling import State, compiled
 from town_envs.core.game import Game
 from town_envs.core.outcome import MOST_SEATS, write_returns
@@ -75,8 +75,8 @@ def new_mind(growth: Growth, network: Network, work: Work, game: Game, simulatio
 
 
 @compiled
-def value_of(modules: Any, mind: Tree, trial: Trial, world: State, values: np.ndarray) -> bool:
-    rules, _, sight, reader = modules
+def value_of(modules: Modules, mind: Tree, trial: Trial, world: State, values: np.ndarray) -> bool:
+    rules, sight, reader = modules.rules, modules.sight, modules.reader
     if mind.counts[_DECISION] != trial.decision:
         mind.counts[_DECISION], mind.counts[_USED] = trial.decision, 0
     searcher, action, steps, decisions = world.to_move, trial.action, 0, 0
