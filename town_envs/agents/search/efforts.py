@@ -64,10 +64,13 @@ def _with_hidden_tiles(ruleset: Ruleset, is_ample: bool) -> Effort:
 
 
 def _against_unknown_rivals(ruleset: Ruleset) -> Effort:
-    """A larger tree would only lean harder on the network's values and its idea of the rivals."""
-    budget = 150 if ruleset.num_players < 4 else 200
+    """A larger tree would only lean harder on the network's idea of the rivals.
+
+    Rivals by thumb are cheap, but if most were, it would make moves that good players punish.
+    """
+    budget = 100 if ruleset.num_players < 4 else 120
     schedule = Schedule(budget, candidates=8, least_prior=-12.0, doubt=0.15, trust=0.006)
-    return Effort(schedule, rehearsals, Staging(6, fade=0.8, by_thumb=0.75, slip=0.1))
+    return Effort(schedule, rehearsals, Staging(6, fade=0.8, by_thumb=0.3, slip=0.1))
 
 
 def _in_plain_sight(simulations: int | None) -> Effort:
