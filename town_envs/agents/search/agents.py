@@ -28,7 +28,7 @@ class Effort(NamedTuple):
 
 class _Plan(NamedTuple):
     schedule: Schedule
-    modules: tuple[Any, Any, Any]  # the evaluator, and the two that it works through
+    modules: tuple[Any, Any, Any]  # the evaluator, and its network's sight and reader, if any
     mind: Any
 
 
@@ -99,7 +99,7 @@ class SearchAgent(_Searcher):
         )
         scratch = np.zeros(count, np.int64), np.zeros(count)
         mind = playouts.Playouts(float(style.slip), float(style.point_of_lead), *scratch)
-        return _Plan(schedule, (playouts, tactics, tactics), mind)
+        return _Plan(schedule, (playouts, None, None), mind)
 
 
 class ExpertAgent(_Searcher):
