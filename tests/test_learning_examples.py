@@ -7,7 +7,7 @@ import pytest
 import town_envs
 from tests.test_examples import EXAMPLES, run
 
-SHORT_RUNS = {"self_play_ppo.py": ("--steps", "200000"), "tree_search.py": ("--rounds", "8")}
+SHORT_RUNS = {"self_play_ppo.py": ("--steps", "200000"), "tree_search.py": ("--rounds", "20")}
 
 
 @pytest.mark.parametrize("name", SHORT_RUNS)
