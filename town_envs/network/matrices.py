@@ -8,7 +8,7 @@ does not depend on its batch.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
@@ -17,6 +17,9 @@ from numba.np.arrayobj import populate_array
 from town_envs.core.compiling import Function
 
 LANES = 16  # Every layer's width is padded to a multiple of this.
+
+# The widest tiles whose sums and operands fit in the registers. They change no result.
+_TALL_TILE, _SHORT_TILE = (64, 64) if binding.get_host_cpu_features().get("avx512f") else (16, 32)
 
 
 def numeric(function: Function) -> Function:
@@ -99,18 +102,27 @@ def _add_tile(
 @numeric
 def add_product(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """`out += left @ right`. Rows of `out` and `right` are contiguous, and `padded`."""
-    # Each shape of tile is the largest whose sums and operands fit in sixteen registers.
-    rows, in_sixes, width = len(left), len(left) // 6 * 6, out.shape[1]
-    for column in range(0, width, LANES):
+    rows, width = len(left), out.shape[1]
+    in_sixes, in_fours = rows - rows % 6, rows - rows % 6 % 4
+    tall, short = width - width % _TALL_TILE, width - width % _SHORT_TILE
+    for column in range(0, tall, _TALL_TILE):
+        for row in range(0, in_sixes, 6):
+            _add_tile(out, left, right, row, column, 6, _TALL_TILE)
+        if in_fours > in_sixes:
+            _add_tile(out, left, right, in_sixes, column, 4, _TALL_TILE)
+    for column in range(tall, width, LANES):
         for row in range(0, in_sixes, 6):
             _add_tile(out, left, right, row, column, 6, LANES)
-    for column in range(0, width - LANES, 32):
-        for row in range(in_sixes, rows - 1, 2):
-            _add_tile(out, left, right, row, column, 2, 32)
+        if in_fours > in_sixes:
+            _add_tile(out, left, right, in_sixes, column, 4, LANES)
+    for column in range(0, short, _SHORT_TILE):
+        if rows - in_fours >= 2:
+            _add_tile(out, left, right, in_fours, column, 2, _SHORT_TILE)
         if rows % 2:
-            _add_tile(out, left, right, rows - 1, column, 1, 32)
-    for row in range(in_sixes, rows if width % 32 else 0):
-        _add_tile(out, left, right, row, width - LANES, 1, LANES)
+            _add_tile(out, left, right, rows - 1, column, 1, _SHORT_TILE)
+    for column in range(short, width, LANES):
+        for row in range(in_fours, rows):
+            _add_tile(out, left, right, row, column, 1, LANES)
 
 
 @numeric
