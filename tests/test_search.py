@@ -9,7 +9,7 @@ import pytest
 import town_envs
 from tests.costs import by_player
 from town_envs.agents import make_agent
-from town_envs.agents.search import agents, efforts, halving, rehearsals, tree
+from town_envs.agents.search import agents, efforts, halving, tree
 from town_envs.core.chance import derive_keys
 from town_envs.games import find_game
 from town_envs.shipped import shipped_folder
@@ -107,20 +107,21 @@ def test_two_orders_of_the_same_cubes_come_to_the_same_bytes_which_key_the_tree(
     assert meetings > 0
 
 
-def first_world(states, row, effort):
-    """Each tried move's value in the first world of a search."""
+def search_tree(states, row, schedule, growth, worlds):
+    """The moves on trial after so many worlds, and the tree's nodes."""
+    effort = agents.Effort(schedule, tree, growth)
     agent = agents.ExpertAgent("expert", make_agent("ppo-v1"), lambda *_: effort)
     plan, rows = agent._plan(states.ruleset), np.array([row])
     priors = agent.prior.assess(states, rows)[0]
     at, moves = np.zeros(1, halving.PROGRESS), np.zeros(priors.shape[1], halving.MOVE)
     position = states.records, rows, np.zeros(1, np.uint64)
     search = halving.search(states.game, *plan.modules)
-    search(*position, plan.schedule, plan.mind, at, moves, 1, priors, priors.astype("f4"))
-    return {move["action"]: move["total"] for move in moves[: at["left"][0] * at["worlds"][0]]}
+    search(*position, plan.schedule, plan.mind, at, moves, worlds, priors, priors.astype("f4"))
+    return moves[: at["left"][0]], plan.mind.nodes[: plan.mind.counts[1]]
 
 
-def values_against_greedy(states, row, action, depth):
-    """The network's values at its next decisions, or None if `greedy` has to break a tie."""
+def value_against_greedy(states, row, action, depth):
+    """The network's value so many of its decisions on, or None if `greedy` has to break a tie."""
     network, greedy, values = make_agent("ppo-v1"), make_agent("greedy"), []
     game, only, seat = states.copies(np.array([row])), np.arange(1), states.to_move[row]
     while len(values) < depth:
@@ -133,20 +134,43 @@ def values_against_greedy(states, row, action, depth):
             if (ratings > ratings.max() - 1e-6).sum() > 1:
                 return None
         action = ratings.argmax()
-    return values
+    return values[-1]
+
+
+PLAIN = tree.Growth(3, exploration=0.7, doubt=0.02, patience=0.5, temperature=0.07, anchor=0.0)
 
 
 @pytest.mark.slow
-def test_a_rehearsal_mixes_the_values_that_the_network_meets_on_its_way():
-    states, rows, _ = midgame("town_builders")
-    staging = rehearsals.Staging(3, fade=0.75, by_thumb=1.0, slip=0.0)
-    effort, compared = agents.Effort(halving.Schedule(1000, 4), rehearsals, staging), 0
+def test_rivals_first_reply_by_the_rule_of_thumb_where_that_has_the_highest_prior():
+    (states, rows, _), compared = midgame("town_builders"), 0
     for row in rows:
-        for action, value in first_world(states, row, effort).items():
-            if met := values_against_greedy(states, row, action, depth=3):
-                assert value == pytest.approx(np.dot(met, [4, 3, 9]) / 16, abs=1e-5)
+        moves, _ = search_tree(states, row, halving.Schedule(1000, 4), PLAIN._replace(thumb=1.0), 1)
+        for move in moves:
+            if value := value_against_greedy(states, row, move["action"], depth=3):
+                assert move["total"] == pytest.approx(value, abs=1e-5)
                 compared += 1
     assert compared >= 5
+
+
+@pytest.mark.slow
+def test_with_much_whim_rivals_follow_their_priors_while_the_searching_seat_follows_its_values():
+    (states, rows, _), own, rivals = midgame("town_builders"), [], []
+    growth = PLAIN._replace(exploration=0.1, humility=0.4, whim=1000.0)
+    for row in rows:
+        _, nodes = search_tree(states, row, halving.Schedule(1000, 2), growth, 200)
+        for node in nodes[(nodes["visits"] >= 50) & (nodes["count"] > 1)]:
+            tries, odds = node["tries"][: node["count"]], np.exp(node["prior"][: node["count"]] / 2)
+            distance = np.abs(tries / tries.sum() - odds / odds.sum()).max()
+            (own if node["mover"] == states.to_move[row] else rivals).append(distance)
+    assert max(rivals) < 0.1 < np.mean(own)
+
+
+def test_humility_lifts_low_priors_most_and_keeps_their_order():
+    priors = np.array([0, -0.01, -2.5, -200])
+    assert [halving.humbled(prior, 0.0) for prior in priors] == list(priors)
+    assert [halving.humbled(prior, 0.4) for prior in priors] == pytest.approx(
+        [0, -0.00998, -2.5 * np.log(2), -2.5 * np.log(81)], abs=1e-5
+    )
 
 
 def test_an_expert_searches_with_any_checkpoints_network():

@@ -2,11 +2,10 @@
 
 import math
 
-from town_envs.agents.search import lookahead, rehearsals, tree
+from town_envs.agents.search import lookahead, tree
 from town_envs.agents.search.agents import Effort
 from town_envs.agents.search.halving import Schedule
 from town_envs.agents.search.lookahead import Foresight
-from town_envs.agents.search.rehearsals import Staging
 from town_envs.agents.search.tree import Growth
 from town_envs.core.game import Ruleset
 
@@ -30,7 +29,7 @@ def version_1(ruleset: Ruleset, simulations: int | None) -> Effort:
         effort = _alone()
     elif ruleset.game.observation.HIDDEN.size:
         effort = _with_hidden_tiles(ruleset, is_ample)
-    elif is_ample and ruleset.game.has_module("tactics"):
+    elif is_ample:
         effort = _against_unknown_rivals(ruleset)
     else:
         effort = _in_plain_sight(simulations)
@@ -64,13 +63,17 @@ def _with_hidden_tiles(ruleset: Ruleset, is_ample: bool) -> Effort:
 
 
 def _against_unknown_rivals(ruleset: Ruleset) -> Effort:
-    """A larger tree would only lean harder on the network's idea of the rivals.
+    """A move must hold up against many replies, not only the one that the network foresees.
 
-    Rivals by thumb are cheap, but if most were, it would make moves that good players punish.
+    Most is won near the end, where values spread widely and the network overlooks good moves.
     """
-    budget = 100 if ruleset.num_players < 4 else 120
-    schedule = Schedule(budget, candidates=8, least_prior=-12.0, doubt=0.15, trust=0.006)
-    return Effort(schedule, rehearsals, Staging(6, fade=0.8, by_thumb=0.3, slip=0.1))
+    budget = 350 if ruleset.num_players < 4 else 540
+    schedule = Schedule(budget, candidates=12, trust=0.006, usual_spread=0.5, humility=0.4)
+    growth = Growth(3, exploration=0.7, doubt=0.02, patience=0.5, temperature=0.07, anchor=0.05)
+    growth = growth._replace(humility=schedule.humility, whim=6.0)
+    if ruleset.game.has_module("tactics"):
+        growth = growth._replace(thumb=0.0)  # Or it counts on plain rivals to play as it would.
+    return Effort(schedule, tree, growth)
 
 
 def _in_plain_sight(simulations: int | None) -> Effort:

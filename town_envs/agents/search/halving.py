@@ -59,6 +59,7 @@ class Schedule(NamedTuple):
     temperature: float = 0.0  # of the weights, beyond the worth of a unit of prior
     usual_spread: float = 0.0  # of values in a world; if given, more spread gets more simulations
     certainty: float = np.inf  # with that, a round ends at a lead of so many standard errors
+    humility: float = 0.0  # with which priors are `humbled`
 
 
 # Where a search stands, so that it can return to Python now and then and be interrupted.
@@ -71,6 +72,12 @@ PROGRESS = np.dtype(
 )
 _FEWEST_PAIRS = 8
 _LEAST_EFFORT, _MOST_EFFORT = 0.2, 3.0
+
+
+@compiled
+def humbled(prior: float, humility: float) -> float:
+    """Lift a low log-probability. A policy learns little about the moves that it never makes."""
+    return float(-np.log1p(-humility * prior) / humility if humility else prior)
 
 
 @compiled
@@ -94,7 +101,8 @@ def _begin(at: State, moves: State, priors: np.ndarray, schedule: Schedule) -> N
     for action in range(len(priors)):
         if priors[action] > -np.inf:
             move = moves[at.count]
-            move.action, move.prior, move.total, move.gap = action, priors[action], 0.0, 0.0
+            move.action, move.total, move.gap = action, 0.0, 0.0
+            move.prior = humbled(priors[action], schedule.humility)
             at.count += 1
     _sort_best_first(moves[: at.count], 1.0)
     at.tried = 1

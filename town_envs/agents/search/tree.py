@@ -2,7 +2,7 @@
 
 A node is a position as its mover sees it, so worlds that look alike share one, and each seat learns
 there which of its moves pay it best. A simulation follows the tree, and goes on beyond it by the
-network's likeliest moves.
+moves with the highest priors.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from town_envs.agents.search import lookahead
-from town_envs.agents.search.halving import Modules, Trial
+from town_envs.agents.search.halving import Modules, Trial, humbled
+from town_envs.agents.simple import best_rated_move
 from town_envs.core.compiling import State, compiled
 from town_envs.core.game import Game
 from town_envs.core.outcome import MOST_SEATS, write_returns
@@ -30,6 +31,7 @@ NODE = np.dtype(
         ("mover", np.int16),
         ("count", np.int16),
         ("visits", np.float32),
+        ("whim", np.float32),
         ("guess", np.float32, (MOST_SEATS,)),  # the network's
         ("estimate", np.float32, (MOST_SEATS,)),
         ("action", np.int16, (BRANCHES,)),
@@ -53,6 +55,9 @@ class Growth(NamedTuple):
     patience: float  # the tries that the network's guess at a move counts for
     temperature: float  # of the weights with which a node's estimate mixes its moves
     anchor: float  # the weight of the network's guess in that mix
+    humility: float = 0.0  # with which priors are `humbled`
+    whim: float = 1.0  # scales a rival's exploration and temperature, so it heeds values less
+    thumb: float = -np.inf  # the least prior of the move that a rival's rule of thumb would make
 
 
 class Tree(NamedTuple):
@@ -65,13 +70,16 @@ class Tree(NamedTuple):
     counts: np.ndarray
     sketch: State  # room for one state,
     words: np.ndarray  # and the same memory as numbers
+    actions: np.ndarray  # room for the rule of thumb's moves,
+    ratings: np.ndarray  # and for its ratings
 
 
 def new_mind(growth: Growth, network: Network, work: Work, game: Game, simulations: int) -> Tree:
     size = min(1 << (64 * simulations).bit_length(), _MOST_NODES)
     tables = np.empty(size, NODE), np.zeros(2 * size, np.int32), np.zeros(2, np.int64)
     sketch, sees_all = np.zeros(1, game.rules.STATE), not game.observation.HIDDEN.size
-    return Tree(growth, network, work, sees_all, *tables, sketch, sketch.view(np.uint64))
+    scratch = sketch, sketch.view(np.uint64), work.actions.copy(), work.priors.copy()
+    return Tree(growth, network, work, sees_all, *tables, *scratch)
 
 
 @compiled
@@ -96,7 +104,10 @@ def value_of(modules: Modules, mind: Tree, trial: Trial, world: State, values: n
             mind.nodes[path[steps - 1]].child[branches[steps - 1]] = path[steps]
         if node.count == 0:
             count = reader.assess(sight, mind.network, world, mind.work)
-            _grow(node, world, mind.work, count, values)
+            if world.to_move != searcher and mind.growth.thumb > -np.inf:
+                _allow_for_thumb(modules.tactics, mind, world, trial.key, count)
+            _grow(node, world, mind.work, count, values, mind.growth.humility)
+            node.whim = 1 if world.to_move == searcher else mind.growth.whim
             decisions += world.to_move == searcher
         if decisions >= mind.growth.depth or is_full or steps + 1 == _DEEPEST:
             for seat in range(world.num_players):
@@ -139,13 +150,24 @@ def _find(rules: Any, mind: Tree, world: State) -> int:
 
 
 @compiled
-def _grow(node: State, world: State, work: Work, count: int, paid: np.ndarray) -> None:
+def _allow_for_thumb(tactics: Any, mind: Tree, world: State, key: np.uint64, count: int) -> None:
+    action = best_rated_move(tactics, world, key, mind.actions, mind.ratings)
+    for move in range(count):
+        if mind.work.actions[move] == action:
+            mind.work.priors[move] = max(mind.work.priors[move], mind.growth.thumb)
+
+
+@compiled
+def _grow(
+    node: State, world: State, work: Work, count: int, paid: np.ndarray, humility: float
+) -> None:
     node.mover, node.visits, node.count = world.to_move, 0, min(count, BRANCHES)
     for seat in range(world.num_players):
         node.guess[seat] = node.estimate[seat] = paid[seat] + work.values[seat]
     for branch in range(node.count):
         move = likeliest(work.priors[:count])
-        node.action[branch], node.prior[branch] = work.actions[move], work.priors[move]
+        node.action[branch] = work.actions[move]
+        node.prior[branch] = humbled(work.priors[move], humility)
         node.tries[branch], node.child[branch], work.priors[move] = 0, -1, -np.inf
         for seat in range(MOST_SEATS):
             node.found[branch, seat] = 0
@@ -165,7 +187,7 @@ def _most_urgent(node: State, growth: Growth) -> int:
     best, highest = 0, -np.inf
     for branch in range(node.count if node.visits else 0):
         bonus = np.sqrt(np.exp(node.prior[branch]) * node.visits) / (1 + node.tries[branch])
-        urgency = _promise(node, branch, growth) + growth.exploration * bonus
+        urgency = _promise(node, branch, growth) + node.whim * growth.exploration * bonus
         if urgency > highest:
             best, highest = branch, urgency
     return best
@@ -192,7 +214,8 @@ def _reckon(node: State, growth: Growth, is_certain: bool, values: np.ndarray) -
         weights[branch] = _promise(node, branch, growth) if node.tries[branch] else -np.inf
         best = max(best, weights[branch])
     for branch in range(node.count):
-        weights[branch] = node.tries[branch] * np.exp((weights[branch] - best) / growth.temperature)
+        lag = (best - weights[branch]) / (node.whim * growth.temperature)
+        weights[branch] = node.tries[branch] * np.exp(-lag)
         whole += weights[branch]
     for seat in range(len(values)):
         estimate = growth.anchor * node.guess[seat]
