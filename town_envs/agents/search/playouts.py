@@ -28,12 +28,12 @@ def world_keys(key: np.uint64, number: int) -> tuple[np.uint64, np.uint64]:
 
 
 @compiled
-def happens(key: np.uint64, probability: float) -> bool:
+def _happens(key: np.uint64, probability: float) -> bool:
     return pick(key, _FINE) < probability * _FINE
 
 
 @compiled
-def thumb_move(
+def _thumb_move(
     tactics: Any,
     world: State,
     key: np.uint64,
@@ -41,7 +41,7 @@ def thumb_move(
     actions: np.ndarray,
     ratings: np.ndarray,
 ) -> int:
-    if happens(key, slip):
+    if _happens(key, slip):
         return random_move(world, derive(key, count_moves(world)))
     return best_rated_move(tactics, world, key, actions, ratings)
 
@@ -58,7 +58,7 @@ def value_of(
         if is_over(world):
             break
         key = derive(key, MOST_ACTIONS)
-        action = thumb_move(tactics, world, key, slip, mind.actions, mind.ratings)
+        action = _thumb_move(tactics, world, key, slip, mind.actions, mind.ratings)
     write_returns(rules, world, values)
     if mind.point_of_lead:
         lead = 0.0
