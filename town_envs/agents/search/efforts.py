@@ -29,10 +29,10 @@ def version_1(ruleset: Ruleset, simulations: int | None) -> Effort:
         effort = _alone()
     elif ruleset.game.observation.HIDDEN.size:
         effort = _with_hidden_tiles(ruleset, is_ample)
-    elif is_ample:
-        effort = _against_unknown_rivals(ruleset)
-    else:
+    elif simulations and not is_ample:
         effort = _in_plain_sight(simulations)
+    else:
+        effort = _against_unknown_rivals(ruleset)
     simulations = simulations or effort.schedule.simulations
     affordable = max(2, simulations // 2)  # Halving tries each twice.
     candidates = min(effort.schedule.candidates, affordable)
@@ -76,12 +76,12 @@ def _against_unknown_rivals(ruleset: Ruleset) -> Effort:
     return Effort(schedule, tree, growth)
 
 
-def _in_plain_sight(simulations: int | None) -> Effort:
+def _in_plain_sight(simulations: int) -> Effort:
     """With no luck a few simulations can prove a move that the network overlooks."""
     schedule = Schedule(
-        200, candidates=12, least_prior=-16.0, doubt=0.1, trust=0.015, usual_spread=0.2
+        simulations, candidates=12, least_prior=-16.0, doubt=0.1, trust=0.015, usual_spread=0.2
     )
-    depth = 1 if simulations and simulations < 32 else 3
+    depth = 1 if simulations < 32 else 3
     growth = Growth(depth, exploration=0.6, doubt=0.05, patience=1.0, temperature=0.2, anchor=0.05)
     return Effort(schedule, tree, growth)
 

@@ -1,6 +1,6 @@
 """The evaluator that plays a game out, with every seat following the rule of thumb."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,25 +28,6 @@ def world_keys(key: np.uint64, number: int) -> tuple[np.uint64, np.uint64]:
 
 
 @compiled
-def _happens(key: np.uint64, probability: float) -> bool:
-    return pick(key, _FINE) < probability * _FINE
-
-
-@compiled
-def _thumb_move(
-    tactics: Any,
-    world: State,
-    key: np.uint64,
-    slip: float,
-    actions: np.ndarray,
-    ratings: np.ndarray,
-) -> int:
-    if _happens(key, slip):
-        return random_move(world, derive(key, count_moves(world)))
-    return best_rated_move(tactics, world, key, actions, ratings)
-
-
-@compiled
 def value_of(
     modules: Modules, mind: Playouts, trial: Trial, world: State, values: np.ndarray
 ) -> bool:
@@ -58,7 +39,10 @@ def value_of(
         if is_over(world):
             break
         key = derive(key, MOST_ACTIONS)
-        action = _thumb_move(tactics, world, key, slip, mind.actions, mind.ratings)
+        if pick(key, _FINE) < slip * _FINE:
+            action = random_move(world, derive(key, count_moves(world)))
+        else:
+            action = best_rated_move(tactics, world, key, mind.actions, mind.ratings)
     write_returns(rules, world, values)
     if mind.point_of_lead:
         lead = 0.0
