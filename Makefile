@@ -11,7 +11,7 @@ PEERS := .venv-bench
 LIBRARIES := $(basename $(notdir $(wildcard examples/libraries/requirements/*.txt)))
 OLDEST := .venv-oldest
 NEWEST := .venv-newest
-TEST_TOOLS := httpx hypothesis moviepy playwright pytest
+TEST_TOOLS := httpx hypothesis moviepy playwright pytest pytest-timeout
 
 version_of = $(shell $(1) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
 made_by_another = $(if $(filter-out $(call version_of,$(1)/bin/python),$(call version_of,$(2))),$(1))

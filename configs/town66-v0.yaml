@@ -7,6 +7,8 @@ num_envs: 1024 # many games at once keep the opponents' batches large
 
 policy:
   kind: moves # scores each legal move by the position that it leads to
+  features: 0
+  rival_values: false
   net_arch: [96, 64]
 
 ppo:

@@ -9,6 +9,7 @@ num_envs: 128
 
 policy:
   kind: moves # scores each legal move by the position that it leads to
+  features: 0
   net_arch: [64, 64]
 
 ppo:

@@ -5,11 +5,12 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.commands import town, town_process
 from tests.test_balance_settings import STUDY
-from town_envs.agents import GreedyAgent, RandomAgent, as_agent, make_agent
+from town_envs.agents import GreedyAgent, RandomAgent, as_agent
 from town_envs.arena.balance import cache, run, run_study
 from town_envs.arena.balance.tables import Chunk, Table
 from town_envs.arena.executor import Executor
@@ -54,22 +55,34 @@ def test_variants_meet_the_same_deals_and_their_own_reference(tmp_path, played):
     assert len(played) == 2
 
 
+def interrupt_when(monkeypatch, is_time):
+    def choose(self, states, rows, keys):
+        if is_time(states):
+            raise KeyboardInterrupt
+        return self.rate(states, rows, keys).argmax(axis=1)
+
+    monkeypatch.setattr(GreedyAgent, "choose", choose, raising=False)
+
+
 def test_an_interrupted_study_keeps_the_variants_that_it_finished(tmp_path, played):
-    class Interrupted(GreedyAgent):
-        def choose(self, states, rows, keys):
-            if not states.ruleset.options.draw_after_last_tile:
-                raise KeyboardInterrupt
-            return super().choose(states, rows, keys)
-
-    def resolver(name, ruleset):
-        return Interrupted() if name == "greedy" else make_agent(name)
-
-    with pytest.raises(KeyboardInterrupt):
-        run_study(STUDY, tmp_path, resolver=resolver)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        interrupt_when(patch, lambda states: not states.ruleset.options.draw_after_last_tile)
+        run_study(STUDY, tmp_path)
     played.clear()
     resumed = run_study(STUDY, tmp_path)
     assert [label for label, _ in played] == ["no draw, 3 players"]
     assert resumed == run_study(STUDY, tmp_path / "afresh")
+
+
+def test_games_of_a_player_of_ones_own_are_never_stale(tmp_path, played):
+    def study(out, slips_from):
+        def mine(observations, masks, context):
+            last = masks.shape[1] - 1 - masks[:, ::-1].argmax(axis=1)
+            return np.where(context.game % 1000 >= slips_from, last, masks.argmax(axis=1))
+
+        return run_study(STUDY, out, ["skill_games=0"], resolver=lambda *_: as_agent(mine))
+
+    assert study(tmp_path, 1000) != study(tmp_path, 50) == study(tmp_path / "afresh", 50)
 
 
 @pytest.mark.parametrize(
@@ -108,17 +121,9 @@ def test_damaged_games_are_played_again(tmp_path, played, kept_bytes):
 
 
 def test_an_interrupted_table_keeps_the_chunks_that_it_finished(tmp_path, played):
-    class Interrupted(GreedyAgent):
-        def choose(self, states, rows, keys):
-            if len(states) == 20:
-                raise KeyboardInterrupt
-            return super().choose(states, rows, keys)
-
-    def resolver(name, ruleset):
-        return Interrupted() if name == "greedy" else make_agent(name)
-
-    with pytest.raises(KeyboardInterrupt):
-        run_study(STUDY, tmp_path, ["skill_games=0"], resolver=resolver)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        interrupt_when(patch, lambda states: len(states) == 20)
+        run_study(STUDY, tmp_path, ["skill_games=0"])
     run_study(STUDY, tmp_path, ["skill_games=0"])
     assert played[1] == ("draw, 3 players", ["equals-100-120"])
 

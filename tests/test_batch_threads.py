@@ -1,12 +1,16 @@
 """The threads of a batch."""
 
+import contextlib
 import gc
+import multiprocessing
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+import town_envs
 from tests.batches import fresh, run
 from tests.singles import every_game
 from town_envs.core.atomic import atomic_add
@@ -86,3 +90,52 @@ def test_an_error_in_any_thread_reaches_the_caller_and_the_crew_works_on(faulty_
     with pytest.raises(AssertionError, match="a fault in the rules"):
         job(faulty_thread)
     assert (job(-1) == 1).all()
+
+
+@contextlib.contextmanager
+def stepped_by_another_thread():
+    games, stop = town_envs.batch("town66", 4096, seed=0, threads=2), threading.Event()
+    games.reset()
+
+    def step_on():
+        while not stop.is_set():
+            games.reset(seed=0)
+            games.step(games.sample_actions())
+
+    with ThreadPoolExecutor(1) as pool:
+        stepping = pool.submit(step_on)
+        try:
+            yield games
+        finally:
+            stop.set()
+        stepping.result()
+
+
+def states_between_steps():
+    games = town_envs.batch("town66", 4096, seed=0)
+    games.reset()
+    before = games.state().tobytes()
+    games.step(games.sample_actions())
+    return {before, games.state().tobytes()}
+
+
+def test_a_batch_pickled_during_a_step_is_one_that_was():
+    real = states_between_steps()
+    with stepped_by_another_thread() as games:
+        for _ in range(30):
+            assert pickle.loads(pickle.dumps(games)).state().tobytes() in real
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_a_child_forked_during_a_step_plays_on():
+    def play_on():
+        assert games.state().tobytes() in real
+        games.step(games.sample_actions())
+
+    real = states_between_steps()
+    with stepped_by_another_thread() as games:
+        for _ in range(8):
+            child = multiprocessing.get_context("fork").Process(target=play_on, daemon=True)
+            child.start()
+            child.join(30)
+            assert child.exitcode == 0

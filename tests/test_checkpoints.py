@@ -58,7 +58,7 @@ def test_a_checkpoint_samples_only_when_told_to():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 3}, "newer than this town-envs reads"),
+        ({"format_version": 4}, "newer than this town-envs reads"),
         ({"format_version": "1"}, "not a checkpoint"),
         ({"environment": "chess-v0"}, "unknown game"),
         ({"options": {"flips": 99}}, "flips must be"),

@@ -15,6 +15,7 @@ import town_training
 from tests.clusters import local_cluster
 from tests.commands import town_process
 from tests.test_examples import EXAMPLES
+from town_envs.arena.executor import open_executor
 
 pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -155,3 +156,19 @@ def test_an_unreachable_scheduler_gets_a_clear_error_within_seconds():
         finished = town_process("benchmark", "random", "--cluster", address)
     assert finished.status == 2
     assert finished.err == f"error: no Dask scheduler answered at {address} within 5 seconds\n"
+
+
+def test_a_few_chunks_are_shared_among_the_workers(cluster):
+    ballast = os.urandom(5_000_000)
+
+    def work(_):
+        time.sleep(0.3)
+        return os.getpid(), len(ballast)
+
+    with open_executor(cluster=cluster.scheduler_address, quiet=True) as executor:
+        assert len(set(executor.map(work, range(2)))) == 2
+
+
+def test_tls_without_certificates_is_explained():
+    status, _, err = town_process("eval random --game town66 --cluster tls://127.0.0.1:9")
+    assert status == 2 and "distributed.comm.tls" in err

@@ -20,7 +20,10 @@ GRID = {"format_version": 1, "settings": [{"folder": "a=1"}, {"folder": "a=$2_"}
 def grid(tmp_path):
     for setting in GRID["settings"]:
         for seed in GRID["seeds"]:
-            shutil.copytree(RUN, tmp_path / setting["folder"] / f"seed_{seed}")
+            config = (
+                shutil.copytree(RUN, tmp_path / setting["folder"] / f"seed_{seed}") / "config.yaml"
+            )
+            config.write_text(config.read_text().replace("seed: 0", f"seed: {seed}"))
         (tmp_path / setting["folder"] / "summary.json").write_text("{}")
     (tmp_path / "grid.json").write_text(json.dumps(GRID))
     return tmp_path
@@ -36,7 +39,8 @@ def test_players_are_paired_by_deal():
     first, same, last = printed["differences"]
     assert (first["a"], first["b"], first["unit"]) == ("random", "greedy", "deal")
     assert [first["mean"], *first["ci95"]] == pytest.approx([greedy.mean - random.mean, *paired])
-    assert (same["b"], same["ci95"], last["mean"]) == ("random #2", [0, 0], -first["mean"])
+    assert (same["b"], same["mean"], last["mean"]) == ("random #2", 0, -first["mean"])
+    assert same["ci95"] == pytest.approx([-3 / 60, 3 / 60], rel=0.1)
     assert printed["players"][1]["ci95"] == list(greedy.ci95)
     assert [line.split()[-1] for line in town(command).out.splitlines()[-3:]] == [
         "greedy",
@@ -51,7 +55,11 @@ def by_seed(*means):
 
 def test_settings_are_compared_across_seeds_however_many_deals_agree():
     welch = stats.ttest_ind([24, 26, 31], [21, 24, 25, 26], equal_var=False).confidence_interval()
-    assert by_seed(24, 26, 31).less(by_seed(21, 24, 25, 26)) == (3, pytest.approx(welch), "seed")
+    assert by_seed(24, 26, 31).less(by_seed(21, 24, 25, 26)) == (
+        3,
+        pytest.approx(welch, abs=1e-3),
+        "seed",
+    )
     assert by_seed(24).less(by_seed(21, 22))[1] == (-np.inf, np.inf)
 
 

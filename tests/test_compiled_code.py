@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import town_envs
+from tests.commands import town_process
 from tests.test_examples import EXAMPLES
 from town_envs.core import kernels, waiting
 from town_envs.core.bits import _only_nth_by_halving, lowest, nth
@@ -36,12 +37,31 @@ report = dict(states.position(0), hit=bool(stats.cache_hits), folder=stats.cache
 print(json.dumps(report))
 """
 
-# Every kernel's builder, in any module, that `town compile` does not call.
+# The builders that `town compile` does not call, and the kernels that ordinary jobs then need.
 UNCOMPILED = """
-import importlib, pkgutil, town_envs, town_training
+import gc, importlib, numba, pkgutil, town_envs, town_training
 from town_training.cli import app
 
+def kernels():
+    return {
+        (found.py_func.__qualname__, signature)
+        for found in gc.get_objects()
+        if isinstance(found, numba.core.registry.CPUDispatcher) and found.targetoptions.get("nogil")
+        for signature in found.signatures
+    }
+
 app(["compile", "town66_solo", "town_builders", "--workers", "1"], standalone_mode=False)
+ahead = kernels()
+for game in "town66_solo", "town_builders":
+    for kind in "moves", "mlp":
+        config = {"game": game, "policy": {"kind": kind}, "total_timesteps": 1, "num_envs": 16}
+        run = town_training.train(config, quiet=True)
+        for player in run, f"expert:4@{run}":
+            town_envs.collect(player, games=1, quiet=True)
+    envs = town_training.make_vec_env(game, 2)
+    town_training.load_model("ppo", envs).learn(1)
+rivals = {"self_play": {"opponents": {"ppo-v0": 1, "search:2": 0}}}
+town_training.train(config | rivals | {"policy": {}}, quiet=True)
 print([
     f"{found.name}.{name}"
     for package in (town_envs, town_training)
@@ -49,6 +69,7 @@ print([
     for name, value in vars(importlib.import_module(found.name)).items()
     if getattr(value, "__name__", "") == "compiled_for" and not value.cache_info().currsize
 ])
+print("compiled later:", sorted(name for name, _ in kernels() - ahead))
 """
 
 IN_WORKERS = """
@@ -296,9 +317,11 @@ def test_both_ways_to_a_sets_nth_member_agree():
 
 
 @pytest.mark.slow
-def test_town_compile_leaves_no_kernel_out():
+@pytest.mark.timeout(1800)
+def test_town_compile_leaves_no_kernel_out(tmp_path):
     pytest.importorskip("torch")
-    assert subprocess.check_output([sys.executable, "-c", UNCOMPILED], text=True).endswith("[]\n")
+    printed = subprocess.check_output([sys.executable, "-c", UNCOMPILED], text=True, cwd=tmp_path)
+    assert printed.splitlines()[-2:] == ["[]", "compiled later: []"]
 
 
 @pytest.mark.slow
@@ -345,3 +368,26 @@ def test_a_threaded_batch_plays_on_alike_in_a_worker_process(method, tmp_path):
         [sys.executable, script, method], timeout=300
     ).split()
     assert in_worker == at_home
+
+
+def test_machines_that_compile_for_a_generic_processor_agree_on_the_code():
+    program = (
+        "import llvmlite.binding as llvm, sys\n"
+        "real = llvm.get_host_cpu_features()\n"
+        "real['avx512f'] = sys.argv[1] == 'wide'\n"
+        "llvm.get_host_cpu_features = lambda: real\n"
+        "from town_envs.core.ingredients import Ingredients\n"
+        "from town_envs.network.matrices import add_product\n"
+        "print(Ingredients([add_product]).digest)"
+    )
+    env = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    wide, narrow = (
+        subprocess.check_output([sys.executable, "-c", program, host], env=env)
+        for host in ("wide", "narrow")
+    )
+    assert wide == narrow
+
+
+def test_without_the_compiler_a_command_says_what_to_do():
+    status, _, err = town_process("eval greedy --game town66", env={"NUMBA_DISABLE_JIT": "1"})
+    assert status == 2 and "unset NUMBA_DISABLE_JIT" in err

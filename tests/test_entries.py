@@ -12,7 +12,7 @@ from tests.commands import town
 from tests.test_observations import edited
 from town_envs.agents import as_agent
 from town_envs.arena.entries import read_entry, verify
-from town_envs.arena.solo_benchmark import RULESET, benchmark_deals
+from town_envs.arena.solo_benchmark import RULESET, benchmark_deals, summarise
 from town_envs.core.states import States
 
 
@@ -133,3 +133,29 @@ def test_a_player_that_has_learnt_the_deals_by_heart_fails_on_fresh_ones(path):
 def test_the_leaderboard_is_that_of_the_stored_entries():
     page = (Path(__file__).parents[1] / "docs" / "benchmark.md").read_text(encoding="utf-8")
     assert f"\n\n{leaderboard()}\n\n" in page
+
+
+def test_a_few_deals_taken_from_a_better_player_are_found(path):
+    town_envs.benchmark("search:20", deals=2, entry=path, quiet=True)
+    better = read_entry(path).moves[1]
+    town_envs.benchmark("greedy", deals=2000, entry=path, quiet=True)
+    entry = read_entry(path)
+    moves, scores = entry.moves.copy(), np.array(entry.scores)
+    moves[1], scores[1] = better, sum(action < 216 for action in better)
+    figures = summarise("greedy-v0", scores, 1.0).to_dict()
+    path.write_text(json.dumps(figures | {"moves": moves}))
+    assert town("verify", path).status == 0
+    assert "otherwise on 1 of 2,000 deals" in town("verify --agent greedy --deals 2", path).out
+
+
+def test_a_slow_player_is_replayed_on_a_sample(path, monkeypatch):
+    monkeypatch.setattr("town_envs.arena.entries.SECONDS_TO_REPLAY", 0)
+    town_envs.benchmark("greedy", deals=50, entry=path, quiet=True)
+    assert "on 20 sampled deals" in town("verify --agent greedy --deals 2", path).out
+
+
+@pytest.mark.parametrize("name", ["random-v0", "expert-v1", "my great agent", "expert-v1@run"])
+def test_an_entry_under_another_players_name_does_not_hold(entry, path, name):
+    path.write_text(json.dumps(entry | {"agent": name}))
+    status, out, _ = town("verify --agent greedy --deals 20 --seed 0", path)
+    assert status == 1 and "FAILED  greedy-v0 is not the entry's" in out

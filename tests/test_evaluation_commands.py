@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -83,12 +84,12 @@ def test_the_script_runs_a_users_module_in_workers():
     assert printed.decode() == town(f"eval {arguments}")[1]
 
 
-def test_a_checkpoint_settles_what_is_left_unsaid(monkeypatch):
+def test_a_checkpoint_settles_what_is_left_unsaid():
     trained = find_game("town66").ruleset(num_players=4, max_exchanges=1)
-    monkeypatch.setattr(lineup, "trained_on", {"run": trained}.get)
-    assert lineup.table_for(["greedy", "run"], None, None, []) == trained
-    assert lineup.table_for(["run"], "town66", 2, []) == trained.changed(num_players=2)
-    assert lineup.table_for(["run"], "town66_solo", 1, []) == find_game("town66_solo").ruleset()
+    greedy, run = town_envs.agents.GreedyAgent(), types.SimpleNamespace(trained_on=trained)
+    assert lineup.table_of([greedy, run], None, None, []) == trained
+    assert lineup.table_of([run], "town66", 2, []) == trained.changed(num_players=2)
+    assert lineup.table_of([run], "town66_solo", 1, []) == find_game("town66_solo").ruleset()
 
 
 def test_an_existing_path_comes_before_a_module():
@@ -185,3 +186,30 @@ def test_any_name_can_be_printed_in_any_encoding():
     status, out, _ = town_process(command, env={"PYTHONIOENCODING": "cp1252"})
     assert (status, out.split()[0]) == (0, r"\u5c71\u7530\x1b[2J")
     assert town("verify", "\x1b[2J").err.count("\x1b") == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("eval search:1000000000000 --game town66", "from 1 to 10000000"),
+        ("eval expert:1000000000000 --game town66", "from 0 to 10000000"),
+        ("replay .", "is a folder: name one record"),
+    ],
+)
+def test_a_slip_is_explained(command, message):
+    status, _, err = town(command)
+    assert status == 2 and message in err
+
+
+@pytest.mark.parametrize("action", [-1, 10**6])
+@pytest.mark.parametrize("kind", ["function", "object"])
+def test_an_action_outside_the_space_is_named(kind, action):
+    class Wild:
+        def reset(self, seed): ...
+
+        def act(self, env):
+            return action
+
+    player = Wild() if kind == "object" else lambda seen, masks: [action] * len(seen)
+    with pytest.raises(ValueError, match=f"move 1: action {action} is outside the action space"):
+        town_envs.evaluate(player, "town66", games=2)

@@ -91,3 +91,24 @@ def test_differences_cover_the_truth_through_seeds_and_deals(seeds, luck_of_a_se
 
     differences = [sample(seeds[0], 1).less(sample(seeds[1], 0)) for _ in range(1000)]
     assert 0.925 < coverage([interval for _, interval, _ in differences], 1) < 0.98
+
+
+@pytest.mark.parametrize("chance_of_a_loss", [(0.01, 0.03), (0.005, 0.06), (0.0, 0.1)])
+def test_a_difference_between_two_near_sweeps_has_width_and_covers_the_truth(chance_of_a_loss):
+    chance, truth = np.random.default_rng(0), 2 * (chance_of_a_loss[0] - chance_of_a_loss[1])
+
+    def sample(loss):
+        returns = np.where(chance.random((25, 2)) < loss, -1.0, 1.0)
+        return Sample([Outcomes(returns, returns, returns)], "deal")
+
+    ends = np.array(
+        [sample(chance_of_a_loss[1]).less(sample(chance_of_a_loss[0]))[1] for _ in range(600)]
+    )
+    assert (ends[:, 0] < ends[:, 1]).all()
+    assert ((ends[:, 0] <= truth) & (truth <= ends[:, 1])).mean() > 0.93
+
+
+def test_equal_scores_do_not_prove_their_mean():
+    scores = np.full((3, 1), 28.0)
+    low, high = Outcomes(scores, scores, scores).figures().ci95
+    assert low < 27.5 and high > 28.5

@@ -12,7 +12,7 @@ from sb3_contrib import MaskablePPO
 import town_envs
 from tests.costs import by_game
 from town_envs.agents import make_agent
-from town_envs.network.checkpoints import Design
+from town_envs.network.checkpoints import Design, TrainedOn
 from town_envs.network.stock_zip import read_zip
 from town_training import make_vec_env
 from town_training.learning.arrays import as_arrays
@@ -58,7 +58,7 @@ def assert_alike(agent, policy, games):
 )
 def test_a_compiled_network_is_torchs_on_random_weights(game, options, design):
     games = town_envs.batch(game, 12, seed=0, **options)
-    recipe, chance = Recipe(design, games.ruleset), np.random.default_rng(0)
+    recipe, chance = Recipe(design, TrainedOn.all_of(games.ruleset)), np.random.default_rng(0)
     weights = {
         name: chance.normal(0, 1.5 / np.sqrt(array.shape[-1]), array.shape).astype(np.float32)
         for name, array in as_arrays(recipe.policy().state_dict()).items()

@@ -223,11 +223,12 @@ def test_bounds_hold_from_the_highest_vp_through_the_longest_game(last_round, to
 def test_finishing_the_round_adds_ending_at_the_end_and_changes_nothing_else():
     cut = advanced(started("town_builders"), 10)
     finish = make("town_builders", last_round="finish")
-    assert list(finish.observation_layout) == [*cut.observation_layout, "ending"]
+    assert list(finish.observation_layout) == [*cut.observation_layout, "ending", "last_seat"]
     for ending in False, True:
         finish.reset(options={"position": cut.position() | {"ending": ending}})
-        for before, now in zip(observations(cut), observations(finish), strict=True):
-            assert now.tolist() == [*before.tolist(), ending]
+        views = zip(observations(cut), observations(finish), strict=True)
+        for seat, (before, now) in enumerate(views):
+            assert now.tolist() == [*before.tolist(), ending, *np.eye(5)[2 - seat]]
     finish.reset()
     assert finish.position()["ending"] is False
 

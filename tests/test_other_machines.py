@@ -11,6 +11,9 @@ import pytest
 
 from tests.commands import town
 from town_envs.arena import processes
+from town_envs.core import memory
+from town_envs.core.global_chance import seeded_globals
+from town_training.learning.cores import cores
 from town_training.runs.logs import STEPS, read_progress
 
 ROOT = Path(__file__).parents[1]
@@ -74,3 +77,39 @@ def test_make_replaces_an_environment_of_another_python_and_no_other(tmp_path):
     assert python_after("PYTHON=python3.12") == ("", "3.12")
     (tmp_path / ".venv/.ready").unlink()
     assert python_after() == ("", "3.12")
+
+
+@pytest.mark.parametrize(
+    ("membership", "file"),
+    [
+        ("0::/slurm/job/step", "slurm/job/memory.max"),
+        ("4:memory:/job/step", "memory/job/memory.limit_in_bytes"),
+    ],
+)
+def test_the_limit_of_an_enclosing_control_group_counts(tmp_path, monkeypatch, membership, file):
+    (tmp_path / "cgroup").write_text(f"3:cpuset:/\n{membership}\n")
+    (tmp_path / file).with_name("step").mkdir(parents=True)
+    (tmp_path / file).write_text("200000000\n")
+    (tmp_path / file).with_name("step").joinpath("memory.max").write_text("max\n")
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    with pytest.raises(MemoryError, match=r"0\.2 GB is available"):
+        memory.require_memory(300_000_000, "the games")
+
+
+def test_a_containers_quota_of_processor_time_counts(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr("loky.backend.context._cpu_count_cgroup", lambda _: 3)
+    assert cores() == 3
+
+
+def test_a_gpus_generator_is_seeded_and_given_back(monkeypatch):
+    torch = pytest.importorskip("torch")
+    stand_in = torch.Generator().manual_seed(1)
+    monkeypatch.setattr(torch.cuda, "default_generators", (stand_in,))
+    before = stand_in.get_state()
+    with seeded_globals(7):
+        assert stand_in.initial_seed() == 7
+        torch.rand(3, generator=stand_in)
+    assert torch.equal(stand_in.get_state(), before)

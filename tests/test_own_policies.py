@@ -14,6 +14,7 @@ from tests.commands import town, town_process
 from tests.short_runs import TINY, short_run, stored
 from tests.test_examples import EXAMPLES, run
 from town_envs.agents import registry
+from town_envs.network.finding import find_checkpoint
 from town_training import (
     load_agent,
     load_model,
@@ -68,12 +69,14 @@ def test_a_registered_policy_gets_its_kwargs_and_wrong_ones_are_named(tmp_path):
     assert not (tmp_path / "wrong").exists()
 
 
-def test_a_registered_policy_learns_with_soap_and_is_saved_without_it(tmp_path):
+def test_a_registered_policy_learns_with_soap_and_its_checkpoint_says_so(tmp_path):
     register_policy("own", OwnPolicy)
     policy = {"kind": "own", "kwargs": {"width": 3}}
     model = new_model(TINY | {"game": "town66", "policy": policy, "optimizer": "soap"}).learn(64)
     assert type(model.policy.optimizer).__name__ == "Soap"
-    assert load_model(save_checkpoint(model, tmp_path / "saved")).policy_kwargs == {"width": 3}
+    saved = save_checkpoint(model, tmp_path / "saved")
+    assert find_checkpoint(saved).description.policy.kwargs == {"width": 3}
+    assert type(load_model(saved).policy.optimizer).__name__ == "Soap"
 
 
 def test_the_example_trains_from_yaml_only_with_its_module_named():

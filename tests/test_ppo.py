@@ -64,7 +64,13 @@ def stock_twin(model, samples, job):
     ),
 )
 def test_an_update_has_maskable_ppos_losses_gradients_and_weights(game, overrides):
-    whole = "num_envs=40", "ppo.batch_size=320", "ppo.n_epochs=2", "anneal=false"
+    whole = (
+        "num_envs=40",
+        "ppo.batch_size=320",
+        "ppo.n_epochs=2",
+        "anneal=false",
+        "policy.rival_values=false",
+    )
     learner = learner_for(
         game, "ppo.learning_rate=0.01", "ppo.clip_range=0.002", *whole, *overrides
     )

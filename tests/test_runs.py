@@ -10,6 +10,7 @@ import filelock
 import numpy as np
 import pytest
 import torch
+from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3.common.callbacks import BaseCallback
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -18,7 +19,7 @@ from tests.driving import GAMES
 from tests.short_runs import ROLLOUT, TINY, learner_for, short_run, stored
 from town_envs.core import files
 from town_envs.network.finding import find_checkpoint
-from town_training import train
+from town_training import make_vec_env, train
 from town_training.configs.settings import read_config
 from town_training.learning.learner import Learner
 from town_training.runs import logs
@@ -314,3 +315,18 @@ def test_what_cannot_run_is_refused_before_any_work(tmp_path, overrides, message
 def test_settings_that_cannot_work_together_are_named(game, override, message):
     with pytest.raises(ValueError, match=message):
         read_config(TINY | {"game": game}, [override])
+
+
+@pytest.mark.parametrize("kind", ["moves", "mlp"])
+def test_what_callbacks_average_and_dump_is_logged(tmp_path, kind):
+    class Averaging(BaseCallback):
+        def _on_step(self):
+            self.logger.record_mean("mine/ten", 10)
+            return True
+
+    scoring = MaskableEvalCallback(make_vec_env("town66", 2), eval_freq=12, verbose=0)
+    run = short_run(tmp_path, "town66", f"policy.kind={kind}", callback=[Averaging(), scoring])
+    rows = read_progress(run)
+    assert {row["mine/ten"] for row in rows if "mine/ten" in row} == {10}
+    assert [row[STEPS] for row in rows if "callback/eval/mean_reward" in row] == [96, 192]
+    assert [row[STEPS] for row in rows if "eval/mean_reward" in row] == [64, 128, 192, 256]

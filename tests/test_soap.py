@@ -9,7 +9,7 @@ from tests.costs import slow_if
 from tests.short_runs import TINY, learner_for, short_run, stored
 from town_envs.network.finding import find_checkpoint
 from town_training import new_model, save_checkpoint
-from town_training.learning.arrays import optimiser_arrays, restore_optimiser
+from town_training.learning.arrays import optimizer_arrays, restore_optimizer
 from town_training.learning.soap import Soap
 
 SOAP = "optimizer=soap"
@@ -93,7 +93,7 @@ def test_a_new_model_keeps_it_through_a_zip_and_makes_a_checkpoint(tmp_path):
     model.save(tmp_path / "model.zip")
     loaded = MaskablePPO.load(tmp_path / "model.zip", model.env).learn(64)
     assert type(loaded.policy.optimizer) is Soap
-    assert optimiser_arrays(loaded.policy.optimizer)["optimiser/0/step"] == 4
+    assert optimizer_arrays(loaded.policy.optimizer)["optimiser/0/step"] == 4
     assert find_checkpoint(save_checkpoint(loaded, tmp_path / "saved")).description.steps == 64
 
 
@@ -101,7 +101,7 @@ def test_a_new_model_keeps_it_through_a_zip_and_makes_a_checkpoint(tmp_path):
 def test_a_state_that_does_not_fit_is_refused(part):
     optimiser = Soap([torch.zeros(3, 2, requires_grad=True)], 0.1)
     with pytest.raises(ValueError, match=f"optimiser/0/{part} does not fit"):
-        restore_optimiser(optimiser, {f"optimiser/0/{part}": np.zeros((3, 2), np.float32)})
+        restore_optimizer(optimiser, {f"optimiser/0/{part}": np.zeros((3, 2), np.float32)})
 
 
 def test_overflowing_gradients_spoil_the_weights_and_raise_nothing():
@@ -115,5 +115,5 @@ def test_a_dead_units_state_never_fades_into_denormal_numbers():
     optimiser = Soap([weights], 0.01)
     descend(optimiser, lambda: weights.square().sum(), 1)
     descend(optimiser, lambda: weights[0].square().sum(), 900)
-    for array in optimiser_arrays(optimiser).values():
+    for array in optimizer_arrays(optimiser).values():
         assert np.abs(array[array != 0]).min() >= np.finfo(np.float32).tiny

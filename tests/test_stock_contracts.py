@@ -286,3 +286,32 @@ def test_a_vec_envs_infos_are_the_callers_to_keep_or_change(both_vec_envs, keeps
             infos[2]["step"] = step
         else:
             kept += infos if keeps == "the list" else infos[1:2]
+
+
+def test_evaluate_policy_reports_true_returns_under_vec_normalize():
+    from sb3_contrib.common.maskable.evaluation import evaluate_policy
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    from town_training import make_vec_env, new_model
+
+    envs = VecNormalize(make_vec_env("town66", 4, seed=0), norm_obs=False)
+    returns, _ = evaluate_policy(new_model({"game": "town66"}), envs, return_episode_rewards=True)
+    assert set(returns) <= {-1, 1}
+
+
+@pytest.mark.parametrize("game", ["Town66Solo-v0", "Town66-v0"])
+@pytest.mark.parametrize("limit", [None, 3])
+def test_a_reset_leaves_the_last_observation_alone_without_copies(game, limit):
+    settings = {"copy": False, "disable_env_checker": True, "max_episode_steps": limit}
+    env, done = gymnasium.make(f"town_envs:{game}", **settings), False
+    _, info = env.reset(seed=0)
+    while not done:
+        last, _, terminated, truncated, info = env.step(info["action_mask"].argmax())
+        done = terminated or truncated
+    kept = last.copy(), info["action_mask"].copy()
+    first, fresh = env.reset()
+    assert_same((last, info["action_mask"]), kept)
+    assert_same(
+        (first, fresh["action_mask"] == 1),
+        (env.unwrapped.observation(), env.unwrapped.action_masks()),
+    )

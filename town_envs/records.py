@@ -76,6 +76,9 @@ class Record:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Record":
+        if (folder := Path(path).expanduser()).is_dir():
+            example = min(folder.glob("*.json"), default=folder / "game-0000.json")
+            raise ValueError(f"{path} is a folder: name one record, such as {example}")
         with Path(path).expanduser().open("rb") as file:
             content = file.read(MOST_BYTES + 1)
         try:

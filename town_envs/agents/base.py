@@ -46,8 +46,10 @@ class BatchedAgent:
     def act_batch(self, games: Batch) -> np.ndarray:
         """An action for the seat to move in each game of a batch; 0 where the game is over."""
         self.check(games.ruleset)
-        states, actions = games.started(), np.zeros(games.num_envs, np.int64)
+        with games.lock:
+            states = games.started().copies(np.arange(games.num_envs))
         keys, rows = self._next_keys(games.num_envs), states.unfinished()
+        actions = np.zeros(games.num_envs, np.int64)
         if len(rows):
             actions[rows] = self.choose(states, rows, keys[rows])
         return actions
@@ -57,6 +59,15 @@ class BatchedAgent:
         states = self._states_of(env)
         ratings = self.rate(states, ONLY_ROW, self._next_keys(1))[0]
         return sorted(states.legal_actions(0), key=lambda action: -ratings[action])
+
+    @property
+    def trained_on(self) -> Ruleset | None:
+        """The game and options of a checkpoint or a model, which are the default for it."""
+        return None
+
+    def identity(self, ruleset: Ruleset) -> list[Any] | None:
+        """All that decides its moves, besides keys; None if a user's own code has a say."""
+        return None
 
     def check(self, ruleset: Ruleset) -> None:
         """Raise `ValueError` if this agent cannot play that game with those options."""
@@ -92,3 +103,10 @@ class BatchedAgent:
     def _next_keys(self, count: int) -> np.ndarray:
         self._decisions += count
         return derive_keys(self._key, np.arange(self._decisions - count, self._decisions))
+
+
+def identity_of(agent: BatchedAgent, ruleset: Ruleset, *more: object) -> list[Any] | None:
+    """For the built-in agents, and not for a user's subclass of one."""
+    kind = type(agent)
+    is_ours = kind.__module__.startswith("town_envs.")
+    return [kind.__name__, agent.settings(ruleset), *more] if is_ours else None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from town_envs.agents.base import BatchedAgent
+from town_envs.agents.base import BatchedAgent, identity_of
 from town_envs.agents.simple import unrated
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.states import States, checked_keys
@@ -51,6 +51,13 @@ class NetworkAgent(BatchedAgent):
 
     def trained(self, game: Game) -> "Trained":
         return _shipped(self.source, game) if isinstance(self.source, str) else self.source
+
+    @property
+    def trained_on(self) -> Ruleset | None:
+        return None if isinstance(self.source, str) else self.source.ruleset
+
+    def identity(self, ruleset: Ruleset) -> list[Any] | None:
+        return identity_of(self, ruleset, self.trained(ruleset.game).network.uses_tanh)
 
     def check(self, ruleset: Ruleset) -> None:
         if ruleset is not self._checked:

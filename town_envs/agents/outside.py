@@ -194,7 +194,8 @@ def _first_illegal(
 ) -> IllegalChoiceError:
     choices = zip(rows.tolist(), actions.tolist(), strict=True)
     row, action = next(each for each in choices if each[1] not in states.legal_actions(each[0]))
-    if 0 <= action < (limit := states.ruleset.action_count):
+    limit = states.ruleset.action_count
+    if 0 <= action < limit:
         return IllegalChoiceError(who, row, str(states.illegal_move(row, action)))
     fault = f"action {action} is outside the action space (0 to {limit - 1})"
     return IllegalChoiceError(who, row, fault)

@@ -1,5 +1,6 @@
 """The one place that knows players' names and versions."""
 
+import copy
 import os
 import re
 from collections.abc import Callable
@@ -14,8 +15,7 @@ from town_envs.agents.search import efforts
 from town_envs.agents.search.agents import MOST_SIMULATIONS, ExpertAgent, SearchAgent
 from town_envs.agents.simple import GreedyAgent, RandomAgent
 from town_envs.core.checks import shown, suggestion, whole_number
-from town_envs.core.game import Game, Ruleset
-from town_envs.games import GAMES
+from town_envs.core.game import Game
 
 if TYPE_CHECKING:
     from town_envs.network.checkpoints import Checkpoint
@@ -83,6 +83,10 @@ def is_known_name(name: object) -> bool:
     return isinstance(name, str) and (name in _registered or _spelt(name) is not None)
 
 
+def is_built_in(name: str) -> bool:
+    return _spelt(name) is not None
+
+
 def pinned(name: str, newest: int = NEWEST) -> str:
     """The name with its version: if it gives none, the latest that is no later than `newest`."""
     spelt = _spelt(name, newest)
@@ -112,7 +116,7 @@ def make_agent(name: Name, seed: int | None = None, *, sample: bool = False) -> 
     simulations = None
     if budget is not None:
         number = int(budget) if budget.isdecimal() and len(budget) < 20 else budget
-        simulations = whole_number("simulations", number, family == "search", MOST_SIMULATIONS)
+        simulations = whole_number("simulations", number, int(family == "search"), MOST_SIMULATIONS)
         spelt = spelt._replace(budget=str(simulations))
     if family in ("random", "greedy"):
         return RandomAgent(seed) if family == "random" else GreedyAgent(seed)
@@ -132,20 +136,11 @@ def as_agent(player: object, *, sample: bool = False) -> BatchedAgent:
     """A name, a path, a model, an agent object or a policy function, ready to play many games."""
     if isinstance(player, str | os.PathLike):
         return make_agent(player, sample=sample)
-    return model_agent(player, sample=sample) if is_model(player) else as_batched(player)
-
-
-def trained_on(name: Name) -> Ruleset | None:
-    """The game and options of the checkpoint or zip that a name holds the path of, if any."""
-    path = spelt.folder if (spelt := _spelt(name)) else None if is_known_name(name) else name
-    if path is None or not is_path(path):
-        return None
-    if not _is_zip(path):
-        return checkpoint_named(path).ruleset
-    from town_envs.network.trained import shape_of
-
-    shape = _stored_network(path).shape
-    return next((game.ruleset() for game in GAMES if shape_of(game.ruleset()) == shape), None)
+    agent = model_agent(player, sample=sample) if is_model(player) else as_batched(player)
+    if sample and getattr(agent, "sample", None) is False:
+        agent = copy.copy(agent)
+        agent.sample = True  # type: ignore[attr-defined]
+    return agent
 
 
 def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from town_envs.agents import untuned
-from town_envs.agents.base import BatchedAgent
+from town_envs.agents.base import BatchedAgent, identity_of
 from town_envs.core.chance import derive, pick
 from town_envs.core.compiling import Kernel, State, compiled, kernel
-from town_envs.core.game import Game
+from town_envs.core.game import Game, Ruleset
 from town_envs.core.scratch import zeros
 from town_envs.core.state import MOST_ACTIONS, list_moves, random_move
 from town_envs.core.states import States, checked_keys
@@ -97,6 +97,9 @@ class RandomAgent(BatchedAgent):
 
     name = "random-v0"
 
+    def identity(self, ruleset: Ruleset) -> list[Any] | None:
+        return identity_of(self, ruleset)
+
     def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         actions, keys = np.empty(len(rows), np.int64), checked_keys(keys, len(rows))
         _choose_at_random(states.game)(states.records, states.checked(rows), keys, actions)
@@ -112,6 +115,9 @@ class GreedyAgent(BatchedAgent):
     """Plays the move that the game's rule of thumb rates highest."""
 
     name = "greedy-v0"
+
+    def identity(self, ruleset: Ruleset) -> list[Any] | None:
+        return identity_of(self, ruleset)
 
     def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         ratings, keys = unrated(states, rows), checked_keys(keys, len(rows))

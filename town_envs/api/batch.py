@@ -1,7 +1,7 @@
 """Many games stepped at once, each for whichever seat is to move."""
 
-import threading
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.checks import flag, listed, whole_number
 from town_envs.core.crew import Crew
 from town_envs.core.game import Game, Position
+from town_envs.core.locks import fork_safe_lock
 from town_envs.core.memory import check_fits
 from town_envs.core.showing import FLOAT32, MOST_STAGED, checked_dtype
 from town_envs.core.state import NOBODY
@@ -98,11 +99,11 @@ class Batch:
         self._streams = is_large and ruleset.layout.size <= MOST_STAGED
         self._reused: Step | None = None
         self._started = self._closed = False
-        self._turn = threading.RLock()
+        self.lock = fork_safe_lock()
 
     def reset(self, seed: int | None = None, positions: Sequence[Position] | None = None) -> Step:
         """Deal every game anew, or start each from a position."""
-        with self._turn:
+        with self.lock:
             self._require_open()
             key, number = self._key, self._resets
             if seed is not None:
@@ -120,7 +121,7 @@ class Batch:
 
     def step(self, actions: Any, active: Any = None) -> Step:
         """Make one move in every game, or in those that `active` marks."""
-        with self._turn:
+        with self.lock:
             states, suspect = self.started(), np.zeros(1, np.bool_)
             moves = integers("actions", actions, self.num_envs)
             active = self._all_active if active is None else self._flags("active", active)
@@ -137,19 +138,19 @@ class Batch:
 
     def sample_actions(self) -> np.ndarray:
         """An action for each game, uniform over its legal moves; 0 for a finished game."""
-        with self._turn:
+        with self.lock:
             self.started()
             return self._random.sample()
 
     def snapshot(self, rows: Any = None) -> np.ndarray:
         """A row of bytes for each game, with its hidden tiles and future chance, for `restore`."""
-        with self._turn:
+        with self.lock:
             self.started()
             return self._snapshots.take(self._chosen(rows))
 
     def restore(self, saved: Any, rows: Any = None) -> Step:
         """Put snapshots in the place of all the games, or of `rows`, and show the whole batch."""
-        with self._turn:
+        with self.lock:
             self._require_open()
             rows = self._chosen(rows, distinct=True)
             if len(rows) < self.num_envs:
@@ -164,14 +165,14 @@ class Batch:
 
     def resample(self, seed: int | None = None, rows: Any = None) -> None:
         """Deal again all that each seat to move cannot see, future chance included."""
-        with self._turn:
+        with self.lock:
             states, rows = self.started(), self._chosen(rows, distinct=True)
             resample, key = batch_kernels.resample(states.game), seed_key(seed, "resample")
             self._crew.run(resample, states.records, rows, key, count=len(rows))
 
     def observe(self, seats: Any) -> np.ndarray:
         """Each game as one seat sees it: the same seat in all, or one for each game."""
-        with self._turn:
+        with self.lock:
             states = self.started()
             if np.ndim(seats) == 0:
                 seat = whole_number("seat", np.asarray(seats).item(), 0, self.num_players - 1)
@@ -186,7 +187,7 @@ class Batch:
 
         It is for `seat`, or else for the seat that made the last move.
         """
-        with self._turn:
+        with self.lock:
             row = self._ended_row(i)
             viewer = self._ended_by[row] if seat is None else seat
             seats = np.array([whole_number("seat", viewer, 0, self.num_players - 1)])
@@ -195,28 +196,28 @@ class Batch:
 
     def final_position(self, i: int) -> Position:
         """The last position of game `i`, which the latest step shows as terminated."""
-        with self._turn:
+        with self.lock:
             return self._ended.position(self._ended_row(i))
 
     def position(self, i: int) -> Position:
-        with self._turn:
+        with self.lock:
             return self.started().position(i)
 
     def action_name(self, i: int, action: int) -> str:
-        with self._turn:
+        with self.lock:
             return self.started().action_name(i, action)
 
     def action_id(self, i: int, name: str) -> int:
-        with self._turn:
+        with self.lock:
             return self.started().action_id(i, name)
 
     def state(self) -> np.ndarray:
         """Each game's full-information vector, as float32."""
-        with self._turn:
+        with self.lock:
             return self.started().reveal(self._rows)
 
     def close(self) -> None:
-        with self._turn:
+        with self.lock:
             self._closed = True
             self._crew.close()
 
@@ -227,10 +228,11 @@ class Batch:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_turn": None, "_reused": None}
+        with self.lock:  # Pickle reads the arrays later, when another thread may be stepping.
+            return deepcopy(vars(self) | {"lock": None, "_reused": None})
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved, _turn=threading.RLock())
+        vars(self).update(saved, lock=fork_safe_lock())
 
     def started(self) -> States:
         self._require_open()

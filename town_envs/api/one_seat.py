@@ -129,6 +129,7 @@ class OneSeatEnv(SoloEnv):
 
     def _begin(self, seed: Seeds, options: Mapping[str, Any] | None) -> None:
         self._seating.restart(ONLY_ROW, seed, reset_options(options))
+        self._let_go_of_arrays()
         self.seat = int(self._seating.seats[0])
         self._refresh(self.seat)
 

@@ -219,6 +219,7 @@ class SingleGame:
     def _begin(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
         """Deal, or load the position in `options`."""
         key, number = (self._key, self._deals) if seed is None else (seed_key(seed, "deals"), 0)
+        self._let_go_of_arrays()
         if options is not None and "position" in reset_options(options):
             chance = derive_keys(derive_keys(key, ONLY_ROW), np.array([number]))[0]
             self.states.load(0, options["position"], chance)
@@ -227,6 +228,12 @@ class SingleGame:
             self._to_move = self._advance(_DEAL, number, key)
             self._forfeited = False
         self._key, self._deals = key, number + 1
+
+    def _let_go_of_arrays(self) -> None:
+        """Vector environments keep a game's last observation while they reset it."""
+        if not self._copy:
+            self._observation, self._mask = self._observation.copy(), self._mask.copy()
+            vars(self).pop("_advance", None)
 
     def _refresh(self, seat: int | None = None) -> None:
         """Catch up with changes made through `self.states`."""

@@ -4,22 +4,23 @@ from typing import Any
 
 import numpy as np
 
+from town_envs.api.inspecting import ruleset_in
 from town_envs.core.chance import seed_key
-from town_envs.core.game import Game
 from town_envs.core.renaming import Draws, unchanged
-from town_envs.games import find_game
 
 
 def symmetric(
-    game: str | Game, observations: Any, seed: int | None = None, **options: Any
+    game: Any, observations: Any, seed: int | None = None, **options: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each observation under a symmetry drawn for it, and what becomes of each action.
 
     Action `a` of row `i` becomes `action_map[i, a]`. A game that has no `symmetry.py` has only the
     symmetry that changes nothing.
     """
-    ruleset, given = find_game(game).ruleset(**options), np.asarray(observations)
+    ruleset, given = ruleset_in(game, **options), np.asarray(observations)
     size, actions = ruleset.layout.size, ruleset.action_count
+    if given.ndim and given.shape[-1] in ruleset.observation_sizes:
+        size = given.shape[-1]
     if given.dtype.kind not in "uif" or given.shape[-1:] != (size,):
         raise ValueError(
             f"observations of {ruleset.game.name} with these options are rows of {size} numbers, "
@@ -29,6 +30,7 @@ def symmetric(
     draws = Draws(seed_key(seed, "symmetry"), len(renamed))
     action_map = unchanged(len(renamed), actions)
     if ruleset.game.has_module("symmetry"):
-        fields = {name: field.of(renamed) for name, field in ruleset.layout.items()}
+        held = (field for field in ruleset.layout.values() if field.stop <= size)
+        fields = {field.name: field.of(renamed) for field in held}
         ruleset.game.module("symmetry").apply(fields, action_map, ruleset.options, draws)
     return renamed.reshape(given.shape), action_map.reshape(*given.shape[:-1], actions)

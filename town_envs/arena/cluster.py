@@ -12,6 +12,8 @@ from town_envs.core.checks import require, shown
 
 SECONDS_TO_CONNECT = 5
 
+_FEWEST_THREADS = 16  # to reckon with, since workers may yet join
+
 
 class Cluster:
     are_remote = True
@@ -26,9 +28,11 @@ class Cluster:
 
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            # As a task's result, the function is sent once and outlives any worker. Scattered
-            # data would be lost with the worker that held it.
-            shared = self._client.submit(bytes, function, pure=False)
+            # As a task's result, the function is sent once and outlives any worker. But Dask
+            # runs a small group of tasks wherever their input is, so each of those gets a copy.
+            threads = max(sum(self._client.nthreads().values()), _FEWEST_THREADS)
+            is_small = len(chunks) <= 2 * threads
+            shared = function if is_small else self._client.submit(bytes, function, pure=False)
             futures = self._client.map(task, [shared] * len(chunks), chunks, pure=False)
         indices = {future.key: index for index, future in enumerate(futures)}
         try:
@@ -56,6 +60,13 @@ def connect(address: str, *, quiet: bool) -> Iterator[Cluster]:
     distributed = require("distributed", "cluster", "running on a cluster")
     try:
         client = distributed.Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+    except (TypeError, RuntimeError) as error:
+        if not address.startswith("tls:"):
+            raise
+        raise ValueError(
+            f"{address} needs certificates: give them in Dask's configuration, under "
+            f"distributed.comm.tls ({error})"
+        ) from error
     except OSError as error:
         raise ConnectionError(
             f"no Dask scheduler answered at {address} within {SECONDS_TO_CONNECT} seconds"

@@ -96,7 +96,7 @@ def compare(
     contenders: Mapping[str, Contender],
     ruleset: Ruleset,
     *,
-    against: object = None,
+    against: Sequence[BatchedAgent] = (),
     games: int = 1000,
     seed: int = 0,
     workers: int = 1,
@@ -141,13 +141,16 @@ class Sample:
         returns = np.array([each.returns.mean(axis=1) for each in outcomes], np.float64)
         self._per_deal, self._per_seed = returns.mean(axis=0), returns.mean(axis=1)
         self._across_seeds = [Spread.of(self._per_seed)] if unit == "seed" else []
+        self._step = outcomes[0].step
 
     def standing(self, name: str) -> Standing:
         if self._unit == "deal":
             figures = self._outcomes[0].figures()
             return Standing(name, figures.mean, figures.ci95, "deal", None)
         mean = float(self._per_deal.mean())
-        interval = spread_interval(mean, [Spread.of(self._per_deal), *self._across_seeds])
+        interval = spread_interval(
+            mean, [Spread.of(self._per_deal, self._step), *self._across_seeds]
+        )
         return Standing(name, mean, interval, "seed", self._per_seed.tolist())
 
     def less(self, other: "Sample") -> tuple[float, Interval, Unit]:
@@ -156,7 +159,7 @@ class Sample:
             self._across_seeds + other._across_seeds,
         )
         mean = float(gaps.mean())
-        interval = spread_interval(mean, [Spread.of(gaps), *across_seeds])
+        interval = spread_interval(mean, [Spread.of(gaps, self._step), *across_seeds])
         return mean, interval, "seed" if across_seeds else "deal"
 
 

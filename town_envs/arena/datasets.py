@@ -18,11 +18,12 @@ from town_envs.arena.matches import chunks_of, play_deals, seeded_deals
 from town_envs.arena.outputs import writable_file
 from town_envs.arena.progress import tell
 from town_envs.arena.reports import counted
-from town_envs.arena.rotation import MOST_GAMES, ruleset_of
+from town_envs.arena.rotation import MOST_GAMES, table_for
 from town_envs.core.checks import whole_number
-from town_envs.core.files import drafting
+from town_envs.core.files import drafting, unused
 from town_envs.core.game import Ruleset
 from town_envs.core.memory import require_memory
+from town_envs.core.signals import deferred_signals
 from town_envs.core.states import States
 
 Columns: TypeAlias = dict[str, np.ndarray]
@@ -30,10 +31,11 @@ Columns: TypeAlias = dict[str, np.ndarray]
 
 def collect(
     player: object,
-    game: str | Ruleset,
+    game: str | Ruleset | None = None,
     *,
     games: int = 1000,
     seed: int = 0,
+    sample: bool = False,
     out: str | Path | None = None,
     workers: int = 1,
     cluster: str | None = None,
@@ -45,7 +47,8 @@ def collect(
     With `out`, they stream to that `.npz` file, and are read from it when asked for. Players and
     other keywords are as in `evaluate`, whose deals are never among these.
     """
-    ruleset, agent = ruleset_of(game, options), as_agent(player)
+    agent = as_agent(player, sample=sample)
+    ruleset = table_for([agent], game, options)
     games, seed = whole_number("games", games, 1, MOST_GAMES), whole_number("seed", seed, 0)
     agent.check(ruleset)
     path = None if out is None else writable_file("out", out)
@@ -64,8 +67,36 @@ def collect(
             "seed": seed,
         }
         _stream(parts, path, origin, quiet)
-    stored: Mapping[str, np.ndarray] = np.load(path)
-    return stored
+    return _Stored(path)
+
+
+class _Stored(Mapping[str, np.ndarray]):
+    """A data set's file, opened for each array. Windows cannot replace a file that is open."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()
+        with np.load(self._path) as archive:
+            self._checksums = self._checksums_in(archive)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        with np.load(self._path) as archive:
+            if self._checksums_in(archive) != self._checksums:
+                raise ValueError(f"{self._path} now holds another data set")
+            array: np.ndarray = archive[name]
+            return array
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._checksums
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._checksums)
+
+    def __len__(self) -> int:
+        return len(self._checksums)
+
+    @staticmethod
+    def _checksums_in(archive: Any) -> dict[str, int]:
+        return {name: archive.zip.getinfo(f"{name}.npy").CRC for name in archive}
 
 
 class _Weighing(BatchedAgent):
@@ -124,14 +155,16 @@ def _stream(parts: Iterator[Columns], path: Path, origin: dict[str, Any], quiet:
     with contextlib.closing(_Spool(path.parent)) as spool:
         try:
             for part in parts:
-                spool.add(part)
+                with deferred_signals():
+                    spool.add(part)
         except BaseException:
             if spool.rows:
-                with contextlib.suppress(OSError):
+                with contextlib.suppress(OSError), deferred_signals():
                     unfinished = path.with_stem(f"{path.stem}-first-{spool.games}")
-                    tell(spool.pack(unfinished, origin), quiet=quiet)
+                    tell(spool.pack(unused(unfinished), origin), quiet=quiet)
             raise
-        tell(spool.pack(path, origin), quiet=quiet)
+        with deferred_signals():
+            tell(spool.pack(path, origin), quiet=quiet)
 
 
 class _Spool:

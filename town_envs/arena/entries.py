@@ -3,6 +3,7 @@
 import gzip
 import json
 import secrets
+import time
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +12,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from town_envs.agents import BatchedAgent
+from town_envs.agents import BatchedAgent, make_agent
 from town_envs.agents.outside import FunctionPlayer
+from town_envs.agents.registry import is_built_in
 from town_envs.arena.executor import Executor, open_executor
-from town_envs.arena.intervals import Spread, spread_interval
+from town_envs.arena.intervals import Spread, mean_interval, spread_interval
 from town_envs.arena.matches import chunks_of, seeded_deals
 from town_envs.arena.reports import FORMAT, Report, counted, with_interval
 from town_envs.arena.solo_benchmark import (
@@ -31,7 +33,8 @@ from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
 MOST_BYTES = 20_000_000
-SAMPLED_DEALS = 20
+SAMPLED_DEALS = 20  # at least
+SECONDS_TO_REPLAY = 60
 # How often a sound entry fails on fresh deals by bad luck.
 FALSE_ALARMS = 0.001
 
@@ -143,7 +146,7 @@ def verify(
     if checks[0].holds:
         checks.append(_figures_follow(entry))
     if checks[0].holds and agent is not None:
-        checks.append(_same_settings(entry, agent))
+        checks += _same_name(entry, agent), _same_settings(entry, agent)
         with open_executor(workers, cluster, quiet=quiet) as executor:
             checks.append(_same_decisions(entry, agent, seed, executor))
             checks.append(_as_good_afresh(entry, agent, deals, seed, executor))
@@ -186,6 +189,9 @@ def _replayed(entry: Entry) -> Check:
 def _figures_follow(entry: Entry) -> Check:
     summary = entry.summary()
     true = summary.to_dict()
+    plain = mean_interval(np.array(entry.scores))
+    if len(entry.ci95) == 2 and np.allclose(np.array(entry.ci95, float), plain):
+        true["ci95"] = entry.ci95  # Format 1 allows Student's interval with no least width.
     for key in _FIGURES:
         claimed, real = (np.array(value, float) for value in (getattr(entry, key), true[key]))
         if claimed.shape != real.shape or not np.allclose(claimed, real, 0, 1e-6, equal_nan=True):
@@ -193,6 +199,23 @@ def _figures_follow(entry: Entry) -> Check:
             return Check(False, f"the scores give a {key} of {true[key]}, not {claim}")
     mean = with_interval(summary.mean, summary.ci95, ".2f")
     return Check(True, f"the figures follow from the scores: {mean} tiles")
+
+
+def _same_name(entry: Entry, agent: BatchedAgent) -> Check:
+    """A built-in player is known by its name. Any other's may be a path on the entrant's disk."""
+    claimed, own = (name.partition("@")[0] for name in (entry.agent, agent.name))
+    if is_built_in(claimed) and "@" not in entry.agent:
+        try:
+            holds = make_agent(claimed, sample=entry.settings.get("sample") is True).identity(
+                RULESET
+            ) == agent.identity(RULESET)
+        except ValueError:
+            holds = False
+    elif is_built_in(claimed) or (is_built_in(own) and "weights_sha256" not in entry.settings):
+        holds = claimed == own
+    else:
+        return Check(True, f"the name {shown(entry.agent)} claims no built-in player")
+    return Check(holds, f"{agent.name} is {'not ' * (not holds)}the entry's {shown(entry.agent)}")
 
 
 def _same_settings(entry: Entry, agent: BatchedAgent) -> Check:
@@ -205,23 +228,9 @@ def _same_settings(entry: Entry, agent: BatchedAgent) -> Check:
 
 
 def _same_decisions(entry: Entry, agent: BatchedAgent, seed: int, executor: Executor) -> Check:
-    chance, count = np.random.default_rng(seed), len(entry.moves)
-    if isinstance(agent, FunctionPlayer):  # Its chance is seeded for a whole chunk.
-        whole = chunks_of(count)
-        sample = [whole[chance.integers(len(whole))]]
-    else:
-        picked = sorted(chance.permutation(count)[:SAMPLED_DEALS].tolist())
-        sample = [range(deal, deal + 1) for deal in picked]
-    parts = executor.map(
-        lambda deals: play_solo(agent, benchmark_deals(deals, entry.seed)), sample, label="sample"
-    )
-    again = {
-        deal: moves
-        for deals, part in zip(sample, parts, strict=True)
-        for deal, moves in zip(deals, part.moves, strict=True)
-    }
-    departing = [deal for deal, moves in again.items() if moves != entry.moves[deal]]
-    sampled = counted(len(again), "sampled deal")
+    again, machine = _played_again(entry, agent, seed, executor)
+    departing = sorted(deal for deal, moves in again.items() if moves != entry.moves[deal])
+    sampled = counted(len(again), "deal" if len(again) == len(entry.moves) else "sampled deal")
     if not departing:
         decisions = counted(sum(map(len, again.values())), "decision")
         return Check(True, f"{agent.name} makes the same {decisions} on {sampled}")
@@ -231,9 +240,39 @@ def _same_decisions(entry: Entry, agent: BatchedAgent, seed: int, executor: Exec
         f"{agent.name} plays otherwise on {len(departing)} of {sampled}, first at deal "
         f"{departing[0]}, move {turn}: action {ours}, not {theirs}"
     )
-    if parts[0].hardware != entry.hardware:
+    if machine != entry.hardware:
         finding += f" (the entry's {shown(entry.hardware)} may round differently)"
     return Check(False, finding)
+
+
+def _played_again(
+    entry: Entry, agent: BatchedAgent, seed: int, executor: Executor
+) -> tuple[dict[int, list[int]], str]:
+    """The moves of as many deals as the time allows, in random order; and the hardware."""
+    chance, count = np.random.default_rng(seed), len(entry.moves)
+    is_function = isinstance(agent, FunctionPlayer)  # Its chance is seeded for a whole chunk.
+    order = chunks_of(count) if is_function else [[deal] for deal in range(count)]
+    waiting = [order[index] for index in chance.permutation(len(order))]
+    again: dict[int, list[int]] = {}
+    began, size = time.monotonic(), 1 if is_function else SAMPLED_DEALS
+    while size and waiting:
+        sample, waiting, round_began = waiting[:size], waiting[size:], time.monotonic()
+        if not is_function:
+            deals = [deal for (deal,) in sample]
+            sample = [
+                deals[first::SAMPLED_DEALS] for first in range(min(len(deals), SAMPLED_DEALS))
+            ]
+        parts = executor.map(
+            lambda deals: play_solo(agent, benchmark_deals(deals, entry.seed)),
+            sample,
+            label="replay",
+        )
+        for deals, part in zip(sample, parts, strict=True):
+            again |= zip(deals, part.moves, strict=True)
+        now = time.monotonic()
+        affordable = size * max(began + SECONDS_TO_REPLAY - now, 0) / max(now - round_began, 1e-6)
+        size = int(min(8 * size, affordable))
+    return again, parts[0].hardware
 
 
 def _as_good_afresh(

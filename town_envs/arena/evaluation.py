@@ -17,15 +17,17 @@ from town_envs.arena.rotation import (
     Figures,
     MoveLog,
     Outcomes,
+    as_opponents,
     deals_for,
     names_of,
     opponents_for,
     play_rotations,
     rotated_seating,
-    ruleset_of,
+    table_for,
 )
 from town_envs.core.checks import whole_number
 from town_envs.core.game import Ruleset
+from town_envs.core.signals import deferred_signals
 from town_envs.records import Record
 
 
@@ -73,11 +75,13 @@ def _row(label: str, figures: Evaluation | Figures) -> list[str]:
 
 def evaluate(
     player: object,
-    game: str | Ruleset,
+    game: str | Ruleset | None = None,
     *,
     against: object = None,
     games: int = 1000,
     seed: int = 0,
+    sample: bool = False,
+    sample_opponents: bool = False,
     workers: int = 1,
     cluster: str | None = None,
     record: str | os.PathLike[str] | None = None,
@@ -89,11 +93,12 @@ def evaluate(
     A player is an agent's name, an agent object, or a function `(observations, action_masks) ->
     actions`. `against` may list one for each other seat, in the order that they move after it.
     `games` is rounded up to whole deals, `record` is a folder to save every game in, and other
-    keywords are the game's options.
+    keywords are the game's options. A checkpoint supplies the game and options that are left out.
     """
-    ruleset, agent = ruleset_of(game, options), as_agent(player)
+    agent, named = as_agent(player, sample=sample), as_opponents(against, sample=sample_opponents)
+    ruleset = table_for([agent, *named], game, options)
     deals, seats = deals_for(games, ruleset), ruleset.num_players
-    seed, opponents = whole_number("seed", seed, 0), opponents_for(against, ruleset)
+    seed, opponents = whole_number("seed", seed, 0), opponents_for(named, ruleset)
     agent.check(ruleset)
     request: dict[str, Any] = {
         "agent": agent.name,
@@ -113,7 +118,8 @@ def evaluate(
         for index, (part, records) in executor.as_finished(play, chunks, label=agent.name):
             parts[index] = part
             if folder is not None:
-                folder.save(chunks[index].start * seats, records)
+                with deferred_signals():
+                    folder.save(chunks[index].start * seats, records)
 
     outcomes = Outcomes.joined([parts[index] for index in range(len(chunks))])
     result = Evaluation(

@@ -1,10 +1,11 @@
 """What a time was measured on."""
 
 import functools
-import os
 import platform
 import re
 from pathlib import Path
+
+import loky
 
 
 def processor() -> str:
@@ -15,4 +16,4 @@ def processor() -> str:
 
 @functools.cache
 def hardware() -> str:
-    return f"{os.cpu_count()} cores of {processor()}, {platform.system()}"
+    return f"{loky.cpu_count()} cores of {processor()}, {platform.system()}"

@@ -21,18 +21,21 @@ class Spread(NamedTuple):
     freedom: int
 
     @classmethod
-    def of(cls, values: np.ndarray) -> Self:
-        count = len(values)
-        return cls(float(values.var(ddof=1)) / count if count > 1 else math.inf, count - 1)
+    def of(cls, values: np.ndarray, step: float = 0.0) -> Self:
+        """`step` is how far a deal unlike the others would lie from them.
+
+        Values that come in steps often all agree in a small sample, and then show no variance. It
+        is taken to be no less than two such deals give, which is about the rule of three.
+        """
+        if (count := len(values)) < 2:
+            return cls(math.inf, 0)
+        variance = max(float(values.var(ddof=1)), 2 * step**2 / (count - 1))
+        return cls(variance / count, count - 1)
 
 
-def mean_interval(values: np.ndarray) -> Interval:
+def mean_interval(values: np.ndarray, step: float = 0.0) -> Interval:
     """Student's interval for the mean. One value alone bounds nothing."""
-    if len(values) < 2:
-        return -math.inf, math.inf
-    mean = float(values.mean())
-    reach = _student(len(values) - 1) * float(values.std(ddof=1)) / math.sqrt(len(values))
-    return mean - reach, mean + reach
+    return spread_interval(float(values.mean()), [Spread.of(values, step)])
 
 
 def spread_interval(mean: float, spreads: Sequence[Spread], tail: float = TAIL) -> Interval:

@@ -46,7 +46,9 @@ class Played(NamedTuple):
         return win_shares(self.ranks)
 
 
-def seeded_deals(seed: int, deals: range, rotations: int = 1, purpose: str = "evaluation") -> Deals:
+def seeded_deals(
+    seed: int, deals: Sequence[int], rotations: int = 1, purpose: str = "evaluation"
+) -> Deals:
     """The games of some of a seed's deals, each deal `rotations` times running."""
     deal = np.repeat(np.array(deals, np.int64), rotations)
     rotation = np.tile(np.arange(rotations), len(deals))

@@ -13,6 +13,9 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection
 from types import ModuleType
+from typing import Any
+
+from town_envs.core.signals import STOP_SIGNALS, Interrupted, deferred_signals
 
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -21,19 +24,10 @@ _THREAD_LIMITS = (
     "VECLIB_MAXIMUM_THREADS",
 )
 _MOST_ON_WINDOWS = 61
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 # In a worker.
 _is_busy = False
 _asked_to_stop = threading.Event()
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM ended a graceful run, after every running chunk had ended."""
-
-    def __init__(self, signal_number: int) -> None:
-        super().__init__(signal_number)
-        self.signal_number = signal_number
 
 
 class Processes:
@@ -82,7 +76,7 @@ def start_processes(count: int, *, graceful: bool = False) -> Iterator[Processes
     stop_line, stop_end = context.Pipe(duplex=False)
     lines = lifeline, stop_line if graceful else None
     pool = ProcessPoolExecutor(count, context, initializer=_follow, initargs=lines)
-    requests = _stop_requests(stop_end, _STOP_SIGNALS if graceful else ())
+    requests: Any = deferred_signals(stop_end.close) if graceful else contextlib.nullcontext([])
     with lifeline, held_end, stop_line, stop_end, requests as signals:
         try:
             yield Processes(pool, count, signals)
@@ -91,27 +85,6 @@ def start_processes(count: int, *, graceful: bool = False) -> Iterator[Processes
             raise
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-@contextlib.contextmanager
-def _stop_requests(stop_end: Connection, numbers: tuple[int, ...]) -> Iterator[list[int]]:
-    """Collects these signals, and tells the workers by closing their pipe."""
-    signals: list[int] = []
-
-    def note(number: int, _: object) -> None:
-        signals.append(number)
-        if len(signals) == 1:
-            stop_end.close()
-        elif len(signals) > 2:
-            raise KeyboardInterrupt
-
-    is_main = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.signal(number, note) for number in numbers if is_main}
-    try:
-        yield signals
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
 
 
 @contextlib.contextmanager
@@ -142,7 +115,7 @@ def _follow(lifeline: Connection, stop_line: Connection | None) -> None:
     else:
         if hasattr(signal, "pthread_sigmask"):  # A terminal's Ctrl-C would otherwise count twice.
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        for number in _STOP_SIGNALS:
+        for number in STOP_SIGNALS:
             signal.signal(number, _interrupt_chunk)
         _when_cut(stop_line, _ask_to_stop)
     _when_cut(lifeline, lambda: os._exit(1))

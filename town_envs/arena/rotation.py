@@ -9,10 +9,10 @@ import numpy as np
 from town_envs.agents import BatchedAgent, as_agent
 from town_envs.arena.intervals import Interval, bounded_interval, mean_interval
 from town_envs.arena.matches import Played, Watcher, play_deals, seeded_deals
-from town_envs.core.checks import whole_number
+from town_envs.core.checks import shown, whole_number
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.states import States
-from town_envs.games import find_game
+from town_envs.games import GAMES, find_game
 
 MOST_GAMES = 100_000_000
 
@@ -38,6 +38,11 @@ class Outcomes(NamedTuple):
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
+    @property
+    def step(self) -> float:
+        """Between two results: a point in a solo game, and otherwise from a loss to a win."""
+        return 1 if self.returns.shape[1] == 1 else 2
+
     def of_the_opponent(self) -> "Outcomes":
         """The same games from the other side of a table of two."""
         return Outcomes(-self.returns[:, ::-1], 1 - self.wins[:, ::-1], 1 - self.ahead[:, ::-1])
@@ -47,15 +52,29 @@ class Outcomes(NamedTuple):
         returns, wins = self.returns[:, columns].mean(axis=1), self.wins[:, columns].mean(axis=1)
         mean = float(returns.mean())
         if self.returns.shape[1] == 1:
-            return Figures(mean, mean_interval(returns), None, None)
+            return Figures(mean, mean_interval(returns, self.step), None, None)
         win_rate = float(wins.mean())
         return Figures(mean, bounded_interval(returns, -1, 1), win_rate, bounded_interval(wins))
 
 
-def ruleset_of(game: str | Game | Ruleset, options: dict[str, Any]) -> Ruleset:
+def table_for(
+    agents: Sequence[BatchedAgent], game: str | Game | Ruleset | None, options: dict[str, Any]
+) -> Ruleset:
+    """The game asked for. What is left unsaid comes from the first trained player of that game."""
     if isinstance(game, Ruleset):
         return game.changed(**options)
-    return find_game(game).ruleset(**options)
+    asked = None if game is None else find_game(game)
+    known = (agent.trained_on for agent in agents)
+    ruleset = next((one for one in known if one and asked in (None, one.game)), None)
+    if ruleset is None:
+        if asked is None:
+            choices = ", ".join(dict.fromkeys(one.name for one in GAMES))
+            raise ValueError(
+                f"say which game ({choices}), with --game on the command line: only a checkpoint "
+                f"knows its own, and {shown(agents[0].name)} is not one"
+            )
+        ruleset = asked.ruleset()
+    return ruleset.changed(**options)
 
 
 def deals_for(games: object, ruleset: Ruleset) -> int:
@@ -63,24 +82,29 @@ def deals_for(games: object, ruleset: Ruleset) -> int:
     return -(-whole_number("games", games, 1, MOST_GAMES) // ruleset.num_players)
 
 
-def opponents_for(against: object, ruleset: Ruleset) -> list[BatchedAgent]:
+def as_opponents(against: object, *, sample: bool = False) -> list[BatchedAgent]:
+    """The agents that `against` names: none, one, or a list."""
+    if isinstance(against, list | tuple) and not against:
+        raise ValueError("against has 0 players: leave it out, or name one for each other seat")
+    given = against if isinstance(against, list | tuple) else [against] * (against is not None)
+    return [as_agent(player, sample=sample) for player in given]
+
+
+def opponents_for(given: Sequence[BatchedAgent], ruleset: Ruleset) -> list[BatchedAgent]:
     """One agent for all the other seats, or one for each; none in a solo game."""
     others = ruleset.num_players - 1
     if not others:
-        if against is not None:
+        if given:
             raise ValueError(
                 f"{ruleset.game.name} is played alone: there is no one to play against"
             )
         return []
-    given = (
-        against if isinstance(against, list | tuple) else ["greedy" if against is None else against]
-    )
-    if len(given) not in (1, others):
+    opponents = list(given) or [as_agent("greedy")]
+    if len(opponents) not in (1, others):
         raise ValueError(
             f"against has {len(given)} players, and a table of {ruleset.num_players} takes one "
             f"for each other seat ({others}), or one for them all"
         )
-    opponents = [as_agent(player) for player in given]
     for opponent in opponents:
         opponent.check(ruleset)
     return opponents

@@ -14,7 +14,7 @@ from town_envs.arena.intervals import Interval
 from town_envs.arena.matches import chunks_of
 from town_envs.arena.ratings import elo_intervals, elo_ratings
 from town_envs.arena.reports import Report, counted, distinct, game_title, table, with_interval
-from town_envs.arena.rotation import Figures, Outcomes, deals_for, play_rotations, ruleset_of
+from town_envs.arena.rotation import Figures, Outcomes, deals_for, play_rotations, table_for
 from town_envs.core.chance import seed_key
 from town_envs.core.checks import shown, whole_number
 from town_envs.core.game import Ruleset
@@ -69,10 +69,11 @@ class Tournament(Report):
 
 def tournament(
     players: Iterable[object] | Mapping[str, object],
-    game: str | Ruleset,
+    game: str | Ruleset | None = None,
     *,
     games: int = 1000,
     seed: int = 0,
+    sample: bool = False,
     workers: int = 1,
     cluster: str | None = None,
     quiet: bool = False,
@@ -82,12 +83,12 @@ def tournament(
 
     Players are as in `evaluate`, and other keywords are the game's options.
     """
-    ruleset, seed = ruleset_of(game, options), whole_number("seed", seed, 0)
+    entrants = _entrants(players, sample)
+    names, agents = list(entrants), list(entrants.values())
+    ruleset, seed = table_for(agents, game, options), whole_number("seed", seed, 0)
     deals, seats = deals_for(games, ruleset), ruleset.num_players
     if seats == 1:
         raise ValueError(f"{ruleset.game.name} is played alone: compare players on the benchmark")
-    entrants = _entrants(players)
-    names, agents = list(entrants), list(entrants.values())
     for agent in agents:
         agent.check(ruleset)
 
@@ -121,13 +122,14 @@ def tournament(
     )
 
 
-def _entrants(players: object) -> dict[str, BatchedAgent]:
+def _entrants(players: object, sample: bool) -> dict[str, BatchedAgent]:
     if isinstance(players, str) or not isinstance(players, Iterable):
         raise ValueError(f"players must be a list, or a dict by name, not {shown(players)}")
     if isinstance(players, Mapping):
-        named = [(str(name), as_agent(player)) for name, player in players.items()]
+        named = [(str(name), as_agent(player, sample=sample)) for name, player in players.items()]
     else:
-        named = [(agent.name, agent) for agent in map(as_agent, players)]
+        agents = [as_agent(player, sample=sample) for player in players]
+        named = [(agent.name, agent) for agent in agents]
     if len(named) < 2:
         raise ValueError(f"a tournament needs at least two players, not {len(named)}")
     return distinct(named)

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -24,6 +25,7 @@ from town_envs.arena.rotation import MoveLog
 from town_envs.core.checks import whole_number
 from town_envs.core.files import write_whole
 from town_envs.core.game import Ruleset
+from town_envs.core.signals import deferred_signals
 from town_envs.core.states import States
 from town_envs.games import find_game
 
@@ -90,6 +92,7 @@ def benchmark(
     *,
     deals: int = DEALS,
     seed: int = 0,
+    sample: bool = False,
     entry: str | os.PathLike[str] | None = None,
     workers: int = 1,
     cluster: str | None = None,
@@ -100,7 +103,7 @@ def benchmark(
     Players are as in `evaluate`. `entry` is a file for the result with every move, which
     `town verify` checks.
     """
-    agent, seed = as_agent(player), whole_number("seed", seed, 0)
+    agent, seed = as_agent(player, sample=sample), whole_number("seed", seed, 0)
     chunks = chunks_of(whole_number("deals", deals, 1, DEALS))
     agent.check(RULESET)
     settings = agent.settings(RULESET)
@@ -117,8 +120,9 @@ def benchmark(
         hardware="; ".join(sorted(set(machines))),
     )
     if path is not None:
-        _save_entry(path, result, [game for part in moves for game in part])
-        tell(f"saved the entry in {path}", quiet=quiet)
+        with deferred_signals():
+            _save_entry(path, result, [game for part in moves for game in part])
+            tell(f"saved the entry in {path}", quiet=quiet)
     return result
 
 
@@ -132,7 +136,7 @@ def _save_entry(path: Path, result: Benchmark, moves: list[list[int]]) -> None:
         raise UnsavedError.after(result, f"the entry was not saved: {error}") from None
 
 
-def benchmark_deals(deals: range, seed: int = 0) -> Deals:
+def benchmark_deals(deals: Sequence[int], seed: int = 0) -> Deals:
     fixed = seeded_deals(0, deals, purpose=NAME).keys
     return seeded_deals(seed, deals, purpose=NAME)._replace(keys=fixed)
 
@@ -145,7 +149,7 @@ def summarise(name: str, scores: np.ndarray, seconds: float, seed: int = 0) -> B
         seed=seed,
         games=len(scores),
         mean=float(scores.mean()),
-        ci95=mean_interval(scores),
+        ci95=mean_interval(scores, step=1),
         share_30=float(good.mean()),
         share_30_ci95=bounded_interval(good),
         share_36=float(full.mean()),

@@ -46,6 +46,8 @@ def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
 
     @functools.cache
     def compiled_for(game: "Game", *variant: Any) -> Kernel:
+        if numba.config.DISABLE_JIT:
+            raise ValueError("the games exist only as compiled code: unset NUMBA_DISABLE_JIT")
         function = build(game, *variant)
         ingredients = Ingredients([function], _files_of_added(game))
         spelled = [part.__name__ if isinstance(part, ModuleType) else part for part in variant]

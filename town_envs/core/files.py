@@ -1,7 +1,9 @@
 """Writing files and folders that appear whole or not at all."""
 
 import contextlib
+import itertools
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -18,7 +20,7 @@ def drafting(path: Path) -> Iterator[Path]:
     """
     # A link's target is replaced, not the link.
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}{DRAFT_SUFFIX}")
+    draft = draft_of(target)
     try:
         yield draft
         for file in draft.rglob("*") if draft.is_dir() else [draft]:
@@ -31,6 +33,10 @@ def drafting(path: Path) -> Iterator[Path]:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         discard(draft)
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}{DRAFT_SUFFIX}")
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -46,7 +52,14 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def is_draft(path: Path) -> bool:
     """Whether this is what a writer that was killed left behind."""
-    return path.name.startswith(".") and DRAFT_SUFFIX in path.name
+    ours = r".*\.[0-9a-f]{8}|step_\d+|config\.yaml|progress\.csv"  # The last three are format 1's.
+    return re.fullmatch(rf"\.({ours})\{DRAFT_SUFFIX}\d*", path.name, re.DOTALL) is not None
+
+
+def unused(path: Path) -> Path:
+    """The path, or if it is taken the first free one of `NAME-2`, `NAME-3`, …"""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(free for free in itertools.chain([path], numbered) if not free.exists())
 
 
 def discard(path: Path) -> None:

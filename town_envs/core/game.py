@@ -54,6 +54,7 @@ class Observation(Protocol):
     Two optional constants are for speed. `WRITE_ONLY = True` says that `observe` only sets single
     values and calls `write_bits`, so that it can write uint8 directly. `ALWAYS_WRITTEN` is the
     number of values at the start that it always sets, and that need no zeroing.
+    If an observation can be cut short and still be whole, `shorter_sizes(options)` says where.
     """
 
     HIDDEN: Layout
@@ -183,6 +184,14 @@ class Ruleset:
     @cached_property
     def layout(self) -> Layout:
         return self.game.observation.layout(self.options)
+
+    @cached_property
+    def observation_sizes(self) -> list[int]:
+        """The observation's size, after those of its starts that a network may have learnt from."""
+        shorter: list[int] = getattr(self.game.observation, "shorter_sizes", lambda _: [])(
+            self.options
+        )
+        return [*shorter, self.layout.size]
 
     @cached_property
     def state_layout(self) -> Layout:

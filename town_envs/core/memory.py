@@ -1,12 +1,13 @@
 """Refusing work that would not fit in memory, before any of it is allocated."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 
 from town_envs.core.game import Ruleset
 
 _ALWAYS_FITS = 100_000_000
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # Each limit on a process, and the field of psutil's `memory_info` that counts toward it.
 _PROCESS_LIMITS = {"RLIMIT_AS": "vms", "RLIMIT_DATA": "data"}
 
@@ -44,8 +45,7 @@ def _figure(number: Decimal, precision: str) -> str:
 def _available() -> int:
     import psutil  # Only large batches pay for this import.
 
-    limits = [Path(path).read_text().strip() for path in _CONTAINER_LIMITS if Path(path).exists()]
-    room = [psutil.virtual_memory().available, *(int(text) for text in limits if text.isdigit())]
+    room = [psutil.virtual_memory().available, *_cgroup_limits()]
     process = psutil.Process()
     for name, used in _PROCESS_LIMITS.items():
         if hasattr(psutil, name):  # Linux and FreeBSD enforce these.
@@ -53,3 +53,15 @@ def _available() -> int:
             if limit != psutil.RLIM_INFINITY:
                 room.append(max(limit - getattr(process.memory_info(), used), 0))
     return int(min(room))
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Of our control group and each above it. psutil and Dask read at most the topmost."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []:
+        _, controller, group = line.split(":", 2)
+        name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)
+        own = Path(group.lstrip("/"))
+        for level in (own, *own.parents) if name else ():
+            path = _CGROUPS / controller / level / str(name)
+            if path.exists() and (text := path.read_text().strip()).isdigit():
+                yield int(text)

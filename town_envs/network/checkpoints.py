@@ -11,21 +11,23 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from town_envs.core.checks import shown
-from town_envs.core.files import drafting
+from town_envs.core.files import drafting, write_whole
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
 from town_envs.network.layers import Arrays
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DESCRIPTION, WEIGHTS, RESUME = "checkpoint.json", "weights.safetensors", "resume.safetensors"
 MOST_JSON_BYTES = 100_000
+
+CONFIG, CHECKPOINTS = "config.yaml", "checkpoints"  # in a run's folder
 MOST_TENSOR_BYTES = 2_000_000_000
 MOVES, MLP = "moves", "mlp"
 
@@ -54,6 +56,11 @@ class Description(_Frozen):
     options: dict[str, Any]
     policy: Design | None  # None for a class of the user's own that was not registered
     policy_class: str | None = None  # its name, for messages; it is never imported
+    # The next three are None before format 3.
+    observation_size: int | None = Field(None, ge=1)
+    player_counts: list[int] | None = None  # the table sizes that it was trained on
+    optimizer: str | None = None
+    players: dict[str, dict[str, Any]] = {}  # the settings of each player that the run names
     algorithm: str = "ppo"
     ppo: dict[str, Any]
     steps: int = Field(ge=0)
@@ -63,6 +70,16 @@ class Description(_Frozen):
     cpu_seconds: float = Field(0, ge=0)
     score: float | None = None  # in the run's periodic evaluation
     sha256: dict[str, str] = {}  # of each tensor file; format 1 has none
+
+
+class TrainedOn(NamedTuple):
+    ruleset: Ruleset
+    observation_size: int  # the network reads this much of the start of an observation
+    player_counts: tuple[int, ...] = ()  # none, if any will do
+
+    @classmethod
+    def all_of(cls, ruleset: Ruleset) -> "TrainedOn":
+        return cls(ruleset, ruleset.layout.size)
 
 
 @dataclass(frozen=True)
@@ -80,6 +97,23 @@ class Checkpoint:
             kind = NewerFormatError if isinstance(error, NewerFormatError) else ValueError
             raise kind(f"{folder / DESCRIPTION}: {error}") from None
         return cls(folder, description, ruleset)
+
+    @property
+    def trained_on(self) -> TrainedOn:
+        description, ruleset = self.description, self.ruleset
+        counts = description.player_counts or self._player_counts_of_run() or [ruleset.num_players]
+        size = description.observation_size or ruleset.observation_sizes[0]
+        return TrainedOn(ruleset, size, tuple(counts))
+
+    def _player_counts_of_run(self) -> list[int]:
+        """Before format 3, only the run's config had them."""
+        from ruamel.yaml import YAML, YAMLError
+
+        try:
+            config = YAML(typ="safe").load(self.folder.resolve().parents[1] / CONFIG)
+            return sorted(map(int, config["self_play"]["player_counts"]))
+        except (OSError, YAMLError, LookupError, TypeError, ValueError):
+            return []
 
     def weights(self) -> Arrays:
         weights, design = self.arrays(WEIGHTS), self.description.policy
@@ -104,7 +138,9 @@ class Checkpoint:
         has_checksums = self.description.format_version > 1
         if has_checksums and sha256(content) != self.description.sha256.get(name):
             raise ValueError(f"{path} is damaged: its checksum is not the one in {DESCRIPTION}")
-        if not all(np.isfinite(array).all() for array in arrays.values()):
+        design = self.description.policy
+        is_ours = design is not None and design.kind in (MOVES, MLP)  # Others may mask with -inf.
+        if is_ours and not all(np.isfinite(array).all() for array in arrays.values()):
             raise ValueError(f"{path} is damaged: it holds numbers that are not finite")
         return arrays
 
@@ -167,7 +203,7 @@ def _description_in(path: Path) -> Description:
 
 
 def write_checkpoint(folder: Path, description: Description, files: Mapping[str, Arrays]) -> None:
-    """The folder appears whole or not at all, and never in the place of another checkpoint."""
+    """It appears whole or not at all, and never in the place of anything else."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{folder} already exists, and a checkpoint never replaces anything")
     contents = {name: safetensors.numpy.save(arrays) for name, arrays in files.items()}
@@ -177,6 +213,10 @@ def write_checkpoint(folder: Path, description: Description, files: Mapping[str,
     for name, content in contents.items():
         if len(content) > (most := MOST_JSON_BYTES if name == DESCRIPTION else MOST_TENSOR_BYTES):
             raise ValueError(f"{folder / name} could not be read back: it is over {most:,} bytes")
+    if folder.exists():  # It may be a shell's current folder, so it is filled and not replaced.
+        for name, content in contents.items():
+            write_whole(folder / name, content)
+        return
     folder.parent.mkdir(parents=True, exist_ok=True)
     with drafting(folder) as draft:
         draft.mkdir()

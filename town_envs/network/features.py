@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from town_envs.api.inspecting import ruleset_in
 from town_envs.core.checks import whole_number
 from town_envs.core.compiling import Kernel, State, kernel
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.layout import Layout
 from town_envs.core.state import count_moves, list_moves
 from town_envs.core.states import blank_state
-from town_envs.games import find_game
 from town_envs.network.scorer import describe
 
 
@@ -55,22 +55,30 @@ class Described(NamedTuple):
 
 
 @functools.cache
-def features_of(game: Game, version: int) -> Any:
+def newest_version(game: Game) -> int:
     count = next(n for n in itertools.count() if not game.has_module(f"features_v{n}"))
     if not count:
         raise ValueError(
             f"{game.name} has no features_v0.py, so its moves cannot be described: "
             "the policy mlp does without"
         )
+    return count - 1
+
+
+@functools.cache
+def features_of(game: Game, version: int) -> Any:
     name = f"the version of the features of {game.name}"
-    return game.module(f"features_v{whole_number(name, version, 0, count - 1)}")
+    return game.module(f"features_v{whole_number(name, version, 0, newest_version(game))}")
 
 
 def move_features(
-    game: str | Game, observations: np.ndarray, *, version: int = 0, **options: Any
+    game: Any, observations: np.ndarray, *, version: int = 0, **options: Any
 ) -> MoveFeatures:
-    """Every legal move of the seat to move, described by the position that it leads to."""
-    ruleset = find_game(game).ruleset(**options)
+    """Every legal move of the seat to move, described by its afterstate.
+
+    `game` is the environment or batch that the observations came from, or its name and `options`.
+    """
+    ruleset = ruleset_in(game, **options)
     features = features_of(ruleset.game, whole_number("version", version, 0))
     views, counts = restored(ruleset, observations)
     shape = len(views), counts.max(initial=0)
@@ -82,6 +90,8 @@ def move_features(
 def restored(ruleset: Ruleset, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The view that each observation shows, and its number of legal moves."""
     given = np.asarray(observations)
+    if given.ndim == 2 and given.shape[1] in ruleset.observation_sizes[:-1]:
+        given = np.pad(given, ((0, 0), (0, ruleset.layout.size - given.shape[1])))
     if given.shape[1:] != (ruleset.layout.size,):
         raise ValueError(
             f"expected observations of shape (n, {ruleset.layout.size}), not {given.shape}"

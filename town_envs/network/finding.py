@@ -7,9 +7,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from town_envs.network.checkpoints import DESCRIPTION, RESUME, Checkpoint, NewerFormatError
-
-CONFIG, CHECKPOINTS = "config.yaml", "checkpoints"
+from town_envs.network.checkpoints import (
+    CHECKPOINTS,
+    CONFIG,
+    DESCRIPTION,
+    RESUME,
+    Checkpoint,
+    NewerFormatError,
+)
 
 
 class RunCheckpoints:

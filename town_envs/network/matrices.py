@@ -8,9 +8,10 @@ does not depend on its batch.
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
 from numba.np.arrayobj import populate_array
 
@@ -19,7 +20,8 @@ from town_envs.core.compiling import Function
 LANES = 16  # Every layer's width is padded to a multiple of this.
 
 # The widest tiles whose sums and operands fit in the registers. They change no result.
-_TALL_TILE, _SHORT_TILE = (64, 64) if binding.get_host_cpu_features().get("avx512f") else (16, 32)
+_TARGETS_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_TALL_TILE, _SHORT_TILE = (64, 64) if "+avx512f" in _TARGETS_FEATURES else (16, 32)
 
 
 def numeric(function: Function) -> Function:

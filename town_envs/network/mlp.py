@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from town_envs.core.compiling import State, compiled
+from town_envs.core.game import Ruleset
 from town_envs.core.state import list_moves
 from town_envs.network.layers import (
     BELOW,
-    INPUTS,
     OUTPUTS,
     Arrays,
     Network,
@@ -46,9 +46,9 @@ def build(arrays: Arrays, inputs: int, actions: int, *, uses_tanh: bool = True) 
     return Network(*pack(arrays, actor + critic), len(actor), uses_tanh, 1.0)
 
 
-def work_for(network: Network, action_count: int) -> Work:
-    layers = network.layers
-    return new_work(action_count, (1, layers[0, INPUTS]), layers[:, OUTPUTS].sum())
+def work_for(network: Network, ruleset: Ruleset) -> Work:
+    units = network.layers[:, OUTPUTS].sum()
+    return new_work(ruleset.action_count, (1, ruleset.layout.size), units)
 
 
 @numeric

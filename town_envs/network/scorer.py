@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from town_envs.core.compiling import State, compiled
+from town_envs.core.game import Ruleset
 from town_envs.core.scratch import copy_of
 from town_envs.core.state import list_moves, seat_after
 from town_envs.network.layers import (
@@ -61,9 +62,11 @@ def build(arrays: Arrays, widths: Sequence[int], *, solo: bool) -> Network:
     return Network(*pack(unbiased, names), len(names), False, SOLO_VALUE_SCALE if solo else 1.0)
 
 
-def work_for(network: Network, action_count: int) -> Work:
-    rows, layers = action_count + 1, network.layers
-    return new_work(action_count, (rows, layers[0, INPUTS]), rows * layers[:, OUTPUTS].sum())
+def work_for(network: Network, ruleset: Ruleset) -> Work:
+    rows, layers = ruleset.action_count + 1, network.layers
+    return new_work(
+        ruleset.action_count, (rows, layers[0, INPUTS]), rows * layers[:, OUTPUTS].sum()
+    )
 
 
 @compiled

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from town_envs.core.game import Game, Ruleset
+from town_envs.games import GAMES
 from town_envs.network import mlp, scorer
-from town_envs.network.checkpoints import MLP, MOVES, Checkpoint, Design, sha256
+from town_envs.network.checkpoints import MLP, MOVES, Checkpoint, Design, TrainedOn, sha256
 from town_envs.network.features import features_of
 from town_envs.network.layers import INPUTS, TRUE_OUTPUTS, Arrays, Network, Work
 from town_envs.network.stock_zip import read_zip, refusal
@@ -21,20 +24,26 @@ KINDS = (MOVES, MLP)
 class Trained:
     network: Network
     design: Design
-    ruleset: Ruleset | None  # None for a zip, which names no game
+    trained_on: TrainedOn | None  # None for a zip, which names no game
     checksum: str
 
     @classmethod
-    def of(cls, arrays: Arrays, design: Design, ruleset: Ruleset, checksum: str = "") -> "Trained":
+    def of(
+        cls, arrays: Arrays, design: Design, trained_on: TrainedOn, checksum: str = ""
+    ) -> "Trained":
         """From torch's `state_dict`, as arrays."""
+        ruleset = trained_on.ruleset
         if design.kind == MLP:
             uses_tanh = design.kwargs.get("activation_fn") != "ReLU"
-            network = mlp.build(arrays, *shape_of(ruleset), uses_tanh=uses_tanh)
+            shape = trained_on.observation_size, ruleset.action_count
+            network = mlp.build(arrays, *shape, uses_tanh=uses_tanh)
         else:
             width = features_of(ruleset.game, design.features).LAYOUT.size
             widths = [width, *design.net_arch, scorer.head_count(design.rival_values)]
             network = scorer.build(arrays, widths, solo=ruleset.game.is_solo)
-        return cls(network, design, ruleset, checksum or sha256(network.weights.tobytes()))
+        if not np.isfinite(network.weights).all():
+            raise ValueError("the network's weights are not all finite")
+        return cls(network, design, trained_on, checksum or sha256(network.weights.tobytes()))
 
     @classmethod
     def in_checkpoint(cls, checkpoint: Checkpoint) -> "Trained":
@@ -45,7 +54,7 @@ class Trained:
                 f"{' and '.join(KINDS)} networks run in compiled code"
             )
         try:
-            return cls.of(weights, design, checkpoint.ruleset, checkpoint.checksum())
+            return cls.of(weights, design, checkpoint.trained_on, checkpoint.checksum())
         except ValueError as error:
             raise checkpoint.misfit(error) from None
 
@@ -66,10 +75,17 @@ class Trained:
         layers = self.network.layers
         return int(layers[0, INPUTS]), int(layers[self.network.policy_layers - 1, TRUE_OUTPUTS])
 
+    @property
+    def ruleset(self) -> Ruleset | None:
+        """What it was trained on; for a zip, the game whose default options give its shape."""
+        if self.trained_on is not None:
+            return self.trained_on.ruleset
+        return ruleset_shaped(self.shape)
+
     def check(self, name: str, ruleset: Ruleset) -> None:
-        if self.ruleset is not None:
-            check_can_play(name, self.design.kind, self.ruleset, ruleset)
-        elif self.shape != shape_of(ruleset):
+        if self.trained_on is not None:
+            check_can_play(name, self.design.kind, self.trained_on, ruleset)
+        elif not fits(self.shape, ruleset):
             raise ValueError(_wrong_shape(name, self.shape, ruleset))
 
     def modules(self, game: Game) -> tuple[Any, Any]:
@@ -79,9 +95,9 @@ class Trained:
     def work(self, ruleset: Ruleset) -> Work:
         """Working memory for the calling thread."""
         kept: dict[Any, Work] = vars(_per_thread)
-        key = self.network.layers.tobytes(), ruleset.action_count
+        key = self.network.layers.tobytes(), ruleset.action_count, ruleset.layout.size
         if key not in kept:
-            kept[key] = self.modules(ruleset.game)[0].work_for(self.network, ruleset.action_count)
+            kept[key] = self.modules(ruleset.game)[0].work_for(self.network, ruleset)
         return kept[key]
 
 
@@ -93,25 +109,34 @@ def _modules(game: Game, kind: str, features: int) -> tuple[Any, Any]:
     return (mlp, game.observation) if kind == MLP else (scorer, features_of(game, features))
 
 
-def shape_of(ruleset: Ruleset) -> tuple[int, int]:
-    return ruleset.layout.size, ruleset.action_count
+def fits(shape: tuple[Any, ...], ruleset: Ruleset) -> bool:
+    """Whether a network of so many inputs and actions can play under these options."""
+    return shape in [(size, ruleset.action_count) for size in ruleset.observation_sizes]
 
 
-def check_can_play(name: str, kind: str | None, trained_on: Ruleset, ruleset: Ruleset) -> None:
+def ruleset_shaped(shape: tuple[Any, ...]) -> Ruleset | None:
+    return next((game.ruleset() for game in GAMES if fits(shape, game.ruleset())), None)
+
+
+def check_can_play(name: str, kind: str | None, trained_on: TrainedOn, ruleset: Ruleset) -> None:
     """A `moves` network plays under any options; others need the sizes that they know."""
-    if ruleset.game != trained_on.game:
-        raise ValueError(f"{name} was trained on {trained_on.game.id}, not {ruleset.game.id}")
-    if kind == MOVES or ruleset == trained_on:
+    own, size, counts = trained_on
+    if ruleset.game != own.game:
+        raise ValueError(f"{name} was trained on {own.game.id}, not {ruleset.game.id}")
+    if kind == MOVES:
         return
-    then, now = trained_on.option_values(), ruleset.option_values()
+    then, now = own.option_values(), ruleset.option_values()
     changed = [key for key in then if then[key] != now[key] and key != "num_players"]
-    changes = "; ".join(f"{key}={then[key]}, not {now[key]}" for key in changed)
-    if shape_of(trained_on) != shape_of(ruleset):
-        fault = _wrong_shape(name, shape_of(trained_on), ruleset)
-        raise ValueError(f"{fault}. It was trained with {changes}" if changes else fault)
+    changes = [f"{key}={then[key]}, not {now[key]}" for key in changed]
+    if not fits((size, own.action_count), ruleset):
+        fault = _wrong_shape(name, (size, own.action_count), ruleset)
+        raise ValueError(f"{fault}. It was trained with {'; '.join(changes)}" if changes else fault)
+    if counts and ruleset.num_players not in counts:
+        changes.append(f"num_players={' or '.join(map(str, counts))}, not {ruleset.num_players}")
     if changes:
         warnings.warn(
-            f"{name} plays by the rules that it was trained with: {changes}", stacklevel=2
+            f"{name} plays by the rules that it was trained with: {'; '.join(changes)}",
+            stacklevel=2,
         )
 
 

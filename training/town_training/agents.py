@@ -3,10 +3,8 @@
 from typing import Any
 
 from town_envs.agents import BatchedAgent, make_agent
-from town_envs.agents.registry import Name, checkpoint_named, is_known_name, trained_on
-from town_envs.core.checks import shown
-from town_envs.core.game import Ruleset
-from town_envs.games import find_game
+from town_envs.agents.registry import Name, checkpoint_named, is_known_name
+from town_envs.api.inspecting import ruleset_in
 from town_training import require_training
 
 
@@ -32,25 +30,9 @@ def load_agent(
 
         checkpoint = checkpoint_named(name)
         agent = checkpoint_agent(str(name), checkpoint, policy, sample=sample, seed=seed)
-    ruleset = trained_on(name) if env is None else ruleset_in(env)
+    ruleset = agent.trained_on if env is None else ruleset_in(env)
     if ruleset is not None:
         agent.check(ruleset.changed(**options))
     elif options:
         raise ValueError(f"{name} plays several games: give an environment or a game id")
     return agent
-
-
-def ruleset_in(env: Any) -> Ruleset:
-    """The game and options of a game id, or of any kind of environment of ours, wrapped or not."""
-    if isinstance(env, str):
-        return find_game(env).ruleset()
-    bare = getattr(env, "unwrapped", env)
-    if members := getattr(bare, "envs", None):  # a vector of single environments
-        return ruleset_in(members[0])
-    if hasattr(bare, "states"):
-        ruleset: Ruleset = bare.states.ruleset
-    elif hasattr(bare, "processes"):  # the same, in worker processes
-        ruleset = bare.get_attr("ruleset")[0]
-    else:
-        raise ValueError(f"expected a game id or one of our environments, not {shown(env)}")
-    return ruleset

@@ -4,6 +4,7 @@ import importlib.util
 import itertools
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -80,12 +81,8 @@ def _players(game: Game) -> None:
     observations = games.reset().observation
     built_in = [name for name in registry.offered() if registry.pinned(name) != name]
     for name in itertools.chain.from_iterable(map(registry.versions_of, built_in)):
-        agent = registry.make_agent(name, 0)
-        try:
-            agent.check(games.ruleset)
-        except ValueError:  # No network is shipped for an added game.
-            continue
-        agent.act_batch(games)
+        if _can_play(name, game):
+            registry.make_agent(name, 0).act_batch(games)
     for version in _feature_versions(game):
         town_envs.move_features(game, observations, version=version)
 
@@ -110,12 +107,29 @@ def _training(game: Game) -> None:
         envs = town_training.make_vec_env(game.id, 1, dtype=dtype)
         envs.reset()
         envs.step(envs.sample_actions())
-    for version, algorithm in itertools.product(_feature_versions(game), _ALGORITHMS):
-        config = {"game": game.id, "algorithm": algorithm, "policy": {"features": version}}
+    policies = [{"kind": "mlp"}, *({"features": version} for version in _feature_versions(game))]
+    configs: list[dict[str, Any]] = [
+        {"algorithm": algorithm, algorithm: settings, "policy": policy}
+        for policy in policies
+        for algorithm, settings in _ALGORITHMS.items()
+    ]
+    if not game.is_solo:  # Against a network that reads another version of the features.
+        rivals = [name for name in registry.versions_of("ppo") if _can_play(name, game)]
+        configs += [
+            {"ppo": _ALGORITHMS["ppo"], "policy": policy, "self_play": {"opponents": {name: 1}}}
+            for policy, name in itertools.product(policies[1:], rivals)
+        ]
+    for config in configs:
         with tempfile.TemporaryDirectory() as folder:
-            town_training.train(
-                _TINY_RUN | config | {algorithm: _ALGORITHMS[algorithm]}, folder, quiet=True
-            )
+            town_training.train(_TINY_RUN | {"game": game.id} | config, folder, quiet=True)
+
+
+def _can_play(name: str, game: Game) -> bool:
+    try:
+        registry.make_agent(name).check(game.ruleset())
+    except ValueError:  # No network is shipped for an added game.
+        return False
+    return True
 
 
 def _feature_versions(game: Game) -> Iterator[int]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from town_envs.agents.base import BatchedAgent
+from town_envs.agents.base import BatchedAgent, identity_of
 from town_envs.agents.networks import NetworkAgent
 from town_envs.agents.search import halving, playouts
 from town_envs.agents.search.halving import Schedule
@@ -45,6 +45,15 @@ class _Searcher(BatchedAgent):
 
     def check(self, ruleset: Ruleset) -> None:
         self.prior.check(ruleset)
+
+    @property
+    def trained_on(self) -> Ruleset | None:
+        return self.prior.trained_on
+
+    def identity(self, ruleset: Ruleset) -> list[Any] | None:
+        schedule, modules, _ = self._plan(ruleset)
+        method = modules[0].__name__.rpartition(".")[2]
+        return identity_of(self, ruleset, method, repr(schedule), self.prior.identity(ruleset))
 
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
         return {"simulations": self._plan(ruleset).schedule.simulations}

@@ -20,6 +20,7 @@ from town_envs.arena.balance.wording import Results
 from town_envs.arena.executor import Executor, open_executor
 from town_envs.core.checks import require
 from town_envs.core.measures import Measure
+from town_envs.core.signals import deferred_signals
 from town_envs.settings import find_config, read_settings
 
 
@@ -121,7 +122,7 @@ class _Lab:
 
     def _moves(self, table: Table, chunks: list[Chunk], label: str) -> dict[Chunk, np.ndarray]:
         cache = Cache(self._cache, table)
-        moves = cache.load(chunks, next(self._series))
+        moves = cache.load(chunks)
         if missing := [chunk for chunk in chunks if chunk not in moves]:
             play = functools.partial(table.play, series=next(self._series))
             try:
@@ -129,7 +130,8 @@ class _Lab:
                     moves[missing[index]] = played
             finally:
                 if any(chunk in moves for chunk in missing):
-                    cache.add(moves)
+                    with deferred_signals():
+                        cache.add(moves)
         return moves
 
 

@@ -114,7 +114,7 @@ def _describe_threats(state: State, hand: int, loads: np.ndarray, row: np.ndarra
         threat = least_contested(loads, tile, cells & frontier, 100.0)
         safety = 1 / (1 + 3 * threat) if cells & frontier else 0.0
         all_lost, reach, alive = all_lost * (1 - safety), reach | cells, alive + (cells != 0)
-        row[AT.safety + 1] = max(row[AT.safety + 1], threat == 0)
+        row[AT.safety + 1] = max(row[AT.safety + 1], np.float32(threat == 0))
         place = AT.threats + slot
         while place > AT.threats and row[place - 1] < 2 * safety:
             row[place], place = row[place - 1], place - 1

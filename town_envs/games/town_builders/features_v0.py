@@ -71,6 +71,9 @@ def _describe_clock(state: State, row: np.ndarray) -> None:
     row[AT.clock + 2], row[AT.clock + 3] = free / state.num_players / 8, nearly_full / 3
     row[AT.clock + 4], row[AT.clock + 5] = max(to_fill, 0) / 2, to_fill <= 0
     row[AT.clock + 6] = is_over(state)
+    if state.finishes_round and not is_over(state) and (state.ending or to_fill <= 0):
+        turns_left = state.num_players - rules.place_in_round(state, state.to_move)
+        row[AT.clock + 6] = 1 / (1 + turns_left)
     if state.to_move == 0 and state.phase == rules.INVEST_PHASE:
         row[AT.clock + 7] = rules.cubes_to_invest(state) / 2
     row[AT.skill + state.skill_of[state.character[0]]] = 1

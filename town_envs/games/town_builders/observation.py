@@ -32,8 +32,16 @@ def layout(options: Options) -> Layout:
         ("extension_order", (TOWNS, SEATS), "½ for the extension's first cube, + ¼ the second, …"),
         ("slots", (TOWNS, SEATS, slots), "town, seat, slot: 1 where the seat's cube lies"),
     )
-    ending = Layout(("ending", (1,), "1 once this round is the last"))
+    ending = Layout(
+        ("ending", (1,), "1 once this round is the last"),
+        ("last_seat", (SEATS,), "one-hot: the seat whose turn ends a round"),
+    )
     return always + ending if options.finishes_round else always
+
+
+def shorter_sizes(options: Options) -> list[int]:
+    """Checkpoints up to format 2 were trained without `last_seat`."""
+    return [layout(options)["last_seat"].start] if options.finishes_round else []
 
 
 HIDDEN = Layout()
@@ -64,8 +72,14 @@ def observe(state: State, seat: int, out: np.ndarray) -> None:
         out[AT.invested + TOWNS * age + state.invested[state.invested_count - 1 - age]] = 1
     _observe_extensions(state, seat, out)
     _observe_slots(state, seat, out)
-    if state.ending:
-        out[AT.slots + TOWNS * SEATS * state.slot_count] = 1
+    if state.finishes_round:
+        out[ending_at(state)] = state.ending
+        out[ending_at(state) + 1 + state.num_players - 1 - seat] = 1
+
+
+@compiled
+def ending_at(state: State) -> int:
+    return int(AT.slots + TOWNS * SEATS * state.slot_count)
 
 
 @compiled

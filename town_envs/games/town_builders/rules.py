@@ -41,6 +41,7 @@ STATE = state_dtype(
         ("vp", np.int8, (SEATS,)),
         ("ending", np.bool_),  # this round is the last; only ever true with `finishes_round`
         ("finishes_round", np.bool_),
+        ("first_seat", np.int8),  # of each round: 0, unless the seats have been renumbered
         ("start_vp", np.int8, (SEATS,)),
         ("start_cubes", np.int8),
         ("colours", np.int8),
@@ -250,6 +251,12 @@ def full_town_count(state: State) -> int:
 
 
 @compiled
+def place_in_round(state: State, seat: int) -> int:
+    """How many turns of a round come before this seat's."""
+    return seat_after(state, seat, state.num_players - state.first_seat)
+
+
+@compiled
 def refill_and_play_on(state: State) -> bool:
     out_of_cubes = state.stock[state.to_move] < REFILL
     if not out_of_cubes:
@@ -257,7 +264,7 @@ def refill_and_play_on(state: State) -> bool:
     ends = out_of_cubes or full_town_count(state) >= state.num_players
     if state.finishes_round:
         state.ending |= ends
-        ends = state.ending and state.to_move == state.num_players - 1
+        ends = state.ending and seat_after(state, state.to_move) == state.first_seat
     return not ends
 
 

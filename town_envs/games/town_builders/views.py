@@ -1,8 +1,4 @@
-"""A Town Builders position as its mover sees it, from a state or from an observation alike.
-
-An observation does not tell which seat is the last of a round, so a view's game ends at once
-whatever `last_round` says.
-"""
+"""A Town Builders position as its mover sees it, from a state or from an observation alike."""
 
 import numpy as np
 
@@ -31,7 +27,9 @@ def turn_to_mover(state: State) -> None:
         for town in range(TOWNS):
             if before.extension_cubes[town, seat]:
                 state.extension_first[town, place] = _first_when_restored(before, town, seat)
-    state.to_move, state.finishes_round = 0, False
+    if state.finishes_round:
+        state.first_seat = seat_after(state, state.first_seat, state.num_players - state.to_move)
+    state.to_move = 0
 
 
 @compiled
@@ -77,8 +75,9 @@ def restore(observation: np.ndarray, state: State) -> None:
             state.invested_count += 1
             break
     if state.finishes_round:
-        state.ending = observation[seen.AT.slots + TOWNS * SEATS * state.slot_count] > 0
-    state.finishes_round = False
+        state.ending = observation[seen.ending_at(state)] > 0
+        last_seat = _which(observation, seen.ending_at(state) + 1, state.num_players)
+        state.first_seat = seat_after(state, last_seat)
     state.to_move, state.phase = 0, _which(observation, seen.AT.phase, 3)
     rules.offer_moves(state)
 

@@ -1,22 +1,21 @@
 """What `town compare` is given: players, folders of several seeds, or a grid's folder."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
 
 from town_envs.agents.registry import is_known_name
 from town_envs.arena.curves import Curve
 from town_envs.arena.progress import tell
 from town_envs.arena.reports import distinct
 from town_envs.core.checks import shown
+from town_training.runs.experiments import GRID, SUMMARY, check_one_experiment, read_grid, seeds_in
+from town_training.runs.folders import RunFolder
 from town_training.runs.logs import PROGRESS, STEPS, read_progress
 
-_GRID, _SUMMARY = "grid.json", "summary.json"
 _EVALUATED, _TRAINING = "eval/mean_reward", "rollout/ep_rew_mean"
 
 
@@ -27,25 +26,15 @@ class Named(NamedTuple):
     is_by_seed: bool
 
 
-class _Setting(BaseModel):
-    folder: str = Field(pattern=r"^[^/\\\x00]+$")
-
-
-class _Grid(BaseModel):
-    format_version: Literal[1]
-    settings: list[_Setting]
-    seeds: list[int] = Field(min_length=1)
-
-
 def contenders_in(names: Sequence[str]) -> dict[str, Named]:
     found: list[tuple[str, Named]] = []
     for name in names:
         folder = _folder(name)
-        if folder and (folder / _GRID).is_file():
+        if folder and (folder / GRID).is_file():
             if len(names) > 1:
                 raise ValueError(f"{name} is a grid: compare it alone, or name folders inside it")
             found += _settings_of(folder)
-        elif folder and (runs := _runs_in(folder)):
+        elif folder and (runs := list(seeds_in(folder).values())):
             found.append((name, _seeds(folder, runs)))
         else:
             found.append((name, Named([name], is_by_seed=False)))
@@ -91,30 +80,19 @@ def _folder(name: str) -> Path | None:
     return Path(path) if os.path.isdir(path) and not is_known_name(name) else None
 
 
-def _runs_in(folder: Path) -> list[Path]:
-    runs = [path for path in folder.glob("seed_*/") if re.fullmatch(r"seed_\d+", path.name, re.A)]
-    return sorted(runs, key=lambda run: int(run.name.removeprefix("seed_")))
-
-
-def _seeds(folder: Path, runs: list[Path]) -> Named:
-    if not (folder / _SUMMARY).exists():
-        tell(f"warning: {folder} has no {_SUMMARY}, so its runs may not have finished")
-    return Named([str(run) for run in runs], is_by_seed=True)
+def _seeds(folder: Path, runs: list[RunFolder]) -> Named:
+    check_one_experiment({run.path: found.resolved() for run in runs if (found := run.config())})
+    if not (folder / SUMMARY).exists():
+        tell(f"warning: {folder} has no {SUMMARY}, so its runs may not have finished")
+    return Named([str(run.path) for run in runs], is_by_seed=True)
 
 
 def _settings_of(folder: Path) -> list[tuple[str, Named]]:
-    try:
-        grid = _Grid.model_validate_json((folder / _GRID).read_bytes())
-    except ValidationError as error:
-        first = error.errors()[0]
-        what = ": ".join([*map(str, first["loc"]), first["msg"]])
-        raise ValueError(f"{folder / _GRID} is damaged, or of a later format: {what}") from None
+    settings, seeds = read_grid(folder)
     found = []
-    for setting in grid.settings:
-        runs = [folder / setting.folder / f"seed_{seed}" for seed in grid.seeds]
-        if missing := [run for run in runs if not run.is_dir()]:
+    for setting in settings:
+        runs = [RunFolder(folder / setting.folder / f"seed_{seed}") for seed in seeds]
+        if missing := [run.path for run in runs if not run.path.is_dir()]:
             raise ValueError(f"{missing[0]} is missing: finish the grid with town train --resume")
         found.append((setting.folder, _seeds(folder / setting.folder, runs)))
-    if not found:
-        raise ValueError(f"{folder / _GRID} lists no settings")
     return found

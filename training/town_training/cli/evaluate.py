@@ -41,8 +41,10 @@ Options = Annotated[
 ]
 Seed = Annotated[int, typer.Option(help="Settles the deals and the agents' chance.")]
 Sample = Annotated[
-    bool,
-    typer.Option("--sample", help="Checkpoints sample moves instead of playing the likeliest."),
+    bool, typer.Option("--sample", help="A network samples its moves, not playing the likeliest.")
+]
+SampleOpponents = Annotated[
+    bool, typer.Option("--sample-opponents", help="The same for the networks in --against.")
 ]
 Workers = Annotated[int, typer.Option(help="Processes to play in. The figures do not change.")]
 Cluster = Annotated[
@@ -61,6 +63,7 @@ def evaluate(
     seed: Seed = 0,
     options: Options = None,
     sample: Sample = False,
+    sample_opponents: SampleOpponents = False,
     record: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save every game here, for town replay.")
     ] = None,
@@ -70,12 +73,12 @@ def evaluate(
 ) -> None:
     """Play one agent in every seat against a table of others, or solo."""
     import town_envs
-    from town_training.cli.lineup import lineup, table_for
+    from town_training.cli.lineup import lineup, table_of
 
     def play() -> "Report":
-        names = [agent, *(against or [])]
-        ruleset = table_for(names, game, players, options or [])
-        player, *others = lineup(names, ruleset, sample=sample, travelling=cluster is not None)
+        (player,) = lineup([agent], cluster, sample)
+        others = lineup(against or [], cluster, sample_opponents)
+        ruleset = table_of([player, *others], game, players, options or [])
         return town_envs.evaluate(
             player,
             ruleset,
@@ -105,11 +108,11 @@ def tournament(
 ) -> None:
     """Play a round robin, and rank the agents on the Elo scale."""
     import town_envs
-    from town_training.cli.lineup import lineup, table_for
+    from town_training.cli.lineup import lineup, table_of
 
     with contextlib.redirect_stdout(sys.stderr):
-        ruleset = table_for(agents, game, players, options or [])
-        entrants = lineup(agents, ruleset, sample=sample, travelling=cluster is not None)
+        entrants = lineup(agents, cluster, sample)
+        ruleset = table_of(entrants, game, players, options or [])
         result = town_envs.tournament(
             entrants, ruleset, games=games, seed=seed, workers=workers, cluster=cluster
         )
@@ -135,8 +138,7 @@ def benchmark(
     from town_training.cli.lineup import lineup
 
     def play() -> "Report":
-        ruleset = solo_benchmark.RULESET
-        (player,) = lineup([agent], ruleset, sample=sample, travelling=cluster is not None)
+        (player,) = lineup([agent], cluster, sample)
         return solo_benchmark.benchmark(
             player, deals=deals, seed=seed, entry=entry, workers=workers, cluster=cluster
         )

@@ -11,28 +11,18 @@ from typing import Any
 import cloudpickle
 
 from town_envs.agents import BatchedAgent, as_agent
-from town_envs.agents.registry import is_known_name, trained_on
+from town_envs.agents.registry import is_known_name
 from town_envs.arena.imports import DOTTED_NAME, import_from_here
+from town_envs.arena.rotation import table_for
 from town_envs.core.checks import shown
 from town_envs.core.game import Ruleset
-from town_envs.games import GAMES, find_game
 
 
-def table_for(
-    names: Sequence[str], game: str | None, players: int | None, options: Sequence[str]
+def table_of(
+    agents: Sequence[BatchedAgent], game: str | None, players: int | None, options: Sequence[str]
 ) -> Ruleset:
-    """The game asked for. What is left unsaid comes from the first checkpoint among `names`."""
-    asked = None if game is None else find_game(game)
-    known = (trained_on(name) for name in names if not _is_import(name))
-    trained = next((one for one in known if one and asked in (None, one.game)), None)
-    ruleset = trained or (asked.ruleset() if asked else None)
-    if ruleset is None:
-        choices = ", ".join(dict.fromkeys(one.name for one in GAMES))
-        raise ValueError(
-            f"say which game with --game ({choices}): only a checkpoint knows its own, and "
-            f"{shown(names[0])} is not the path of one"
-        )
-    changes = dict(map(_option, options))
+    """`table_for`, with `--players` and each `--option` as they were typed."""
+    ruleset, changes = table_for(agents, game, {}), dict(map(_option, options))
     if players is not None and ruleset.game.is_solo:
         if players != 1:
             raise ValueError(f"{ruleset.game.name} is played alone, not by {players} players")
@@ -45,14 +35,8 @@ def table_for(
     return ruleset.changed(**checked_options(ruleset.game, ruleset.option_values() | changes))
 
 
-def lineup(
-    names: Sequence[str], ruleset: Ruleset, *, sample: bool = False, travelling: bool = False
-) -> list[BatchedAgent]:
-    """The named agents, each of which can play that game."""
-    agents = [player_named(name, sample=sample, travelling=travelling) for name in names]
-    for agent in agents:
-        agent.check(ruleset)
-    return agents
+def lineup(names: Sequence[str], cluster: str | None, sample: bool = False) -> list[BatchedAgent]:
+    return [player_named(name, sample=sample, travelling=cluster is not None) for name in names]
 
 
 def player_named(name: str, *, sample: bool = False, travelling: bool = False) -> BatchedAgent:

@@ -33,17 +33,19 @@ def play(
 ) -> None:
     """Play against the agents in a browser."""
     _require_server("town play")
-    from town_envs.agents.registry import trained_on
     from town_envs.arena.balance.recommended import recommended_rulesets
     from town_envs.games import GAMES
     from town_envs.play.menu import Menu, is_shown
     from town_envs.play.server import listen, serve
     from town_envs.play.table import Table
     from town_envs.play.warming import warm_up_in_background
+    from town_training.cli.lineup import player_named
 
     with listen(port) as listener:
         labelled = _labelled(players or [])
-        trained = {f"options of {label}": trained_on(name) for label, name in labelled.items()}
+        trained = {
+            f"options of {label}": player_named(name).trained_on for label, name in labelled.items()
+        }
         variants = {note: ruleset for note, ruleset in trained.items() if ruleset}
         menu = Menu(_resolve, labelled, variants, recommended_rulesets())
         _introduce(labelled, menu.rulesets())

@@ -1,10 +1,7 @@
 """`town compare` and `town collect`."""
 
 import contextlib
-import signal
 import sys
-import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +16,7 @@ from town_training.cli.evaluate import (
     Options,
     Players,
     Sample,
+    SampleOpponents,
     Seed,
     Workers,
     print_result,
@@ -44,6 +42,7 @@ def compare(
     seed: Seed = 0,
     options: Options = None,
     sample: Sample = False,
+    sample_opponents: SampleOpponents = False,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Draw the results and learning curves: PNG, SVG or PDF."),
@@ -55,24 +54,24 @@ def compare(
     """Tell whether one agent, or one way of training, beats another."""
     from town_envs.arena import comparison, curves
     from town_training.cli.contenders import contenders_in, learning_curves
-    from town_training.cli.lineup import lineup, table_for
+    from town_training.cli.lineup import lineup, table_of
 
     with contextlib.redirect_stdout(sys.stderr):
-        named, against = contenders_in(names), against or []
-        everyone = [player for each in named.values() for player in each.players] + against
-        ruleset = table_for(everyone, game, players, options or [])
-        agents = iter(lineup(everyone, ruleset, sample=sample, travelling=cluster is not None))
+        named = contenders_in(names)
         contenders = {
             name: comparison.Contender(
-                [next(agents) for _ in each.players], "seed" if each.is_by_seed else "deal"
+                lineup(each.players, cluster, sample), "seed" if each.is_by_seed else "deal"
             )
             for name, each in named.items()
         }
+        others = lineup(against or [], cluster, sample_opponents)
+        everyone = [agent for each in contenders.values() for agent in each.agents] + others
+        ruleset = table_of(everyone, game, players, options or [])
         drawing = None if plot is None else (curves.plot_file(plot), learning_curves(named))
         result = comparison.compare(
             contenders,
             ruleset,
-            against=list(agents) or None,
+            against=others,
             games=games,
             seed=seed,
             workers=workers,
@@ -100,21 +99,11 @@ def collect(
 ) -> None:
     """Save an agent's moves at a table of itself, as a data set to learn from."""
     from town_envs.arena import datasets
-    from town_training.cli.lineup import lineup, table_for
+    from town_training.cli.lineup import lineup, table_of
 
-    with contextlib.redirect_stdout(sys.stderr), _sigterm_as_ctrl_c():
-        ruleset = table_for([agent], game, players, options or [])
-        (player,) = lineup([agent], ruleset, sample=sample, travelling=cluster is not None)
+    with contextlib.redirect_stdout(sys.stderr):
+        (player,) = lineup([agent], cluster, sample)
+        ruleset = table_of([player], game, players, options or [])
         datasets.collect(
             player, ruleset, games=games, seed=seed, out=out, workers=workers, cluster=cluster
         )
-
-
-@contextlib.contextmanager
-def _sigterm_as_ctrl_c() -> Iterator[None]:
-    """So that a job whose time is up keeps its finished games."""
-    with contextlib.ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            restore.callback(signal.signal, signal.SIGTERM, before)
-        yield

@@ -28,13 +28,16 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     def command(*, imports: list[str] | None = None, **arguments: Any) -> None:
         from town_envs.arena.faults import is_mistake
         from town_envs.arena.imports import import_everywhere
+        from town_envs.core.signals import Interrupted, interruptible
 
         try:
             with contextlib.redirect_stdout(sys.stderr):
                 for module in imports or []:
                     import_everywhere(module)
-            with contextlib.redirect_stdout(sys.stdout and _Escaping(sys.stdout)):
+            with contextlib.redirect_stdout(sys.stdout and _Escaping(sys.stdout)), interruptible():
                 function(**arguments)
+        except Interrupted as stop:
+            raise typer.Exit(128 + stop.signal_number) from None
         except (typer.Exit, typer.Abort, typer.BadParameter):
             raise
         except (Exception, SystemExit) as error:

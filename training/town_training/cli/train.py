@@ -53,7 +53,7 @@ def train(
     for setting in settings_of(vary or []):  # Mistakes are reported without waiting for torch.
         read_config(config, [*changes, *setting.overrides])
     require_training("town train")
-    from town_envs.arena.processes import Interrupted
+    from town_envs.core.signals import Interrupted
     from town_training.runs import grids, trainer
 
     try:
@@ -71,7 +71,7 @@ def train(
                 config, out, seed=seed, overrides=changes, resume=resume, cluster=cluster
             )
             print(trainer.summary(run))
-    except (trainer.Stopped, Interrupted) as stop:
-        saved = stop.checkpoint if isinstance(stop, trainer.Stopped) else "each run that had begun"
-        say(f"stopped, and saved {saved}; --resume carries on")
-        raise typer.Exit(128 + stop.signal_number) from None
+    except Interrupted as stop:
+        saved = f", and saved {stop.checkpoint}" if isinstance(stop, trainer.Stopped) else ""
+        say(f"stopped{saved}; --resume carries on")
+        raise

@@ -28,8 +28,8 @@ class _Varied(Settings):
     values: Any = None
 
 
-def settings_of(vary: Sequence[str]) -> list[Setting]:
-    """With nothing varied, one setting whose folder is the grid's own."""
+def settings_of(vary: Sequence[str], earlier: Sequence[Setting] = ()) -> list[Setting]:
+    """The `earlier` ones, then the new. With nothing varied, one whose folder is the grid's own."""
     choices: dict[str, list[Any]] = {}
     for text in vary:
         key, _, listed = (part.strip() for part in text.partition("="))
@@ -44,11 +44,18 @@ def settings_of(vary: Sequence[str]) -> list[Setting]:
         if key in choices or len({json.dumps(value) for value in values}) < len(values):
             raise ValueError(f"--vary names {key}, or one of its values, twice")
         choices[key] = values
-    settings: dict[str, Setting] = {}
+    if earlier and choices.keys() != earlier[0].values.keys():
+        raise ValueError(
+            f"this grid varies {', '.join(earlier[0].values)}: to vary other keys, choose "
+            "another --out"
+        )
+    settings = {setting.folder.lower(): setting for setting in earlier}
     for values in itertools.product(*choices.values()):
         if len(settings) == MOST_RUNS:
             raise ValueError(f"--vary gives more than {MOST_RUNS:,} settings")
         chosen = dict(zip(choices, values, strict=True))
+        if any(chosen == setting.values for setting in earlier):
+            continue
         name = ",".join(f"{key}={_spelt(value)}" for key, value in chosen.items())[:_LONGEST_NAME]
         names = (f"{name}~{number}" if number > 1 else name for number in itertools.count(1))
         folder = next(name for name in names if name.lower() not in settings)

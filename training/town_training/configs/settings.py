@@ -12,6 +12,7 @@ from town_envs.core.checks import shown, suggestion
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
 from town_envs.network.checkpoints import MLP, MOVES, Design, unregistered
+from town_envs.network.features import newest_version
 from town_envs.settings import (
     GameName,
     GameOptions,
@@ -47,18 +48,35 @@ class PolicySettings(Settings):
     net_arch: list[Width] = Field(
         [64, 64], min_length=1, max_length=8, description="the widths of the hidden layers"
     )
-    features: WholeNumber = Field(0, ge=0, description="`moves`: the version of the move features")
-    rival_values: bool = Field(
-        False, description="`moves`: also learn the other seats' values, which `expert` uses"
+    features: Annotated[WholeNumber, Field(ge=0)] | None = Field(
+        None, description="`moves`: the version of the move features; by default the newest"
     )
-    kwargs: dict[str, JsonValue] = Field({}, description="for a registered policy's constructor")
+    rival_values: bool | None = Field(
+        None,
+        description="`moves`: also learn the other seats' values, which `expert` uses; by default "
+        "wherever there are other seats",
+    )
+    kwargs: dict[str, JsonValue] = Field(
+        {}, description="for the constructor of `mlp` or a registered policy"
+    )
+
+    @field_validator("net_arch", mode="before")
+    @classmethod
+    def _has_no_towers(cls, layers: Any) -> Any:
+        if isinstance(layers, dict) or (isinstance(layers, list) and dict in map(type, layers)):
+            raise ValueError(
+                "give a list of widths; an mlp's separate towers go in policy.kwargs, as "
+                "net_arch: {pi: [64], vf: [64]}"
+            )
+        return layers
 
     @model_validator(mode="after")
     def _keys_fit_the_kind(self, info: ValidationInfo) -> Self:
         if self.kind not in (*_KEYS_OF, *OWN_KINDS) and not _reading(info).any_kind:
             raise MistakeError({"kind": unregistered(self.kind)})
         used = _KEYS_OF.get(self.kind, {"kwargs"}) | {"kind"}
-        ignored = [key for key in self.model_dump(exclude_defaults=True) if key not in used]
+        given = self.model_dump(exclude_defaults=True)
+        ignored = [key for key, value in given.items() if value and key not in used]
         if ignored:
             advice = "" if self.kind in _KEYS_OF else ": its settings go under kwargs"
             raise MistakeError(
@@ -93,6 +111,16 @@ class PpoSettings(Settings):
     target_kl: Annotated[Number, Field(gt=0)] | None = Field(
         None, description="ends an update early"
     )
+
+    @field_validator("learning_rate", "clip_range", "clip_range_vf", "ent_coef", mode="before")
+    @classmethod
+    def _is_no_schedule(cls, value: Any) -> Any:
+        if isinstance(value, str) and value.startswith("lin_"):
+            raise ValueError(
+                f"write {value.removeprefix('lin_')}; the key anneal, which is on by default, "
+                "lowers learning_rate and ent_coef linearly"
+            )
+        return value
 
 
 class SelfPlaySettings(Settings):
@@ -246,7 +274,10 @@ class Config(Settings):
 
     @property
     def design(self) -> Design:
-        return Design(**self.policy.model_dump())
+        game, policy = find_game(self.game), self.policy.model_dump(exclude_none=True)
+        if self.policy.kind == MOVES:
+            policy = {"features": newest_version(game), "rival_values": not game.is_solo} | policy
+        return Design(**policy)
 
     @property
     def rollout_size(self) -> int:
@@ -272,7 +303,7 @@ class Config(Settings):
         values = self.model_dump(mode="json")
         values["options"] = self.tables[0].option_values()
         values["ppo"]["batch_size"] = min(self.ppo.batch_size, self.rollout_size)
-        values["policy"] = self.policy.used()
+        values["policy"] = self.design.model_dump(mode="json", include=set(self.policy.used()))
         if self.self_play.player_counts:
             del values["options"]["num_players"]
         if self.algorithm == "search":

@@ -1,26 +1,42 @@
-"""A run pins the players that its config names, so that a later release cannot change them."""
+"""A run pins its players and its policy, so that a later release cannot change them."""
 
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 from town_envs.agents.registry import pinned, unpinned
 from town_training.configs.settings import Config
 
+# Format 1 wrote these keys, and no `algorithm`.
+_FORMAT_1 = {"options", "seed", "num_envs", "keep_checkpoints", "start_from", "anneal", "threads"}
+
 
 def as_written_by_a_run(config: Config) -> Config:
-    """Only runs from before there were versions left a name bare."""
-    return _renamed(config, lambda name, _: pinned(name, newest=0))
+    """Only runs from before there were versions left a name bare, or the features unsaid."""
+    policy = _with_policy(config, {"features": 0, "rival_values": False})
+    return _renamed(policy, lambda name, _: pinned(name, newest=0))
 
 
 def with_versions(config: Config, run: Config | None = None) -> Config:
-    """A bare name gets the version that `run` has in its place, or else the newest."""
+    """What is left unsaid gets the version that `run` has in its place, or else the newest."""
 
     def rename(name: str, key: str) -> str:
         own = _names(config)[key]
         then = [old for old in _names(run)[key] if old not in own] if run else []
         return next((old for old in then if unpinned(old) == name), pinned(name))
 
+    if run is not None:
+        config = _with_policy(config, run.policy.model_dump(include={"features", "rival_values"}))
+    elif config.model_fields_set >= _FORMAT_1 and "algorithm" not in config.model_fields_set:
+        config = as_written_by_a_run(config)
     return _renamed(config, rename)
+
+
+def _with_policy(config: Config, values: dict[str, Any]) -> Config:
+    unsaid = {key: value for key, value in values.items() if getattr(config.policy, key) is None}
+    if config.start_from or not unsaid:
+        return config
+    return config.model_copy(update={"policy": config.policy.model_copy(update=unsaid)})
 
 
 def _names(config: Config) -> dict[str, list[str]]:

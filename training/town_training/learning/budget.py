@@ -7,6 +7,7 @@ from town_envs.network.checkpoints import MOST_TENSOR_BYTES, MOVES
 from town_envs.network.features import features_of
 from town_envs.network.scorer import RIVALS
 from town_training.configs.settings import PAST
+from town_training.learning.arrays import as_arrays
 from town_training.learning.collector import ROWS_A_SAMPLE
 from town_training.learning.learner import Job
 
@@ -64,7 +65,7 @@ def _weight_count(job: Job) -> int:
     """Our own networks are reckoned and not built, since they may be too large to build."""
     design, ruleset = job.config.design, job.config.tables[0]
     if not job.recipe.is_compiled or "net_arch" in design.kwargs:
-        return sum(tensor.numel() for tensor in job.recipe.policy().state_dict().values())
+        return sum(array.size for array in as_arrays(job.recipe.policy().state_dict()).values())
     if design.kind == MOVES:
         towers = [(2 * features_of(ruleset.game, design.features).LAYOUT.size, RIVALS + 2)]
     else:

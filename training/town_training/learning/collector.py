@@ -116,6 +116,6 @@ class Collector:
             pairs = zip(networks, manners, strict=True)
             same = [one for one, manner in pairs if (manner == rollouts.OTHER_FEATURES) == is_other]
             largest = max(same or networks, key=lambda network: network.layers[:, OUTPUTS].sum())
-            return scorer.work_for(largest, self._ruleset.action_count)
+            return scorer.work_for(largest, self._ruleset)
 
         return work(False), work(True)

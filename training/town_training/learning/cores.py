@@ -1,7 +1,8 @@
 """How many cores this process may use."""
 
-import os
-
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """loky knows a container's quota as well as the process's affinity."""
+    import loky
+
+    return int(loky.cpu_count())

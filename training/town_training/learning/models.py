@@ -1,6 +1,6 @@
 """Between configs, checkpoints on disk and `MaskablePPO` objects."""
 
-import json
+import contextlib
 import os
 import warnings
 from collections.abc import Sequence
@@ -15,19 +15,35 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from town_envs.agents.registry import checkpoint_named
+from town_envs.api.inspecting import ruleset_if_ours, ruleset_in
 from town_envs.api.spaces import vector_space
 from town_envs.core.chance import seed_key
 from town_envs.core.checks import shown
 from town_envs.core.game import Ruleset
 from town_envs.core.memory import check_fits
-from town_envs.games import GAMES
-from town_envs.network.checkpoints import MLP, WEIGHTS, Description, Design, write_checkpoint
-from town_envs.network.trained import check_can_play, shape_of
-from town_training.agents import ruleset_in
+from town_envs.network.checkpoints import (
+    MLP,
+    MOVES,
+    WEIGHTS,
+    Description,
+    Design,
+    TrainedOn,
+    write_checkpoint,
+)
+from town_envs.network.trained import check_can_play, ruleset_shaped
 from town_training.configs.settings import Config, ConfigSource, PpoSettings, read_config
+from town_training.learning import policy_kwargs
 from town_training.learning.arrays import as_arrays
 from town_training.learning.move_policy import MovePolicy
-from town_training.learning.policies import Policy, Recipe, kind_of, load_policy, torch_threads
+from town_training.learning.policies import (
+    Policy,
+    Recipe,
+    kind_of,
+    load_policy,
+    make_lazy_layers,
+    optimizer_name,
+    torch_threads,
+)
 from town_training.learning.soap import Soap
 from town_training.learning.vec_env import make_vec_env
 
@@ -36,28 +52,46 @@ Model = TypeVar("Model", bound=MaskablePPO)
 _MOST_MOVES_IN_A_ROLLOUT = 65_536
 
 
+class TownPPO(MaskablePPO):
+    """A `MaskablePPO` that plays by the rules of whichever environment it is given."""
+
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
+        wrapped = self._wrap_env(env, self.verbose)
+        if ruleset := ruleset_if_ours(wrapped):
+            if isinstance(self.policy, MovePolicy):
+                _require_plain_observations(wrapped, ruleset)
+            elif own := ruleset_if_ours(self.env):
+                size = self.policy.observation_space.shape[0]  # type: ignore[index]
+                check_can_play("the model", None, TrainedOn(own, size), ruleset)
+        super().set_env(wrapped, force_reset)
+        self._follow_the_rules()
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self._follow_the_rules()
+
+    def _follow_the_rules(self) -> None:
+        if isinstance(self.policy, MovePolicy) and (ruleset := ruleset_if_ours(self.env)):
+            self.policy.ruleset = ruleset
+            self.policy_kwargs = self.policy_kwargs | {"ruleset": ruleset}
+
+
 def build(
-    algorithm: type[Model],
-    env: VecEnv,
-    recipe: Recipe,
-    ppo: PpoSettings,
-    device: str,
-    seed: int,
-    optimizer: str = "adam",
+    algorithm: type[Model], env: VecEnv, recipe: Recipe, ppo: PpoSettings, device: str, seed: int
 ) -> Model:
     """The caller's global generators are left as they were."""
     chosen, arguments = recipe.arguments()
-    if optimizer == "soap":
-        arguments = arguments | {"optimizer_class": Soap}
     settings = ppo.model_dump()
     settings["batch_size"] = min(ppo.batch_size, ppo.n_steps * env.num_envs)
     # An orthogonal start would round differently on more threads.
     with torch_threads(1, int(seed_key(seed, "weights"))):
-        return algorithm(chosen, env, policy_kwargs=arguments, device=usable(device), **settings)
+        model = algorithm(chosen, env, policy_kwargs=arguments, device=usable(device), **settings)
+        make_lazy_layers(model.policy)
+    return model
 
 
 def build_for(config: Config, algorithm: type[Model], env: VecEnv, recipe: Recipe) -> Model:
-    return build(algorithm, env, recipe, config.ppo, config.device, config.seed, config.optimizer)
+    return build(algorithm, env, recipe, config.ppo, config.device, config.seed)
 
 
 def usable(device: str) -> torch.device:
@@ -84,7 +118,8 @@ def new_model(config: ConfigSource, *, overrides: Sequence[str] = ()) -> Maskabl
     env = make_vec_env(
         ruleset.game.id, settings.num_envs, seed=settings.seed, **ruleset.option_values()
     )
-    return build_for(settings, MaskablePPO, env, Recipe(design, ruleset))
+    recipe = Recipe(design, TrainedOn.all_of(ruleset), None, settings.optimizer)
+    return build_for(settings, TownPPO, env, recipe)
 
 
 def load_model(
@@ -101,7 +136,7 @@ def load_model(
     """
     found = checkpoint_named(checkpoint, None if env is None else ruleset_in(env).game)
     ruleset, recipe = found.ruleset if env is None else ruleset_in(env), Recipe.of(found, policy)
-    check_can_play(os.fspath(checkpoint), recipe.design.kind, found.ruleset, ruleset)
+    check_can_play(os.fspath(checkpoint), recipe.design.kind, found.trained_on, ruleset)
     loaded = load_policy(found, policy)
     try:
         ppo = PpoSettings.model_validate(found.description.ppo)
@@ -121,7 +156,7 @@ def load_model(
         )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-        model = build(MaskablePPO, env, recipe._replace(ruleset=ruleset), ppo, device, 0)
+        model = build(TownPPO, env, recipe.under(ruleset), ppo, device, 0)
     model.policy.load_state_dict(loaded.state_dict())
     model.num_timesteps = found.description.steps
     return model
@@ -149,13 +184,17 @@ def save_checkpoint(model: MaskablePPO, folder: str | os.PathLike[str]) -> Path:
     if model.env is not None:
         _require_plain_observations(model.env, ruleset)
     weights = as_arrays(model.policy.state_dict())
-    if not all(np.isfinite(array).all() for array in weights.values()):
+    is_ours = design.kind in (MOVES, MLP)  # Others may mask with -inf.
+    if not all((p.isfinite() if is_ours else ~p.isnan()).all() for p in model.policy.parameters()):
         raise ValueError("the model's weights are not all finite")
     settings = {key: getattr(model, key) for key in PpoSettings.model_fields}
     description = Description(
         environment=ruleset.game.id,
         options=ruleset.option_values(),
         policy=design,
+        observation_size=model.policy.observation_space.shape[0],  # type: ignore[index]
+        player_counts=[ruleset.num_players],
+        optimizer=optimizer_name(model.policy),
         ppo={key: value(1.0) if callable(value) else value for key, value in settings.items()},
         steps=model.num_timesteps,
         seed=model.seed or 0,
@@ -173,13 +212,10 @@ def _design_of(model: MaskablePPO) -> Design:
         )
     if type(policy) is MovePolicy:
         return policy.design
+    given = model.policy_kwargs.items()
+    settings = {key: value for key, value in given if key != "ruleset" and value is not Soap}
     if kind != MLP:
-        given = model.policy_kwargs.items()
-        settings = {key: value for key, value in given if key != "ruleset" and value is not Soap}
-        try:
-            return Design(kind=kind, kwargs=json.loads(json.dumps(settings, allow_nan=False)))
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"a checkpoint holds only plain policy_kwargs: {error}") from None
+        return Design(kind=kind, kwargs=policy_kwargs.with_names(settings))
     activation, layers = policy.activation_fn.__name__, policy.net_arch
     if (
         activation not in ("Tanh", "ReLU")
@@ -191,18 +227,17 @@ def _design_of(model: MaskablePPO) -> Design:
         )
     actor, critic = (layers["pi"], layers["vf"]) if isinstance(layers, dict) else (layers, layers)
     kwargs: dict[str, Any] = {} if activation == "Tanh" else {"activation_fn": activation}
+    with contextlib.suppress(ValueError):  # An optimizer of the user's own is only named.
+        kwargs |= policy_kwargs.with_names({k: settings[k] for k in settings if "optimizer" in k})
     if actor != critic or not actor:
         kwargs["net_arch"] = {"pi": actor, "vf": critic}
     return Design(kind=MLP, net_arch=actor or [1], kwargs=kwargs)
 
 
 def _ruleset_of(model: MaskablePPO) -> Ruleset:
-    if isinstance(model.policy, MovePolicy):
-        return model.policy.ruleset
-    if model.env is not None:
-        return ruleset_in(model.env)
+    if ruleset := ruleset_if_ours(model.env) or getattr(model.policy, "ruleset", None):
+        return ruleset
     shape = *model.observation_space.shape, getattr(model.action_space, "n", None)  # type: ignore[misc]
-    for game in GAMES:
-        if shape_of(game.ruleset()) == shape:
-            return game.ruleset()
-    raise ValueError("the model has no environment to tell its game by: call set_env first")
+    if model.env is None and (ruleset := ruleset_shaped(shape)):
+        return ruleset
+    raise ValueError("the model has none of our environments to tell its game by: call set_env")

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from town_envs.agents.networks import NetworkAgent
 from town_envs.core.game import Ruleset
-from town_envs.network.checkpoints import Design
+from town_envs.network.checkpoints import Design, TrainedOn
 from town_envs.network.features import describe_views, features_of, restored
 from town_envs.network.running import UNLISTED
 from town_envs.network.scorer import LOGIT, SOLO_VALUE_SCALE, VALUE, head_count
@@ -76,7 +76,9 @@ class MovePolicy(MaskableActorCriticPolicy):
 
     def as_agent(self, name: str, *, sample: bool = False) -> NetworkAgent:
         """A compiled player with the weights as they are now."""
-        trained = Trained.of(as_arrays(self.state_dict()), self.design, self.ruleset)
+        trained = Trained.of(
+            as_arrays(self.state_dict()), self.design, TrainedOn.all_of(self.ruleset)
+        )
         return NetworkAgent(name, trained, sample=sample)
 
     def assess(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:

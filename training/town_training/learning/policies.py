@@ -1,6 +1,7 @@
 """The kinds of policy, ours and those that users register, and how each one plays."""
 
 import contextlib
+import functools
 import inspect
 import re
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from torch import Tensor
 
@@ -15,22 +17,31 @@ from town_envs.agents import BatchedAgent
 from town_envs.agents.networks import NetworkAgent
 from town_envs.agents.registry import OWN_KINDS
 from town_envs.api.spaces import Discrete, vector_space
-from town_envs.core.checks import one_of, shown
+from town_envs.core.checks import shown
 from town_envs.core.game import Ruleset
 from town_envs.core.global_chance import seeded_globals
 from town_envs.core.states import States
-from town_envs.network.checkpoints import MLP, MOVES, Checkpoint, Design, sha256, unregistered
+from town_envs.network.checkpoints import (
+    MLP,
+    MOVES,
+    Checkpoint,
+    Design,
+    TrainedOn,
+    sha256,
+    unregistered,
+)
 from town_envs.network.features import features_of
 from town_envs.network.layers import Arrays
 from town_envs.network.trained import Trained, check_can_play
-from town_training.learning.arrays import as_tensors
+from town_training.learning import policy_kwargs
+from town_training.learning.arrays import as_arrays, as_state, optimizer_arrays
 from town_training.learning.move_policy import MovePolicy, sampled
+from town_training.learning.soap import Soap
 
 Policy = MaskableActorCriticPolicy
 
 # Larger batches fall out of the processor's cache.
 _GAMES_AT_ONCE = 256
-_ACTIVATIONS = {"Tanh": torch.nn.Tanh, "ReLU": torch.nn.ReLU}
 
 _classes: dict[str, type[Policy]] = {MOVES: MovePolicy, MLP: Policy}
 
@@ -51,78 +62,137 @@ def checked_class(policy: object) -> type[Policy]:
 
 
 def kind_of(policy: type[Policy]) -> str | None:
+    policy = vars(policy).get("narrows", policy)
     return next((kind for kind, known in _classes.items() if known is policy), None)
+
+
+def optimizer_name(policy: Policy) -> str:
+    kind = type(policy.optimizer)
+    return {torch.optim.Adam: "adam", Soap: "soap"}.get(kind, kind.__name__)
+
+
+@functools.cache
+def _narrowed(policy: type[Policy], size: int) -> type[Policy]:
+    """The policy for an observation with more at its end than it was trained on."""
+
+    def init(self: Policy, space: spaces.Box, *arguments: Any, **settings: Any) -> None:
+        start = spaces.Box(space.low[:size], space.high[:size], dtype=space.low.dtype.type)
+        policy.__init__(self, start, *arguments, **settings)
+
+    def on_the_start(method: Any) -> Any:
+        return lambda self, obs, *rest, **more: method(self, obs[..., :size], *rest, **more)
+
+    names = "forward", "evaluate_actions", "get_distribution", "predict_values", "obs_to_tensor"
+    methods = {name: on_the_start(getattr(policy, name)) for name in names}
+    return type(policy.__name__, (policy,), methods | {"__init__": init, "narrows": policy})
 
 
 class Recipe(NamedTuple):
     """All that it takes to make a policy, and to play its weights."""
 
     design: Design
-    ruleset: Ruleset
+    trained_on: TrainedOn
     own_class: type[Policy] | None = None
+    optimizer: str | None = None
 
     @classmethod
     def of(cls, checkpoint: Checkpoint, own_class: type[Policy] | None = None) -> "Recipe":
-        design = checkpoint.description.policy
+        description = checkpoint.description
+        design = description.policy
         if own_class is None and (design is None or design.kind not in _classes):
             raise checkpoint.needs_its_class()
-        design = design or Design(kind=str(checkpoint.description.policy_class))
-        return cls(design, checkpoint.ruleset, own_class)
+        design = design or Design(kind=str(description.policy_class))
+        return cls(design, checkpoint.trained_on, own_class, description.optimizer)
+
+    @property
+    def ruleset(self) -> Ruleset:
+        return self.trained_on.ruleset
 
     @property
     def is_compiled(self) -> bool:
         return self.design.kind in (MOVES, MLP) and self.own_class is None
+
+    def under(self, ruleset: Ruleset) -> "Recipe":
+        """For other options, under which it can play."""
+        size = (
+            ruleset.layout.size if self.design.kind == MOVES else self.trained_on.observation_size
+        )
+        return self._replace(trained_on=TrainedOn(ruleset, size))
 
     def arguments(self) -> tuple[type[Policy], dict[str, Any]]:
         """The `policy` and `policy_kwargs` of a `MaskablePPO`."""
         design = self.design
         if self.own_class is None and design.kind not in _classes:
             raise ValueError(unregistered(design.kind))
-        chosen, settings = (
-            checked_class(self.own_class or _classes[design.kind]),
-            dict(design.kwargs),
-        )
+        chosen = checked_class(self.own_class or _classes[design.kind])
         if design.kind == MOVES:
-            settings |= design.model_dump(include={"net_arch", "features", "rival_values"})
+            settings = design.model_dump(include={"net_arch", "features", "rival_values"})
         elif design.kind == MLP:
-            for key in settings:
-                one_of("each of an mlp's policy.kwargs", key, ("activation_fn", "net_arch"))
-            activation = one_of(
-                "activation_fn", settings.pop("activation_fn", "Tanh"), _ACTIVATIONS
-            )
-            settings = {
-                "net_arch": design.net_arch,
-                "activation_fn": _ACTIVATIONS[activation],
-            } | settings
+            settings = policy_kwargs.for_mlp(design.net_arch, design.kwargs)
+        else:
+            settings = policy_kwargs.with_classes(design.kwargs)
+        if self.optimizer == "soap" and settings.setdefault("optimizer_class", Soap) is not Soap:
+            raise ValueError("give optimizer: soap or policy.kwargs.optimizer_class, not both")
         if issubclass(chosen, MovePolicy):
             features_of(self.ruleset.game, design.features)
             settings["ruleset"] = self.ruleset
+        elif self.trained_on.observation_size < self.ruleset.layout.size:
+            chosen = _narrowed(chosen, self.trained_on.observation_size)
         return chosen, settings
 
     def policy(self, weights: Arrays | None = None) -> Policy:
         """Making it leaves torch's random stream as it was."""
         chosen, settings = self.arguments()
         spaces = vector_space(self.ruleset.layout), Discrete(self.ruleset.action_count)
-        try:
-            with seeded_globals(None):
+        with seeded_globals(None):
+            try:
                 policy = chosen(*spaces, _no_learning, **settings)
-        except TypeError as error:
-            own = {*inspect.signature(chosen).parameters, *inspect.signature(Policy).parameters}
-            if unknown := [key for key in settings if key not in own]:
-                raise ValueError(
-                    f"{chosen.__name__} takes no policy.kwargs.{unknown[0]}"
-                ) from error
-            raise
+            except TypeError as error:
+                self._explain(error)
+                raise
+            make_lazy_layers(policy)
         policy.set_training_mode(False)
         if weights is not None:
-            policy.load_state_dict(as_tensors(weights))
+            policy.load_state_dict(as_state(weights))
         return policy
+
+    def _explain(self, error: TypeError) -> None:
+        chosen = self.own_class or _classes[self.design.kind]
+        own = {*inspect.signature(chosen).parameters, *inspect.signature(Policy).parameters}
+        given = [*self.design.kwargs, *self.design.kwargs.get("optimizer_kwargs", ())]
+        if unknown := [key for key in given if key not in own and repr(key) in str(error)]:
+            raise ValueError(f"{chosen.__name__} takes no policy.kwargs.{unknown[0]}") from error
+        if self.optimizer == "soap":
+            raise ValueError(f"{chosen.__name__} cannot take optimizer: soap ({error})") from error
+
+    def rehearse(self) -> None:
+        """Take one step of learning and store the result, to refuse now what would fail later."""
+        policy, states, rows = self.policy(), States(self.ruleset, 2), np.arange(2)
+        if self.optimizer == "soap" and optimizer_name(policy) != "soap":
+            raise ValueError(f"{type(policy).__name__} has its own optimizer: leave out soap")
+        states.deal(rows, rows.astype(np.uint64))
+        observations, masks = map(torch.as_tensor, states.observe(rows))
+        with seeded_globals(0):
+            policy.set_training_mode(True)
+            outputs = policy.evaluate_actions(observations, masks.argmax(1), masks.float())
+            torch.stack([each.sum() for each in outputs if each is not None]).sum().backward()
+            policy.optimizer.step()
+        optimizer_arrays(policy.optimizer)
+        self.policy(as_arrays(policy.state_dict()))
 
     def agent(self, name: str, weights: Arrays, *, sample: bool = False) -> BatchedAgent:
         if self.is_compiled:
-            return NetworkAgent(name, Trained.of(weights, self.design, self.ruleset), sample=sample)
+            trained = Trained.of(weights, self.design, self.trained_on)
+            return NetworkAgent(name, trained, sample=sample)
         checksum = sha256(b"".join(weights[key].tobytes() for key in sorted(weights)))
-        return PolicyAgent(name, self.policy(weights), self.ruleset, checksum, sample=sample)
+        return PolicyAgent(name, self.policy(weights), self.trained_on, checksum, sample=sample)
+
+
+def make_lazy_layers(policy: Policy) -> None:
+    """They have no weights to save until they have seen an input."""
+    if any(map(torch.nn.parameter.is_lazy, policy.parameters())):
+        with torch.no_grad():
+            policy(torch.zeros((2, *policy.observation_space.shape), device=policy.device))  # type: ignore[misc]
 
 
 def _no_learning(_: float) -> float:
@@ -133,7 +203,7 @@ def load_policy(checkpoint: Checkpoint, own_class: type[Policy] | None = None) -
     recipe, weights = Recipe.of(checkpoint, own_class), checkpoint.weights()
     policy = recipe.policy()
     try:
-        policy.load_state_dict(as_tensors(weights))
+        policy.load_state_dict(as_state(weights))
     except RuntimeError as error:
         raise checkpoint.misfit(str(error).splitlines()[-1].strip()[:300]) from None
     return policy
@@ -148,7 +218,7 @@ def checkpoint_agent(
     seed: int | None,
 ) -> BatchedAgent:
     policy, checksum = load_policy(checkpoint, own_class), checkpoint.checksum()
-    return PolicyAgent(name, policy, checkpoint.ruleset, checksum, sample=sample, seed=seed)
+    return PolicyAgent(name, policy, checkpoint.trained_on, checksum, sample=sample, seed=seed)
 
 
 @contextlib.contextmanager
@@ -179,19 +249,23 @@ class PolicyAgent(BatchedAgent):
         self,
         name: str,
         policy: Policy,
-        trained_on: Ruleset,
+        trained_on: TrainedOn,
         checksum: str,
         *,
         sample: bool = False,
         seed: int | None = None,
     ) -> None:
         super().__init__(seed)
-        self.name, self.policy, self.trained_on = name, policy, trained_on
+        self.name, self.policy, self._trained_on = name, policy, trained_on
         self.checksum, self.sample = checksum, sample
+
+    @property
+    def trained_on(self) -> Ruleset:
+        return self._trained_on.ruleset
 
     def check(self, ruleset: Ruleset) -> None:
         kind = MOVES if isinstance(self.policy, MovePolicy) else None
-        check_can_play(self.name, kind, self.trained_on, ruleset)
+        check_can_play(self.name, kind, self._trained_on, ruleset)
 
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
         return {"sample": self.sample, "weights_sha256": self.checksum}
@@ -204,7 +278,10 @@ class PolicyAgent(BatchedAgent):
                 opinion(self.policy, *states.observe(rows[first : first + _GAMES_AT_ONCE]))[0]
                 for first in range(0, len(rows), _GAMES_AT_ONCE)
             ]
-        return torch.cat(parts).cpu().numpy()
+        ratings = torch.cat(parts).cpu().numpy()
+        if np.isnan(ratings).any():
+            raise ValueError(f"{self.name} gives logits that are not numbers")
+        return ratings
 
     def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         if not self.sample:

@@ -92,7 +92,6 @@ class StockLearner(_PpoLearner):
         self._tables = MixedTables(config, self.league)
         steps = resumed.description.steps if resumed else 0
         self.env = TownVecEnv(self._tables, "raise", int(seed_key(config.seed, f"deals {steps}")))
-        job.recipe.policy()  # This explains a wrong keyword, which MaskablePPO would not.
         model = build_for(config, MaskablePPO, self.env, job.recipe)
         model._last_obs = np.zeros(0)  # No game can be dealt until its opponents are known.
         self._games: Arrays | None = {}

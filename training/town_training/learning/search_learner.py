@@ -21,7 +21,7 @@ from town_envs.core.states import States
 from town_envs.network.checkpoints import Checkpoint
 from town_envs.network.layers import Arrays
 from town_envs.network.trained import Trained
-from town_training.learning.arrays import as_arrays, as_tensors, prefixed, under
+from town_training.learning.arrays import as_arrays, as_state, prefixed, under
 from town_training.learning.learner import Job, Learner
 from town_training.learning.models import build_for
 from town_training.learning.policies import opinion, torch_threads
@@ -125,7 +125,7 @@ class SearchLearner(Learner):
 
     def _agent(self, weights: Arrays) -> NetworkAgent:
         return NetworkAgent(
-            "network", Trained.of(weights, self.config.design, self.config.tables[0])
+            "network", Trained.of(weights, self.config.design, self.job.recipe.trained_on)
         )
 
     def _to_resume(self) -> Arrays:
@@ -136,5 +136,5 @@ class SearchLearner(Learner):
     def _restore(self, arrays: Arrays) -> None:
         super()._restore(arrays)
         self._champion = as_arrays(self.model.policy.state_dict())
-        self.model.policy.load_state_dict(as_tensors(under("challenger/", arrays)))
+        self.model.policy.load_state_dict(as_state(under("challenger/", arrays)))
         self._buffer = [Games(**buffer)] if (buffer := under("buffer/", arrays)) else []

@@ -1,5 +1,6 @@
 """Who sits in the other seats during PPO."""
 
+import itertools
 import time
 from collections.abc import Mapping
 
@@ -55,7 +56,9 @@ class League:
         }
 
     def restore(self, arrays: Arrays) -> None:
-        while weights := under(f"pool/{len(self.snapshots)}/", arrays):
+        for number in itertools.count():
+            if not (weights := under(f"pool/{number}/", arrays)):
+                return
             self.freeze(weights)
 
 

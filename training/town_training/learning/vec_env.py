@@ -6,6 +6,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
@@ -155,7 +156,8 @@ class TownVecEnv(SeatedBatch, VecEnv):
             self._set_attributes(attr_name, dict.fromkeys(self._indexed(indices), value))
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False] * len(self._indexed(indices))
+        """Its infos have a `Monitor`'s `episode`, which is what callers ask this for."""
+        return [wrapper_class is Monitor] * len(self._indexed(indices))
 
     def get_images(self) -> list[np.ndarray | None]:
         if self.render_mode != "rgb_array":

@@ -4,23 +4,26 @@ import contextlib
 import io
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
+from town_envs.arena.progress import tell
 from town_envs.core.checks import require
-from town_envs.core.files import discard, is_draft, write_whole
-from town_envs.network.finding import CHECKPOINTS, CONFIG, RunCheckpoints
+from town_envs.core.files import discard, draft_of, is_draft, unused, write_whole
+from town_envs.network.checkpoints import CHECKPOINTS, CONFIG, DESCRIPTION, RESUME, WEIGHTS
+from town_envs.network.finding import RunCheckpoints
 from town_training.configs.settings import Config, Reading, read_config
 from town_training.configs.versions import as_written_by_a_run
-from town_training.runs.logs import CURVE, EVENTS, PROGRESS
+from town_training.runs.logs import EVENTS, PROGRESS
 
 LOCK = ".lock"
+_UNSAVED = ".unsaved"  # marks a run of ours until its first checkpoint
 
 # A resumed run may differ from its first config in these keys, and in no others.
-_MAY_CHANGE = (
+MAY_CHANGE = (
     "total_timesteps",
     "checkpoint_every",
     "keep_checkpoints",
@@ -30,13 +33,19 @@ _MAY_CHANGE = (
     "evaluation.games",
 )
 
+# And so may the seeds of one experiment.
+MAY_DIFFER_BY_SEED = ("seed", *MAY_CHANGE[1:])
+
 
 class RunFolder(RunCheckpoints):
     def thin(self, keep: int) -> None:
+        """After a checkpoint was written. One that the user has put files in stays."""
+        discard(self.path / _UNSAVED)
         best = self.best()
         for checkpoint in self.checkpoints()[:-keep]:
-            if checkpoint != best:
-                discard(self._set_aside(checkpoint.folder, "partial"))
+            folder = checkpoint.folder
+            if checkpoint != best and set(os.listdir(folder)) <= {DESCRIPTION, WEIGHTS, RESUME}:
+                discard(folder.rename(draft_of(folder)))
 
     def tidy_after(self, steps: int) -> None:
         """Clear the way for the checkpoints that a run resumed at `steps` will write."""
@@ -46,11 +55,8 @@ class RunFolder(RunCheckpoints):
             discard(draft)
         for folder in self.checkpoint_folders():
             if folder.name > self.folder_for(steps).name:
-                self._set_aside(folder, "damaged")
-
-    def _set_aside(self, folder: Path, reason: str) -> Path:
-        names = (f".{folder.name}.{reason}{number or ''}" for number in itertools.count())
-        return folder.rename(next(p for p in map(folder.with_name, names) if not p.exists()))
+                aside = folder.rename(unused(folder.with_name(f"{folder.name}_set_aside")))
+                tell(f"cannot resume from {folder.name}, which is now {aside}")
 
     @contextlib.contextmanager
     def claimed(self, config: Config, *, resume: bool) -> Iterator[None]:
@@ -66,53 +72,82 @@ class RunFolder(RunCheckpoints):
             self.check_free(config, resume)
             yield
 
-    def write_config(self, config: Config) -> None:
-        text = io.BytesIO()
-        YAML().dump(config.resolved(), text)
-        write_whole(self.path / CONFIG, text.getvalue())
+    def begin(self, config: Config) -> None:
+        """Write the config, unless the one that is there says the same."""
+        if not self.checkpoint_folders():
+            (self.path / _UNSAVED).touch()
+        if (earlier := self.config()) is None or earlier.resolved() != config.resolved():
+            text = io.BytesIO()
+            YAML().dump(config.resolved(), text)
+            write_whole(self.path / CONFIG, text.getvalue())
 
     def config(self) -> Config | None:
         """That of the run that there is to carry on, if any."""
-        if not (self.path / CONFIG).exists() or self.is_stillborn():
+        if not self._is_a_run() or self.is_free():
             return None
         lenient = Reading(any_kind=True, any_player=True)
         return as_written_by_a_run(read_config(self.path / CONFIG, reading=lenient)[0])
 
-    def is_stillborn(self) -> bool:
-        """Whether a run began here but saved nothing, so that another may take its place."""
+    def is_free(self) -> bool:
+        """Whether it is empty, or holds only a run that never saved, which another may replace."""
         inside = [*self.path.glob("*"), *self.path.glob(f"{CHECKPOINTS}/*")]
-        names = {path.name for path in inside if not is_draft(path)}
-        own = {CONFIG, CHECKPOINTS, PROGRESS, EVENTS, CURVE, LOCK}
-        return names <= own and (CONFIG not in names or bool(names & {PROGRESS, EVENTS}))
+        names = {path.name for path in inside if not is_draft(path)} - {LOCK}
+        if _UNSAVED in names:
+            return names <= {_UNSAVED, CONFIG, CHECKPOINTS, PROGRESS, EVENTS}
+        return not names
+
+    def _is_a_run(self) -> bool:
+        return home_of(self.path / CONFIG) is not None and (self.path / CONFIG).exists()
 
     def check_free(self, config: Config, resume: bool) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise ValueError(f"{self.path} is a file, not a folder")
-        if self.is_stillborn() and (self.path / CONFIG).exists() == any(self.path.glob("[!.]*")):
+        if self.is_free():
             return
-        is_run = (self.path / CONFIG).exists()
-        if not (resume and is_run):
-            advice = "add --resume to carry it on, or choose" if is_run else "choose"
-            what = "already holds a run" if is_run else "is not empty, and holds no run"
-            raise ValueError(f"{self.path} {what}: {advice} another --out")
-        then, now = (self.config() or config).resolved(), config.resolved()
+        if (earlier := self.config()) is None:
+            raise ValueError(f"{self.path} is not empty, and holds no run: choose another --out")
+        if not resume:
+            raise ValueError(
+                f"{self.path} already holds a run: add --resume to carry it on, or choose another "
+                "--out, where start_from can begin from its weights"
+            )
+        then, now = earlier.resolved(), config.resolved()
         if any(checkpoint.description.policy is None for checkpoint in self.checkpoints()):
             now["policy"] = then["policy"]  # Such a config names a policy that the run ignored.
-        if changes := _differences(then, now):
+        if changes := differences(then, now, MAY_CHANGE):
             raise ValueError(
                 f"{self.path} holds a run with other settings ({'; '.join(changes)}): resume it "
                 f"with its own {CONFIG}, or fine-tune in a new folder with start_from"
             )
+        if not self.has_reached(config.total_timesteps):
+            self._check_can_carry_on()
+
+    def has_reached(self, steps: int) -> bool:
+        return (latest := self.latest()) is not None and latest.description.steps >= steps
+
+    def _check_can_carry_on(self) -> None:
+        latest, resumable = self.latest(), self.latest(to_resume=True)
+        if latest and not (resumable and (latest.folder / RESUME).exists()):
+            raise ValueError(
+                f"{latest.folder} has no whole {RESUME}, so the run cannot carry on: start a new "
+                "one from it with start_from"
+            )
+        if not latest and (self.checkpoint_folders() or not (self.path / _UNSAVED).exists()):
+            raise ValueError(
+                f"{self.path} has no whole checkpoint to resume from: put its {CHECKPOINTS} back, "
+                "or choose another --out, where start_from can begin from any checkpoint"
+            )
 
 
-def _differences(then: Any, now: Any, key: str = "") -> list[str]:
-    if key.removesuffix(".") in _MAY_CHANGE:
+def differences(then: Any, now: Any, ignored: Collection[str], key: str = "") -> list[str]:
+    """Between two resolved configs."""
+    if key.removesuffix(".") in ignored:
         return []
     if isinstance(then, dict) and isinstance(now, dict):
         return [
             difference
             for name in then | now
-            for difference in _differences(then.get(name), now.get(name), f"{key}{name}.")
+            for difference in differences(then.get(name), now.get(name), ignored, f"{key}{name}.")
         ]
     return [] if then == now else [f"{key.removesuffix('.')} was {then}, and is now {now}"]
 

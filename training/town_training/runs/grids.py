@@ -12,16 +12,15 @@ import numpy as np
 from town_envs.arena.executor import open_executor
 from town_envs.arena.intervals import mean_interval
 from town_envs.arena.reports import table, with_interval
-from town_envs.core.files import drafting, write_whole
-from town_envs.network.finding import CHECKPOINTS
+from town_envs.core.files import discard, drafting, write_whole
+from town_envs.network.checkpoints import CHECKPOINTS
 from town_training.configs.grids import Setting, settings_of
 from town_training.learning.cores import cores
 from town_training.learning.learner import Job
 from town_training.runs import planning
+from town_training.runs.experiments import GRID, SUMMARY, check_one_experiment, read_grid, seeds_in
 from town_training.runs.folders import LOCK, RunFolder, chosen_folder
 from town_training.runs.trainer import train_in
-
-SUMMARY, GRID = "summary.json", "grid.json"
 
 Files = dict[str, bytes]
 
@@ -36,24 +35,32 @@ def train_grid(
     workers: int,
     cluster: str | None,
 ) -> str:
-    """Each run gets the folder `SETTING/seed_N` in `out`. Returns the summary as text."""
+    """Each run gets the folder `SETTING/seed_N` in `out`. Returns the summary as text.
+
+    To `resume` is to finish the whole experiment: the runs that are there, and those asked for.
+    """
     if len(set(seeds)) < len(seeds):
         raise ValueError("--seeds names a seed twice")
     settings = settings_of(vary)
     first, name = planning.read(source, [*overrides, *settings[0].overrides])
-    folder, seeds = chosen_folder(out, name, resume=resume), seeds or [first.seed]
+    folder = chosen_folder(out, name, resume=resume)
     _check_free(folder, resume, is_grid=bool(vary))
-    runs: list[tuple[RunFolder, Job]] = []
-    for setting in settings:
-        for seed in seeds:
-            config = planning.read(source, [*overrides, *setting.overrides, f"seed={seed}"])[0]
-            run = RunFolder(folder / setting.folder / f"seed_{seed}")
-            job = planning.plan(source, config, run, resume=resume)
-            sharing = min(workers, len(settings) * len(seeds))
-            runs.append(
-                (run, job._replace(cores=1 if cluster else max(cores() // max(sharing, 1), 1)))
-            )
+    earlier, listed = read_grid(folder) if resume and (folder / GRID).exists() else ([], [])
+    settings = settings_of(vary, earlier)
+    begun = [seed for setting in settings for seed in seeds_in(folder / setting.folder)] * resume
+    seeds = list(dict.fromkeys([*listed, *begun, *seeds])) or [first.seed]
+    share = 1 if cluster else max(cores() // max(min(workers, len(settings) * len(seeds)), 1), 1)
+    runs = [
+        (run, job._replace(cores=share))
+        for setting in settings
+        for run, job in _plan(
+            source, [*overrides, *setting.overrides], folder, setting, seeds, resume
+        )
+    ]
     with open_executor(workers, cluster, graceful=True) as executor:
+        for run, job in runs:
+            if not run.has_reached(job.config.total_timesteps):
+                discard(run.path.with_name(SUMMARY))  # It says that the runs are finished.
         if vary:
             _write_grid(folder, settings, seeds)
         if cluster is None:
@@ -65,20 +72,52 @@ def train_grid(
     rows = [["run", "steps", "last evaluation"]]
     for setting in settings:
         own = [RunFolder(folder / setting.folder / f"seed_{seed}") for seed in seeds]
-        rows += _summarise(folder / setting.folder, seeds, own)
+        rows += _summarise(folder / setting.folder, seeds, own, first.evaluation.games)
     return table(rows)
+
+
+def _plan(
+    source: str,
+    overrides: list[str],
+    folder: Path,
+    setting: Setting,
+    seeds: list[int],
+    resume: bool,
+) -> list[tuple[RunFolder, Job]]:
+    """The runs of one setting, which must be one experiment."""
+    runs = [RunFolder(folder / setting.folder / f"seed_{seed}") for seed in seeds]
+    begun = [*runs, *(RunFolder(path) for path in sorted(folder.glob("*/seed_*")))]
+    like = next((run for run in begun if run.config()), None)
+    planned, configs = [], {}
+    for seed, run in zip(seeds, runs, strict=True):
+        config = planning.read(source, [*overrides, f"seed={seed}"])[0]
+        job = planning.plan(source, config, run, resume=resume, like=like)
+        is_finished = run.has_reached(config.total_timesteps)
+        configs[run.path] = ((is_finished and run.config()) or job.config).resolved()
+        planned.append((run, job))
+    check_one_experiment(configs)
+    finals = [checkpoint for run in runs if (checkpoint := run.latest())]
+    for run, job in planned:
+        if finals and not run.latest():
+            planning.check_same_players(job, finals[0])
+    return planned
 
 
 def _check_free(folder: Path, resume: bool, *, is_grid: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, not a folder")
     runs = [RunFolder(path) for path in folder.glob("*/seed_*" if is_grid else "seed_*")]
-    own = {GRID, *(run.path.parent.name for run in runs)} if is_grid else {SUMMARY}
+    is_begun = not all(run.is_free() for run in runs)
+    own = (
+        {GRID, *(run.path.parent.name for run in runs)} if is_grid else {SUMMARY} if runs else set()
+    )
     names = {path.name for path in folder.glob("[!.]*")} - {run.path.name for run in runs}
-    is_ours = names <= own
-    if not is_ours or not (resume or all(run.is_stillborn() for run in runs)):
+    is_ours = names <= own or (resume and is_begun and (GRID in names) == is_grid)
+    if not is_ours or (is_begun and not resume):
         advice = "add --resume to carry its runs on, or choose" if is_ours else "choose"
         raise ValueError(f"{folder} is not empty: {advice} another --out")
+    if GRID in names:
+        read_grid(folder)  # It may be a file of the user's own.
 
 
 def _write_grid(folder: Path, settings: list[Setting], seeds: list[int]) -> None:
@@ -130,7 +169,9 @@ def _unpack(files: Files, folder: Path) -> None:
         write_whole(folder / name, content)
 
 
-def _summarise(folder: Path, seeds: list[int], runs: list[RunFolder]) -> list[list[str]]:
+def _summarise(
+    folder: Path, seeds: list[int], runs: list[RunFolder], games: int
+) -> list[list[str]]:
     finals = [checkpoint.description for run in runs if (checkpoint := run.latest())]
     scores = [final.score for final in finals if final.score is not None]
     summary: dict[str, Any] = {
@@ -140,7 +181,7 @@ def _summarise(folder: Path, seeds: list[int], runs: list[RunFolder]) -> list[li
             for seed, run, final in zip(seeds, runs, finals, strict=True)
         ],
         "mean": float(np.mean(scores)) if scores else None,
-        "ci95": mean_interval(np.array(scores)) if len(scores) > 1 else None,
+        "ci95": mean_interval(np.array(scores), 1 / max(games, 1)) if len(scores) > 1 else None,
     }
     write_whole(folder / SUMMARY, json.dumps(summary, indent=2).encode() + b"\n")
     rows = [

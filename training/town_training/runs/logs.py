@@ -9,10 +9,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from town_envs.core.files import write_whole
+from town_envs.core.files import unused, write_whole
 
 PROGRESS, EVENTS, CURVE = "progress.csv", "tensorboard", "learning_curve.png"
 STEPS = "time/total_timesteps"
+
+_BEFORE_RESUME = "progress-before-resume.csv"
 
 Row = dict[str, float]
 
@@ -33,8 +35,8 @@ def read_progress(run: Path) -> list[Row]:
 
 
 class Log:
-    """Carries on from `steps`, dropping what was logged after it. (Stable-Baselines3's own CSV
-    writer empties its file on opening.) A file that cannot be written never ends the run."""
+    """Carries on from `steps`; a log that went further is first copied. (Stable-Baselines3's own
+    CSV writer empties its file on opening.) A file that cannot be written never ends the run."""
 
     def __init__(self, run: Path, steps: int) -> None:
         from tensorboard.compat.proto.event_pb2 import SessionLog
@@ -42,7 +44,10 @@ class Log:
         self._run, self._columns = run, [STEPS]
         self._warned: set[str] = set()
         self._is_behind = True
-        self._rows = [row for row in read_progress(run) if row[STEPS] <= steps]
+        logged = read_progress(run)
+        self._rows = [row for row in logged if row[STEPS] <= steps]
+        if steps and len(self._rows) < len(logged):
+            write_whole(unused(run / _BEFORE_RESUME), (run / PROGRESS).read_bytes())
         self._catch_up()
         self._events = run / EVENTS / f"events.out.tfevents.{time.time_ns()}"
         self._add_event(file_version="brain.Event:2")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from town_envs.agents.registry import pinned, unpinned
+from town_envs.network.checkpoints import Checkpoint
 from town_training.configs.settings import (
     Config,
     ConfigSource,
@@ -41,19 +42,35 @@ def plan(
     policy: type[Policy] | None = None,
     *,
     resume: bool,
+    like: RunFolder | None = None,
 ) -> Job:
-    spelt = config.evaluation.against
-    earlier, home = run.config() if resume else None, home_of(source)
-    config = with_versions(config, earlier or (RunFolder(home).config() if home else None))
+    """`like` is a run of the same experiment, from which a new one takes its versions."""
+    spelt, home = config.evaluation.against, home_of(source)
+    earlier = [run] * resume + [like or RunFolder(home or run.path)] * bool(like or home)
+    config = with_versions(config, next(filter(None, (each.config() for each in earlier)), None))
     labels = dict(zip(config.evaluation.against, spelt, strict=True))
     if resume:
         labels |= _labels_in_log(run, config)
     usable(config.device)
     own_class = policy if policy and not kind_of(policy) else None
-    job = Job.of(config, own_class, run.latest(to_resume=True) if resume else None, labels)
+    resumed = run.latest(to_resume=True) if resume else None
+    job = Job.of(config, own_class, resumed, labels)
+    if not job.recipe.is_compiled or "optimizer_kwargs" in job.recipe.design.kwargs:
+        job.recipe.rehearse()
     check_budget(job, is_compiled=config.algorithm == "ppo" and is_compiled(job))
     run.check_free(job.config, resume)
+    if resumed and resumed.description.steps < config.total_timesteps:
+        check_same_players(job, resumed)
     return job
+
+
+def check_same_players(job: Job, checkpoint: Checkpoint) -> None:
+    for name, then in checkpoint.description.players.items():
+        if job.settings.get(name, then) != then:
+            raise ValueError(
+                f"{name} has changed since {checkpoint.folder} was trained: it had {then}, and "
+                f"now has {job.settings[name]}. Put it back, or begin a new run with start_from"
+            )
 
 
 def _labels_in_log(run: RunFolder, config: Config) -> dict[str, str]:

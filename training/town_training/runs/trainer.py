@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import signal
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,8 +11,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from town_envs.arena.executor import Executor, open_executor
 from town_envs.arena.progress import progress
 from town_envs.core.checks import shown
-from town_envs.core.files import discard
-from town_envs.network.checkpoints import RESUME, Checkpoint
+from town_envs.core.signals import Interrupted, deferred_signals
+from town_envs.network.checkpoints import Checkpoint
 from town_training.configs.settings import ConfigSource
 from town_training.learning.learner import SCORE, Job, Learner
 from town_training.learning.policies import Policy
@@ -22,17 +20,17 @@ from town_training.learning.ppo_learners import CompiledLearner, StockLearner, i
 from town_training.learning.search_learner import SearchLearner
 from town_training.runs import planning
 from town_training.runs.folders import RunFolder, chosen_folder, home_of
-from town_training.runs.logs import CURVE, EVENTS, Log, draw_learning_curve
+from town_training.runs.logs import CURVE, Log, draw_learning_curve
 
 _TICKS = 1000  # of the progress bar
 
 
-class Stopped(KeyboardInterrupt):
+class Stopped(Interrupted):
     """Ctrl-C or SIGTERM ended a run, after its checkpoint was written."""
 
     def __init__(self, signal_number: int, checkpoint: Path) -> None:
-        super().__init__(signal_number, checkpoint)
-        self.signal_number, self.checkpoint = signal_number, checkpoint
+        super().__init__(signal_number)
+        self.args, self.checkpoint = (signal_number, checkpoint), checkpoint
 
 
 def train(
@@ -90,18 +88,10 @@ def train_in(
 ) -> None:
     config = job.config
     with run.claimed(config, resume=resume):
-        latest = run.latest()
-        is_finished = latest and latest.description.steps >= config.total_timesteps
-        if latest and not is_finished and not (latest.folder / RESUME).exists():
-            raise ValueError(
-                f"{latest.folder} has no {RESUME}, so the run cannot carry on: start a new one "
-                "from it with start_from"
-            )
+        is_finished = run.has_reached(config.total_timesteps)
         if not is_finished:
             learner = new_learner(job, run.latest(to_resume=True), executor)
-            if run.is_stillborn():
-                discard(run.path / EVENTS)
-            run.write_config(config)
+            run.begin(config)
             run.tidy_after(learner.steps)
             _learn(learner, run, callback, quiet)
         if not (is_finished and (run.path / CURVE).exists()):
@@ -123,7 +113,7 @@ def _learn(learner: Learner, run: RunFolder, callback: Any, quiet: bool) -> None
     config, first, ticks = learner.config, learner.steps, 0
     with (
         contextlib.closing(Log(run.path, first)) as log,
-        _stop_requests() as requests,
+        deferred_signals() as requests,
         progress(f"training {config.game}", _TICKS, quiet=quiet) as advance,
     ):
         learner.begin(callback)
@@ -136,7 +126,8 @@ def _learn(learner: Learner, run: RunFolder, callback: Any, quiet: bool) -> None
                 is_checkpoint or learner.passed(config.evaluation.every)
             ):
                 row |= learner.evaluate()
-            log.write(row)
+            for each in (*learner.dumped(), row):
+                log.write(each)
             stopping = bool(requests)
             if is_checkpoint or stopping:
                 with _saying_how_to_go_on(run):
@@ -149,6 +140,9 @@ def _learn(learner: Learner, run: RunFolder, callback: Any, quiet: bool) -> None
                 ticks += 1
                 advance()
         learner.callback.on_training_end()
+        learner.model.logger.dump(learner.steps)
+        for row in learner.dumped():
+            log.write(row)
 
 
 @contextlib.contextmanager
@@ -157,23 +151,3 @@ def _saying_how_to_go_on(run: RunFolder) -> Iterator[None]:
         yield
     except OSError as error:
         raise OSError(f"cannot write in {run.path} ({error}); --resume carries on") from None
-
-
-@contextlib.contextmanager
-def _stop_requests() -> Iterator[list[int]]:
-    """Collects Ctrl-C and SIGTERM, so that the update is finished and saved. Three stop it."""
-    requests: list[int] = []
-
-    def note(number: int, _: object) -> None:
-        requests.append(number)
-        if len(requests) > 2:
-            raise KeyboardInterrupt
-
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    handlers = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield requests
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)

@@ -55,16 +55,21 @@ def foresee(state: State, until_full: float, turns: Turns) -> None:
         last = min(last, wait + seats * ((state.stock[seat] - extra) // REFILL))
         turns.hand[seat] = state.hand[seat] + extra
     if state.ending or until_full == 0:
-        last = min(last, seats // 2 if state.ending else 0)
+        last = 0
+    if state.finishes_round:
+        last += seats - 1 - (rules.place_in_round(state, state.to_move) + last) % seats
     first, before = int(state.phase == TAKE_PHASE), 0
     if first:
         turns.hand[state.to_move] += REFILL
+    decided_after = 0  # the cubes that can end the game before this turn
     for wait in range(first, first + seats):
         seat = seat_after(state, state.to_move, wait)
         turns.wait[seat], turns.most[seat] = wait, (last + seats - wait) // seats
-        is_certain = wait == 0 or state.ending
+        grace = _turns_of_grace(state, seat)
+        decided_after = decided_after if grace else before
+        is_certain = wait <= grace
         turns.has_one[seat] = (turns.most[seat] > 0) * (
-            1 if is_certain else _goes_on(until_full - before)
+            1 if is_certain else _goes_on(until_full - decided_after)
         )
         turns.cubes_next[seat] = _cubes_next(state, seat, wait, turns.hand[seat]) * (
             turns.most[seat] > 0
@@ -72,12 +77,20 @@ def foresee(state: State, until_full: float, turns: Turns) -> None:
         before += turns.cubes_next[seat]
     later = max(until_full - before, 0) / seats
     for seat in range(seats):
-        spare = until_full - before - 2.2 * (turns.wait[seat] - first)
+        spare = (
+            until_full - before - 2.2 * (turns.wait[seat] - first - _turns_of_grace(state, seat))
+        )
         turns.has_two[seat] = (turns.most[seat] > 1) * _goes_on(spare)
         supply = turns.hand[seat] + REFILL * (turns.most[seat] - 1)
         turns.cubes[seat] = turns.cubes_next[seat]
         if turns.most[seat] > 1:
             turns.cubes[seat] = min(supply, turns.cubes_next[seat] + int(later + 1))
+
+
+@compiled
+def _turns_of_grace(state: State, seat: int) -> int:
+    """The turns just before this seat's in which an ending still leaves it its own."""
+    return rules.place_in_round(state, seat) if state.finishes_round else 0
 
 
 @compiled

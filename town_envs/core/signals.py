@@ -1,0 +1,53 @@
+"""Ctrl-C and SIGTERM, which every long job treats alike."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Callable, Iterator
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM ended a job."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.signal_number = signal_number
+
+
+def interruptible() -> contextlib.AbstractContextManager[None]:
+    """Either signal raises `Interrupted`, so that the block can save what it has."""
+
+    def interrupt(number: int) -> None:
+        raise Interrupted(number)
+
+    return _handled_by(interrupt)
+
+
+@contextlib.contextmanager
+def deferred_signals(on_first: Callable[[], object] = lambda: None) -> Iterator[list[int]]:
+    """Collect the signals, and act on the first once the block is over. A third does not wait."""
+    received: list[int] = []
+
+    def note(number: int) -> None:
+        received.append(number)
+        if len(received) == 1:
+            on_first()
+        elif len(received) > 2:
+            raise KeyboardInterrupt
+
+    with _handled_by(note):
+        yield received
+    if received:
+        signal.raise_signal(received[0])
+
+
+@contextlib.contextmanager
+def _handled_by(handler: Callable[[int], None]) -> Iterator[None]:
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in STOP_SIGNALS:
+                before = signal.signal(number, lambda number, _: handler(number))
+                restore.callback(signal.signal, number, before)
+        yield

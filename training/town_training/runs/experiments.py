@@ -1,0 +1,55 @@
+"""A folder of seeds, or a grid of such folders, as it stands on disk."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from town_training.configs.grids import Setting
+from town_training.runs.folders import MAY_DIFFER_BY_SEED, RunFolder, differences
+
+SUMMARY, GRID = "summary.json", "grid.json"
+
+
+class _Setting(BaseModel):
+    folder: str = Field(pattern=r"^[^/\\\x00]+$")
+    values: dict[str, Any] = {}
+
+
+class _Grid(BaseModel):
+    format_version: Literal[1]
+    settings: list[_Setting]
+    seeds: list[int] = Field(min_length=1)
+
+
+def read_grid(folder: Path) -> tuple[list[Setting], list[int]]:
+    """Its settings and seeds."""
+    try:
+        grid = _Grid.model_validate_json((folder / GRID).read_bytes())
+    except ValidationError as error:
+        first = error.errors()[0]
+        what = ": ".join([*map(str, first["loc"]), first["msg"]])
+        raise ValueError(f"{folder / GRID} is damaged, or of a later format: {what}") from None
+    if not grid.settings:
+        raise ValueError(f"{folder / GRID} lists no settings")
+    return [Setting(one.folder, one.values) for one in grid.settings], grid.seeds
+
+
+def seeds_in(folder: Path) -> dict[int, RunFolder]:
+    runs = [path for path in folder.glob("seed_*/") if re.fullmatch(r"seed_\d+", path.name, re.A)]
+    return dict(sorted((int(run.name.removeprefix("seed_")), RunFolder(run)) for run in runs))
+
+
+def check_one_experiment(configs: dict[Path, dict[str, Any]]) -> None:
+    """Resolved configs, by their runs' folders, must differ in their seeds and in nothing else."""
+    seeds: dict[int, Path] = {}
+    for path, config in configs.items():
+        first, reference = next(iter(configs.items()))
+        if changes := differences(reference, config, MAY_DIFFER_BY_SEED):
+            raise ValueError(
+                f"{first} and {path} are not seeds of one experiment ({'; '.join(changes)}): "
+                "keep other settings in another folder"
+            )
+        if (twin := seeds.setdefault(config["seed"], path)) != path:
+            raise ValueError(f"{twin} and {path} have the same seed, {config['seed']}")
