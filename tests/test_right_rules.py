@@ -86,8 +86,9 @@ def test_move_features_and_symmetries_take_their_options_from_the_environment():
 
 @pytest.mark.parametrize("game", ["town66", "town66_solo"])
 def test_a_config_that_names_only_its_game_gets_the_newest_features(game):
-    policy = new_model({"game": game}).policy
-    assert (policy.features, policy.rival_values) == (1, game == "town66")
+    model = new_model({"game": game})
+    assert (model.policy.features, model.policy.rival_values) == (1, game == "town66")
+    assert (model.batch_size, model.vf_coef) == ((1024, 0.5) if game == "town66" else (256, 0.1))
 
 
 def last_rounds(ending):

@@ -64,7 +64,7 @@ def test_a_stored_run_resumes_from_the_config_that_its_user_wrote(unpacked, rele
     run = unpacked(release, "runs/town66-moves")
     config = dict(configs(release))["town66-moves"] | {"total_timesteps": 128}
     described = find_checkpoint(train(config, run, resume=True, quiet=True)).description
-    assert (described.steps, described.policy.features) == (128, 0)
+    assert (described.steps, described.policy.features, described.ppo["vf_coef"]) == (128, 0, 0.1)
 
 
 @pytest.mark.parametrize("release", [1, 2])

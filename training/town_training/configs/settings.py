@@ -123,6 +123,16 @@ class PpoSettings(Settings):
         return value
 
 
+# What suits the `moves` policy where it has rivals, in place of the defaults above.
+PPO_AT_A_TABLE = {
+    "learning_rate": 4e-3,
+    "batch_size": 1024,
+    "gae_lambda": 0.85,
+    "ent_coef": 0.08,
+    "vf_coef": 0.5,
+}
+
+
 class SelfPlaySettings(Settings):
     opponents: dict[str, Annotated[Number, Field(ge=0)]] = Field(
         {SELF: 0.5, PAST: 0.25, "greedy": 0.25},
@@ -278,6 +288,24 @@ class Config(Settings):
         if self.policy.kind == MOVES:
             policy = {"features": newest_version(game), "rival_values": not game.is_solo} | policy
         return Design(**policy)
+
+    def with_defaults(self, section: str, values: Mapping[str, Any]) -> Self:
+        """With these values for the keys of a section that were left unsaid."""
+        given = getattr(self, section)
+        said = {key for key in given.model_fields_set if getattr(given, key) is not None}
+        unsaid = {key: values[key] for key in values.keys() - said}
+        return (
+            self.model_copy(update={section: given.model_copy(update=unsaid)}) if unsaid else self
+        )
+
+    def tuned(self) -> Self:
+        """With the PPO defaults that suit its policy and game."""
+        is_suited = self.policy.kind == MOVES and not self.tables[0].game.is_solo
+        return (
+            self.with_defaults("ppo", PPO_AT_A_TABLE)
+            if is_suited and self.algorithm == "ppo"
+            else self
+        )
 
     @property
     def rollout_size(self) -> int:

@@ -1,11 +1,11 @@
-"""A run pins its players and its policy, so that a later release cannot change them."""
+"""A run pins its players and its defaults, so that a later release cannot change them."""
 
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 from town_envs.agents.registry import pinned, unpinned
-from town_training.configs.settings import Config
+from town_training.configs.settings import PPO_AT_A_TABLE, Config
 
 # Format 1 wrote these keys, and no `algorithm`.
 _FORMAT_1 = {"options", "seed", "num_envs", "keep_checkpoints", "start_from", "anneal", "threads"}
@@ -27,16 +27,14 @@ def with_versions(config: Config, run: Config | None = None) -> Config:
 
     if run is not None:
         config = _with_policy(config, run.policy.model_dump(include={"features", "rival_values"}))
+        config = config.with_defaults("ppo", run.ppo.model_dump(include=set(PPO_AT_A_TABLE)))
     elif config.model_fields_set >= _FORMAT_1 and "algorithm" not in config.model_fields_set:
         config = as_written_by_a_run(config)
     return _renamed(config, rename)
 
 
 def _with_policy(config: Config, values: dict[str, Any]) -> Config:
-    unsaid = {key: value for key, value in values.items() if getattr(config.policy, key) is None}
-    if config.start_from or not unsaid:
-        return config
-    return config.model_copy(update={"policy": config.policy.model_copy(update=unsaid)})
+    return config if config.start_from else config.with_defaults("policy", values)
 
 
 def _names(config: Config) -> dict[str, list[str]]:

@@ -64,6 +64,7 @@ class Job(NamedTuple):
             start = as_arrays(load_policy(origin, own_class).state_dict())
             if not resumed:
                 settings["start_from"] = {"weights_sha256": origin.checksum()}
+        config = config.tuned()
         trained_on = origin.trained_on if origin else TrainedOn.all_of(ruleset)
         recipe = Recipe(config.design, trained_on, own_class, config.optimizer).under(ruleset)
         recipe.arguments()

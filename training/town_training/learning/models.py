@@ -114,6 +114,7 @@ def new_model(config: ConfigSource, *, overrides: Sequence[str] = ()) -> Maskabl
     ruleset, design = settings.tables[0], settings.design
     if settings.start_from and "policy" not in settings.model_fields_set:
         design = Recipe.of(checkpoint_named(settings.start_from, ruleset.game)).design
+    settings = settings.tuned() if design.kind == MOVES else settings
     check_fits(ruleset, settings.num_envs, steps_held=3 * settings.ppo.n_steps)
     env = make_vec_env(
         ruleset.game.id, settings.num_envs, seed=settings.seed, **ruleset.option_values()
