@@ -1,22 +1,28 @@
 """What each release stored opens, and its runs carry on."""
 
+import base64
+import io
 import json
+import pickle
 import shutil
 import tarfile
 import warnings
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.callbacks import CheckpointCallback
 
 import town_envs
+import town_training
 from tests.commands import town
 from tests.costs import slow_if
 from tests.fixtures.store_runs import OwnPolicy, configs
-from tests.short_runs import stored
+from tests.short_runs import short_run, stored
 from town_envs.network.finding import find_checkpoint
-from town_training import load_agent, load_model, save_checkpoint, train
+from town_training import load_agent, load_model, make_vec_env, save_checkpoint, train
 from town_training.runs.logs import read_progress
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -116,3 +122,37 @@ def test_a_stored_entry_verifies_and_a_stored_data_set_is_understood(unpacked):
     moves = town_envs.move_features("town_builders", seen, last_round="finish")
     assert ((moves.actions >= 0).sum(axis=1) == masks.sum(axis=1)).all()
     assert town_envs.symmetric("town_builders", seen, last_round="finish")[0].shape == seen.shape
+
+
+@pytest.mark.parametrize("name", ["town66-moves-soap", "town66-mlp"])
+def test_a_zip_that_a_callback_stored_during_a_run_learns_on(unpacked, name):
+    with warnings.catch_warnings(action="error"):
+        model = MaskablePPO.load(
+            unpacked(2, f"during/{name}_64_steps.zip"), make_vec_env("town66", 8)
+        )
+    assert model.learn(1, reset_num_timesteps=False).num_timesteps == 128
+
+
+@pytest.mark.parametrize("kind", ["moves", "mlp"])
+def test_a_new_zip_names_only_public_classes(tmp_path, kind):
+    saving = CheckpointCallback(8, tmp_path)
+    settings = f"policy.kind={kind}", "optimizer=soap", "total_timesteps=64"
+    load_model(short_run(tmp_path / "run", "town66", *settings, callback=saving)).save(
+        tmp_path / "a"
+    )
+    named = set()
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name))
+            return super().find_class(module, name)
+
+    for path in tmp_path.glob("*.zip"):
+        with zipfile.ZipFile(path) as archive:
+            for value in json.loads(archive.read("data")).values():
+                if isinstance(value, dict) and ":serialized:" in value:
+                    Noting(io.BytesIO(base64.b64decode(value[":serialized:"]))).load()
+        assert town_envs.evaluate(MaskablePPO.load(path), "town66", games=2).games == 2
+    ours = {(module, name) for module, name in named if module.startswith("town_")}
+    public = {(each.__name__, name) for each in (town_envs, town_training) for name in each.__all__}
+    assert ours and ours <= public
