@@ -22,9 +22,9 @@ import town_envs
 from benchmarks.leaderboard import ENTRIES
 from benchmarks.speed.report import table
 from town_envs.agents import make_agent
-from town_envs.arena.entries import read_entry
+from town_envs.arena.benchmark.entries import read_entry
 from town_envs.arena.reports import with_interval
-from town_envs.core.files import write_whole
+from town_envs.system.files import write_whole
 
 RESULTS = Path(__file__).with_name("ladder.json")
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "strength-and-time.png"

@@ -14,7 +14,7 @@ import typer
 import town_envs
 from benchmarks.speed.report import table
 from town_envs.agents import make_agent
-from town_envs.arena.entries import read_entry, verify
+from town_envs.arena.benchmark.entries import read_entry, verify
 from town_envs.arena.reports import with_interval
 
 DEALS = 2000

@@ -23,12 +23,12 @@ import numpy as np
 
 import town_envs
 from town_envs.arena.reports import with_interval
-from town_envs.core.files import write_whole
 from town_envs.network.finding import find_checkpoint
+from town_envs.system.files import write_whole
+from town_envs.system.hardware import cores
 from town_training import new_model
-from town_training.learning.cores import cores
-from town_training.learning.learner import Learner
-from town_training.learning.policies import torch_threads
+from town_training.learner import Learner
+from town_training.policies.kinds import torch_threads
 from town_training.runs import planning
 from town_training.runs.folders import RunFolder
 from town_training.runs.trainer import new_learner
@@ -199,7 +199,7 @@ def best_response(game: str, target: str, seconds: float) -> tuple[int, str]:
     # Processor time, so that other work on the machine does not shorten it.
     while (done := (time.process_time() - started) / (seconds * cores())) < 1:
         learner.update(done)
-    agent = learner.job.recipe.agent("fresh", learner.weights())
+    agent = learner.job.spec.agent("fresh", learner.weights())
     result = town_envs.evaluate(
         agent, game, against=target, games=3000, seed=DEALS, num_players=seats
     )

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import town_envs
 from town_envs.arena.reports import with_interval
-from town_envs.core.files import drafting
 from town_envs.core.game import Ruleset
 from town_envs.network.checkpoints import WEIGHTS, Checkpoint, write_checkpoint
 from town_envs.network.finding import find_checkpoint
 from town_envs.shipped import shipped_folder
+from town_envs.system.files import drafting
 from town_training.configs.settings import Config, read_config
 from town_training.configs.versions import with_versions
 from town_training.runs.folders import RunFolder
@@ -32,7 +32,7 @@ CARD = """\
 | weights' SHA-256 | `{checksum}` |
 
 Measured by `python -m benchmarks.ship`, with 95% intervals, on deals that played no part in
-choosing the design or the checkpoint. Each row is also what
+choosing the policy_settings or the checkpoint. Each row is also what
 `town eval {name} --game {game} --seed {deals}` gives with the row's settings.
 [The ladder](../../../docs/agents.md#the-ladder) has the stronger opponents.
 

@@ -11,16 +11,16 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from town_envs.arena.executor import open_executor
-from town_envs.arena.solo_benchmark import DEALS, RULESET, Benchmark, benchmark_deals, summarise
+from town_envs.arena.benchmark.solo import DEALS, RULESET, Benchmark, benchmark_deals, summarise
 from town_envs.core.chance import derive
-from town_envs.core.compiling import Kernel, State, compiled, kernel
 from town_envs.core.game import Game
-from town_envs.core.scratch import copy_of, zeros
 from town_envs.core.state import is_legal, is_over, list_moves
 from town_envs.core.states import States
 from town_envs.games.tiles.town import SIDE
 from town_envs.games.town66_solo.rules import ACTIONS, FLIP, PLACE_DOWN
+from town_envs.jit import Kernel, State, compiled, kernel
+from town_envs.jit.stack import copy_of, zeros
+from town_envs.parallel.executor import open_executor
 
 NO_FLIP = -1
 DEALS_PER_CHUNK = 10

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
+from town_envs.arena.benchmark.solo import DEALS
 from town_envs.arena.matches import GAMES_PER_CHUNK
-from town_envs.arena.solo_benchmark import DEALS
 
 TARGET = 1.7
 

@@ -5,21 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 from town_envs import agents, registration, town66_v0, town_builders_v0
 from town_envs.agents.registry import register_agent
-from town_envs.api.aec import AECGame
-from town_envs.api.batch import Batch as batch  # noqa: N813
+from town_envs.api.batch.batch import Batch as batch  # noqa: N813
+from town_envs.api.single.pettingzoo_env import AECGame
+from town_envs.api.spaces import Discrete
 from town_envs.games import GAMES
 from town_envs.registration import register_game
 
 if TYPE_CHECKING:
     from town_envs.api.symmetry import symmetric
+    from town_envs.arena.benchmark.solo import benchmark
     from town_envs.arena.datasets import collect
-    from town_envs.arena.evaluation import evaluate
-    from town_envs.arena.round_robin import tournament
-    from town_envs.arena.solo_benchmark import benchmark
+    from town_envs.arena.evaluation.evaluate import evaluate
+    from town_envs.arena.evaluation.tournament import tournament
     from town_envs.network.features import move_features
 
 __all__ = [
     "AECGame",
+    "Discrete",
     "agents",
     "batch",
     "benchmark",
@@ -34,16 +36,18 @@ __all__ = [
     "town_builders_v0",
 ]
 
+__version__ = "0.3.0"
+
 for _game in GAMES:
     registration.announce(_game)
 
 _IMPORTED_WHEN_USED = {
-    "benchmark": "town_envs.arena.solo_benchmark",
+    "benchmark": "town_envs.arena.benchmark.solo",
     "collect": "town_envs.arena.datasets",
-    "evaluate": "town_envs.arena.evaluation",
+    "evaluate": "town_envs.arena.evaluation.evaluate",
     "move_features": "town_envs.network.features",
     "symmetric": "town_envs.api.symmetry",
-    "tournament": "town_envs.arena.round_robin",
+    "tournament": "town_envs.arena.evaluation.tournament",
 }
 
 

@@ -1,5 +1,6 @@
 """Games saved as readable JSON that replays exactly."""
 
+import io
 import json
 import os
 import re
@@ -10,19 +11,19 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from town_envs.api.single import ONLY_ROW
-from town_envs.core.checks import listed, shown, whole_number, with_keys
-from town_envs.core.files import write_whole
+from town_envs.api.single.base import ONLY_ROW
+from town_envs.checks import InputError, listed, shown, whole_number, with_keys
 from town_envs.core.game import Position, Ruleset
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 from town_envs.games import find_game
+from town_envs.system.files import write_whole
+from town_envs.system.json_files import read_json
 
 __all__ = ["Record"]
 
 FORMAT = 1
 MOST_BYTES = 1_000_000
-MOST_NESTING = 16
 LONGEST_NAME = 1000
 MOST_ANIMATED_MOVES = 1000
 
@@ -78,34 +79,39 @@ class Record:
     def load(cls, path: str | os.PathLike[str]) -> "Record":
         if (folder := Path(path).expanduser()).is_dir():
             example = min(folder.glob("*.json"), default=folder / "game-0000.json")
-            raise ValueError(f"{path} is a folder: name one record, such as {example}")
+            raise InputError(f"{path} is a folder: name one record, such as {example}")
         with Path(path).expanduser().open("rb") as file:
             content = file.read(MOST_BYTES + 1)
         try:
             return cls.from_json(content)
         except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
+            raise InputError(f"{path}: {error}") from None
 
     @classmethod
     def from_json(cls, content: str | bytes) -> "Record":
         """Replay a record, raising `ValueError` at the first thing in it that cannot be."""
-        fields = _fields(content)
+        file = io.BytesIO(
+            content.encode(errors="surrogatepass") if isinstance(content, str) else content
+        )
+        fields = with_keys(
+            "a record", read_json(file, "a record", MOST_BYTES, "format", FORMAT), _KEYS
+        )
         if not isinstance(options := fields["options"], Mapping):
-            raise ValueError(f"options must be a dict, not {shown(options)}")
+            raise InputError(f"options must be a dict, not {shown(options)}")
         ruleset = find_game(fields["game"]).ruleset(**options)
         chance = fields["chance"]
         if not isinstance(chance, str) or not re.fullmatch("[0-9a-f]{16}", chance):
-            raise ValueError(f"chance must be 16 hexadecimal digits, not {shown(chance)}")
+            raise InputError(f"chance must be 16 hexadecimal digits, not {shown(chance)}")
         game = GameSoFar(ruleset, fields["start"], int(chance, 16))
         for number, entry in enumerate(listed("moves", fields["moves"], 0, MOST_BYTES), 1):
             try:
                 game.repeat(entry)
             except ValueError as error:
-                raise ValueError(f"move {number} is wrong: {error}") from None
+                raise InputError(f"move {number} is wrong: {error}") from None
         record = game.record(fields["players"])
         if fields["result"] != record.result:
             reached = "an unfinished game" if record.result is None else json.dumps(record.result)
-            raise ValueError(f"the result is wrong: the {len(game.moves)} moves lead to {reached}")
+            raise InputError(f"the result is wrong: the {len(game.moves)} moves lead to {reached}")
         return record
 
     def to_json(self) -> str:
@@ -132,11 +138,11 @@ class Record:
         if seat is not None:
             seat = whole_number("seat", seat, 0, ruleset.num_players - 1)
         if len(self.moves) > MOST_ANIMATED_MOVES:
-            raise ValueError(f"an animation may have at most {MOST_ANIMATED_MOVES} moves")
+            raise InputError(f"an animation may have at most {MOST_ANIMATED_MOVES} moves")
         frames = [scenes.picture(ruleset, positions[0], seat, self.players)]
         for before, move, after in zip(positions, self.moves, positions[1:], strict=False):
             marks = []
-            if ruleset.game.has_module("guide"):
+            if ruleset.game.has_module("wording"):
                 marks = scenes.report(ruleset, before, move.name, after, seat).marks
             frames.append(scenes.picture(ruleset, after, seat, self.players, marks))
         raster.save_gif(frames, Path(path).expanduser())
@@ -186,16 +192,16 @@ class GameSoFar:
         fields = with_keys("a move", complete, ("seat", "move", "draws"))
         move = self.play(fields["move"])
         if whole_number("its seat", fields["seat"], 0) != move.seat:
-            raise ValueError(f"it is seat {move.seat}'s turn, not seat {shown(fields['seat'])}'s")
+            raise InputError(f"it is seat {move.seat}'s turn, not seat {shown(fields['seat'])}'s")
         if fields["draws"] != move.draws:
-            raise ValueError(f"{move.name} draws {move.draws}, not {shown(fields['draws'])}")
+            raise InputError(f"{move.name} draws {move.draws}, not {shown(fields['draws'])}")
 
     def record(self, players: object) -> Record:
         ruleset, result = self.states.ruleset, None
         names = list(listed("players", players, ruleset.num_players, ruleset.num_players))
         for name in names:
             if not isinstance(name, str) or len(name) > LONGEST_NAME:
-                raise ValueError(
+                raise InputError(
                     f"a player's name is text of at most {LONGEST_NAME} characters, "
                     f"not {shown(name)}"
                 )
@@ -203,44 +209,6 @@ class GameSoFar:
             results = self.states.results(ONLY_ROW)
             result = {"scores": results.scores[0].tolist(), "ranks": results.ranks[0].tolist()}
         return Record(ruleset, names, self.chance, self.moves[:], self.positions[:], result)
-
-
-def _fields(content: str | bytes) -> Mapping[str, Any]:
-    if len(content) > MOST_BYTES:
-        raise ValueError(f"a record may have at most {MOST_BYTES:,} bytes")
-    too_deep = ValueError(f"a record may be nested at most {MOST_NESTING} deep")
-    try:
-        value = json.loads(content, object_pairs_hook=_without_repeats)
-    except RecursionError:
-        raise too_deep from None
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise ValueError(f"a record is JSON, and this is damaged or is not: {error}") from None
-    level = [value]
-    for _ in range(MOST_NESTING):
-        level = [inner for outer in level for inner in _contents(outer)]
-    if any(isinstance(inner, dict | list) for inner in level):
-        raise too_deep
-    if not isinstance(value, dict) or "format" not in value:
-        raise ValueError('this is not a game record: it has no "format"')
-    if whole_number("format", value["format"], 1) > FORMAT:
-        raise ValueError(
-            f"this record is of format {shown(value['format'])}, and this version of town-envs "
-            f"reads up to format {FORMAT}: upgrade it"
-        )
-    return with_keys("a record", value, _KEYS)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in fields:
-            raise ValueError(f"the key {shown(key)} is repeated")
-        fields[key] = value
-    return fields
-
-
-def _contents(value: object) -> Iterable[Any]:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
 
 def _readable(value: object, indent: str = "") -> str:

@@ -8,14 +8,13 @@ import pettingzoo
 
 from town_envs.agents import as_agent
 from town_envs.agents.base import BatchedAgent
-from town_envs.api.one_seat import OneSeatEnv, SoloEnv
-from town_envs.api.seating import Seating
-from town_envs.api.vector import VectorGames
-from town_envs.core.checks import flag, shown, whole_number
+from town_envs.api.opponents.seating import Seating
+from town_envs.api.single.gymnasium_env import OneSeatEnv, SoloEnv
+from town_envs.api.vector.gymnasium_vector import VectorGames
+from town_envs.checks import InputError, flag, shown, whole_number
 from town_envs.core.game import Game, Ruleset
-from town_envs.core.memory import check_fits
-from town_envs.core.showing import FLOAT32, checked_dtype
-from town_envs.core.states import States
+from town_envs.core.observing import FLOAT32, checked_dtype
+from town_envs.core.states import States, check_fits
 from town_envs.games import GAMES, find_game
 
 _REQUIRED_MODULES = ("options", "rules", "observation", "notation")
@@ -25,7 +24,7 @@ _BATCH_SETTINGS = ("render_mode", "spectator", "max_episode_steps", "dtype")
 def register_game(name: str, package: str, version: int = 0) -> None:
     """Add the game in an importable package to every interface, under `name`."""
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
-        raise ValueError(
+        raise InputError(
             f"a game's name must be lower-case letters, digits and _, not {shown(name)}"
         )
     game = Game(name, package, whole_number("version", version, 0))
@@ -33,9 +32,9 @@ def register_game(name: str, package: str, version: int = 0) -> None:
         return
     for known in GAMES:
         if known.id.replace("_", "") == game.id.replace("_", ""):
-            raise ValueError(f"another game is already registered as {known.id}")
+            raise InputError(f"another game is already registered as {known.id}")
     if missing := [f"{part}.py" for part in _REQUIRED_MODULES if not game.has_module(part)]:
-        raise ValueError(f"the package {package} lacks {', '.join(missing)}")
+        raise InputError(f"the package {package} lacks {', '.join(missing)}")
     GAMES.append(game)
     announce(game, by_id=False)
 
@@ -50,7 +49,7 @@ def announce(game: Game, *, by_id: bool = True) -> None:
         kwargs=kwargs,
     )
     if not game.is_solo and hasattr(pettingzoo, "register"):
-        entry_point = "town_envs.api.aec:AECGame"
+        entry_point = "town_envs:AECGame"
         pettingzoo.register("aec", f"town_envs/{game.id}", entry_point, kwargs=kwargs)
 
 
@@ -120,11 +119,11 @@ def make_seating(
 
 def _opponents(ruleset: Ruleset, opponent: object, seat: int | None) -> list[BatchedAgent]:
     if ruleset.game.is_solo and (opponent is not None or seat not in (None, 0)):
-        raise ValueError(f"{ruleset.game.name} is a solo game: it takes no opponent and no seat")
+        raise InputError(f"{ruleset.game.name} is a solo game: it takes no opponent and no seat")
     if not isinstance(opponent, list | tuple):
         opponent = ["random" if opponent is None else opponent]
     elif len(opponent) != (others := ruleset.num_players - 1):
-        raise ValueError(
+        raise InputError(
             f"with num_players={ruleset.num_players}, opponent must be one player or a list of "
             f"{others}, one for each other seat, not of {len(opponent)}"
         )

@@ -4,7 +4,7 @@ from os.path import expanduser
 from pathlib import Path
 from typing import Literal
 
-from town_envs.core.checks import suggestion
+from town_envs.checks import InputError, suggestion
 
 _PACKAGE = Path(__file__).resolve().parent
 _SUFFIXES = (".yaml", ".yml")
@@ -33,4 +33,4 @@ def find_config(name: str | Path, folder: str = "") -> Path:
     names = sorted(path.stem for path in shipped.glob("*.yaml"))
     hint = f"; of the shipped ones, {suggestion(given.stem, names)}" if names else ""
     fault = f"{name} is a folder, not a file" if given.is_dir() else f"there is no file {name}"
-    raise ValueError(fault + hint)
+    raise InputError(fault + hint)

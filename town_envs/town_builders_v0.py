@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from town_envs.api.aec import AECGame
+from town_envs.api.single.pettingzoo_env import AECGame
 
 __all__ = ["env", "raw_env"]
 

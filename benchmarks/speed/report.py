@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from town_envs.core.files import write_whole
+from town_envs.system.files import write_whole
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

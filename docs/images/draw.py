@@ -4,7 +4,7 @@ from pathlib import Path
 
 from town_envs import AECGame
 from town_envs.agents import make_agent
-from town_envs.api.one_seat import SoloEnv
+from town_envs.api.single.gymnasium_env import SoloEnv
 from town_envs.games import find_game
 from town_envs.pictures import raster, scenes
 from town_envs.records import Record

@@ -4,9 +4,10 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from town_envs.api.batch import Batch
+from town_envs.api.batch.batch import Batch
 from town_envs.api.misuse import game_is_over
-from town_envs.api.single import ONLY_ROW, SingleGame
+from town_envs.api.single.base import ONLY_ROW, SingleGame
+from town_envs.checks import InputError
 from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.game import Ruleset
 from town_envs.core.state import NOBODY
@@ -93,7 +94,7 @@ class BatchedAgent:
 
     def _states_of(self, env: Any) -> States:
         if not isinstance(getattr(env, "unwrapped", None), SingleGame):
-            raise ValueError("act takes a single environment of ours; act_batch takes a batch")
+            raise InputError("act takes a single environment of ours; act_batch takes a batch")
         states: States = env.unwrapped.started()
         self.check(states.ruleset)
         if states.to_move[0] == NOBODY:

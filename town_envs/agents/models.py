@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from town_envs.agents.base import BatchedAgent
-from town_envs.agents.outside import FunctionPlayer
+from town_envs.agents.user_players import FunctionPlayer
 from town_envs.api.inspecting import ruleset_if_ours
+from town_envs.checks import InputError
 from town_envs.core.game import Ruleset
 
 
@@ -18,7 +19,7 @@ def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
     """A policy of ours plays in compiled code, with its weights as they are now."""
     normaliser = model.get_vec_normalize_env()
     if any(weights.isnan().any() for weights in model.policy.parameters()):
-        raise ValueError("the model's weights are not all finite")
+        raise InputError("the model's weights are not all finite")
     if hasattr(model.policy, "as_agent") and not getattr(normaliser, "norm_obs", False):
         agent: BatchedAgent = model.policy.as_agent("model", sample=sample)
         return agent
@@ -42,13 +43,13 @@ class _ModelPlayer(FunctionPlayer):
         policy = self._policy
         takes = *(policy.observation_space.shape or ()), getattr(policy.action_space, "n", None)
         if not fits(takes, ruleset):
-            raise ValueError(
+            raise InputError(
                 f"the model takes {policy.observation_space} and {policy.action_space}, but "
                 f"{ruleset.game.id} has {ruleset.layout.size} numbers and "
                 f"{ruleset.action_count} actions"
             )
         if "action_masks" not in policy.predict.__code__.co_varnames:
-            raise ValueError("the model takes no action masks: wrap it in a function that does")
+            raise InputError("the model takes no action masks: wrap it in a function that does")
         if own := self._ruleset:
             check_can_play(
                 self.name,

@@ -7,6 +7,7 @@ import numpy as np
 
 from town_envs.agents.base import BatchedAgent, identity_of
 from town_envs.agents.simple import unrated
+from town_envs.checks import InputError
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.states import States, checked_keys
 from town_envs.network.running import run_network
@@ -25,7 +26,7 @@ def shipped_checkpoint(name: str, game: Game) -> "Checkpoint":
 
     folder = shipped_folder("checkpoints") / game.id / name
     if not folder.exists():
-        raise ValueError(f"no {name} checkpoint is shipped for {game.id}")
+        raise InputError(f"no {name} checkpoint is shipped for {game.id}")
     return Checkpoint.read(folder)
 
 

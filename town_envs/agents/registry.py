@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from town_envs.agents.base import BatchedAgent
 from town_envs.agents.models import is_model, model_agent
 from town_envs.agents.networks import NetworkAgent, shipped_checkpoint
-from town_envs.agents.outside import as_batched
-from town_envs.agents.search import efforts
+from town_envs.agents.search import settings
 from town_envs.agents.search.agents import MOST_SIMULATIONS, ExpertAgent, SearchAgent
 from town_envs.agents.simple import GreedyAgent, RandomAgent
-from town_envs.core.checks import shown, suggestion, whole_number
+from town_envs.agents.user_players import as_batched
+from town_envs.checks import InputError, shown, suggestion, whole_number
 from town_envs.core.game import Game
 
 if TYPE_CHECKING:
@@ -26,14 +26,14 @@ Name: TypeAlias = str | os.PathLike[str]
 # Easiest first, each with its newest version.
 _BUILT_IN = {
     "random": (0, "plays any legal move"),
-    "greedy": (0, "follows a rule of thumb"),
+    "greedy": (0, "follows a heuristic"),
     "search": (0, "plays its best few moves out by that rule, many times"),
     "ppo": (1, "a network that learnt by playing"),
     "expert": (1, "a network that also looks ahead"),
 }
 NEWEST = max(version for version, _ in _BUILT_IN.values())
 # Each version's shipped network, and how it searches.
-_EXPERTS = [("ppo-v0", efforts.version_0), ("ppo-v1", efforts.version_1)]
+_EXPERTS = [("ppo-v0", settings.version_0), ("ppo-v1", settings.version_1)]
 _KEPT_FOR_CONFIGS = ("self", "past")
 _SPELLING = re.compile(rf"({'|'.join(_BUILT_IN)})(?:-v(\d+))?(?::([^@]*))?(?:@(.+))?", re.DOTALL)
 
@@ -60,11 +60,11 @@ class _Spelt(NamedTuple):
 def register_agent(name: str, make: Callable[[int | None], object]) -> None:
     """Let `name` stand for `make(seed)`: an agent object or a function, or a model."""
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
-        raise ValueError(f"an agent's name must be letters, digits, _, . and -, not {shown(name)}")
+        raise InputError(f"an agent's name must be letters, digits, _, . and -, not {shown(name)}")
     if _SPELLING.fullmatch(name) or name in _KEPT_FOR_CONFIGS:
-        raise ValueError(f"the name {name} is built in: choose another")
+        raise InputError(f"the name {name} is built in: choose another")
     if not callable(make):
-        raise ValueError(f"register_agent takes a function of the seed, not {shown(make)}")
+        raise InputError(f"register_agent takes a function of the seed, not {shown(make)}")
     _registered[name] = make
 
 
@@ -112,7 +112,7 @@ def make_agent(name: Name, seed: int | None = None, *, sample: bool = False) -> 
         or (budget is not None and family not in ("search", "expert"))
         or (folder and family != "expert")
     ):
-        raise ValueError(f"unknown agent {shown(name)}; {suggestion(name, versions_of(family))}")
+        raise InputError(f"unknown agent {shown(name)}; {suggestion(name, versions_of(family))}")
     simulations = None
     if budget is not None:
         number = int(budget) if budget.isdecimal() and len(budget) < 20 else budget
@@ -151,14 +151,14 @@ def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
         agent = make_agent(name)
         source = getattr(getattr(agent, "prior", agent), "source", None)
         if not isinstance(source, str):
-            raise ValueError(f"{name} is not a checkpoint: give a folder, ppo or expert")
+            raise InputError(f"{name} is not a checkpoint: give a folder, ppo or expert")
         if game is None:
-            raise ValueError(
+            raise InputError(
                 f"{name} is one checkpoint for each game: give an environment or a game id"
             )
         return shipped_checkpoint(source, game)
     if not is_path(name):
-        raise ValueError(
+        raise InputError(
             f"unknown agent {shown(os.fspath(name))}, and no checkpoint or run folder has that "
             f"path; {suggestion(name, offered())}. To use a name that a module of yours "
             "registers, pass --import MODULE"
@@ -181,11 +181,11 @@ def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
     if _is_zip(path):
         return NetworkAgent(name, _stored_network(path), sample=sample, seed=seed)
     checkpoint = checkpoint_named(path)
-    design = checkpoint.description.policy
-    if design and design.kind in KINDS:
+    policy_settings = checkpoint.description.policy
+    if policy_settings and policy_settings.kind in KINDS:
         return NetworkAgent(name, Trained.in_checkpoint(checkpoint), sample=sample, seed=seed)
-    if design and design.kind in OWN_KINDS:
-        return OWN_KINDS[design.kind](name, checkpoint, sample=sample, seed=seed)
+    if policy_settings and policy_settings.kind in OWN_KINDS:
+        return OWN_KINDS[policy_settings.kind](name, checkpoint, sample=sample, seed=seed)
     raise checkpoint.needs_its_class()
 
 

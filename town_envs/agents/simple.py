@@ -1,17 +1,17 @@
-"""`random`, and `greedy`, which follows the rule of thumb in the game's `tactics.py`."""
+"""`random`, and `greedy`, which follows the heuristic in the game's `tactics.py`."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from town_envs.agents import untuned
+from town_envs.agents import no_heuristic
 from town_envs.agents.base import BatchedAgent, identity_of
 from town_envs.core.chance import derive, pick
-from town_envs.core.compiling import Kernel, State, compiled, kernel
 from town_envs.core.game import Game, Ruleset
-from town_envs.core.scratch import zeros
 from town_envs.core.state import MOST_ACTIONS, list_moves, random_move
 from town_envs.core.states import States, checked_keys
+from town_envs.jit import Kernel, State, compiled, kernel
+from town_envs.jit.stack import zeros
 
 if TYPE_CHECKING:
     from town_envs.core.game import Tactics
@@ -20,7 +20,7 @@ _TIE_BREAK = 1e-9 / 1024
 
 
 def tactics_of(game: Game) -> Any:
-    return game.module("tactics") if game.has_module("tactics") else untuned
+    return game.module("tactics") if game.has_module("tactics") else no_heuristic
 
 
 @compiled
@@ -63,10 +63,10 @@ def _break_ties(key: np.uint64, ratings: np.ndarray) -> None:
 
 
 @kernel
-def _rate_by_rule_of_thumb(game: Game) -> Kernel:
+def _rate_by_heuristic(game: Game) -> Kernel:
     tactics = tactics_of(game)
 
-    def rate_by_rule_of_thumb(
+    def rate_by_heuristic(
         states: State, rows: np.ndarray, keys: np.ndarray, out: np.ndarray
     ) -> None:
         actions, ratings = zeros(MOST_ACTIONS, np.int64), zeros(MOST_ACTIONS, np.float64)
@@ -74,7 +74,7 @@ def _rate_by_rule_of_thumb(game: Game) -> Kernel:
             for move in range(rate_legal_moves(tactics, states[row], keys[i], actions, ratings)):
                 out[i, actions[move]] = ratings[move]
 
-    return rate_by_rule_of_thumb
+    return rate_by_heuristic
 
 
 @kernel
@@ -112,7 +112,7 @@ class RandomAgent(BatchedAgent):
 
 
 class GreedyAgent(BatchedAgent):
-    """Plays the move that the game's rule of thumb rates highest."""
+    """Plays the move that the game's heuristic rates highest."""
 
     name = "greedy-v0"
 
@@ -121,5 +121,5 @@ class GreedyAgent(BatchedAgent):
 
     def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         ratings, keys = unrated(states, rows), checked_keys(keys, len(rows))
-        _rate_by_rule_of_thumb(states.game)(states.records, states.checked(rows), keys, ratings)
+        _rate_by_heuristic(states.game)(states.records, states.checked(rows), keys, ratings)
         return ratings

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from town_envs.core.checks import shown
+from town_envs.checks import InputError, shown
 from town_envs.core.game import Game, Ruleset
 from town_envs.games import find_game
 
@@ -12,7 +12,7 @@ def ruleset_in(env: Any, **options: Any) -> Ruleset:
     if isinstance(env, str | Game):
         return find_game(env).ruleset(**options)
     if (ruleset := ruleset_if_ours(env)) is None:
-        raise ValueError(f"expected a game id or one of our environments, not {shown(env)}")
+        raise InputError(f"expected a game id or one of our environments, not {shown(env)}")
     return ruleset.changed(**options) if options else ruleset
 
 

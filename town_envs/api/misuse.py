@@ -6,10 +6,10 @@ from typing import Any
 
 from gymnasium.error import ResetNeeded
 
-from town_envs.core.checks import one_of, shown
+from town_envs.checks import InputError, one_of, shown
 
 
-class OutOfOrderError(ResetNeeded, ValueError, RuntimeError):
+class OutOfOrderError(ResetNeeded, InputError, RuntimeError):
     """A call before `reset`, after the game's end, or after `close`."""
 
 
@@ -25,7 +25,7 @@ def reset_options(options: object) -> Mapping[str, Any]:
     if options is None:
         return {}
     if not isinstance(options, Mapping):
-        raise ValueError(f"reset's options must be a dict, not {shown(options)}")
+        raise InputError(f"reset's options must be a dict, not {shown(options)}")
     return options
 
 

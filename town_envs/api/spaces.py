@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from town_envs.core.layout import Layout
-from town_envs.core.showing import FLOAT32
+from town_envs.core.observing import FLOAT32
 
 _BOOL = np.dtype(np.bool_)
 
@@ -18,6 +18,7 @@ def vector_space(layout: Layout, dtype: np.dtype = FLOAT32) -> spaces.Box:
 class Discrete(spaces.Discrete):
     """Gymnasium's `Discrete`, whose own masked `sample` takes longer than several of our steps."""
 
+    __module__ = "town_envs"  # Saved models name it.
     _pending_seed: int | None = None
 
     def seeded_copy(self, seed: int) -> Self:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from town_envs.api.inspecting import ruleset_in
+from town_envs.checks import InputError
 from town_envs.core.chance import seed_key
-from town_envs.core.renaming import Draws, unchanged
+from town_envs.core.permutations import Draws, unchanged
 
 
 def symmetric(
@@ -22,7 +23,7 @@ def symmetric(
     if given.ndim and given.shape[-1] in ruleset.observation_sizes:
         size = given.shape[-1]
     if given.dtype.kind not in "uif" or given.shape[-1:] != (size,):
-        raise ValueError(
+        raise InputError(
             f"observations of {ruleset.game.name} with these options are rows of {size} numbers, "
             f"not {given.dtype} of shape {given.shape}"
         )

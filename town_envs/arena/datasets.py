@@ -13,18 +13,18 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from town_envs.agents import BatchedAgent, as_agent
-from town_envs.arena.executor import open_executor
+from town_envs.arena.evaluation.rotation import MOST_GAMES, table_for
 from town_envs.arena.matches import chunks_of, play_deals, seeded_deals
 from town_envs.arena.outputs import writable_file
-from town_envs.arena.progress import tell
 from town_envs.arena.reports import counted
-from town_envs.arena.rotation import MOST_GAMES, table_for
-from town_envs.core.checks import whole_number
-from town_envs.core.files import drafting, unused
+from town_envs.checks import InputError, whole_number
 from town_envs.core.game import Ruleset
-from town_envs.core.memory import require_memory
-from town_envs.core.signals import deferred_signals
 from town_envs.core.states import States
+from town_envs.parallel.executor import open_executor
+from town_envs.system.files import drafting, unused
+from town_envs.system.memory import require_memory
+from town_envs.system.progress import tell
+from town_envs.system.signals import deferred_signals
 
 Columns: TypeAlias = dict[str, np.ndarray]
 
@@ -53,7 +53,7 @@ def collect(
     agent.check(ruleset)
     path = None if out is None else writable_file("out", out)
     if path is not None and path.suffix != ".npz":
-        raise ValueError(f"a data set's file must end in .npz, and {path} does not")
+        raise InputError(f"a data set's file must end in .npz, and {path} does not")
     play = functools.partial(_play, ruleset, agent, seed)
     with open_executor(workers, cluster, quiet=quiet) as executor:
         parts = executor.in_order(play, chunks_of(games), label=agent.name)
@@ -81,7 +81,7 @@ class _Stored(Mapping[str, np.ndarray]):
     def __getitem__(self, name: str) -> np.ndarray:
         with np.load(self._path) as archive:
             if self._checksums_in(archive) != self._checksums:
-                raise ValueError(f"{self._path} now holds another data set")
+                raise InputError(f"{self._path} now holds another data set")
             array: np.ndarray = archive[name]
             return array
 

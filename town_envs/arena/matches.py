@@ -6,15 +6,16 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from town_envs.agents.base import BatchedAgent
-from town_envs.agents.outside import FunctionPlayer, IllegalChoiceError, ObjectPlayer
-from town_envs.api.players import Players, has_memory
-from town_envs.api.watching import small_seed
+from town_envs.agents.user_players import FunctionPlayer, IllegalChoiceError, ObjectPlayer
+from town_envs.api.opponents.players import Players, has_memory
+from town_envs.api.opponents.watching import small_seed
+from town_envs.checks import InputError
 from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.game import Ruleset
-from town_envs.core.global_chance import seeded_globals
 from town_envs.core.measures import win_shares
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
+from town_envs.system.global_rng import seeded_globals
 
 # Enough to keep a network's batches efficient, and few enough to share a short run out.
 GAMES_PER_CHUNK = 100
@@ -83,7 +84,7 @@ def play_deals(
     count, seats = len(deals.keys), ruleset.num_players
     if seating is None:
         if len(agents) != seats:
-            raise ValueError(f"{seats} seats need {seats} agents, not {len(agents)}")
+            raise InputError(f"{seats} seats need {seats} agents, not {len(agents)}")
         seating = np.tile(np.arange(seats), (count, 1))
     distinct = list({id(agent): agent for agent in agents}.values())
     for agent in distinct:

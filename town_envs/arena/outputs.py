@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from town_envs.arena.reports import Report
-from town_envs.core.checks import shown
+from town_envs.checks import InputError, shown
 
 
 class UnsavedError(OSError):
@@ -22,7 +22,7 @@ class UnsavedError(OSError):
 
 def path_of(name: str, value: object) -> Path:
     if not isinstance(value, str | os.PathLike) or "\0" in str(value):
-        raise ValueError(f"{name} must be a path, not {shown(value)}")
+        raise InputError(f"{name} must be a path, not {shown(value)}")
     return Path(os.path.expanduser(value))
 
 

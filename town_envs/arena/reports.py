@@ -4,18 +4,16 @@ import dataclasses
 import itertools
 import json
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from town_envs.arena.intervals import Interval
 from town_envs.games import find_game
+from town_envs.system.progress import printable
 
 Value = TypeVar("Value")
 
 FORMAT = 1
-
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,11 +29,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def printable(text: str) -> str:
-    """With escapes for control codes, changes of direction and halves of surrogate pairs."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def with_interval(value: float | None, interval: Interval | None, style: str) -> str:

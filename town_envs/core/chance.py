@@ -9,13 +9,10 @@ import secrets
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from town_envs.core.bits import nth, size
-from town_envs.core.checks import whole_number
-from town_envs.core.compiling import State, compiled
+from town_envs.checks import whole_number
+from town_envs.jit import State, compiled
+from town_envs.jit.bits import nth, size
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_FACTOR = np.uint64(0xBF58476D1CE4E5B9)
@@ -62,18 +59,6 @@ def stir(key: np.uint64) -> np.uint64:
 def pick(key: np.uint64, count: int) -> int:
     """The number below `count` that a key stands for."""
     return int(np.int64(key >> np.uint64(32)) * count >> 32)
-
-
-@intrinsic
-def pick_quickly(_: Any, key: Any, count: Any) -> Any:
-    """Like `pick`, in one instruction. It uses all 64 bits, so once in a while the two differ."""
-
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        wide = ir.IntType(128)
-        product = builder.mul(*(builder.zext(argument, wide) for argument in args))
-        return builder.trunc(builder.lshr(product, wide(64)), args[1].type)
-
-    return types.int64(types.uint64, types.int64), generate
 
 
 @compiled

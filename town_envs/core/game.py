@@ -4,15 +4,14 @@ import dataclasses
 import importlib
 import importlib.util
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from town_envs.core.checks import shown, suggestion
-from town_envs.core.compiling import State
+from town_envs.checks import InputError, shown, suggestion
 from town_envs.core.layout import Layout
-from town_envs.core.renaming import Draws
+from town_envs.jit import State
 
 Position: TypeAlias = dict[str, Any]
 
@@ -93,22 +92,22 @@ class Symmetry(Protocol):
     """`symmetry.py`: what `town_envs.symmetric` does to observations. Optional, and NumPy."""
 
     def apply(
-        self, fields: dict[str, np.ndarray], actions: np.ndarray, options: Any, draws: Draws
+        self, fields: dict[str, np.ndarray], actions: np.ndarray, options: Any, draws: Any
     ) -> None:
-        """In place, rename each row's fields, and write what each of its actions becomes."""
+        """In place, permute each row's fields by `permutations.Draws`, and map its actions."""
 
 
 class SearchStyle(NamedTuple):
     """A game's settings for `search`: `SEARCH` in its `tactics.py`, if the defaults won't do."""
 
     simulations: int = 1000  # the default budget
-    head_start: float = 0.5  # the rule of thumb's favourite over the next, in summed rewards
+    head_start: float = 0.5  # the heuristic's favourite over the next, in summed rewards
     slip: float = 0.0  # how often a simulated move is random, to vary a game without chance
     point_of_lead: float = 0.0  # what a point over the other seats adds to a simulated reward
 
 
 class Tactics(Protocol):
-    """`tactics.py`: the rule of thumb behind `greedy` and `search`. Optional, and compiled."""
+    """`tactics.py`: the heuristic behind `greedy` and `search`. Optional, and compiled."""
 
     def rate_moves(self, state: State, actions: np.ndarray, ratings: np.ndarray) -> None:
         """Rate each legal action, higher being better, on what the seat to move may see."""
@@ -151,19 +150,40 @@ class Game:
     def is_solo(self) -> bool:
         return bool(self.options_class.num_players == 1)
 
+    @property
+    def information(self) -> Literal["solo", "imperfect", "perfect"]:
+        """Whether it is played alone, and if not, whether anything is hidden."""
+        return (
+            "solo" if self.is_solo else "imperfect" if self.observation.HIDDEN.size else "perfect"
+        )
+
     def has_module(self, name: str) -> bool:
-        return importlib.util.find_spec(f"{self.package}.{name}") is not None
+        return _find(self.package, name) is not None
 
     def module(self, name: str) -> Any:
-        return importlib.import_module(f"{self.package}.{name}")
+        return importlib.import_module(_find(self.package, name) or f"{self.package}.{name}")
 
     def ruleset(self, /, **options: Any) -> "Ruleset":
         known = [field.name for field in dataclasses.fields(self.options_class)]
         for name in options:
             if name not in known:
                 hint = suggestion(name, known)
-                raise ValueError(f"{self.name} has no option {shown(name)}; {hint}")
+                raise InputError(f"{self.name} has no option {shown(name)}; {hint}")
         return Ruleset(self, self.options_class(**options))
+
+
+@cache
+def _find(package: str, name: str) -> str | None:
+    """A game's module lies in its package, or in `ai` or `ui` below that."""
+    for folder in package, f"{package}.ai", f"{package}.ui":
+        spec = importlib.util.find_spec(folder)
+        if (
+            spec
+            and spec.submodule_search_locations
+            and importlib.util.find_spec(f"{folder}.{name}")
+        ):
+            return f"{folder}.{name}"
+    return None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -204,6 +224,10 @@ class Ruleset:
 
     def changed(self, /, **options: Any) -> "Ruleset":
         return self.game.ruleset(**(self.option_values() | options))
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        """Without the cached layouts, which another release may have pickled in a model's zip."""
+        vars(self).update(game=saved["game"], options=saved["options"])
 
 
 def _with_lists(value: Any) -> Any:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from town_envs.core.compiling import Kernel, State, kernel
 from town_envs.core.game import Game
+from town_envs.core.observing import observation_writer
 from town_envs.core.outcome import play_and_pay, start, write_ranks, write_returns
-from town_envs.core.showing import shower
 from town_envs.core.state import is_legal
+from town_envs.jit import Kernel, State, kernel
 
 
 @kernel
@@ -55,7 +55,7 @@ def play(game: Game) -> Kernel:
 
 @kernel
 def observe(game: Game, dtype: np.dtype) -> Kernel:
-    observation, show = game.observation, shower(game, dtype)
+    observation, show = game.observation, observation_writer(game, dtype)
 
     def observe(
         states: State, rows: np.ndarray, seats: np.ndarray, out: np.ndarray, masks: np.ndarray

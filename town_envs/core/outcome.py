@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from town_envs.core.compiling import State, compiled
-from town_envs.core.scratch import zeros
 from town_envs.core.state import NOBODY, end_game, is_legal, is_over
+from town_envs.jit import State, compiled
+from town_envs.jit.stack import zeros
 
 if TYPE_CHECKING:
     from town_envs.core.game import Rules

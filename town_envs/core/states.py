@@ -2,20 +2,22 @@
 
 import copy
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from town_envs.checks import InputError, shown, whole_number, with_keys
 from town_envs.core import kernels
-from town_envs.core.checks import shown, whole_number, with_keys
-from town_envs.core.compiling import State
 from town_envs.core.game import Position, Ruleset
+from town_envs.core.observing import FLOAT32
 from town_envs.core.outcome import MOST_SEATS
-from town_envs.core.showing import FLOAT32
 from town_envs.core.state import NOBODY
+from town_envs.jit import State
+from town_envs.system.memory import figure, require_memory
 
 
-class IllegalMoveError(ValueError):
+class IllegalMoveError(InputError):
     """An action that the position does not allow."""
 
 
@@ -134,7 +136,7 @@ class States:
         notation = self.game.notation
         name = position.get("game", self.game.name) if isinstance(position, Mapping) else None
         if isinstance(position, Mapping) and not (isinstance(name, str) and name == self.game.name):
-            raise ValueError(f"this position is for the game {shown(name)}, not {self.game.name}")
+            raise InputError(f"this position is for the game {shown(name)}, not {self.game.name}")
         keys = notation.keys(self.ruleset.options) if hasattr(notation, "keys") else notation.KEYS
         checked = with_keys("a position", position, ("game", *keys))
         loaded = blank_state(self.ruleset)
@@ -142,7 +144,7 @@ class States:
         if loaded["to_move"][0] != NOBODY:
             kernels.offer_moves(self.game)(loaded)
         if not loaded["moves"].any():
-            raise ValueError("the position has no legal move left")
+            raise InputError("the position has no legal move left")
         loaded["chance"] = key
         self.records[self._row(row)] = loaded[0]
 
@@ -200,9 +202,22 @@ def blank_state(ruleset: Ruleset) -> np.ndarray:
     return records
 
 
+def bytes_for(ruleset: Ruleset, count: int, *, steps_held: int, itemsize: int = 4) -> int:
+    """The memory of `count` games and their steps, at `itemsize` bytes an observed value."""
+    step = itemsize * ruleset.layout.size + ruleset.action_count + 4 * ruleset.num_players + 32
+    return int(count) * (2 * ruleset.game.rules.STATE.itemsize + int(steps_held) * step)
+
+
+def check_fits(ruleset: Ruleset, count: int, *, steps_held: int, itemsize: int = 4) -> None:
+    require_memory(
+        bytes_for(ruleset, count, steps_held=steps_held, itemsize=itemsize),
+        f"num_envs={figure(Decimal(int(count)), '.0f')} games of {ruleset.game.name}",
+    )
+
+
 def checked_keys(keys: np.ndarray, count: int) -> np.ndarray:
     if keys.shape != (count,):
-        raise ValueError(f"expected {count} keys, not an array of shape {keys.shape}")
+        raise InputError(f"expected {count} keys, not an array of shape {keys.shape}")
     return for_kernels(keys, np.uint64)
 
 
@@ -210,9 +225,9 @@ def integers(what: str, values: object, count: int) -> np.ndarray:
     """`count` integers of any size, as int64."""
     given = np.asarray(values)
     if given.shape != (count,):
-        raise ValueError(f"expected {what} of shape {(count,)}, not {given.shape}")
+        raise InputError(f"expected {what} of shape {(count,)}, not {given.shape}")
     if given.dtype.kind not in "iu":
-        raise ValueError(f"{what} must be integers, not {given.dtype}")
+        raise InputError(f"{what} must be integers, not {given.dtype}")
     return for_kernels(given, np.int64)
 
 
@@ -225,7 +240,7 @@ def for_kernels(values: np.ndarray, dtype: type) -> np.ndarray:
 def _indices(what: str, values: np.ndarray, count: int, limit: int) -> np.ndarray:
     indices = for_kernels(values, np.int64)
     if indices.shape != (count,) or (count and indices.view(np.uint64).max() >= limit):
-        raise ValueError(f"{what} must be from 0 to {limit - 1}, one for each of {count} games")
+        raise InputError(f"{what} must be from 0 to {limit - 1}, one for each of {count} games")
     return indices
 
 

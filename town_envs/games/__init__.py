@@ -2,7 +2,7 @@
 
 import re
 
-from town_envs.core.checks import shown, suggestion
+from town_envs.checks import InputError, shown, suggestion
 from town_envs.core.game import Game
 
 GAMES = [
@@ -26,4 +26,4 @@ def find_game(name: str | Game) -> Game:
                 return game
     hint = suggestion(name, list(dict.fromkeys(game.name for game in GAMES)))
     own = "for a game that a module of yours registers, pass --import MODULE"
-    raise ValueError(f"unknown game {shown(name)}; {hint} ({own})")
+    raise InputError(f"unknown game {shown(name)}; {hint} ({own})")

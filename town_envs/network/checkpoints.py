@@ -7,7 +7,6 @@ resume.safetensors     all else that a run needs to carry on; only `--resume` re
 
 import hashlib
 import itertools
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,13 +14,15 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from town_envs.core.checks import shown
-from town_envs.core.files import drafting, write_whole
+from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
 from town_envs.network.layers import Arrays
+from town_envs.network.policy_settings import FORMAT_1, MLP, MOVES, PolicySettings
+from town_envs.system.files import drafting, write_whole
+from town_envs.system.json_files import NewerFormatError, read_json, validated
 
 FORMAT_VERSION = 3
 DESCRIPTION, WEIGHTS, RESUME = "checkpoint.json", "weights.safetensors", "resume.safetensors"
@@ -29,32 +30,15 @@ MOST_JSON_BYTES = 100_000
 
 CONFIG, CHECKPOINTS = "config.yaml", "checkpoints"  # in a run's folder
 MOST_TENSOR_BYTES = 2_000_000_000
-MOVES, MLP = "moves", "mlp"
 
 
-class NewerFormatError(ValueError):
-    """Whole, but written by a later version."""
-
-
-class _Frozen(BaseModel):
+class Description(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Design(_Frozen):  # type: ignore[no-redef]
-    """A config's `policy`. The defaults are what format 1, which lacks the later keys, means."""
-
-    kind: str = MOVES
-    net_arch: list[Annotated[int, Field(ge=1, le=4096)]] = Field([64, 64], max_length=8)
-    features: int = Field(0, ge=0)
-    rival_values: bool = False
-    kwargs: dict[str, Any] = {}
-
-
-class Description(_Frozen):
     format_version: int = FORMAT_VERSION
     environment: str
     options: dict[str, Any]
-    policy: Design | None  # None for a class of the user's own that was not registered
+    # None for a class of the user's own that was not registered.
+    policy: Annotated[PolicySettings, AfterValidator(lambda p: p.with_defaults(FORMAT_1))] | None
     policy_class: str | None = None  # its name, for messages; it is never imported
     # The next three are None before format 3.
     observation_size: int | None = Field(None, ge=1)
@@ -94,7 +78,7 @@ class Checkpoint:
             description = _description_in(folder / DESCRIPTION)
             ruleset = find_game(description.environment).ruleset(**description.options)
         except ValueError as error:
-            kind = NewerFormatError if isinstance(error, NewerFormatError) else ValueError
+            kind = NewerFormatError if isinstance(error, NewerFormatError) else InputError
             raise kind(f"{folder / DESCRIPTION}: {error}") from None
         return cls(folder, description, ruleset)
 
@@ -116,11 +100,15 @@ class Checkpoint:
             return []
 
     def weights(self) -> Arrays:
-        weights, design = self.arrays(WEIGHTS), self.description.policy
-        layers = design.net_arch if design and design.kind in (MOVES, MLP) else []
+        weights, policy_settings = self.arrays(WEIGHTS), self.description.policy
+        layers = (
+            policy_settings.net_arch
+            if policy_settings and policy_settings.kind in (MOVES, MLP)
+            else []
+        )
         claimed = sum(rows * columns for rows, columns in itertools.pairwise([1, *layers]))
         if claimed > sum(array.size for array in weights.values()):
-            raise ValueError(
+            raise InputError(
                 f"{self.folder} claims a network of {layers}, larger than its weights hold"
             )
         return weights
@@ -134,25 +122,28 @@ class Checkpoint:
         try:
             arrays: Arrays = safetensors.numpy.load(content)
         except (safetensors.SafetensorError, TypeError, AttributeError, KeyError) as error:
-            raise ValueError(f"{path} is damaged or cut short ({error})") from None
+            raise InputError(f"{path} is damaged or cut short ({error})") from None
         has_checksums = self.description.format_version > 1
         if has_checksums and sha256(content) != self.description.sha256.get(name):
-            raise ValueError(f"{path} is damaged: its checksum is not the one in {DESCRIPTION}")
-        design = self.description.policy
-        is_ours = design is not None and design.kind in (MOVES, MLP)  # Others may mask with -inf.
+            raise InputError(f"{path} is damaged: its checksum is not the one in {DESCRIPTION}")
+        policy_settings = self.description.policy
+        is_ours = policy_settings is not None and policy_settings.kind in (
+            MOVES,
+            MLP,
+        )  # Others may mask with -inf.
         if is_ours and not all(np.isfinite(array).all() for array in arrays.values()):
-            raise ValueError(f"{path} is damaged: it holds numbers that are not finite")
+            raise InputError(f"{path} is damaged: it holds numbers that are not finite")
         return arrays
 
-    def misfit(self, fault: object) -> ValueError:
-        return ValueError(
+    def misfit(self, fault: object) -> InputError:
+        return InputError(
             f"the weights in {self.folder} do not fit the network that it claims: {fault}"
         )
 
-    def needs_its_class(self) -> ValueError:
-        if design := self.description.policy:
-            return ValueError(f"{self.folder}: {unregistered(design.kind)}")
-        return ValueError(
+    def needs_its_class(self) -> InputError:
+        if policy_settings := self.description.policy:
+            return InputError(f"{self.folder}: {unregistered(policy_settings.kind)}")
+        return InputError(
             f"{self.folder} was trained with the class {self.description.policy_class!r}, and a "
             "checkpoint holds no code: pass that class as policy= to load_model or load_agent"
         )
@@ -160,9 +151,9 @@ class Checkpoint:
     def _content(self, name: str) -> bytes:
         path = self.folder / name
         if not path.is_file():
-            raise ValueError(f"{path} is missing")
+            raise InputError(f"{path} is missing")
         if path.stat().st_size > MOST_TENSOR_BYTES:
-            raise ValueError(f"{path} is too large: over {MOST_TENSOR_BYTES:,} bytes")
+            raise InputError(f"{path} is too large: over {MOST_TENSOR_BYTES:,} bytes")
         return path.read_bytes()
 
 
@@ -180,26 +171,10 @@ def sha256(content: bytes) -> str:
 
 def _description_in(path: Path) -> Description:
     if not path.is_file():
-        raise ValueError("the file is missing")
-    if path.stat().st_size > MOST_JSON_BYTES:
-        raise ValueError(f"too large: over {MOST_JSON_BYTES:,} bytes")
-    try:
-        values = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"damaged or cut short, and not JSON ({error})") from None
-    version = values.get("format_version") if isinstance(values, dict) else None
-    if type(version) is not int or version < 1:
-        raise ValueError(f"not a checkpoint: format_version is {shown(version)}")
-    if version > FORMAT_VERSION:
-        raise NewerFormatError(
-            f"its format, version {shown(version)}, is newer than this town-envs reads "
-            f"({FORMAT_VERSION}): upgrade town-envs"
-        )
-    try:
-        return Description.model_validate(values)
-    except ValidationError as error:
-        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
-        raise ValueError("; ".join(faults[:5])) from None
+        raise InputError("the file is missing")
+    with path.open("rb") as file:
+        fields = read_json(file, "a checkpoint", MOST_JSON_BYTES, "format_version", FORMAT_VERSION)
+    return validated(Description, fields)
 
 
 def write_checkpoint(folder: Path, description: Description, files: Mapping[str, Arrays]) -> None:
@@ -212,7 +187,7 @@ def write_checkpoint(folder: Path, description: Description, files: Mapping[str,
     contents[DESCRIPTION] = described.model_dump_json(indent=2).encode() + b"\n"
     for name, content in contents.items():
         if len(content) > (most := MOST_JSON_BYTES if name == DESCRIPTION else MOST_TENSOR_BYTES):
-            raise ValueError(f"{folder / name} could not be read back: it is over {most:,} bytes")
+            raise InputError(f"{folder / name} could not be read back: it is over {most:,} bytes")
     if folder.exists():  # It may be a shell's current folder, so it is filled and not replaced.
         for name, content in contents.items():
             write_whole(folder / name, content)

@@ -1,4 +1,4 @@
-"""Move features by version, and the route to them from observations alone."""
+"""Move features, which describe each move's afterstate (Sutton and Barto, 2018), by version."""
 
 import functools
 import itertools
@@ -7,13 +7,17 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from town_envs.api.inspecting import ruleset_in
-from town_envs.core.checks import whole_number
-from town_envs.core.compiling import Kernel, State, kernel
+from town_envs.checks import InputError, whole_number
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.layout import Layout
 from town_envs.core.state import count_moves, list_moves
 from town_envs.core.states import blank_state
-from town_envs.network.scorer import describe
+from town_envs.jit import Kernel, State, compiled, kernel
+from town_envs.jit.matmul import clear, numeric
+from town_envs.jit.stack import copy_of
+
+# Moves differ far less from each other than positions do.
+DIFFERENCE_GAIN = 3.0
 
 
 class Features(Protocol):
@@ -21,7 +25,7 @@ class Features(Protocol):
 
     Checkpoints depend on every number, so a released version never changes. A *view* is a state in
     which seat 0 is to move. A version may also have a `resample` like the rules' own, by which
-    `expert` then deals likelier worlds.
+    `expert` then samples likelier determinizations.
     """
 
     LAYOUT: Layout
@@ -58,7 +62,7 @@ class Described(NamedTuple):
 def newest_version(game: Game) -> int:
     count = next(n for n in itertools.count() if not game.has_module(f"features_v{n}"))
     if not count:
-        raise ValueError(
+        raise InputError(
             f"{game.name} has no features_v0.py, so its moves cannot be described: "
             "the policy mlp does without"
         )
@@ -93,7 +97,7 @@ def restored(ruleset: Ruleset, observations: np.ndarray) -> tuple[np.ndarray, np
     if given.ndim == 2 and given.shape[1] in ruleset.observation_sizes[:-1]:
         given = np.pad(given, ((0, 0), (0, ruleset.layout.size - given.shape[1])))
     if given.shape[1:] != (ruleset.layout.size,):
-        raise ValueError(
+        raise InputError(
             f"expected observations of shape (n, {ruleset.layout.size}), not {given.shape}"
         )
     scaled = given / np.float32(255) if given.dtype == np.uint8 else given
@@ -109,6 +113,33 @@ def describe_views(game: Game, version: int, views: np.ndarray, counts: np.ndarr
     rows, means = np.empty((most, width), np.float32), np.zeros((len(views), width), np.float32)
     total = _describe_shortlists(game, features)(views, owners, actions, rows, means)
     return Described(owners[:total], actions[:total], rows[:total], means)
+
+
+@compiled
+def describe(
+    features: Features, state: State, actions: np.ndarray, mean: np.ndarray, rows: np.ndarray
+) -> int:
+    """List the moves worth scoring, with their features' mean and their differences from it."""
+    view = copy_of(state)
+    features.turn_to_mover(view)
+    count = features.shortlist(view, actions[: list_moves(view, actions)])
+    clear(rows[:count])
+    features.describe_moves(view, actions[:count], rows[:count])
+    _centre(mean, rows[:count])
+    return count
+
+
+@numeric
+def _centre(mean: np.ndarray, rows: np.ndarray) -> None:
+    for column in range(len(mean)):
+        mean[column] = 0
+    share = np.float32(1 / len(rows))
+    for move in range(len(rows)):
+        for column in range(len(mean)):
+            mean[column] += share * rows[move, column]
+    for move in range(len(rows)):
+        for column in range(len(mean)):
+            rows[move, column] = np.float32(DIFFERENCE_GAIN) * (rows[move, column] - mean[column])
 
 
 _blank_state = functools.lru_cache(blank_state)

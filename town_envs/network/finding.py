@@ -7,14 +7,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from town_envs.network.checkpoints import (
-    CHECKPOINTS,
-    CONFIG,
-    DESCRIPTION,
-    RESUME,
-    Checkpoint,
-    NewerFormatError,
-)
+from town_envs.checks import InputError
+from town_envs.network.checkpoints import CHECKPOINTS, CONFIG, DESCRIPTION, RESUME, Checkpoint
+from town_envs.system.json_files import NewerFormatError
 
 
 class RunCheckpoints:
@@ -53,7 +48,7 @@ def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     folder = Path(os.path.expanduser(path))
     if folder.is_file():
         if not (folder.parent / DESCRIPTION).exists():
-            raise ValueError(f"{folder} is a file, and a checkpoint is a folder with {DESCRIPTION}")
+            raise InputError(f"{folder} is a file, and a checkpoint is a folder with {DESCRIPTION}")
         folder = folder.parent
     if folder.name == "best" and not folder.exists():
         found = RunCheckpoints(folder.parent).best()
@@ -61,16 +56,22 @@ def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
         found = Checkpoint.read(folder)
     elif (folder / CONFIG).exists():
         found = RunCheckpoints(folder).latest()
-    elif (folder / "ppo-v0").is_dir():  # Programs name `checkpoints/town66-v0` and mean this one.
-        found = Checkpoint.read(folder / "ppo-v0")
-    elif inner := sorted([*folder.glob(f"*/{CONFIG}"), *folder.glob(f"*/seed_*/{CONFIG}")]):
-        raise ValueError(f"{folder} holds several runs: name one, such as {inner[0].parent}")
+    elif inner := sorted(
+        [
+            *folder.glob(f"*/{CONFIG}"),
+            *folder.glob(f"*/seed_*/{CONFIG}"),
+            *folder.glob(f"*/{DESCRIPTION}"),
+        ]
+    ):
+        raise InputError(
+            f"{folder} holds several runs or checkpoints: name one, such as {inner[0].parent}"
+        )
     elif folder.exists():
         found = Checkpoint.read(folder)
     else:
-        raise ValueError(f"there is no checkpoint or run folder at {folder}")
+        raise InputError(f"there is no checkpoint or run folder at {folder}")
     if found is None:
-        raise ValueError(f"{folder}: this run has no such checkpoint that is whole")
+        raise InputError(f"{folder}: this run has no such checkpoint that is whole")
     return found
 
 

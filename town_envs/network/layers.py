@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from town_envs.checks import InputError
 from town_envs.core.outcome import MOST_SEATS
-from town_envs.network.matrices import (
+from town_envs.jit.matmul import (
     add_product,
     aligned_zeros,
     copy_row,
@@ -84,7 +85,7 @@ def check_chain(arrays: Arrays, names: Sequence[str], widths: Sequence[int]) -> 
         for key, shape in (f"{name}.weight", (outputs, inputs)), (f"{name}.bias", (outputs,)):
             found = arrays[key].shape if key in arrays else "missing"
             if found != shape:
-                raise ValueError(f"{key} should be {shape}, and is {found}")
+                raise InputError(f"{key} should be {shape}, and is {found}")
 
 
 @viewing
@@ -103,14 +104,14 @@ def apply_layer(out: np.ndarray, inputs: np.ndarray, layer: np.ndarray) -> None:
 
 
 @numeric
-def rectify(units: np.ndarray) -> None:
+def relu(units: np.ndarray) -> None:
     numbers = flat(units)
     for i in range(len(numbers)):
         numbers[i] *= np.float32(numbers[i] > 0)  # An `if` would become a slow masked store.
 
 
 @numeric
-def likeliest(priors: np.ndarray) -> int:
+def argmax(priors: np.ndarray) -> int:
     best = 0
     for move in range(len(priors)):
         best = move if priors[move] > priors[best] else best
@@ -118,18 +119,18 @@ def likeliest(priors: np.ndarray) -> int:
 
 
 @numeric
-def drawn(priors: np.ndarray, key: np.uint64) -> int:
+def sample_from(priors: np.ndarray, key: np.uint64) -> int:
     """The move that a key stands for, among moves with these log-probabilities."""
     left, move = 1 - (key >> np.uint64(40)) / 2**24, 0
     for move in range(len(priors)):
         left -= np.exp(np.float32(priors[move]))
         if left <= 0:
             return move
-    return likeliest(priors)  # Rounding has left the probabilities short of 1.
+    return argmax(priors)  # Rounding has left the probabilities short of 1.
 
 
 @numeric
-def normalise(logits: np.ndarray) -> None:
+def log_softmax(logits: np.ndarray) -> None:
     """Turn logits into log-probabilities."""
     highest, total = logits[0], 0.0
     for logit in logits:

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from town_envs.core.compiling import State, compiled
+from town_envs.checks import InputError
 from town_envs.core.game import Ruleset
 from town_envs.core.state import list_moves
+from town_envs.jit import State, compiled
+from town_envs.jit.matmul import clear, matrix, numeric
 from town_envs.network.layers import (
     BELOW,
     OUTPUTS,
@@ -17,12 +19,11 @@ from town_envs.network.layers import (
     apply_layer,
     check_chain,
     layer_in,
+    log_softmax,
     new_work,
-    normalise,
     pack,
-    rectify,
+    relu,
 )
-from town_envs.network.matrices import clear, matrix, numeric
 
 if TYPE_CHECKING:
     from town_envs.core.game import Observation
@@ -42,7 +43,7 @@ def build(arrays: Arrays, inputs: int, actions: int, *, uses_tanh: bool = True) 
         towers.append([*hidden, head])
     actor, critic = towers
     if strangers := [key for key in arrays if key.rpartition(".")[0] not in actor + critic]:
-        raise ValueError(f"{strangers[0]} is no part of an MlpPolicy")
+        raise InputError(f"{strangers[0]} is no part of an MlpPolicy")
     return Network(*pack(arrays, actor + critic), len(actor), uses_tanh, 1.0)
 
 
@@ -62,7 +63,7 @@ def _run_tower(network: Network, first: int, stop: int, work: Work) -> int:
             for unit in range(above.size):
                 above[0, unit] = 1 - 2 / (np.exp(np.float32(2) * above[0, unit]) + 1)
         elif layer + 1 < stop:
-            rectify(above)
+            relu(above)
         below = above
     return int(layers[stop - 1, BELOW])
 
@@ -75,7 +76,7 @@ def assess(observation: "Observation", network: Network, state: State, work: Wor
     count, logits = list_moves(state, work.actions), _run_tower(network, 0, actor, work)
     for move in range(count):
         work.priors[move] = work.units[logits + work.actions[move]]
-    normalise(work.priors[:count])
+    log_softmax(work.priors[:count])
     value = work.units[_run_tower(network, actor, critic, work)]
     for seat in range(state.num_players):
         work.values[seat] = value if seat == state.to_move else -value / (state.num_players - 1)

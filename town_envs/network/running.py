@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.core.compiling import Kernel, State, kernel
 from town_envs.core.game import Game
 from town_envs.core.state import count_moves, list_moves, random_move
-from town_envs.network.layers import Network, Work, drawn, likeliest
+from town_envs.jit import Kernel, State, kernel
+from town_envs.network.layers import Network, Work, argmax, sample_from
 
 UNLISTED = -1e4  # the log-probability of a legal move that was not worth scoring
 
 
 @kernel
-def run_network(game: Game, reader: Any, sight: Any) -> Kernel:
+def run_network(game: Game, architecture: Any, inputs: Any) -> Kernel:
     def run_network(
         states: State,
         rows: np.ndarray,
@@ -34,8 +34,8 @@ def run_network(game: Game, reader: Any, sight: Any) -> Kernel:
             if len(priors):
                 for move in range(list_moves(state, work.actions)):
                     priors[i, work.actions[move]] = UNLISTED
-            listed = work.priors[: reader.assess(sight, network, state, work)]
-            actions[i] = work.actions[drawn(listed, keys[i]) if sample else likeliest(listed)]
+            listed = work.priors[: architecture.assess(inputs, network, state, work)]
+            actions[i] = work.actions[sample_from(listed, keys[i]) if sample else argmax(listed)]
             if len(priors):
                 for move in range(len(listed)):
                     priors[i, work.actions[move]] = listed[move]

@@ -6,14 +6,14 @@ under the policy.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from town_envs.core.compiling import State, compiled
 from town_envs.core.game import Ruleset
-from town_envs.core.scratch import copy_of
-from town_envs.core.state import list_moves, seat_after
+from town_envs.core.state import seat_after
+from town_envs.jit import State, compiled
+from town_envs.jit.matmul import add_product, copy_row, matrix, numeric, viewing
+from town_envs.network.features import Features, describe
 from town_envs.network.layers import (
     BELOW,
     INPUTS,
@@ -25,21 +25,15 @@ from town_envs.network.layers import (
     apply_layer,
     check_chain,
     layer_in,
+    log_softmax,
     new_work,
-    normalise,
     pack,
-    rectify,
+    relu,
 )
-from town_envs.network.matrices import add_product, clear, copy_row, matrix, numeric, viewing
-
-if TYPE_CHECKING:
-    from town_envs.network.features import Features
 
 POSITION, DIFFERENCE = 0, 1  # layers
 LOGIT, VALUE = 0, 1  # heads; any others are for the values of the seats that follow
 RIVALS = 4
-# Moves differ far less from each other than positions do.
-DIFFERENCE_GAIN = 3.0
 # A solo game's returns are counts of tiles, not numbers between -1 and 1.
 SOLO_VALUE_SCALE = 6.0
 
@@ -67,33 +61,6 @@ def work_for(network: Network, ruleset: Ruleset) -> Work:
     return new_work(
         ruleset.action_count, (rows, layers[0, INPUTS]), rows * layers[:, OUTPUTS].sum()
     )
-
-
-@compiled
-def describe(
-    features: "Features", state: State, actions: np.ndarray, mean: np.ndarray, rows: np.ndarray
-) -> int:
-    """List the moves worth scoring, with their features' mean and their differences from it."""
-    view = copy_of(state)
-    features.turn_to_mover(view)
-    count = features.shortlist(view, actions[: list_moves(view, actions)])
-    clear(rows[:count])
-    features.describe_moves(view, actions[:count], rows[:count])
-    _centre(mean, rows[:count])
-    return count
-
-
-@numeric
-def _centre(mean: np.ndarray, rows: np.ndarray) -> None:
-    for column in range(len(mean)):
-        mean[column] = 0
-    share = np.float32(1 / len(rows))
-    for move in range(len(rows)):
-        for column in range(len(mean)):
-            mean[column] += share * rows[move, column]
-    for move in range(len(rows)):
-        for column in range(len(mean)):
-            rows[move, column] = np.float32(DIFFERENCE_GAIN) * (rows[move, column] - mean[column])
 
 
 @viewing
@@ -131,7 +98,7 @@ def add_differences(
 def finish_forward(network: Network, units: np.ndarray, moves: int) -> None:
     for layer in range(DIFFERENCE + 1, len(network.layers)):
         below = units_of(network.layers, layer - 1, units, moves)
-        rectify(below)
+        relu(below)
         weights = layer_in(network.weights, network.layers, layer)
         apply_layer(units_of(network.layers, layer, units, moves), below, weights)
 
@@ -146,7 +113,7 @@ def read_heads(
     """
     for move in range(len(heads)):
         priors[move] = heads[move, LOGIT]
-    normalise(priors[: len(heads)])
+    log_softmax(priors[: len(heads)])
     for seat in range(seats):
         values[seat] = 0
     for move in range(len(heads)):
@@ -168,7 +135,7 @@ def _width_in_use(rows: np.ndarray) -> int:
 
 
 @compiled
-def assess(features: "Features", network: Network, state: State, work: Work) -> int:
+def assess(features: Features, network: Network, state: State, work: Work) -> int:
     count = work.counts[0] = describe(
         features, state, work.actions, work.inputs[0], work.inputs[1:]
     )

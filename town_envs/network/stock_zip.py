@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from town_envs.checks import InputError
 from town_envs.network.checkpoints import MOST_TENSOR_BYTES
 from town_envs.network.layers import Arrays
 
@@ -51,8 +52,8 @@ def read_zip(path: Path) -> StockModel:
         raise refusal(path, error) from None
 
 
-def refusal(path: Path, cause: object) -> ValueError:
-    return ValueError(
+def refusal(path: Path, cause: object) -> InputError:
+    return InputError(
         f"{path} cannot be read without unpickling, which could run any code: {cause}. "
         "If you trust the file, load it yourself:\n\n"
         "    import town_envs\n"
@@ -64,22 +65,22 @@ def refusal(path: Path, cause: object) -> ValueError:
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     if archive.getinfo(name).file_size > MOST_TENSOR_BYTES:
-        raise ValueError(f"its {name} is over {MOST_TENSOR_BYTES:,} bytes")
+        raise InputError(f"its {name} is over {MOST_TENSOR_BYTES:,} bytes")
     return archive.read(name)
 
 
 def _uses_tanh(data: dict[str, Any]) -> bool:
     settings = data["policy_kwargs"]
     if data["policy_class"].get("__module__") != _STOCK_POLICY:
-        raise ValueError("its policy is not MaskablePPO's own MlpPolicy")
+        raise InputError("its policy is not MaskablePPO's own MlpPolicy")
     if data.get("_last_original_obs") is not None:
-        raise ValueError("it was trained under VecNormalize, whose statistics it does not hold")
+        raise InputError("it was trained under VecNormalize, whose statistics it does not hold")
     if unknown := settings.keys() - _HARMLESS:
-        raise ValueError(f"its policy_kwargs have {', '.join(sorted(unknown))}")
+        raise InputError(f"its policy_kwargs have {', '.join(sorted(unknown))}")
     if "activation_fn" not in settings:
         return True
     if not (found := _ACTIVATION.fullmatch(settings["activation_fn"])):
-        raise ValueError("its activation_fn is neither Tanh nor ReLU")
+        raise InputError("its activation_fn is neither Tanh nor ReLU")
     return found[1] == "Tanh"
 
 
@@ -92,7 +93,7 @@ def _tensors(archive: zipfile.ZipFile) -> Arrays:
         shape = sizes_and_strides[: len(sizes_and_strides) // 2]
         array = np.frombuffer(_member(archive, index.replace("data.pkl", f"data/{file}")), "<f4")
         if offset or not stored == array.size == math.prod(shape) or not np.isfinite(array).all():
-            raise ValueError(f"its {name} is not a plain array of finite float32")
+            raise InputError(f"its {name} is not a plain array of finite float32")
         is_transposed = len(shape) == 2 and sizes_and_strides[-1] != 1
         arrays[name] = array.reshape(shape, order="F" if is_transposed else "C")
     return arrays

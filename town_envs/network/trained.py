@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from town_envs.checks import InputError
 from town_envs.core.game import Game, Ruleset
 from town_envs.games import GAMES
 from town_envs.network import mlp, scorer
-from town_envs.network.checkpoints import MLP, MOVES, Checkpoint, Design, TrainedOn, sha256
+from town_envs.network.checkpoints import Checkpoint, TrainedOn, sha256
 from town_envs.network.features import features_of
 from town_envs.network.layers import INPUTS, TRUE_OUTPUTS, Arrays, Network, Work
+from town_envs.network.policy_settings import MLP, MOVES, PolicySettings
 from town_envs.network.stock_zip import read_zip, refusal
 
 KINDS = (MOVES, MLP)
@@ -23,38 +25,48 @@ KINDS = (MOVES, MLP)
 @dataclass(frozen=True, eq=False)
 class Trained:
     network: Network
-    design: Design
+    policy_settings: PolicySettings
     trained_on: TrainedOn | None  # None for a zip, which names no game
     checksum: str
 
     @classmethod
     def of(
-        cls, arrays: Arrays, design: Design, trained_on: TrainedOn, checksum: str = ""
+        cls,
+        arrays: Arrays,
+        policy_settings: PolicySettings,
+        trained_on: TrainedOn,
+        checksum: str = "",
     ) -> "Trained":
         """From torch's `state_dict`, as arrays."""
         ruleset = trained_on.ruleset
-        if design.kind == MLP:
-            uses_tanh = design.kwargs.get("activation_fn") != "ReLU"
+        if policy_settings.kind == MLP:
+            uses_tanh = policy_settings.kwargs.get("activation_fn") != "ReLU"
             shape = trained_on.observation_size, ruleset.action_count
             network = mlp.build(arrays, *shape, uses_tanh=uses_tanh)
         else:
-            width = features_of(ruleset.game, design.features).LAYOUT.size
-            widths = [width, *design.net_arch, scorer.head_count(design.rival_values)]
+            width = features_of(ruleset.game, policy_settings.features).LAYOUT.size
+            widths = [
+                width,
+                *policy_settings.net_arch,
+                scorer.head_count(bool(policy_settings.rival_values)),
+            ]
             network = scorer.build(arrays, widths, solo=ruleset.game.is_solo)
         if not np.isfinite(network.weights).all():
-            raise ValueError("the network's weights are not all finite")
-        return cls(network, design, trained_on, checksum or sha256(network.weights.tobytes()))
+            raise InputError("the network's weights are not all finite")
+        return cls(
+            network, policy_settings, trained_on, checksum or sha256(network.weights.tobytes())
+        )
 
     @classmethod
     def in_checkpoint(cls, checkpoint: Checkpoint) -> "Trained":
-        design, weights = checkpoint.description.policy, checkpoint.weights()
-        if design is None or design.kind not in KINDS:
-            raise ValueError(
+        policy_settings, weights = checkpoint.description.policy, checkpoint.weights()
+        if policy_settings is None or policy_settings.kind not in KINDS:
+            raise InputError(
                 f"{checkpoint.folder} has a policy of its user's own, and only "
                 f"{' and '.join(KINDS)} networks run in compiled code"
             )
         try:
-            return cls.of(weights, design, checkpoint.trained_on, checkpoint.checksum())
+            return cls.of(weights, policy_settings, checkpoint.trained_on, checkpoint.checksum())
         except ValueError as error:
             raise checkpoint.misfit(error) from None
 
@@ -67,7 +79,7 @@ class Trained:
             network = mlp.build(arrays, first.shape[1], len(last), uses_tanh=uses_tanh)
         except (LookupError, ValueError) as error:
             raise refusal(path, f"its network is not a plain MlpPolicy ({error})") from None
-        return cls(network, Design(kind=MLP), None, sha256(path.read_bytes()))
+        return cls(network, PolicySettings(kind=MLP), None, sha256(path.read_bytes()))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -84,13 +96,13 @@ class Trained:
 
     def check(self, name: str, ruleset: Ruleset) -> None:
         if self.trained_on is not None:
-            check_can_play(name, self.design.kind, self.trained_on, ruleset)
+            check_can_play(name, self.policy_settings.kind, self.trained_on, ruleset)
         elif not fits(self.shape, ruleset):
-            raise ValueError(_wrong_shape(name, self.shape, ruleset))
+            raise InputError(_wrong_shape(name, self.shape, ruleset))
 
     def modules(self, game: Game) -> tuple[Any, Any]:
         """The module whose `assess` runs this network, and the game's module that it sees by."""
-        return _modules(game, self.design.kind, self.design.features)
+        return _modules(game, self.policy_settings.kind, self.policy_settings.features)
 
     def work(self, ruleset: Ruleset) -> Work:
         """Working memory for the calling thread."""
@@ -122,7 +134,7 @@ def check_can_play(name: str, kind: str | None, trained_on: TrainedOn, ruleset: 
     """A `moves` network plays under any options; others need the sizes that they know."""
     own, size, counts = trained_on
     if ruleset.game != own.game:
-        raise ValueError(f"{name} was trained on {own.game.id}, not {ruleset.game.id}")
+        raise InputError(f"{name} was trained on {own.game.id}, not {ruleset.game.id}")
     if kind == MOVES:
         return
     then, now = own.option_values(), ruleset.option_values()
@@ -130,7 +142,7 @@ def check_can_play(name: str, kind: str | None, trained_on: TrainedOn, ruleset: 
     changes = [f"{key}={then[key]}, not {now[key]}" for key in changed]
     if not fits((size, own.action_count), ruleset):
         fault = _wrong_shape(name, (size, own.action_count), ruleset)
-        raise ValueError(f"{fault}. It was trained with {'; '.join(changes)}" if changes else fault)
+        raise InputError(f"{fault}. It was trained with {'; '.join(changes)}" if changes else fault)
     if counts and ruleset.num_players not in counts:
         changes.append(f"num_players={' or '.join(map(str, counts))}, not {ruleset.num_players}")
     if changes:

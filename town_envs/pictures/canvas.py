@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from town_envs.pictures.lettering import BASELINE, EM, GLYPHS, set_in_line, spelt
-
 PAPER = "#f6f0e4"
 CARD = "#fffdf8"
 RULE = "#e2d8c4"
@@ -18,8 +16,8 @@ ALARM = "#b3261e"
 # The width of a picture for a phone, where a unit is about a pixel.
 NARROW = 400
 
-_PENS = {False: 1.65, True: 2.4}
-_ALIGNMENTS = {"left": 0.0, "centre": 0.5, "right": 1.0}
+FONT = "Source Sans Pro"
+_ANCHORS = {"left": "start", "centre": "middle", "right": "end"}
 
 
 class Box(NamedTuple):
@@ -58,8 +56,6 @@ class Canvas:
         self.width, self.height = width, height
         self.spots: dict[str, Spot] = {}
         self._parts: list[str] = []
-        self._typeset: dict[int, str] = {}  # by the part that each replaces where there are fonts
-        self._letters: set[str] = set()
         self._origin = 0.0, 0.0, 1.0
 
     def rect(self, box: Box, fill: str, radius: float = 0, **style: object) -> None:
@@ -84,27 +80,17 @@ class Canvas:
         room: float = float("inf"),
     ) -> None:
         """One line, its capitals centred on `y`. To fit in `room` it shrinks, and then is cut."""
-        letters, pen = spelt(words[:200]), _PENS[bold]
-        if letters != words[:200]:
-            self._typeset[len(self._parts)] = _in_a_font(
-                words[:200], x, y, size, room, _ALIGNMENTS[align], colour, bold
-            )
-        starts, width = set_in_line(letters, pen)
-        while len(letters) > 1 and 0.8 * width * size / EM > room:
-            letters = letters[:-2] + "…"
-            starts, width = set_in_line(letters, pen)
-        scale = min(size / EM, room / max(width, 1))
-        left, top = x - _ALIGNMENTS[align] * width * scale, y - BASELINE / 2 * scale
-        self._letters.update(letters)
-        strokes = "".join(
-            f'<use href="#letter{ord(letter)}" x="{start:.1f}"/>'
-            for letter, start in zip(letters, starts, strict=True)
-            if letter != " "
+        # XML has no way to hold control characters or lone surrogates.
+        words = "".join(
+            "?" if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in words[:200]
         )
-        self._parts.append(
-            f'<g aria-label="{html.escape(letters)}" stroke="{colour}" stroke-width="{pen}" '
-            f'transform="translate({left:.1f} {top:.1f}) scale({scale:.3f})">{strokes}</g>'
-        )
+        while len(words) > 1 and 0.8 * size * _ems(words) > room:
+            words = words[:-2] + "…"
+        style: dict[str, object] = {"x": x, "y": y + 0.34 * size, "font_size": size, "fill": colour}
+        style |= {"font_weight": 600 if bold else 400, "text_anchor": _ANCHORS[align]}
+        if (width := size * _ems(words)) > 0.85 * room:  # A viewer's font may be wider.
+            style |= {"textLength": min(width, room), "lengthAdjust": "spacingAndGlyphs"}
+        self._parts.append(f"<text{_attributes(style)}>{html.escape(words)}</text>")
 
     @contextmanager
     def placed(self, x: float, y: float, scale: float = 1, **style: object) -> Iterator[None]:
@@ -122,20 +108,13 @@ class Canvas:
         x, y, width, height = (value * zoom for value in box)
         self.spots[name] = Spot(Box(left + x, top + y, width, height), label)
 
-    def svg(self, *, fonts: bool = False) -> str:
-        """With `fonts`, words that our own letters cannot spell are left to the viewer's fonts."""
-        typeset = self._typeset if fonts else {}
-        parts = (typeset.get(number, part) for number, part in enumerate(self._parts))
-        letters = "".join(
-            f'<path id="letter{ord(letter)}" d="{GLYPHS[letter][1]}"/>'
-            for letter in sorted(self._letters - {" "})
-        )
+    def svg(self) -> str:
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" height="{self.height}" '
             f'viewBox="0 0 {self.width} {self.height}" fill="none" stroke-linecap="round" '
-            f'stroke-linejoin="round"><defs>{letters}</defs>'
+            f'stroke-linejoin="round" font-family="{FONT}, Helvetica, Arial, sans-serif">'
             f'<rect width="{self.width}" height="{self.height}" fill="{PAPER}"/>'
-            f"{''.join(parts)}</svg>"
+            f"{''.join(self._parts)}</svg>"
         )
 
     def _add(self, tag: str, **attributes: object) -> None:
@@ -148,28 +127,10 @@ def mixed(colour: str, other: str, share: float) -> str:
     return "#" + bytes(round(own + share * (added - own)) for own, added in channels).hex()
 
 
-def _in_a_font(
-    words: str, x: float, y: float, size: float, room: float, shift: float, colour: str, bold: bool
-) -> str:
-    def width_of(text: str) -> float:
-        spacing = (letter for letter in text if not unicodedata.combining(letter))
-        return size * sum(1 if unicodedata.east_asian_width(c) in "WF" else 0.58 for c in spacing)
-
-    # XML has no way to hold control characters or lone surrogates.
-    words = "".join("?" if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in words)
-    while len(words) > 1 and 0.8 * width_of(words) > room:
-        words = words[:-2] + "…"
-    width = min(width_of(words), room)
-    style: dict[str, object] = {
-        "x": x - shift * width,
-        "y": y + 0.35 * size,
-        "font_size": size,
-        "font_weight": 600 if bold else 400,
-        "fill": colour,
-    }
-    if width > 0.8 * room:  # The width is a guess, so hold the viewer to it.
-        style |= {"textLength": width, "lengthAdjust": "spacingAndGlyphs"}
-    return f"<text{_attributes(style)}>{html.escape(words)}</text>"
+def _ems(words: str) -> float:
+    """About how wide a line is."""
+    spacing = (letter for letter in words if not unicodedata.combining(letter))
+    return sum(1 if unicodedata.east_asian_width(letter) in "WF" else 0.5 for letter in spacing)
 
 
 def _attributes(values: dict[str, object]) -> str:

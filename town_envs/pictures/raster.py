@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from town_envs.core.checks import require
-from town_envs.core.files import write_whole
+from town_envs.checks import require
 from town_envs.pictures.canvas import Canvas
+from town_envs.system.files import write_whole
 
 FRAME_MILLISECONDS = 700
 LAST_FRAME_MILLISECONDS = 4000
@@ -17,7 +17,12 @@ _EXACT_COLOURS, _EDGE_COLOURS = 47, 80
 
 def png(canvas: Canvas, zoom: float = 1) -> bytes:
     resvg = require("resvg_py", "render", "turning a picture into pixels")
-    return bytes(resvg.svg_to_bytes(svg_string=canvas.svg(), skip_system_fonts=True, zoom=zoom))
+    font = require("font_source_sans_pro", "render", "turning a picture into pixels")
+    fonts = {
+        "font_files": [font.SourceSansPro, font.SourceSansProSemibold],
+        "skip_system_fonts": True,
+    }
+    return bytes(resvg.svg_to_bytes(svg_string=canvas.svg(), zoom=zoom, **fonts))
 
 
 def image(canvas: Canvas, zoom: float = 1) -> Any:

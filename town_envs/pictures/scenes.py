@@ -1,8 +1,9 @@
-"""The one way to a game's drawing and guide: both are shown a seat's view and nothing more."""
+"""The one way to a game's drawing and wording: both are shown a seat's view and nothing more."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from town_envs.checks import InputError
 from town_envs.core.game import Game, Position, Ruleset
 from town_envs.pictures.canvas import CARD, INK, Box, Canvas
 
@@ -49,8 +50,8 @@ class Drawing(Protocol):
         """A picture whose size depends on the options alone."""
 
 
-class Guide(Protocol):
-    """A game's `guide.py`. Optional: the table and replays need it, and a drawing.
+class Wording(Protocol):
+    """A game's `wording.py`. Optional: the table and replays need it, and a drawing.
 
     It may also have `events(before, after, options)`, the list of `Event`s between two views
     (`before` is None at the start), and `warning(view, options)`, a line on an end that is near.
@@ -80,8 +81,8 @@ def view_of(ruleset: Ruleset, position: Position, seat: int | None) -> Position:
     return position if seat is None else ruleset.game.notation.seen_by(position, seat)
 
 
-def guide_of(game: Game) -> Guide:
-    return _module(game, "guide", "the table and replays")
+def wording_of(game: Game) -> Wording:
+    return _module(game, "wording", "the table and replays")
 
 
 def drawing_of(game: Game) -> Drawing:
@@ -123,26 +124,26 @@ def report(
     ruleset: Ruleset, before: Position, move: str, after: Position, seat: int | None
 ) -> Report:
     earlier, later = view_of(ruleset, before, seat), view_of(ruleset, after, seat)
-    return guide_of(ruleset.game).report(earlier, move, later)
+    return wording_of(ruleset.game).report(earlier, move, later)
 
 
 def events_between(
     ruleset: Ruleset, before: Position | None, after: Position, seat: int | None
 ) -> list[Event]:
-    if not (tell := getattr(guide_of(ruleset.game), "events", None)):
+    if not (tell := getattr(wording_of(ruleset.game), "events", None)):
         return []
     earlier = before and view_of(ruleset, before, seat)
     return list(tell(earlier, view_of(ruleset, after, seat), ruleset.options))
 
 
 def warning_at(ruleset: Ruleset, position: Position, seat: int | None) -> str:
-    warn = getattr(guide_of(ruleset.game), "warning", None)
+    warn = getattr(wording_of(ruleset.game), "warning", None)
     return warn(view_of(ruleset, position, seat), ruleset.options) if warn else ""
 
 
 def _module(game: Game, name: str, feature: str) -> Any:
     if not game.has_module(name):
-        raise ValueError(
+        raise InputError(
             f"{game.name} has no {name}.py in its package {game.package}, which {feature} need; "
             "render_mode='ansi' shows any game as text"
         )

@@ -1,1 +1,1 @@
-"""The browser table and replays: one server and one page for every game that has a guide."""
+"""The browser table and replays: one server and one page for every game that has a wording."""

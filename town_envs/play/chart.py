@@ -1,4 +1,4 @@
-"""A review's chart: a line for each seat's prospects, move by move."""
+"""A review's chart: each seat's win probability, or a solo game's expected score, move by move."""
 
 import math
 from collections.abc import Sequence
@@ -14,16 +14,16 @@ SPAN = _PLOT.x / _WIDTH, _PLOT.right / _WIDTH
 
 
 def chart(
-    prospects: Sequence[Sequence[float]],
+    values: Sequence[Sequence[float]],
     moves: int,
     marked: Sequence[tuple[int, int]],
     *,
     is_solo: bool,
 ) -> Canvas:
-    """`prospects[turn][seat]` may stop short of the end. `marked` are turns, with their seats."""
+    """`values[turn][seat]` may stop short of the end. `marked` are turns, with their seats."""
     canvas, levels = Canvas(_WIDTH, _HEIGHT), {0: "0%", 0.5: "50%", 1: "100%"}
     if is_solo:
-        scores = [score for (score,) in prospects]
+        scores = [score for (score,) in values]
         low, high = math.ceil(min(scores)) - 1, math.floor(max(scores)) + 1
         step = math.ceil((high - low) / 4)
         levels = {score: str(score) for score in range(low, high + step, step)}
@@ -40,12 +40,12 @@ def chart(
     for turn in range(0, moves + 1, 5 * math.ceil(max(moves, 1) / 35)):
         label = str(turn) if turn else "move 0"
         canvas.text(label, point(turn, 0)[0], _PLOT.bottom + 16, 13, FAINT, align="centre")
-    for seat, values in enumerate(zip(*prospects, strict=True)):
-        line = "M" + "L".join("{:.1f} {:.1f}".format(*point(*at)) for at in enumerate(values))
+    for seat, own in enumerate(zip(*values, strict=True)):
+        line = "M" + "L".join("{:.1f} {:.1f}".format(*point(*at)) for at in enumerate(own))
         canvas.path(line, stroke=mixed(SEAT_COLOURS[seat], "#000000", 0.25), stroke_width=3)
         canvas.path(line, stroke=SEAT_COLOURS[seat], stroke_width=1.8)
     for place, (turn, seat) in reversed(list(enumerate(marked, 1))):
-        x, y = point(turn + 1, prospects[turn + 1][seat])
+        x, y = point(turn + 1, values[turn + 1][seat])
         canvas.circle(x, y, 8, ALARM, stroke=CARD, stroke_width=1.5)
         canvas.text(str(place), x, y, 12, CARD, bold=True, align="centre")
     return canvas

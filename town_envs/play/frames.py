@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.core.checks import whole_number
+from town_envs.checks import whole_number
 from town_envs.core.measures import win_shares
 from town_envs.pictures import scenes
 from town_envs.pictures.canvas import Canvas
@@ -27,7 +27,7 @@ def moment(record: Record, turn: object, seat: object, names: Sequence[str]) -> 
 def frame(record: Record, turn: int, seat: int | None, names: Sequence[str]) -> dict[str, Any]:
     """The game after `turn` moves."""
     ruleset, positions, moves = record.ruleset, record.positions, record.moves[:turn]
-    guide = scenes.guide_of(ruleset.game)
+    wording = scenes.wording_of(ruleset.game)
     reports = [
         scenes.report(ruleset, positions[number], move.name, positions[number + 1], seat)
         for number, move in enumerate(moves)
@@ -45,8 +45,8 @@ def frame(record: Record, turn: int, seat: int | None, names: Sequence[str]) -> 
         for before, after in zip([None, *positions], positions[: turn + 1], strict=False)
     ]
     return {
-        "title": guide.TITLE,
-        "rules": guide.rules(ruleset.options),
+        "title": wording.TITLE,
+        "rules": wording.rules(ruleset.options),
         "names": list(names),
         "colours": [[colour, lettering_on(colour)] for colour in SEAT_COLOURS[: len(names)]],
         "seat": seat,
@@ -62,7 +62,7 @@ def frame(record: Record, turn: int, seat: int | None, names: Sequence[str]) -> 
 
 def _board(canvas: Canvas) -> dict[str, Any]:
     return {
-        "picture": canvas.svg(fonts=True),
+        "picture": canvas.svg(),
         "size": [canvas.width, canvas.height],
         "spots": {name: spot._asdict() for name, spot in canvas.spots.items()},
     }
@@ -75,7 +75,7 @@ def _result(
         return None
     ruleset, scores, ranks = record.ruleset, record.result["scores"], record.result["ranks"]
     view = scenes.view_of(ruleset, record.positions[-1], seat)
-    lines, verdict = scenes.guide_of(ruleset.game).scoring(view, ruleset.options, scores)
+    lines, verdict = scenes.wording_of(ruleset.game).scoring(view, ruleset.options, scores)
     if ruleset.game.is_solo:
         headline = f"{names[0]} scored {scores[0]}."
     else:

@@ -9,15 +9,15 @@ import numpy as np
 
 from town_envs.agents import BatchedAgent, make_agent
 from town_envs.agents.registry import offered
-from town_envs.api.single import ONLY_ROW
+from town_envs.api.single.base import ONLY_ROW
+from town_envs.checks import InputError, one_of, whole_number
 from town_envs.core.chance import seed_key
-from town_envs.core.checks import one_of, whole_number
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.outcome import MOST_SEATS
 from town_envs.core.states import States
 from town_envs.games import GAMES
 from town_envs.pictures import scenes
-from town_envs.play.entrants import Entrant
+from town_envs.play.agents import TableAgent
 
 Resolver: TypeAlias = Callable[[str, Ruleset], BatchedAgent]
 Tables: TypeAlias = Mapping[int, Ruleset]
@@ -57,12 +57,12 @@ class Menu:
     def listing(self) -> list[dict[str, Any]]:
         listing = []
         for name, (tables, note) in self._games.items():
-            guide = scenes.guide_of(_smallest(tables).game)
+            wording = scenes.wording_of(_smallest(tables).game)
             listing.append(
                 {
                     "id": name,
-                    "title": guide.TITLE + f" ({note})" * bool(note),
-                    "summary": guide.SUMMARY,
+                    "title": wording.TITLE + f" ({note})" * bool(note),
+                    "summary": wording.SUMMARY,
                     "agents": {count: self.agents(table) for count, table in tables.items()},
                     "about": self.about(),
                     "changes": {count: _changes(table) for count, table in tables.items()},
@@ -91,15 +91,19 @@ class Menu:
                 self._offered[ruleset] = labels
             return self._offered[ruleset]
 
-    def entrant(self, label: object, ruleset: Ruleset) -> Entrant:
+    def table_agent(self, label: object, ruleset: Ruleset) -> TableAgent:
         name = one_of("an agent", label, self.agents(ruleset))
         if (agent := self._load(name, ruleset)) is None:
-            raise ValueError(f"{name} can no longer be loaded")
-        return Entrant(name, agent, self._locks[name])
+            raise InputError(f"{name} can no longer be loaded")
+        return TableAgent(name, agent, self._locks[name])
 
-    def recorded_name(self, entrant: Entrant) -> str:
+    def recorded_name(self, table_agent: TableAgent) -> str:
         """The pinned name of a built-in agent. A checkpoint's own would give away its path."""
-        return entrant.agent.name if self._agents[entrant.label] == entrant.label else entrant.label
+        return (
+            table_agent.agent.name
+            if self._agents[table_agent.label] == table_agent.label
+            else table_agent.label
+        )
 
     def cover(self, game: object) -> str:
         """A picture of a sample game in full swing."""
@@ -124,7 +128,7 @@ class Menu:
 
 
 def is_shown(game: Game) -> bool:
-    return game.has_module("drawing") and game.has_module("guide")
+    return game.has_module("drawing") and game.has_module("wording")
 
 
 def _smallest(tables: Tables) -> Ruleset:

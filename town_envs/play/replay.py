@@ -3,7 +3,7 @@
 from starlette.applications import Starlette
 from starlette.responses import Response
 
-from town_envs.core.checks import with_keys
+from town_envs.checks import with_keys
 from town_envs.play.frames import moment
 from town_envs.play.menu import Menu
 from town_envs.play.review import Reviews

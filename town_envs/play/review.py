@@ -1,4 +1,4 @@
-"""An agent's review of a game: every seat's prospects, and the moves that cost most."""
+"""An agent's review of a game: every seat's win probability, and the moves that cost most."""
 
 import threading
 import time
@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.api.single import ONLY_ROW
+from town_envs.api.single.base import ONLY_ROW
+from town_envs.checks import one_of
 from town_envs.core.chance import seed_key
-from town_envs.core.checks import one_of
 from town_envs.core.states import States
 from town_envs.pictures import scenes
-from town_envs.play import prospects
+from town_envs.play import win_probability
+from town_envs.play.agents import SeatedAgent, TableAgent
 from town_envs.play.chart import SPAN, chart
-from town_envs.play.entrants import Entrant, SeatedAgent
 from town_envs.play.frames import seat_in
 from town_envs.play.menu import Menu
-from town_envs.play.prospects import Cost
+from town_envs.play.win_probability import Cost
 from town_envs.records import Record
 
 PLAYOUTS = 128
@@ -52,10 +52,10 @@ class Review:
     def __init__(self, menu: Menu, record: Record, label: str) -> None:
         self._menu, self._record, self._label = menu, record, label
         self._games, self._actions = _replayed(record)
-        seats, entrant = range(len(record.players)), menu.entrant(label, record.ruleset)
-        self._reviewer = SeatedAgent(entrant, self._games[0], seats, seed_key(0, "review"))
-        self._player: Entrant | None = None
-        self._prospects: list[list[float]] = []
+        seats, table_agent = range(len(record.players)), menu.table_agent(label, record.ruleset)
+        self._reviewer = SeatedAgent(table_agent, self._games[0], seats, seed_key(0, "review"))
+        self._player: TableAgent | None = None
+        self._values: list[list[float]] = []
         self._advice: dict[int, int] = {}  # by turn, wherever there was a choice
         self._rough: dict[int, Cost] = {}
         self._confirmed: dict[int, Cost] = {}
@@ -69,22 +69,22 @@ class Review:
                 pass
             return self._shown(player, seat)
 
-    def _quick_player(self) -> Entrant:
+    def _quick_player(self) -> TableAgent:
         self._reviewer.hear([])  # This resets it, which must come before its first move.
-        if prospects.is_quick(self._reviewer.entrant, self._games[0]):
-            return self._reviewer.entrant
+        if win_probability.is_quick(self._reviewer.table_agent, self._games[0]):
+            return self._reviewer.table_agent
         ruleset = self._record.ruleset
         label = next(label for label in STAND_INS if label in self._menu.agents(ruleset))
-        return self._menu.entrant(label, ruleset)
+        return self._menu.table_agent(label, ruleset)
 
-    def _take_a_step(self, player: Entrant, seat: int | None) -> bool:
-        if (turn := len(self._prospects)) < len(self._games):
+    def _take_a_step(self, player: TableAgent, seat: int | None) -> bool:
+        if (turn := len(self._values)) < len(self._games):
             game = self._games[turn]
             if turn < len(self._actions) and len(game.legal_actions(0)) > 1:
                 self._advice[turn] = self._reviewer.favourites(self._actions[:turn])[0]
                 if self._advice[turn] != self._actions[turn]:
                     self._rough[turn] = self._cost(turn, player, PLAYOUTS, "rough")
-            self._prospects.append(prospects.prospects(game, player, PLAYOUTS))
+            self._values.append(win_probability.values(game, player, PLAYOUTS))
         elif waiting := self._unconfirmed(seat):
             turn = waiting[0]
             self._confirmed[turn] = self._cost(turn, player, PLAYOUTS_TO_CONFIRM, "confirmed")
@@ -92,9 +92,9 @@ class Review:
             return False
         return True
 
-    def _cost(self, turn: int, player: Entrant, count: int, purpose: str) -> Cost:
+    def _cost(self, turn: int, player: TableAgent, count: int, purpose: str) -> Cost:
         moves = self._actions[turn], self._advice[turn]
-        return prospects.cost(self._games[turn], *moves, player, count, f"{purpose} {turn}")
+        return win_probability.cost(self._games[turn], *moves, player, count, f"{purpose} {turn}")
 
     def _choices(self, seat: int | None) -> list[int]:
         return [turn for turn in self._advice if seat in (None, self._record.moves[turn].seat)]
@@ -106,8 +106,8 @@ class Review:
     def _unconfirmed(self, seat: int | None) -> list[int]:
         return [turn for turn in self._suspects(seat) if turn not in self._confirmed]
 
-    def _shown(self, player: Entrant, seat: int | None) -> dict[str, Any]:
-        is_charted = len(self._prospects) == len(self._games)
+    def _shown(self, player: TableAgent, seat: int | None) -> dict[str, Any]:
+        is_charted = len(self._values) == len(self._games)
         left = len(self._unconfirmed(seat)) if is_charted else SUSPECTS
         costs = {} if left else {turn: self._confirmed[turn] for turn in self._suspects(seat)}
         clear = [turn for turn, cost in costs.items() if cost.mean > cost.margin]
@@ -117,11 +117,11 @@ class Review:
         return {
             "agent": self._label,
             "played_out_by": player.label,
-            "done": len(self._prospects) + SUSPECTS - left,
+            "done": len(self._values) + SUSPECTS - left,
             "total": len(self._games) + SUSPECTS,
             "measure": "score" if is_solo else "win",
-            "prospects": self._prospects[:],
-            "chart": chart(self._prospects, len(self._actions), marked, is_solo=is_solo).svg(),
+            "values": self._values[:],
+            "chart": chart(self._values, len(self._actions), marked, is_solo=is_solo).svg(),
             "span": SPAN,
             "choices": len(choices),
             "agreed": sum(turn not in self._rough for turn in choices),
@@ -134,7 +134,7 @@ class Review:
 
         def described(action: int) -> dict[str, Any]:
             move = self._games[turn].action_name(0, action)
-            label, ways = scenes.guide_of(ruleset.game).choice(view, ruleset.options, move)
+            label, ways = scenes.wording_of(ruleset.game).choice(view, ruleset.options, move)
             return {"move": move, "label": label, "clicks": ways[0]}
 
         return {

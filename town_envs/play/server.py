@@ -21,8 +21,9 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from town_envs.core.waiting import is_compiling
-from town_envs.play.entrants import AgentFailedError
+from town_envs.checks import InputError
+from town_envs.jit.notice import is_compiling
+from town_envs.play.agents import AgentFailedError
 
 HOST = "127.0.0.1"
 MOST_REQUEST_BYTES = 4096
@@ -126,7 +127,7 @@ async def _body(request: Request) -> object:
     try:
         return json.loads(content)
     except (ValueError, RecursionError):
-        raise ValueError("the request is not valid JSON") from None
+        raise InputError("the request is not valid JSON") from None
 
 
 class _OwnPageOnly:

@@ -10,21 +10,21 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from town_envs.checks import one_of, with_keys
 from town_envs.core.chance import derive_keys, seed_key
-from town_envs.core.checks import one_of, with_keys
 from town_envs.play.menu import Menu
+from town_envs.play.running_game import RunningGame, StaleRequestError
 from town_envs.play.server import answer, application, route
-from town_envs.play.sitting import Sitting, StaleRequestError
 
 MOST_GAMES = 64
 
 _REQUESTS: dict[str, tuple[Callable[..., dict[str, Any]], tuple[str, ...]]] = {
-    "move": (Sitting.move, ("turn", "move")),
-    "advance": (Sitting.advance, ("turn",)),
-    "hint": (Sitting.hint, ("turn", "agent")),
-    "rival": (Sitting.rival, ("agent",)),
-    "frame": (Sitting.look_back, ("turn", "seat")),
-    "review": (Sitting.review, ("agent", "seat")),
+    "move": (RunningGame.move, ("turn", "move")),
+    "advance": (RunningGame.advance, ("turn",)),
+    "hint": (RunningGame.hint, ("turn", "agent")),
+    "rival": (RunningGame.rival, ("agent",)),
+    "frame": (RunningGame.look_back, ("turn", "seat")),
+    "review": (RunningGame.review, ("agent", "seat")),
 }
 
 
@@ -34,7 +34,7 @@ class Table:
     def __init__(self, menu: Menu, seed: int | None = None) -> None:
         self._menu = menu
         self._key, self._dealt = seed_key(seed, "table"), 0
-        self._games: dict[str, Sitting] = {}
+        self._games: dict[str, RunningGame] = {}
         self._lock = threading.Lock()
 
     def app(self) -> Starlette:
@@ -56,35 +56,35 @@ class Table:
         with self._lock:
             key = derive_keys(self._key, np.array([self._dealt]))[0]
             self._dealt += 1
-        sitting = Sitting(self._menu, body, key)
-        shown = sitting.shown()
+        running = RunningGame(self._menu, body, key)
+        shown = running.shown()
         with self._lock:
             if len(self._games) >= MOST_GAMES:
                 finished = [known for known, game in self._games.items() if game.is_over]
                 del self._games[next(iter(finished or self._games))]
-            self._games[name] = sitting
+            self._games[name] = running
         return answer(shown | {"id": name})
 
     def _show(self, name: str) -> Response:
         return answer(self._find(name).shown())
 
     def _record(self, name: str) -> Response:
-        sitting = self._find(name)
-        saved_as = f'attachment; filename="{sitting.ruleset.game.name}-{name[:6]}.json"'
+        running = self._find(name)
+        saved_as = f'attachment; filename="{running.ruleset.game.name}-{name[:6]}.json"'
         headers = {"content-disposition": saved_as}
-        return Response(sitting.record(), headers=headers, media_type="application/json")
+        return Response(running.record(), headers=headers, media_type="application/json")
 
     def _act(self, name: str, request: str, body: object) -> Response:
-        sitting = self._find(name)
+        running = self._find(name)
         method, keys = _REQUESTS[one_of("a request", request, _REQUESTS)]
         try:
-            return answer(method(sitting, **with_keys(request, body, keys)))
+            return answer(method(running, **with_keys(request, body, keys)))
         except StaleRequestError:
-            return answer(sitting.shown() | {"stale": True})
+            return answer(running.shown() | {"stale": True})
 
-    def _find(self, name: str) -> Sitting:
+    def _find(self, name: str) -> RunningGame:
         with self._lock:
             if name not in self._games:
                 raise HTTPException(404, "that game is no longer open")
-            sitting = self._games[name] = self._games.pop(name)
-            return sitting
+            running = self._games[name] = self._games.pop(name)
+            return running

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from town_envs.api.single import ONLY_ROW
+from town_envs.api.single.base import ONLY_ROW
 from town_envs.core.game import Ruleset
 from town_envs.core.states import States
 from town_envs.pictures import scenes
-from town_envs.play.entrants import SeatedAgent
+from town_envs.play.agents import SeatedAgent
 from town_envs.play.menu import Menu
 
 _log = logging.getLogger(__name__)
@@ -34,10 +34,10 @@ def warm_up(menu: Menu, rulesets: Sequence[Ruleset]) -> None:
     for label in menu.registered:
         for start in starts:
             if label in menu.agents(start.ruleset):
-                entrant = menu.entrant(label, start.ruleset)
-                if not entrant.is_users_code:
-                    SeatedAgent(entrant, start, [0], _KEYS[0]).favourites([])
-                    entrant.agent.choose(start, ONLY_ROW, _KEYS)
+                table_agent = menu.table_agent(label, start.ruleset)
+                if not table_agent.is_users_code:
+                    SeatedAgent(table_agent, start, [0], _KEYS[0]).favourites([])
+                    table_agent.agent.choose(start, ONLY_ROW, _KEYS)
 
 
 def _exercised(ruleset: Ruleset) -> States:

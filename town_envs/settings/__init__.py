@@ -1,22 +1,6 @@
 """The one reader of configs and studies: YAML as people save it, checked by a pydantic model.
 
-    class Ppo(Settings):
-        learning_rate: Number = Field(3e-4, gt=0)
-        batch_size: WholeNumber = Field(256, ge=2)
-
-    class Config(Settings):
-        game: GameName                     # TOWN66, town-builders; kept as the registry's name
-        options: GameOptions = {}          # checked against `game`, which must come before it
-        total_timesteps: WholeNumber = Field(1_000_000, ge=1)
-        ppo: Ppo = Ppo()
-
-        @model_validator(mode="after")
-        def _fit_together(self) -> Self:
-            if self.ppo.batch_size > self.total_timesteps:
-                raise MistakeError({"ppo.batch_size": "ppo.batch_size is over total_timesteps"})
-            return self
-
-    config = read_settings(find_config("quickstart"), Config, ["ppo.learning_rate=1e-3"])
+A model's `GameOptions` are checked against its `game`, which must come before them.
 
 `read_settings` raises one `SettingsError`, a `ValueError`, that lists every mistake with its file
 and line, or with its override. In a validator, a plain `ValueError` is reported at the field or

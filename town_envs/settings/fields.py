@@ -1,5 +1,7 @@
 """The base model of all settings, and the field types that forgive how values are written."""
 
+import contextlib
+import re
 from collections.abc import Mapping
 from os.path import expanduser
 from pathlib import Path
@@ -8,51 +10,42 @@ from typing import Annotated, Any, NamedTuple, Self, TypeGuard, get_origin
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.fields import FieldInfo
 
-from town_envs.core.checks import suggestion
+from town_envs.checks import InputError, suggestion
 from town_envs.games import find_game
-from town_envs.settings.tree import number_in
 
 _LARGEST_EXACT_FLOAT = 2**53
 _LARGEST_NUMBER = 10**100
 
 
-class _Spelt:
-    """A number that prints as it was written, so that a key for text gets `007` and not `7`."""
+class Numeral(str):
+    """A number as it was written, so that a key for text gets `007` and not `7`."""
 
-    spelling: str
-
-    def __str__(self) -> str:
-        return self.spelling
+    __repr__ = str.__str__
 
 
-class _SpeltInt(_Spelt, int): ...
+def number_in(text: str) -> int | float | str:
+    """The number that the text spells, such as `3e-4` or `1_000`, or else the text."""
+    if len(text) <= 100 and re.fullmatch(r"\s*[-+]?[\d.][\d._eE+-]*\s*", text):
+        for kind in int, float:
+            with contextlib.suppress(ValueError):
+                return kind(text)
+    return int(text, 0) if re.fullmatch(r"0x[\da-fA-F]{1,32}|0o[0-7]{1,32}", text, re.A) else text
 
 
-class _SpeltFloat(_Spelt, float): ...
-
-
-def spelt(value: Any, spelling: str | None) -> Any:
-    """A value for a `Settings` to check, which leaves it plain again."""
-    if spelling is None or type(value) not in (int, float) or str(value) == spelling:
-        return value
-    number = _SpeltInt(value) if isinstance(value, int) else _SpeltFloat(value)
-    number.spelling = spelling
-    return number
-
-
-def _unspelt(value: Any) -> Any:
+def with_numbers(value: Any) -> Any:
+    """With a number for each `Numeral` in it."""
     if type(value) is dict:
-        return {key: _unspelt(item) for key, item in value.items()}
+        return {key: with_numbers(item) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(map(_unspelt, value))
-    return number_in(value.spelling) if isinstance(value, _Spelt) else value
+        return type(value)(map(with_numbers, value))
+    return number_in(value) if isinstance(value, Numeral) else value
 
 
 def as_number(value: Any) -> Any:
     """`"1e6"` and `1e6` as 1000000; whatever is no number is left for a check to refuse."""
-    value = number_in(value) if isinstance(value, str) else _unspelt(value)
+    value = number_in(value) if isinstance(value, str) else value
     if isinstance(value, int) and abs(value) > _LARGEST_NUMBER:
-        raise ValueError("this number is too large")
+        raise InputError("this number is too large")
     whole = isinstance(value, float) and value.is_integer() and abs(value) <= _LARGEST_EXACT_FLOAT
     return int(value) if whole else value
 
@@ -88,8 +81,13 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _with_plain_numbers(self) -> Self:
-        vars(self).update(_unspelt(vars(self)))
+        vars(self).update(with_numbers(vars(self)))
         return self
+
+    def with_defaults(self, values: Mapping[str, Any]) -> Self:
+        """With these values for the keys that were left unsaid."""
+        said = {key for key in self.model_fields_set if getattr(self, key) is not None}
+        return self.model_copy(update={key: values[key] for key in values.keys() - said})
 
 
 def _is_section(annotation: Any) -> TypeGuard[type[Settings]]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+from town_envs.checks import InputError
+
 KeyPath: TypeAlias = tuple[str | int, ...]
 
 _MOST_LISTED = 50
@@ -26,7 +28,7 @@ class Mistake(NamedTuple):
         return f"{self.place}: {self.message}" if self.place.source else self.message
 
 
-class MistakeError(ValueError):
+class MistakeError(InputError):
     """For validators: a whole sentence for each wrong key, as `"a.b"` or `("a", "b")`."""
 
     def __init__(self, messages: Mapping[Any, str]) -> None:
@@ -37,7 +39,7 @@ class MistakeError(ValueError):
         }
 
 
-class SettingsError(ValueError):
+class SettingsError(InputError):
     """Everything that is wrong with a config or study, in the order of its lines."""
 
     def __init__(self, mistakes: Iterable[Mistake]) -> None:

@@ -6,10 +6,10 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from pydantic import AfterValidator, ValidationInfo
 
-from town_envs.core.checks import CheckError, shown, suggestion
+from town_envs.checks import InputError, shown, suggestion
 from town_envs.core.game import Game
 from town_envs.games import find_game
-from town_envs.settings.fields import as_number
+from town_envs.settings.fields import as_number, with_numbers
 from town_envs.settings.mistakes import KeyPath, MistakeError
 
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -30,7 +30,7 @@ def checked_options(game: str | Game, options: Mapping[str, Any]) -> dict[str, A
     # A game names only its first mistake, so set that option aside and ask again.
     set_aside: set[str] = set()
     while error := _refusal(game, kept):
-        names = error.names if isinstance(error, CheckError) else ()
+        names = error.names if isinstance(error, InputError) else ()
         blamed = next((name for name in names if name in kept), None) or _cause(game, kept, error)
         # Otherwise it may come only of the default that stands in for an option set aside.
         if not set_aside or (names and set_aside.isdisjoint(names)):
@@ -71,9 +71,9 @@ def _as_hinted(value: Any, hint: Any) -> Any:
         return [_as_hinted(item, get_args(hint)[0]) for item in value]
     if hint is bool and isinstance(value, str):
         return _FLAGS.get(value.lower(), value)
-    if hint is str and isinstance(value, int | float) and not isinstance(value, bool):
+    if hint is str and isinstance(value, int | float | str) and not isinstance(value, bool):
         return str(value)
-    return as_number(value) if hint in (int, float) else value
+    return as_number(value) if hint in (int, float) else with_numbers(value)
 
 
 def _for_the_game_above(options: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:

@@ -7,11 +7,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from town_envs.core.checks import shown
-from town_envs.settings.fields import UnknownKey, spelt
+from town_envs.checks import InputError, shown
+from town_envs.settings.fields import UnknownKey
 from town_envs.settings.mistakes import KeyPath, Mistake, MistakeError, Place, SettingsError
-from town_envs.settings.text import read_text
-from town_envs.settings.tree import MOST_LEVELS, Node, as_node, parse
+from town_envs.settings.yaml_text import MOST_LEVELS, Reader
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -42,23 +41,18 @@ def read_settings(
 
     The model's validators get `context` as `info.context`.
     """
-    mistakes: list[Mistake] = []
-    if isinstance(source, Mapping):
-        root = as_node(source, Place(""))
-    else:
-        path = Path(os.path.expanduser(source))
-        text, mistakes = read_text(path)
-        root = Node(parse(text, Place(str(path), 1), mistakes).value, Place(str(path)))
+    reader = Reader()
+    is_file, mistakes, places = not isinstance(source, Mapping), reader.mistakes, reader.places
+    root = reader.file(Path(os.path.expanduser(str(source)))) if is_file else reader.value(source)
     if isinstance(overrides, str):
-        raise ValueError(f"overrides must be a list, like [{shown(overrides)}]")
+        raise InputError(f"overrides must be a list, like [{shown(overrides)}]")
     for override in overrides:
         try:
-            root = _overridden(root, override, mistakes)
+            root = _overridden(root, override, reader)
         except SettingsError as error:
             mistakes += error.mistakes
-    places: dict[KeyPath, Place] = {}
     try:
-        settings = model.model_validate(_plain(root, (), places), context=context)
+        settings = model.model_validate(root, context=context)
     except ValidationError as error:
         mistakes += [found for detail in error.errors() for found in _explained(detail, places)]
     if mistakes:
@@ -68,40 +62,30 @@ def read_settings(
 
 def read_option(text: str, source: str) -> Any:
     """A value in YAML, for `checked_options`. `source` is what a mistake is said to be in."""
-    mistakes: list[Mistake] = []
-    value = _plain(parse(text, Place(source), mistakes), (), {})
-    if mistakes:
-        raise SettingsError(mistakes)
+    value = (reader := Reader()).text(text, Place(source))
+    if reader.mistakes:
+        raise SettingsError(reader.mistakes)
     return value
 
 
-def _overridden(root: Node, override: str, mistakes: list[Mistake]) -> Node:
+def _overridden(root: Any, override: str, reader: Reader) -> Any:
     place = Place(f"--set {override}")
     name, equals, text = override.partition("=")
-    keys = name.strip().split(".")
+    keys = tuple(name.strip().split("."))
     if not equals or not all(keys) or len(keys) > MOST_LEVELS:
         raise SettingsError([Mistake(place, "expected key=value or section.key=value")])
 
-    def replaced(node: Node, depth: int) -> Node:
+    def replaced(section: Any, depth: int) -> Any:
         if depth == len(keys):
-            return parse(text, place, mistakes)._replace(place=place)
-        if not isinstance(node.value, dict | None):
-            message = f"{_dotted(tuple(keys[:depth]))} is not a section, so set it as a whole"
+            return reader.text(text, place, keys)
+        if not isinstance(section, dict | None):
+            message = f"{_dotted(keys[:depth])} is not a section, so set it as a whole"
             raise SettingsError([Mistake(place, message)])
-        entries, key = node.value or {}, keys[depth]
-        entry = replaced(entries.get(key, Node(None, place)), depth + 1)
-        return Node(entries | {key: entry}, node.place)
+        reader.places.setdefault(keys[:depth], place)
+        entries = section or {}
+        return entries | {keys[depth]: replaced(entries.get(keys[depth]), depth + 1)}
 
     return replaced(root, 0)
-
-
-def _plain(node: Node, path: KeyPath, places: dict[KeyPath, Place]) -> Any:
-    places[path] = node.place
-    if isinstance(node.value, dict):
-        return {key: _plain(item, (*path, key), places) for key, item in node.value.items()}
-    if isinstance(node.value, list):
-        return [_plain(item, (*path, i), places) for i, item in enumerate(node.value)]
-    return spelt(node.value, node.spelling)
 
 
 def _explained(detail: Any, places: Mapping[KeyPath, Place]) -> Iterator[Mistake]:

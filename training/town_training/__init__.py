@@ -5,12 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from town_training.agents import load_agent
-    from town_training.learning.models import load_model, new_model, save_checkpoint
-    from town_training.learning.policies import register_policy
-    from town_training.learning.vec_env import make_vec_env
+    from town_training.policies.kinds import register_policy
+    from town_training.policies.models import load_model, new_model, save_checkpoint
+    from town_training.policies.move_policy import MovePolicy
+    from town_training.policies.soap import Soap
     from town_training.runs.trainer import train
+    from town_training.vec_env import make_vec_env
 
 __all__ = [
+    "MovePolicy",
+    "Soap",
     "load_agent",
     "load_model",
     "make_vec_env",
@@ -22,18 +26,20 @@ __all__ = [
 
 # Imported on first use, so that the command line and the light install do without torch.
 _HOMES = {
+    "MovePolicy": "policies.move_policy",
+    "Soap": "policies.soap",
     "load_agent": "agents",
-    "load_model": "learning.models",
-    "make_vec_env": "learning.vec_env",
-    "new_model": "learning.models",
-    "register_policy": "learning.policies",
-    "save_checkpoint": "learning.models",
+    "load_model": "policies.models",
+    "make_vec_env": "vec_env",
+    "new_model": "policies.models",
+    "register_policy": "policies.kinds",
+    "save_checkpoint": "policies.models",
     "train": "runs.trainer",
 }
 
 
 def require_training(feature: str) -> None:
-    from town_envs.core.checks import require
+    from town_envs.checks import require
 
     for module in "torch", "sb3_contrib":
         require(module, "train", feature)

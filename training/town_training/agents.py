@@ -5,6 +5,7 @@ from typing import Any
 from town_envs.agents import BatchedAgent, make_agent
 from town_envs.agents.registry import Name, checkpoint_named, is_known_name
 from town_envs.api.inspecting import ruleset_in
+from town_envs.checks import InputError
 from town_training import require_training
 
 
@@ -26,7 +27,7 @@ def load_agent(
         agent = make_agent(name, seed, sample=sample)
     else:
         require_training(f"the agent {name}")
-        from town_training.learning.policies import checkpoint_agent
+        from town_training.policies.kinds import checkpoint_agent
 
         checkpoint = checkpoint_named(name)
         agent = checkpoint_agent(str(name), checkpoint, policy, sample=sample, seed=seed)
@@ -34,5 +35,5 @@ def load_agent(
     if ruleset is not None:
         agent.check(ruleset.changed(**options))
     elif options:
-        raise ValueError(f"{name} plays several games: give an environment or a game id")
+        raise InputError(f"{name} plays several games: give an environment or a game id")
     return agent

@@ -11,12 +11,14 @@ import numpy as np
 import town_envs
 import town_training
 from town_envs.agents import registry
-from town_envs.api.batch import LARGEST_CACHED
-from town_envs.arena.executor import open_executor
-from town_envs.core import kernels, waiting
+from town_envs.api.batch.batch import LARGEST_CACHED
+from town_envs.checks import InputError
+from town_envs.core import kernels
 from town_envs.core.game import Game
 from town_envs.core.measures import win_shares
-from town_envs.core.showing import FLOAT32, UINT8
+from town_envs.core.observing import FLOAT32, UINT8
+from town_envs.jit import notice
+from town_envs.parallel.executor import open_executor
 from town_envs.registration import make_env, make_vector_env
 
 Use = Callable[[Game], None]
@@ -35,7 +37,7 @@ _ALGORITHMS = {
 
 def compile_all(games: Sequence[Game], workers: int) -> None:
     if kernels.deal(games[0]).stats.cache_path is None:  # type: ignore[attr-defined]
-        raise ValueError("no folder can hold compiled code: set NUMBA_CACHE_DIR to a writable one")
+        raise InputError("no folder can hold compiled code: set NUMBA_CACHE_DIR to a writable one")
     # The longest first. Neighbouring tasks are of different games, so they share no kernel.
     uses: list[Use] = [_players, _batches, _environments, _measures]
     if all(map(importlib.util.find_spec, ("torch", "sb3_contrib"))):
@@ -47,7 +49,7 @@ def compile_all(games: Sequence[Game], workers: int) -> None:
 
 def _run(task: tuple[Use, Game]) -> None:
     use, game = task
-    waiting.keep_quiet()
+    notice.keep_quiet()
     use(game)
 
 

@@ -1,1 +1,1 @@
-"""One search for all games: `halving` chooses among moves by asking an evaluator about them."""
+"""One search for all games: sequential halving at the root, over an evaluator of moves."""

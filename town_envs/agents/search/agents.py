@@ -9,10 +9,10 @@ import numpy as np
 
 from town_envs.agents.base import BatchedAgent, identity_of
 from town_envs.agents.networks import NetworkAgent
-from town_envs.agents.search import halving, playouts
-from town_envs.agents.search.halving import Schedule
+from town_envs.agents.search import heuristic_rollouts, sequential_halving
+from town_envs.agents.search.sequential_halving import Schedule
 from town_envs.agents.simple import GreedyAgent, tactics_of
-from town_envs.core.checks import whole_number
+from town_envs.checks import whole_number
 from town_envs.core.game import Ruleset, SearchStyle
 from town_envs.core.states import States, checked_keys
 
@@ -20,16 +20,18 @@ MOST_SIMULATIONS = 10_000_000
 _SECONDS_BETWEEN_INTERRUPTS = 0.1
 
 
-class Effort(NamedTuple):
+class SearchSettings(NamedTuple):
     schedule: Schedule
     evaluator: Any  # a module,
-    manner: Any  # and what its `new_mind` takes first
+    evaluator_settings: Any  # and what its `new_workspace` takes first
 
 
 class _Plan(NamedTuple):
     schedule: Schedule
-    modules: tuple[Any, Any, Any]  # the evaluator, and its network's sight and reader, if any
-    mind: Any
+    modules: tuple[
+        Any, Any, Any
+    ]  # the evaluator, and its network's inputs and architecture, if any
+    workspace: Any
 
 
 class _Searcher(BatchedAgent):
@@ -75,12 +77,17 @@ class _Searcher(BatchedAgent):
     ) -> tuple[np.ndarray, np.ndarray]:
         ratings, plan = self.prior.rate(states, rows, keys), self._plan(states.ruleset)
         weights = np.zeros(ratings.shape, np.float32)
-        search = halving.search(states.game, *plan.modules)
+        search = sequential_halving.search(states.game, *plan.modules)
         games = states.records, states.checked(rows), checked_keys(keys, len(rows))
-        progress = np.zeros(1, halving.PROGRESS), np.zeros(ratings.shape[1], halving.MOVE)
+        progress = (
+            np.zeros(1, sequential_halving.PROGRESS),
+            np.zeros(ratings.shape[1], sequential_halving.MOVE),
+        )
         worlds, started = 16, time.perf_counter()
         # Python hears Ctrl-C only between compiled calls.
-        while not search(*games, plan.schedule, plan.mind, *progress, worlds, ratings, weights):
+        while not search(
+            *games, plan.schedule, plan.workspace, *progress, worlds, ratings, weights
+        ):
             took = -started + (started := time.perf_counter())
             worlds = worlds * 4 if 4 * took < _SECONDS_BETWEEN_INTERRUPTS else -(-worlds // 2)
         return ratings, weights
@@ -107,12 +114,14 @@ class SearchAgent(_Searcher):
             temperature=0.05,
         )
         scratch = np.zeros(count, np.int64), np.zeros(count)
-        mind = playouts.Playouts(float(style.slip), float(style.point_of_lead), *scratch)
-        return _Plan(schedule, (playouts, None, None), mind)
+        workspace = heuristic_rollouts.Workspace(
+            float(style.slip), float(style.point_of_lead), *scratch
+        )
+        return _Plan(schedule, (heuristic_rollouts, None, None), workspace)
 
 
 class ExpertAgent(_Searcher):
-    """Looks ahead with a network. `effort(ruleset, simulations)` says how."""
+    """Looks ahead with a network. `settings_for(ruleset, simulations)` says how."""
 
     prior: NetworkAgent
 
@@ -120,12 +129,12 @@ class ExpertAgent(_Searcher):
         self,
         name: str,
         network: NetworkAgent,
-        effort: Callable[[Ruleset, int | None], Effort],
+        settings_for: Callable[[Ruleset, int | None], SearchSettings],
         simulations: int | None = None,
         seed: int | None = None,
     ) -> None:
         super().__init__(name, network, simulations, seed)
-        self._effort = effort
+        self._settings_for = settings_for
 
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
         checksum = self.prior.trained(ruleset.game).checksum
@@ -133,8 +142,10 @@ class ExpertAgent(_Searcher):
 
     def _plan(self, ruleset: Ruleset) -> _Plan:
         game = ruleset.game
-        schedule, evaluator, manner = self._effort(ruleset, self.simulations)
+        schedule, evaluator, evaluator_settings = self._settings_for(ruleset, self.simulations)
         trained = self.prior.trained(game)
-        (reader, sight), work = trained.modules(game), trained.work(ruleset)
-        mind = evaluator.new_mind(manner, trained.network, work, game, schedule.simulations)
-        return _Plan(schedule, (evaluator, sight, reader), mind)
+        (architecture, inputs), work = trained.modules(game), trained.work(ruleset)
+        workspace = evaluator.new_workspace(
+            evaluator_settings, trained.network, work, game, schedule.simulations
+        )
+        return _Plan(schedule, (evaluator, inputs, architecture), workspace)

@@ -18,11 +18,11 @@ from pathlib import Path
 import numpy as np
 
 from town_envs.arena.balance.tables import Chunk, Table, replay
-from town_envs.core.files import write_whole
 from town_envs.core.game import Game
+from town_envs.system.files import write_whole
 
 _FORMAT = 3
-_NO_SAY_IN_PLAY = ("drawing.py", "guide.py", "measures.py")
+_NO_SAY_IN_PLAY = {"ui", "drawing.py", "wording.py", "measures.py"}
 
 
 class Cache:
@@ -70,6 +70,6 @@ def _code_checksum(game: Game) -> str:
     for package in sorted(packages):
         for folder in importlib.import_module(package).__path__:
             for path in sorted(Path(folder).rglob("*.py")):
-                if path.name not in _NO_SAY_IN_PLAY and path.is_file():
+                if _NO_SAY_IN_PLAY.isdisjoint(path.relative_to(folder).parts) and path.is_file():
                     digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -7,7 +7,7 @@ from pathlib import Path
 from town_envs.arena.balance.plots import plot
 from town_envs.arena.balance.report import report
 from town_envs.arena.balance.wording import Results
-from town_envs.core.files import discard, drafting, write_whole
+from town_envs.system.files import discard, drafting, write_whole
 
 
 def publish(results: Results, out: Path, plots_folder: Path) -> None:

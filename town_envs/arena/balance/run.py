@@ -17,11 +17,11 @@ from town_envs.arena.balance.results import results_of
 from town_envs.arena.balance.study import Resolver, Study
 from town_envs.arena.balance.tables import Chunk, Table, joined
 from town_envs.arena.balance.wording import Results
-from town_envs.arena.executor import Executor, open_executor
-from town_envs.core.checks import require
+from town_envs.checks import require
 from town_envs.core.measures import Measure
-from town_envs.core.signals import deferred_signals
+from town_envs.parallel.executor import Executor, open_executor
 from town_envs.settings import find_config, read_settings
+from town_envs.system.signals import deferred_signals
 
 
 def run_study(

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from town_envs.agents import BatchedAgent
 from town_envs.arena.balance.measuring import measure_keys
-from town_envs.core.checks import shown, suggestion
+from town_envs.checks import InputError, shown, suggestion
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
 from town_envs.settings import (
@@ -83,7 +83,7 @@ class Study(Settings):
     @classmethod
     def _has_seats(cls, name: str) -> str:
         if find_game(name).is_solo:
-            raise ValueError(f"a study needs a game for several players, and {name} is for one")
+            raise InputError(f"a study needs a game for several players, and {name} is for one")
         return name
 
     @field_validator("players")
@@ -93,7 +93,7 @@ class Study(Settings):
             return counts
         game, options = find_game(info.data["game"]), info.data.get("options", {})
         if counts and "num_players" in options:
-            raise ValueError("give either players or options.num_players, not both")
+            raise InputError("give either players or options.num_players, not both")
         for count in counts:
             game.ruleset(**options, num_players=count)
         return list(dict.fromkeys(counts)) or [game.ruleset(**options).num_players]
@@ -106,7 +106,7 @@ class Study(Settings):
         }:
             raise MistakeError(empty)
         if (count := math.prod(map(len, vary.values()))) > MOST_SCREENED:
-            raise ValueError(f"vary makes {count:,} combinations; the most is {MOST_SCREENED:,}")
+            raise InputError(f"vary makes {count:,} combinations; the most is {MOST_SCREENED:,}")
         wrong: dict[Any, str] = {}
         for name, changes in _combinations(vary).items():
             try:
@@ -140,7 +140,7 @@ class Study(Settings):
             raise MistakeError(wrong)
         most = MOST_SCREENED if info.data.get("shortlist", True) else MOST_VARIANTS
         if "vary" in info.data and not 1 <= len(checked) <= most:
-            raise ValueError(
+            raise InputError(
                 f"variants and vary together must have 1 to {MOST_VARIANTS} entries, or up to "
                 f"{MOST_SCREENED:,} with a shortlist, not {len(checked):,}"
             )
@@ -150,7 +150,7 @@ class Study(Settings):
     @classmethod
     def _is_a_variant(cls, name: str | None, info: ValidationInfo) -> str | None:
         if name is not None and (message := _unknown_variant(name, info.data.get("variants"))):
-            raise ValueError(message)
+            raise InputError(message)
         return name
 
     @field_validator("compare_with")
@@ -182,7 +182,7 @@ class Study(Settings):
             known = measure_keys(find_game(info.data["game"]).ruleset())
             for key in keys:
                 if key not in known:
-                    raise ValueError(f"no measure is called {shown(key)}; {suggestion(key, known)}")
+                    raise InputError(f"no measure is called {shown(key)}; {suggestion(key, known)}")
         return list(dict.fromkeys(keys))
 
     @model_validator(mode="after")

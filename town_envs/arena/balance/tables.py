@@ -8,6 +8,7 @@ import numpy as np
 
 from town_envs.agents import BatchedAgent
 from town_envs.arena.matches import Deals, Played, Watcher, chunks_of, play_deals, seeded_deals
+from town_envs.checks import InputError
 from town_envs.core.game import Ruleset
 from town_envs.core.states import States
 
@@ -83,7 +84,7 @@ class Table:
 def replay(states: States, moves: np.ndarray, watcher: Watcher | None = None) -> Played:
     """Make the moves in freshly dealt games. A `ValueError` if they do not finish them legally."""
     if moves.ndim != 2 or len(moves) != len(states):
-        raise ValueError("the moves are not those of these games")
+        raise InputError("the moves are not those of these games")
     for column in moves.T:
         rows = np.flatnonzero(column != NO_MOVE)
         actions = column[rows].astype(np.int64)
@@ -91,7 +92,7 @@ def replay(states: States, moves: np.ndarray, watcher: Watcher | None = None) ->
             watcher(states, rows, actions)
         states.play(rows, actions)
     if len(states.unfinished()):
-        raise ValueError("the moves stop before the games end")
+        raise InputError("the moves stop before the games end")
     return Played(*states.results(np.arange(len(states))), (moves != NO_MOVE).sum(axis=1), states)
 
 

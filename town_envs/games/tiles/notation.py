@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from town_envs.core.checks import listed, shown
-from town_envs.core.compiling import State
+from town_envs.checks import InputError, listed, shown
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import CELLS, CORNER, SIDE
+from town_envs.jit import State
 
 TILE_NAMES = [colour + shape for colour in "ABCDEF" for shape in "123456"]
 
@@ -26,9 +26,9 @@ class Box:
 
     def take(self, name: object, where: str) -> int:
         if not isinstance(name, str) or name not in TILE_NAMES:
-            raise ValueError(f"{where} has {shown(name)}, which is not a tile (A1 to F6)")
+            raise InputError(f"{where} has {shown(name)}, which is not a tile (A1 to F6)")
         if name not in self.left:
-            raise ValueError(f"the tile {name} appears twice")
+            raise InputError(f"the tile {name} appears twice")
         self.left.remove(name)
         return TILE_NAMES.index(name)
 
@@ -40,7 +40,7 @@ def read_board(board: object, box: Box, state: State) -> None:
     entries: list[str] = []
     for row, line in enumerate(listed("board", board, SIDE, SIDE)):
         if not isinstance(line, str) or len(line.split(" ")) != SIDE:
-            raise ValueError(
+            raise InputError(
                 f"board row {row} must be six entries joined by single spaces, not {shown(line)}"
             )
         entries += line.split(" ")
@@ -50,7 +50,7 @@ def read_board(board: object, box: Box, state: State) -> None:
             face_down = entry.endswith("*")
             cells_for = town.cells_for_face_down if face_down else town.cells_for
             if not cells_for(state, tile, 1 << cell):
-                raise ValueError(
+                raise InputError(
                     f"{entry} on {cell_name(cell)} conflicts with a tile of the same colour or "
                     "shape in its row or column"
                 )
@@ -60,7 +60,7 @@ def read_board(board: object, box: Box, state: State) -> None:
         joined |= town.neighbours(joined) & state.occupied
     for cell, entry in enumerate(entries):
         if entry != "." and not joined >> cell & 1:
-            raise ValueError(f"{entry} on {cell_name(cell)} is not joined to the corner 0,0")
+            raise InputError(f"{entry} on {cell_name(cell)} is not joined to the corner 0,0")
 
 
 def write_board(state: State) -> list[str]:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from town_envs.core.bits import has, members, read_bits, write_bits
-from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
-from town_envs.core.scratch import zeros
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import CELLS, COLOUR, SHAPE, SIDE
+from town_envs.jit import State, compiled
+from town_envs.jit.bits import has, members, read_bits, write_bits
+from town_envs.jit.stack import zeros
 
 TOWN = Layout(
     ("colours", (6, 6, 6), "colour, row, column: 1 where a tile of that colour stands"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from town_envs.core.renaming import Draws, rename
+from town_envs.core.permutations import Draws, rename
 from town_envs.games.tiles.town import CELLS, SIDE
 
 _UPRIGHT = np.arange(CELLS)

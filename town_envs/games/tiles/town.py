@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.core.bits import has, members, only
-from town_envs.core.compiling import State, compiled
+from town_envs.jit import State, compiled
+from town_envs.jit.bits import has, members, only
 
 SIDE = 6
 CELLS = TILES = 36

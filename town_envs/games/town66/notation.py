@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from town_envs.core.checks import listed, one_of, whole_number
-from town_envs.core.compiling import State
+from town_envs.checks import InputError, listed, one_of, whole_number
 from town_envs.core.game import Position
 from town_envs.core.state import NOBODY
 from town_envs.games.tiles.notation import (
@@ -18,6 +17,7 @@ from town_envs.games.tiles.notation import (
 from town_envs.games.tiles.town import CELLS
 from town_envs.games.town66.options import Options
 from town_envs.games.town66.rules import DISCARD, EXCHANGE, HAND, KEEP, PLACE, STILL_IN
+from town_envs.jit import State
 
 KEYS = ("board", "hands", "out", "to_move", "phase", "exchanges")
 
@@ -27,9 +27,9 @@ def read(position: Mapping[str, Any], options: Options, state: State) -> None:
     box = Box()
     read_board(position["board"], box, state)
     if not state.occupied:
-        raise ValueError("the board needs its first tile on the corner 0,0")
+        raise InputError("the board needs its first tile on the corner 0,0")
     if state.face_down:
-        raise ValueError("a tile lies face down, which only the solo game allows")
+        raise InputError("a tile lies face down, which only the solo game allows")
     hands = listed(f"hands, with num_players={seats},", position["hands"], seats, seats)
     for seat, hand in enumerate(hands):
         state.hands[seat] = sum(1 << tile for tile in box.take_all(hand, f"hand {seat}", HAND))
@@ -37,7 +37,7 @@ def read(position: Mapping[str, Any], options: Options, state: State) -> None:
     for entry in listed("out", position["out"], 0, seats):
         seat = whole_number("a seat in out", entry, 0, seats - 1)
         if state.out_order[seat] != STILL_IN:
-            raise ValueError(f"seat {seat} is in out twice")
+            raise InputError(f"seat {seat} is in out twice")
         state.out_order[seat] = state.seats_out
         state.seats_out += 1
     phase = one_of("phase", position["phase"], ("place", "discard", "over"))
@@ -47,7 +47,7 @@ def read(position: Mapping[str, Any], options: Options, state: State) -> None:
     state.exchanges = whole_number("exchanges", position["exchanges"], 0, options.max_exchanges)
     state.to_move = whole_number("to_move", position["to_move"], 0, seats - 1)
     if state.out_order[state.to_move] != STILL_IN:
-        raise ValueError(f"seat {state.to_move} is out, so it cannot be to_move")
+        raise InputError(f"seat {state.to_move} is out, so it cannot be to_move")
 
 
 def write(state: State, options: Options) -> Position:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from town_envs.core.bits import members, size, write_bits
-from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.core.state import seat_after
 from town_envs.games.tiles.observation import TILE_WIDTH, TOWN, observe_town, tile_bits
 from town_envs.games.tiles.town import SIDE, TILES, tiles_of_colour
 from town_envs.games.town66.options import Options
 from town_envs.games.town66.rules import HAND, SEATS, STILL_IN, unseen_by
+from town_envs.jit import State, compiled
+from town_envs.jit.bits import members, size, write_bits
 
 LAYOUT = TOWN + Layout(
     ("hand", (HAND, TILE_WIDTH), "own tiles by slot: colour, then shape, both one-hot"),

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from town_envs.core.checks import flag, one_of, whole_number
+from town_envs.checks import flag, one_of, whole_number
 from town_envs.core.game import store
 from town_envs.core.outcome import REWARDS
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from town_envs.core.bits import lowest, members, nth, only, size
 from town_envs.core.chance import draw_from
-from town_envs.core.compiling import State, compiled
 from town_envs.core.state import allow, end_game, forget_moves, seat_after, state_dtype
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import CELLS, COLOUR, CORNER, EVERY_TILE, SHAPE, TOWN_FIELDS
 from town_envs.games.town66.options import Options
+from town_envs.jit import State, compiled
+from town_envs.jit.bits import lowest, members, nth, only, size
 
 SEATS = 4
 HAND = 4

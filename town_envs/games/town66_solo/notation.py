@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from town_envs.core.checks import listed
-from town_envs.core.compiling import State
+from town_envs.checks import InputError, listed
 from town_envs.core.game import Position
 from town_envs.games.tiles.notation import (
     TILE_NAMES,
@@ -17,6 +16,7 @@ from town_envs.games.tiles.notation import (
 from town_envs.games.tiles.town import CELLS
 from town_envs.games.town66_solo.options import Options
 from town_envs.games.town66_solo.rules import FLIP, FULL_STACK, PLACE_DOWN, STACKS, stack_of, top
+from town_envs.jit import State
 
 KEYS = ("board", "stacks")
 
@@ -25,13 +25,13 @@ def read(position: Mapping[str, Any], options: Options, state: State) -> None:
     box = Box()
     read_board(position["board"], box, state)
     if (face_down := state.face_down.bit_count()) > options.flips:
-        raise ValueError(f"too many tiles lie face down: {face_down}, with flips={options.flips}")
+        raise InputError(f"too many tiles lie face down: {face_down}, with flips={options.flips}")
     for stack, names in enumerate(listed("stacks", position["stacks"], STACKS, STACKS)):
         tiles = box.take_all(names, f"stack {stack}", FULL_STACK)
         state.heights[stack] = len(tiles)
         state.stacks[stack, : len(tiles)] = tiles[::-1]
     if box.left:
-        raise ValueError(f"missing from the board and the stacks: {' '.join(sorted(box.left))}")
+        raise InputError(f"missing from the board and the stacks: {' '.join(sorted(box.left))}")
     state.to_move = 0
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from town_envs.core.bits import write_bits
-from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
 from town_envs.games.tiles.observation import TILE_WIDTH, TOWN, observe_town, tile_bits
 from town_envs.games.tiles.town import CELLS, TILES
 from town_envs.games.town66_solo.options import MOST_FLIPS, Options
 from town_envs.games.town66_solo.rules import FULL_STACK, STACKS, flips_left, top, unseen
+from town_envs.jit import State, compiled
+from town_envs.jit.bits import write_bits
 
 LAYOUT = TOWN + Layout(
     ("face_down", (6, 6), "row, column: 1 where the tile lies face down"),

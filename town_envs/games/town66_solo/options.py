@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from town_envs.core.checks import whole_number
+from town_envs.checks import whole_number
 from town_envs.core.game import store
 
 PLAYER_COUNTS = range(1, 2)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from town_envs.core.bits import lowest, members, only, only_nth, size
-from town_envs.core.chance import pick_quickly, roll, stir
-from town_envs.core.compiling import State, compiled
-from town_envs.core.scratch import zeros
+from town_envs.core.chance import roll, stir
 from town_envs.core.state import allow, end_game, forget_moves, state_dtype
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import CELLS, EVERY_TILE, TILES, TOWN_FIELDS
 from town_envs.games.town66_solo.options import Options
+from town_envs.jit import State, compiled
+from town_envs.jit.bits import high_product, lowest, members, only, only_nth, size
+from town_envs.jit.stack import zeros
 
 STACKS = 3
 FULL_STACK = 12
@@ -144,5 +144,5 @@ def resample_quickly(state: State, seat: int) -> None:
     count = size(places)
     for place in members(places):
         key, (row, level) = stir(key), divmod(np.uint64(place), np.uint64(FULL_STACK))
-        drawn = only_nth(tiles, pick_quickly(key, count))
+        drawn = only_nth(tiles, high_product(key, count))
         state.stacks[row, level], tiles, count = lowest(drawn), tiles ^ drawn, count - 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from town_envs.core.renaming import Draws, pairs, rename
+from town_envs.core.permutations import Draws, pairs, rename
 from town_envs.games.tiles.symmetry import TownSymmetry
 from town_envs.games.town66_solo.options import Options
 from town_envs.games.town66_solo.rules import FLIP, PLACE, PLACE_DOWN, STACKS

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from town_envs.core.checks import flag, listed, one_of, whole_number, with_keys
-from town_envs.core.compiling import State
+from town_envs.checks import InputError, flag, listed, one_of, whole_number, with_keys
 from town_envs.core.game import Position
 from town_envs.core.state import NOBODY
 from town_envs.games.town_builders import rules, towns
 from town_envs.games.town_builders.options import COLOUR_NAMES, MOST_INVESTED, Options
 from town_envs.games.town_builders.rules import EXTEND, INVEST, MOVE, SWAP, TAKE
 from town_envs.games.town_builders.towns import CUBES, TOWNS
+from town_envs.jit import State
 
 KEYS = ("towns", "players", "to_move", "phase", "invested")
 PHASES = ("skill", "invest", "take")
@@ -48,7 +48,7 @@ def read(position: Mapping[str, Any], options: Options, state: State) -> None:
         state.invested[state.invested_count] = whole_number("a town in invested", town, 0, ring - 1)
         state.invested_count += 1
     if state.invested_count and not (phase == "invest" and rules.invests_cube_by_cube(state)):
-        raise ValueError("invested must be empty unless a character is investing cube by cube")
+        raise InputError("invested must be empty unless a character is investing cube by cube")
 
 
 def _checked_town(card: object, name: str, options: Options) -> tuple[int, list[int], list[int]]:
@@ -70,11 +70,11 @@ def _read_player(player: object, seat: int, placed: int, options: Options, state
     names = [character.name for character in options.characters]
     name = one_of(f"the character of seat {seat}", fields["character"], names)
     if names.index(name) in state.character[:seat]:
-        raise ValueError(f"the character {name} is held twice")
+        raise InputError(f"the character {name} is held twice")
     hand = whole_number(f"the hand of seat {seat}", fields["hand"], 0, CUBES)
     stock = whole_number(f"the stock of seat {seat}", fields["stock"], 0, CUBES)
     if hand + stock + placed != CUBES:
-        raise ValueError(
+        raise InputError(
             f"the cubes of seat {seat} must add up to {CUBES}, but it has {hand} in hand, "
             f"{stock} in stock and {placed} in the towns"
         )

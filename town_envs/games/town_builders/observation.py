@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.core.bits import only, write_bits
-from town_envs.core.compiling import State, compiled
 from town_envs.core.layout import Layout
-from town_envs.core.scratch import zeros
 from town_envs.core.state import seat_after
 from town_envs.games.town_builders.options import MOST_CHARACTERS, MOST_INVESTED, Options
 from town_envs.games.town_builders.towns import COLOURS, CUBES, SEATS, TOWNS, town_count
+from town_envs.jit import State, compiled
+from town_envs.jit.bits import only, write_bits
+from town_envs.jit.stack import zeros
 
 # A position may start with 21 VP, and a seat has at most 11 turns.
 VP_SCALE = 32

@@ -2,7 +2,7 @@ import dataclasses
 import re
 from dataclasses import dataclass
 
-from town_envs.core.checks import listed, one_of, shown, whole_number, with_keys
+from town_envs.checks import InputError, listed, one_of, shown, whole_number, with_keys
 from town_envs.core.game import store
 from town_envs.core.outcome import REWARDS
 
@@ -90,11 +90,11 @@ def _checked_characters(given: object, seats: int) -> tuple[Character, ...]:
         fields = with_keys("each of characters", values, ("name", "invest", "skill"))
         name = fields["name"]
         if not isinstance(name, str) or not re.fullmatch(r"\w{1,20}", name, re.ASCII):
-            raise ValueError(
+            raise InputError(
                 f"a name in characters needs 1 to 20 ASCII letters, digits or _, not {shown(name)}"
             )
         if name in characters:
-            raise ValueError(f"two characters have the name {name}")
+            raise InputError(f"two characters have the name {name}")
         characters[name] = Character(
             str(name),
             whole_number(f"invest of {name} in characters", fields["invest"], 1, MOST_INVESTED),

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from town_envs.core.bits import members, only, size
 from town_envs.core.chance import draw_from
-from town_envs.core.compiling import State, compiled
 from town_envs.core.state import (
     allow,
     count_moves,
@@ -16,6 +14,8 @@ from town_envs.core.state import (
 from town_envs.games.town_builders import towns
 from town_envs.games.town_builders.options import MOST_CHARACTERS, MOST_INVESTED, SKILLS, Options
 from town_envs.games.town_builders.towns import CUBES, NO_TOWN, RING_FIELDS, SEATS, TOWNS
+from town_envs.jit import State, compiled
+from town_envs.jit.bits import members, only, size
 
 NO_SKILL, GAINS_VP, GAINS_CUBES, ANYWHERE, SAME_TOWN, EXTENDS, MOVES, SWAPS = range(len(SKILLS))
 SKILL_PHASE, INVEST_PHASE, TAKE_PHASE = range(3)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from town_envs.core.renaming import Draws, pairs, rename, unchanged
+from town_envs.core.permutations import Draws, pairs, rename, unchanged
 from town_envs.games.town_builders.options import Options
 from town_envs.games.town_builders.rules import EXTEND, INVEST, MOVE, SWAP, TAKE
 from town_envs.games.town_builders.towns import TOWNS

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.core.bits import has, lowest, only, size
-from town_envs.core.compiling import State, compiled
 from town_envs.games.town_builders.options import COLOUR_NAMES, MOST_ROWS, WIDEST_ROW
+from town_envs.jit import State, compiled
+from town_envs.jit.bits import has, lowest, only, size
 
 SEATS = 5
 TOWNS = SEATS + 3

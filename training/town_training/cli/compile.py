@@ -18,7 +18,7 @@ def compile_games(
 ) -> None:
     """Compile everything now, so that nothing waits for it later."""
     from town_envs.games import GAMES, find_game
-    from town_training.learning.cores import cores
+    from town_envs.system.hardware import cores
     from town_training.warming import compile_all
 
     chosen = list(dict.fromkeys(map(find_game, games or GAMES)))

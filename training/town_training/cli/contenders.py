@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from town_envs.agents.registry import is_known_name
-from town_envs.arena.curves import Curve
-from town_envs.arena.progress import tell
+from town_envs.arena.evaluation.curves import Curve
 from town_envs.arena.reports import distinct
-from town_envs.core.checks import shown
+from town_envs.checks import InputError, shown
+from town_envs.system.progress import tell
+from town_training.logs import PROGRESS, STEPS, read_progress
 from town_training.runs.experiments import GRID, SUMMARY, check_one_experiment, read_grid, seeds_in
 from town_training.runs.folders import RunFolder
-from town_training.runs.logs import PROGRESS, STEPS, read_progress
 
 _EVALUATED, _TRAINING = "eval/mean_reward", "rollout/ep_rew_mean"
 
@@ -32,14 +32,14 @@ def contenders_in(names: Sequence[str]) -> dict[str, Named]:
         folder = _folder(name)
         if folder and (folder / GRID).is_file():
             if len(names) > 1:
-                raise ValueError(f"{name} is a grid: compare it alone, or name folders inside it")
+                raise InputError(f"{name} is a grid: compare it alone, or name folders inside it")
             found += _settings_of(folder)
         elif folder and (runs := list(seeds_in(folder).values())):
             found.append((name, _seeds(folder, runs)))
         else:
             found.append((name, Named([name], is_by_seed=False)))
     if len(found) < 2:
-        raise ValueError(
+        raise InputError(
             f"there is nothing to compare {shown(found[0][0])} with: give two or more players or "
             "folders of seeds, or the folder of a grid with several settings"
         )
@@ -93,6 +93,6 @@ def _settings_of(folder: Path) -> list[tuple[str, Named]]:
     for setting in settings:
         runs = [RunFolder(folder / setting.folder / f"seed_{seed}") for seed in seeds]
         if missing := [run.path for run in runs if not run.path.is_dir()]:
-            raise ValueError(f"{missing[0]} is missing: finish the grid with town train --resume")
+            raise InputError(f"{missing[0]} is missing: finish the grid with town train --resume")
         found.append((setting.folder, _seeds(folder / setting.folder, runs)))
     return found

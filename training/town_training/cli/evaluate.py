@@ -111,10 +111,10 @@ def tournament(
     from town_training.cli.lineup import lineup, table_of
 
     with contextlib.redirect_stdout(sys.stderr):
-        entrants = lineup(agents, cluster, sample)
-        ruleset = table_of(entrants, game, players, options or [])
+        named_agents = lineup(agents, cluster, sample)
+        ruleset = table_of(named_agents, game, players, options or [])
         result = town_envs.tournament(
-            entrants, ruleset, games=games, seed=seed, workers=workers, cluster=cluster
+            named_agents, ruleset, games=games, seed=seed, workers=workers, cluster=cluster
         )
     print_result(result, as_json)
 
@@ -134,12 +134,12 @@ def benchmark(
     as_json: AsJson = False,
 ) -> None:
     """Score an agent on the fixed deals of the TOWN66 solo benchmark."""
-    from town_envs.arena import solo_benchmark
+    from town_envs.arena.benchmark import solo
     from town_training.cli.lineup import lineup
 
     def play() -> "Report":
         (player,) = lineup([agent], cluster, sample)
-        return solo_benchmark.benchmark(
+        return solo.benchmark(
             player, deals=deals, seed=seed, entry=entry, workers=workers, cluster=cluster
         )
 
@@ -165,7 +165,8 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Replay a benchmark entry. The status is 0 if it holds, and 1 if not."""
-    from town_envs.arena import entries, outputs
+    from town_envs.arena import outputs
+    from town_envs.arena.benchmark import entries
     from town_training.cli.lineup import player_named
 
     with contextlib.redirect_stdout(sys.stderr):

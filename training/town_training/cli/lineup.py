@@ -12,10 +12,10 @@ import cloudpickle
 
 from town_envs.agents import BatchedAgent, as_agent
 from town_envs.agents.registry import is_known_name
-from town_envs.arena.imports import DOTTED_NAME, import_from_here
-from town_envs.arena.rotation import table_for
-from town_envs.core.checks import shown
+from town_envs.arena.evaluation.rotation import table_for
+from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
+from town_envs.parallel.imports import DOTTED_NAME, import_from_here
 
 
 def table_of(
@@ -25,9 +25,9 @@ def table_of(
     ruleset, changes = table_for(agents, game, {}), dict(map(_option, options))
     if players is not None and ruleset.game.is_solo:
         if players != 1:
-            raise ValueError(f"{ruleset.game.name} is played alone, not by {players} players")
+            raise InputError(f"{ruleset.game.name} is played alone, not by {players} players")
     elif players is not None and changes.setdefault("num_players", players) != players:
-        raise ValueError("--players and --option num_players disagree")
+        raise InputError("--players and --option num_players disagree")
     if not options:
         return ruleset.changed(**changes)
     from town_envs.settings import checked_options  # Pydantic is slow to import.
@@ -51,7 +51,7 @@ def player_named(name: str, *, sample: bool = False, travelling: bool = False) -
     try:
         player = operator.attrgetter(attribute)(module)
     except AttributeError as error:
-        raise ValueError(f"cannot load the agent {name}: {error}") from None
+        raise InputError(f"cannot load the agent {name}: {error}") from None
     if inspect.isclass(player):
         player = _instance(name, player)
     agent = as_agent(player, sample=sample)
@@ -64,7 +64,7 @@ def _instance(name: str, kind: type) -> object:
     try:
         inspect.signature(kind).bind()
     except (TypeError, ValueError) as error:
-        raise ValueError(f"the class {name} is called with no arguments: {error}") from None
+        raise InputError(f"the class {name} is called with no arguments: {error}") from None
     return kind()
 
 
@@ -73,7 +73,7 @@ def _option(text: str) -> tuple[str, Any]:
 
     name, equals, value = text.partition("=")
     if not equals:
-        raise ValueError(f"--option takes KEY=VALUE, not {shown(text)}")
+        raise InputError(f"--option takes KEY=VALUE, not {shown(text)}")
     return name.strip(), read_option(value, f"--option {name}")
 
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from town_envs.checks import InputError
+
 if TYPE_CHECKING:
     from town_envs.agents import BatchedAgent
     from town_envs.core.game import Ruleset
@@ -51,7 +53,7 @@ def play(
         _introduce(labelled, menu.rulesets())
         for game in GAMES:
             if not is_shown(game):
-                print(f"{game.id} is not on the menu: it needs a drawing.py and a guide.py")
+                print(f"{game.id} is not on the menu: it needs a drawing.py and a wording.py")
         warm_up_in_background(menu, menu.rulesets())
         serve(Table(menu, seed).app(), listener, open_browser=browser)
 
@@ -75,9 +77,9 @@ def replay(
     game = Record.load(record)
     if gif is not None:
         if players:
-            raise ValueError("players review a game in the browser, so they do not go with --gif")
+            raise InputError("players review a game in the browser, so they do not go with --gif")
         if gif.expanduser().resolve() == record.expanduser().resolve():
-            raise ValueError(f"--gif would overwrite the record {record}")
+            raise InputError(f"--gif would overwrite the record {record}")
         game.save_gif(gif, seat)
         print(f"Wrote {gif}")
         return
@@ -129,7 +131,7 @@ def _introduce(labelled: dict[str, str], rulesets: Sequence["Ruleset"]) -> None:
             except ValueError as error:
                 refusal = refusal or error
         if not games:
-            raise ValueError(f"{name} cannot play here: {refusal}")
+            raise InputError(f"{name} cannot play here: {refusal}")
         print(f"{f'{label}: ' * (label != name)}{name}, for {', '.join(dict.fromkeys(games))}")
 
 
@@ -140,7 +142,7 @@ def _resolve(name: str, _: "Ruleset") -> "BatchedAgent":
 
 
 def _require_server(feature: str) -> None:
-    from town_envs.core.checks import require
+    from town_envs.checks import require
 
     for module in ("starlette", "uvicorn"):
         require(module, "play", feature)

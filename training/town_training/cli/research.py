@@ -52,7 +52,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Tell whether one agent, or one way of training, beats another."""
-    from town_envs.arena import comparison, curves
+    from town_envs.arena.evaluation import comparison, curves
     from town_training.cli.contenders import contenders_in, learning_curves
     from town_training.cli.lineup import lineup, table_of
 

@@ -26,9 +26,9 @@ Imports = Annotated[
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(function)
     def command(*, imports: list[str] | None = None, **arguments: Any) -> None:
-        from town_envs.arena.faults import is_mistake
-        from town_envs.arena.imports import import_everywhere
-        from town_envs.core.signals import Interrupted, interruptible
+        from town_envs.parallel.failures import is_mistake
+        from town_envs.parallel.imports import import_everywhere
+        from town_envs.system.signals import Interrupted, interruptible
 
         try:
             with contextlib.redirect_stdout(sys.stderr):
@@ -72,7 +72,7 @@ class _Escaping(io.TextIOBase):
         self._stream = stream
 
     def write(self, text: str) -> int:
-        from town_envs.arena.reports import printable
+        from town_envs.system.progress import printable
 
         safe = "\n".join(map(printable, text.split("\n")))
         self._stream.write(safe.encode(self.encoding, "backslashreplace").decode(self.encoding))

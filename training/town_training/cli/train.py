@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from town_envs.checks import InputError
 from town_training import require_training
 from town_training.cli.evaluate import Cluster
 from town_training.cli.running import say
@@ -42,18 +43,18 @@ def train(
     """Train a policy with PPO, or by learning from search."""
     is_grid, changes = seeds is not None or bool(vary), overrides or []
     if not is_grid and workers != 1:
-        raise ValueError("--workers share out several runs, so they need --seeds or --vary")
+        raise InputError("--workers share out several runs, so they need --seeds or --vary")
     if seeds is not None and seed is not None:
-        raise ValueError("give --seed or --seeds, not both")
+        raise InputError("give --seed or --seeds, not both")
     if seeds is not None and not re.fullmatch(r" *\d+( *, *\d+)* *", seeds, re.ASCII):
-        raise ValueError(f"--seeds takes whole numbers joined by commas, like 0,1,2, not {seeds!r}")
+        raise InputError(f"--seeds takes whole numbers joined by commas, like 0,1,2, not {seeds!r}")
     from town_training.configs.grids import settings_of
     from town_training.configs.settings import read_config
 
     for setting in settings_of(vary or []):  # Mistakes are reported without waiting for torch.
         read_config(config, [*changes, *setting.overrides])
     require_training("town train")
-    from town_envs.core.signals import Interrupted
+    from town_envs.system.signals import Interrupted
     from town_training.runs import grids, trainer
 
     try:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from town_envs.core.checks import shown
+from town_envs.checks import InputError, shown
 from town_envs.settings import Settings, read_settings
 
 MOST_RUNS = 10_000
@@ -38,21 +38,21 @@ def settings_of(vary: Sequence[str], earlier: Sequence[Setting] = ()) -> list[Se
         except ValueError:
             values = None
         if not key or not isinstance(values, list) or not values:
-            raise ValueError(f"--vary takes KEY=[A,B], a key and a list, not {shown(text)}")
+            raise InputError(f"--vary takes KEY=[A,B], a key and a list, not {shown(text)}")
         if key == "seed":
-            raise ValueError("vary the seed with --seeds")
+            raise InputError("vary the seed with --seeds")
         if key in choices or len({json.dumps(value) for value in values}) < len(values):
-            raise ValueError(f"--vary names {key}, or one of its values, twice")
+            raise InputError(f"--vary names {key}, or one of its values, twice")
         choices[key] = values
     if earlier and choices.keys() != earlier[0].values.keys():
-        raise ValueError(
+        raise InputError(
             f"this grid varies {', '.join(earlier[0].values)}: to vary other keys, choose "
             "another --out"
         )
     settings = {setting.folder.lower(): setting for setting in earlier}
     for values in itertools.product(*choices.values()):
         if len(settings) == MOST_RUNS:
-            raise ValueError(f"--vary gives more than {MOST_RUNS:,} settings")
+            raise InputError(f"--vary gives more than {MOST_RUNS:,} settings")
         chosen = dict(zip(choices, values, strict=True))
         if any(chosen == setting.values for setting in earlier):
             continue

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from town_envs.agents.registry import OWN_KINDS, is_known_name, is_path, make_agent, offered
-from town_envs.core.checks import shown, suggestion
+from town_envs.checks import InputError, shown, suggestion
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
-from town_envs.network.checkpoints import MLP, MOVES, Design, unregistered
-from town_envs.network.features import newest_version
+from town_envs.network.checkpoints import unregistered
+from town_envs.network.policy_settings import MLP, MOVES, PolicySettings
 from town_envs.settings import (
     GameName,
     GameOptions,
@@ -27,8 +27,6 @@ from town_envs.settings import (
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 SELF, PAST = "self", "past"
-Width = Annotated[WholeNumber, Field(ge=1, le=4096)]
-_KEYS_OF = {MOVES: {"net_arch", "features", "rival_values"}, MLP: {"net_arch", "kwargs"}}
 _HUGE = 10**15
 
 
@@ -41,52 +39,6 @@ class Reading(NamedTuple):
 
 def _reading(info: ValidationInfo) -> Reading:
     return info.context or Reading()
-
-
-class PolicySettings(Settings):
-    kind: str = Field(MOVES, description="`moves`, `mlp`, or a name given to `register_policy`")
-    net_arch: list[Width] = Field(
-        [64, 64], min_length=1, max_length=8, description="the widths of the hidden layers"
-    )
-    features: Annotated[WholeNumber, Field(ge=0)] | None = Field(
-        None, description="`moves`: the version of the move features; by default the newest"
-    )
-    rival_values: bool | None = Field(
-        None,
-        description="`moves`: also learn the other seats' values, which `expert` uses; by default "
-        "wherever there are other seats",
-    )
-    kwargs: dict[str, JsonValue] = Field(
-        {}, description="for the constructor of `mlp` or a registered policy"
-    )
-
-    @field_validator("net_arch", mode="before")
-    @classmethod
-    def _has_no_towers(cls, layers: Any) -> Any:
-        if isinstance(layers, dict) or (isinstance(layers, list) and dict in map(type, layers)):
-            raise ValueError(
-                "give a list of widths; an mlp's separate towers go in policy.kwargs, as "
-                "net_arch: {pi: [64], vf: [64]}"
-            )
-        return layers
-
-    @model_validator(mode="after")
-    def _keys_fit_the_kind(self, info: ValidationInfo) -> Self:
-        if self.kind not in (*_KEYS_OF, *OWN_KINDS) and not _reading(info).any_kind:
-            raise MistakeError({"kind": unregistered(self.kind)})
-        used = _KEYS_OF.get(self.kind, {"kwargs"}) | {"kind"}
-        given = self.model_dump(exclude_defaults=True)
-        ignored = [key for key, value in given.items() if value and key not in used]
-        if ignored:
-            advice = "" if self.kind in _KEYS_OF else ": its settings go under kwargs"
-            raise MistakeError(
-                {key: f"the policy {self.kind} takes no {key}{advice}" for key in ignored}
-            )
-        return self
-
-    def used(self) -> dict[str, Any]:
-        """The keys that mean something for this kind."""
-        return self.model_dump(mode="json", include={"kind", *_KEYS_OF.get(self.kind, {"kwargs"})})
 
 
 class PpoSettings(Settings):
@@ -116,7 +68,7 @@ class PpoSettings(Settings):
     @classmethod
     def _is_no_schedule(cls, value: Any) -> Any:
         if isinstance(value, str) and value.startswith("lin_"):
-            raise ValueError(
+            raise InputError(
                 f"write {value.removeprefix('lin_')}; the key anneal, which is on by default, "
                 "lowers learning_rate and ent_coef linearly"
             )
@@ -156,7 +108,7 @@ class SelfPlaySettings(Settings):
         if wrong:
             raise MistakeError(wrong)
         if not any(weights.values()):
-            raise ValueError("opponents needs at least one weight above 0")
+            raise InputError("opponents needs at least one weight above 0")
         return weights
 
 
@@ -177,7 +129,7 @@ class EvaluationSettings(Settings):
     @classmethod
     def _known_opponents(cls, names: list[str], info: ValidationInfo) -> list[str]:
         if faults := [fault for name in names if (fault := _opponent_fault(name, info))]:
-            raise ValueError("; ".join(faults))
+            raise InputError("; ".join(faults))
         return names
 
 
@@ -199,7 +151,7 @@ class Config(Settings):
     game: GameName = Field(description="`town66`, `town66_solo` or `town_builders`")
     options: GameOptions = Field({}, description="the game's options")
     algorithm: Literal["ppo", "search"] = Field(
-        "ppo", description="`ppo`, or `search` to learn from it"
+        "ppo", description="`ppo`, or `search` for expert iteration"
     )
     seed: WholeNumber = Field(0, ge=0, lt=2**64, description="fixes the whole run")
     total_timesteps: WholeNumber = Field(
@@ -229,6 +181,13 @@ class Config(Settings):
     self_play: SelfPlaySettings = SelfPlaySettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
+    @field_validator("policy")
+    @classmethod
+    def _is_known(cls, policy: PolicySettings, info: ValidationInfo) -> PolicySettings:
+        if policy.kind not in (MOVES, MLP, *OWN_KINDS) and not _reading(info).any_kind:
+            raise MistakeError({"kind": unregistered(policy.kind)})
+        return policy
+
     @field_validator("ppo")
     @classmethod
     def _minibatch_fits(cls, ppo: PpoSettings, info: ValidationInfo) -> PpoSettings:
@@ -247,7 +206,7 @@ class Config(Settings):
             return self_play
         game = find_game(info.data["game"])
         if game.is_solo and self_play != SelfPlaySettings():
-            raise ValueError(f"{game.name} has no opponents, so it takes no self_play")
+            raise InputError(f"{game.name} has no opponents, so it takes no self_play")
         for count in self_play.player_counts:
             try:
                 game.ruleset(**(info.data["options"] | {"num_players": count}))
@@ -273,7 +232,7 @@ class Config(Settings):
         return self
 
     def _check_for_search(self) -> None:
-        if self.policy.kind not in _KEYS_OF:
+        if self.policy.kind not in (MOVES, MLP):
             fault = f"the search runs {MOVES} and {MLP} networks, but not {self.policy.kind}"
             raise MistakeError({"policy.kind": fault})
         if self.ppo != PpoSettings():
@@ -282,30 +241,22 @@ class Config(Settings):
             fault = "algorithm: search plays only itself: of self_play it reads player_counts alone"
             raise MistakeError({"self_play": fault})
 
-    @property
-    def design(self) -> Design:
-        game, policy = find_game(self.game), self.policy.model_dump(exclude_none=True)
-        if self.policy.kind == MOVES:
-            policy = {"features": newest_version(game), "rival_values": not game.is_solo} | policy
-        return Design(**policy)
+    def with_defaults_in(self, section: str, values: Mapping[str, Any]) -> Self:
+        return self.model_copy(update={section: getattr(self, section).with_defaults(values)})
 
-    def with_defaults(self, section: str, values: Mapping[str, Any]) -> Self:
-        """With these values for the keys of a section that were left unsaid."""
-        given = getattr(self, section)
-        said = {key for key in given.model_fields_set if getattr(given, key) is not None}
-        unsaid = {key: values[key] for key in values.keys() - said}
-        return (
-            self.model_copy(update={section: given.model_copy(update=unsaid)}) if unsaid else self
+    def settled(self, policy: PolicySettings | None = None) -> Self:
+        """With the defaults that depend on the game and policy. `policy` is `start_from`'s."""
+        game, given = find_game(self.game), self.policy.used().items()
+        differs = policy and any(
+            value not in (None, policy.used().get(key)) for key, value in given
         )
-
-    def tuned(self) -> Self:
-        """With the PPO defaults that suit its policy and game."""
-        is_suited = self.policy.kind == MOVES and not self.tables[0].game.is_solo
-        return (
-            self.with_defaults("ppo", PPO_AT_A_TABLE)
-            if is_suited and self.algorithm == "ppo"
-            else self
-        )
+        if policy and differs and "policy" in self.model_fields_set:
+            raise InputError(
+                f"start_from has the policy {policy.used()}: leave policy out, or make it match"
+            )
+        config = self.model_copy(update={"policy": policy or self.policy.for_game(game)})
+        is_suited = config.policy.kind == MOVES and not game.is_solo and self.algorithm == "ppo"
+        return config.with_defaults_in("ppo", PPO_AT_A_TABLE if is_suited else {})
 
     @property
     def rollout_size(self) -> int:
@@ -331,7 +282,7 @@ class Config(Settings):
         values = self.model_dump(mode="json")
         values["options"] = self.tables[0].option_values()
         values["ppo"]["batch_size"] = min(self.ppo.batch_size, self.rollout_size)
-        values["policy"] = self.design.model_dump(mode="json", include=set(self.policy.used()))
+        values["policy"] = self.policy.for_game(self.tables[0].game).used()
         if self.self_play.player_counts:
             del values["options"]["num_players"]
         if self.algorithm == "search":

@@ -5,15 +5,24 @@ from collections.abc import Callable
 from typing import Any
 
 from town_envs.agents.registry import pinned, unpinned
+from town_envs.network.policy_settings import FORMAT_1
 from town_training.configs.settings import PPO_AT_A_TABLE, Config
 
 # Format 1 wrote these keys, and no `algorithm`.
-_FORMAT_1 = {"options", "seed", "num_envs", "keep_checkpoints", "start_from", "anneal", "threads"}
+_FORMAT_1_KEYS = {
+    "options",
+    "seed",
+    "num_envs",
+    "keep_checkpoints",
+    "start_from",
+    "anneal",
+    "threads",
+}
 
 
 def as_written_by_a_run(config: Config) -> Config:
     """Only runs from before there were versions left a name bare, or the features unsaid."""
-    policy = _with_policy(config, {"features": 0, "rival_values": False})
+    policy = _with_policy(config, FORMAT_1)
     return _renamed(policy, lambda name, _: pinned(name, newest=0))
 
 
@@ -26,15 +35,15 @@ def with_versions(config: Config, run: Config | None = None) -> Config:
         return next((old for old in then if unpinned(old) == name), pinned(name))
 
     if run is not None:
-        config = _with_policy(config, run.policy.model_dump(include={"features", "rival_values"}))
-        config = config.with_defaults("ppo", run.ppo.model_dump(include=set(PPO_AT_A_TABLE)))
-    elif config.model_fields_set >= _FORMAT_1 and "algorithm" not in config.model_fields_set:
+        config = _with_policy(config, run.policy.model_dump(include=set(FORMAT_1)))
+        config = config.with_defaults_in("ppo", run.ppo.model_dump(include=set(PPO_AT_A_TABLE)))
+    elif config.model_fields_set >= _FORMAT_1_KEYS and "algorithm" not in config.model_fields_set:
         config = as_written_by_a_run(config)
     return _renamed(config, rename)
 
 
 def _with_policy(config: Config, values: dict[str, Any]) -> Config:
-    return config if config.start_from else config.with_defaults("policy", values)
+    return config if config.start_from else config.with_defaults_in("policy", values)
 
 
 def _names(config: Config) -> dict[str, list[str]]:

@@ -2,10 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
+from town_envs.checks import InputError
+from town_envs.system.json_files import read_json, validated
 from town_training.configs.grids import Setting
 from town_training.runs.folders import MAY_DIFFER_BY_SEED, RunFolder, differences
 
@@ -18,21 +20,17 @@ class _Setting(BaseModel):
 
 
 class _Grid(BaseModel):
-    format_version: Literal[1]
-    settings: list[_Setting]
+    settings: list[_Setting] = Field(min_length=1)
     seeds: list[int] = Field(min_length=1)
 
 
 def read_grid(folder: Path) -> tuple[list[Setting], list[int]]:
     """Its settings and seeds."""
     try:
-        grid = _Grid.model_validate_json((folder / GRID).read_bytes())
-    except ValidationError as error:
-        first = error.errors()[0]
-        what = ": ".join([*map(str, first["loc"]), first["msg"]])
-        raise ValueError(f"{folder / GRID} is damaged, or of a later format: {what}") from None
-    if not grid.settings:
-        raise ValueError(f"{folder / GRID} lists no settings")
+        with (folder / GRID).open("rb") as file:
+            grid = validated(_Grid, read_json(file, "a grid", 10**8, "format_version", 1))
+    except InputError as error:
+        raise InputError(f"{folder / GRID}: {error}") from None
     return [Setting(one.folder, one.values) for one in grid.settings], grid.seeds
 
 
@@ -47,9 +45,9 @@ def check_one_experiment(configs: dict[Path, dict[str, Any]]) -> None:
     for path, config in configs.items():
         first, reference = next(iter(configs.items()))
         if changes := differences(reference, config, MAY_DIFFER_BY_SEED):
-            raise ValueError(
+            raise InputError(
                 f"{first} and {path} are not seeds of one experiment ({'; '.join(changes)}): "
                 "keep other settings in another folder"
             )
         if (twin := seeds.setdefault(config["seed"], path)) != path:
-            raise ValueError(f"{twin} and {path} have the same seed, {config['seed']}")
+            raise InputError(f"{twin} and {path} have the same seed, {config['seed']}")

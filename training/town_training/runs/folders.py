@@ -10,14 +10,14 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from town_envs.arena.progress import tell
-from town_envs.core.checks import require
-from town_envs.core.files import discard, draft_of, is_draft, unused, write_whole
+from town_envs.checks import InputError, require
 from town_envs.network.checkpoints import CHECKPOINTS, CONFIG, DESCRIPTION, RESUME, WEIGHTS
 from town_envs.network.finding import RunCheckpoints
+from town_envs.system.files import discard, draft_of, is_draft, unused, write_whole
+from town_envs.system.progress import tell
 from town_training.configs.settings import Config, Reading, read_config
 from town_training.configs.versions import as_written_by_a_run
-from town_training.runs.logs import EVENTS, PROGRESS
+from town_training.logs import EVENTS, PROGRESS
 
 LOCK = ".lock"
 _UNSAVED = ".unsaved"  # marks a run of ours until its first checkpoint
@@ -67,7 +67,7 @@ class RunFolder(RunCheckpoints):
         try:
             lock = filelock.FileLock(self.path / LOCK).acquire(timeout=0)
         except filelock.Timeout:
-            raise ValueError(f"another run is training in {self.path} right now") from None
+            raise InputError(f"another run is training in {self.path} right now") from None
         with lock:
             self.check_free(config, resume)
             yield
@@ -101,13 +101,13 @@ class RunFolder(RunCheckpoints):
 
     def check_free(self, config: Config, resume: bool) -> None:
         if self.path.exists() and not self.path.is_dir():
-            raise ValueError(f"{self.path} is a file, not a folder")
+            raise InputError(f"{self.path} is a file, not a folder")
         if self.is_free():
             return
         if (earlier := self.config()) is None:
-            raise ValueError(f"{self.path} is not empty, and holds no run: choose another --out")
+            raise InputError(f"{self.path} is not empty, and holds no run: choose another --out")
         if not resume:
-            raise ValueError(
+            raise InputError(
                 f"{self.path} already holds a run: add --resume to carry it on, or choose another "
                 "--out, where start_from can begin from its weights"
             )
@@ -115,7 +115,7 @@ class RunFolder(RunCheckpoints):
         if any(checkpoint.description.policy is None for checkpoint in self.checkpoints()):
             now["policy"] = then["policy"]  # Such a config names a policy that the run ignored.
         if changes := differences(then, now, MAY_CHANGE):
-            raise ValueError(
+            raise InputError(
                 f"{self.path} holds a run with other settings ({'; '.join(changes)}): resume it "
                 f"with its own {CONFIG}, or fine-tune in a new folder with start_from"
             )
@@ -128,12 +128,12 @@ class RunFolder(RunCheckpoints):
     def _check_can_carry_on(self) -> None:
         latest, resumable = self.latest(), self.latest(to_resume=True)
         if latest and not (resumable and (latest.folder / RESUME).exists()):
-            raise ValueError(
+            raise InputError(
                 f"{latest.folder} has no whole {RESUME}, so the run cannot carry on: start a new "
                 "one from it with start_from"
             )
         if not latest and (self.checkpoint_folders() or not (self.path / _UNSAVED).exists()):
-            raise ValueError(
+            raise InputError(
                 f"{self.path} has no whole checkpoint to resume from: put its {CHECKPOINTS} back, "
                 "or choose another --out, where start_from can begin from any checkpoint"
             )

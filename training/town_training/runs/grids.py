@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.arena.executor import open_executor
 from town_envs.arena.intervals import mean_interval
 from town_envs.arena.reports import table, with_interval
-from town_envs.core.files import discard, drafting, write_whole
+from town_envs.checks import InputError
 from town_envs.network.checkpoints import CHECKPOINTS
+from town_envs.parallel.executor import open_executor
+from town_envs.system.files import discard, drafting, write_whole
+from town_envs.system.hardware import cores
 from town_training.configs.grids import Setting, settings_of
-from town_training.learning.cores import cores
-from town_training.learning.learner import Job
+from town_training.job import Job
 from town_training.runs import planning
 from town_training.runs.experiments import GRID, SUMMARY, check_one_experiment, read_grid, seeds_in
 from town_training.runs.folders import LOCK, RunFolder, chosen_folder
@@ -40,7 +41,7 @@ def train_grid(
     To `resume` is to finish the whole experiment: the runs that are there, and those asked for.
     """
     if len(set(seeds)) < len(seeds):
-        raise ValueError("--seeds names a seed twice")
+        raise InputError("--seeds names a seed twice")
     settings = settings_of(vary)
     first, name = planning.read(source, [*overrides, *settings[0].overrides])
     folder = chosen_folder(out, name, resume=resume)
@@ -105,7 +106,7 @@ def _plan(
 
 def _check_free(folder: Path, resume: bool, *, is_grid: bool) -> None:
     if folder.exists() and not folder.is_dir():
-        raise ValueError(f"{folder} is a file, not a folder")
+        raise InputError(f"{folder} is a file, not a folder")
     runs = [RunFolder(path) for path in folder.glob("*/seed_*" if is_grid else "seed_*")]
     is_begun = not all(run.is_free() for run in runs)
     own = (
@@ -115,7 +116,7 @@ def _check_free(folder: Path, resume: bool, *, is_grid: bool) -> None:
     is_ours = names <= own or (resume and is_begun and (GRID in names) == is_grid)
     if not is_ours or (is_begun and not resume):
         advice = "add --resume to carry its runs on, or choose" if is_ours else "choose"
-        raise ValueError(f"{folder} is not empty: {advice} another --out")
+        raise InputError(f"{folder} is not empty: {advice} another --out")
     if GRID in names:
         read_grid(folder)  # It may be a file of the user's own.
 

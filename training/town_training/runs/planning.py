@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 
 from town_envs.agents.registry import pinned, unpinned
+from town_envs.checks import InputError
 from town_envs.network.checkpoints import Checkpoint
-from town_training.configs.settings import (
-    Config,
-    ConfigSource,
-    PolicySettings,
-    Reading,
-    read_config,
-)
+from town_envs.network.policy_settings import PolicySettings
+from town_training.configs.settings import Config, ConfigSource, Reading, read_config
 from town_training.configs.versions import with_versions
-from town_training.learning.budget import check_budget
-from town_training.learning.learner import Job
-from town_training.learning.models import usable
-from town_training.learning.policies import Policy, checked_class, kind_of
-from town_training.learning.ppo_learners import is_compiled
+from town_training.job import Job
+from town_training.logs import read_progress
+from town_training.policies.kinds import Policy, checked_class, kind_of
+from town_training.policies.models import usable
+from town_training.ppo.learners import is_compiled
+from town_training.runs.budget import check_budget
 from town_training.runs.folders import RunFolder, home_of
-from town_training.runs.logs import read_progress
 
 
 def read(
@@ -29,7 +25,7 @@ def read(
     if policy is not None:
         kind = kind_of(checked_class(policy)) or policy.__name__
         if config.algorithm == "search":
-            raise ValueError("algorithm: search runs only the config's own moves or mlp policy")
+            raise InputError("algorithm: search runs only the config's own moves or mlp policy")
         if kind != config.policy.kind:
             config = config.model_copy(update={"policy": PolicySettings.model_construct(kind=kind)})
     return config, name
@@ -55,8 +51,8 @@ def plan(
     own_class = policy if policy and not kind_of(policy) else None
     resumed = run.latest(to_resume=True) if resume else None
     job = Job.of(config, own_class, resumed, labels)
-    if not job.recipe.is_compiled or "optimizer_kwargs" in job.recipe.design.kwargs:
-        job.recipe.rehearse()
+    if not job.spec.is_compiled or "optimizer_kwargs" in job.spec.policy_settings.kwargs:
+        job.spec.dry_run()
     check_budget(job, is_compiled=config.algorithm == "ppo" and is_compiled(job))
     run.check_free(job.config, resume)
     if resumed and resumed.description.steps < config.total_timesteps:
@@ -67,7 +63,7 @@ def plan(
 def check_same_players(job: Job, checkpoint: Checkpoint) -> None:
     for name, then in checkpoint.description.players.items():
         if job.settings.get(name, then) != then:
-            raise ValueError(
+            raise InputError(
                 f"{name} has changed since {checkpoint.folder} was trained: it had {then}, and "
                 f"now has {job.settings[name]}. Put it back, or begin a new run with start_from"
             )

@@ -8,19 +8,20 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from town_envs.arena.executor import Executor, open_executor
-from town_envs.arena.progress import progress
-from town_envs.core.checks import shown
-from town_envs.core.signals import Interrupted, deferred_signals
+from town_envs.checks import InputError, shown
 from town_envs.network.checkpoints import Checkpoint
+from town_envs.parallel.executor import Executor, open_executor
+from town_envs.system.progress import progress
+from town_envs.system.signals import Interrupted, deferred_signals
 from town_training.configs.settings import ConfigSource
-from town_training.learning.learner import SCORE, Job, Learner
-from town_training.learning.policies import Policy
-from town_training.learning.ppo_learners import CompiledLearner, StockLearner, is_compiled
-from town_training.learning.search_learner import SearchLearner
+from town_training.expert_iteration.learner import SearchLearner
+from town_training.job import Job
+from town_training.learner import SCORE, Learner
+from town_training.logs import CURVE, Log, draw_learning_curve
+from town_training.policies.kinds import Policy
+from town_training.ppo.learners import CompiledLearner, StockLearner, is_compiled
 from town_training.runs import planning
 from town_training.runs.folders import RunFolder, chosen_folder, home_of
-from town_training.runs.logs import CURVE, Log, draw_learning_curve
 
 _TICKS = 1000  # of the progress bar
 
@@ -54,12 +55,12 @@ def train(
     overrides = [*overrides, *([] if seed is None else [f"seed={seed}"])]
     settings, name = planning.read(config, overrides, policy)
     if cluster is not None and settings.algorithm != "search":
-        raise ValueError(
+        raise InputError(
             "a cluster shares out the games of algorithm: search, or several runs, which need "
             "--seeds or --vary"
         )
     if not (callback is None or callable(callback) or isinstance(callback, list | BaseCallback)):
-        raise ValueError(f"callback must be a Stable-Baselines3 callback, not {shown(callback)}")
+        raise InputError(f"callback must be a Stable-Baselines3 callback, not {shown(callback)}")
     run = RunFolder(
         chosen_folder(out or (home_of(config) if resume else None), name, resume=resume)
     )

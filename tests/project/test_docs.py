@@ -1,0 +1,142 @@
+"""The docs' Python runs, their links lead somewhere, and their tables are the code's."""
+
+import importlib
+import json
+import re
+import sys
+import types
+
+import pytest
+
+from tests.support.paths import ROOT
+from tests.support.singles import every_game, make, started
+from town_envs.games import find_game
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def python_of(page):
+    """The page's Python blocks as one program, each line keeping its number."""
+    text, program = read(page), ""
+    for block in FENCE.finditer(text):
+        if block[1] == "python":
+            program += "\n" * (text.count("\n", 0, block.start(2)) - program.count("\n")) + block[2]
+    return program
+
+
+def run(page, monkeypatch):
+    module = types.ModuleType("__main__")
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "__main__", module)
+        exec(compile(python_of(page), page, "exec"), vars(module))
+    return module
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", read(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    prose = re.sub(r"`[^`\n]*`", "", FENCE.sub("", read(page)))
+    for link in re.findall(r"""(?:\]\(|(?:src|href)=")([^)"\s]+)""", prose):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not re.match(r"\w+:", link) and (
+            not target.exists()
+            or (anchor and target.suffix == ".md" and anchor not in anchors(target))
+        ):
+            yield link
+
+
+def table_under(heading, page):
+    """The rows of the first table under a heading, as lists of cells."""
+    section = read(page).split(f"\n## {heading}\n")[1]
+    lines = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0].splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
+
+
+def page_of(game):
+    return ROOT / "docs" / f"{game}.md"
+
+
+@pytest.mark.parametrize("page", [*filter(python_of, PAGES)], ids=lambda page: page.name)
+def test_python_blocks_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(page, monkeypatch)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_relative_links_resolve(page):
+    assert list(broken_links(page)) == []
+
+
+def test_the_checks_notice_a_broken_page(tmp_path, monkeypatch):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "# A `b`\n[x](#a-b) [x](#c) ![x](gone.png) [x](https://example.org)\n"
+        "```python\nx = 0\n```\n```python\n1 / x\n```\n"
+    )
+    assert list(broken_links(page)) == ["#c", "gone.png"]
+    with pytest.raises(ZeroDivisionError) as error:
+        run(page, monkeypatch)
+    assert error.traceback[-1].lineno + 1 == 7
+
+
+@every_game
+def test_a_games_page_has_the_real_layout_and_sizes(game):
+    text, env = read(page_of(game)), started(game)
+    hidden = find_game(game).observation.HIDDEN
+    assert f"\n\n{env.observation_layout}\n\n" in text
+    assert not hidden or f"\n\n{hidden}\n\n" in text
+    assert f"| Observation | {len(env.observation())} numbers |" in text
+    assert f"| Actions | {len(env.action_masks())} |" in text
+
+
+@every_game
+def test_a_games_page_has_the_real_options(game):
+    listed = {
+        name.strip("`"): default for name, default, *_ in table_under("Options", page_of(game))
+    }
+    defaults = {name: f"`{json.dumps(value)}`" for name, value in make(game).options.items()}
+    if "characters" in defaults:
+        defaults["characters"] = "the seven above"
+        assert [row[:3] for row in table_under("Rules", page_of(game))] == [
+            [f"`{each['name']}`", str(each["invest"]), f"`{each['skill']}`"]
+            for each in make(game).options["characters"]
+        ]
+    assert listed == defaults
+
+
+@every_game
+def test_a_games_page_has_the_real_action_numbers(game, monkeypatch):
+    env = started(game, position=run(page_of(game), monkeypatch).position)
+    ruleset, first = env.ruleset, 0
+
+    def name_of(action):
+        return ruleset.game.notation.move_name(env.states._state(0), ruleset.options, action)
+
+    for span, _, example, name in table_under("Actions", page_of(game)):
+        bounds = [int(number) for number in span.split("–")]
+        assert bounds[0] == first <= int(example) <= bounds[-1]
+        assert f"`{name_of(int(example))}`" == name
+        assert name_of(first).split()[0] == name.strip("`").split()[0]
+        first = bounds[-1] + 1
+    assert first == ruleset.action_count
+
+
+@pytest.mark.parametrize("module", ["town_envs", "town_envs.agents", "town_training"])
+def test_the_public_names_are_the_listed_ones(module):
+    listed = dict(table_under("Public names", ROOT / "docs/api.md"))[f"`{module}`"]
+    assert set(re.findall(r"`(\w+)`", listed)) == set(importlib.import_module(module).__all__)
+
+
+def test_the_gamekits_names_are_the_listed_ones():
+    table = read(ROOT / "docs/architecture.md").split("`town_envs.gamekit`")[1].split("\n\n")[1]
+    names = importlib.import_module("town_envs.gamekit").__all__
+    assert set(re.findall(r"`(\w+)`", table)) == set(names)

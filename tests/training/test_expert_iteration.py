@@ -1,0 +1,80 @@
+"""`algorithm: search`."""
+
+import numpy as np
+import pytest
+
+from tests.support.short_runs import stored
+from town_envs import evaluate
+from town_envs.agents import make_agent
+from town_envs.games import find_game
+from town_envs.network.finding import find_checkpoint
+from town_training import load_model, train
+from town_training.expert_iteration.games import Games, play_game
+from town_training.expert_iteration.learner import SearchLearner
+from town_training.logs import read_progress
+
+SMALL = {
+    "game": "town66",
+    "algorithm": "search",
+    "total_timesteps": 500,
+    "checkpoint_every": 1,
+    "anneal": False,
+    "policy": {"net_arch": [8], "features": 1, "rival_values": True},
+    "search": {"simulations": 4, "games": 3, "buffer": 5, "batch_size": 32, "gate_games": 8},
+    "self_play": {"player_counts": [2, 3]},
+    "evaluation": {"games": 4},
+}
+
+
+def run(folder, *overrides, **arguments):
+    return train(SMALL, folder, overrides=overrides, quiet=True, **arguments)
+
+
+def test_the_result_depends_on_neither_threads_nor_a_resume(tmp_path):
+    unbroken = run(tmp_path / "unbroken", "threads=2")
+    run(tmp_path / "broken", "threads=1", "total_timesteps=1")
+    broken = run(tmp_path / "broken", "threads=1", resume=True)
+    assert len(read_progress(broken)) > 2
+    for name in "weights", "resume":
+        assert stored(broken, name) == stored(unbroken, name)
+    assert len(find_checkpoint(broken).arrays("resume.safetensors")["buffer/deals"]) == 5
+    assert load_model(broken).policy.rival_values
+
+
+@pytest.mark.parametrize("lead", [0.0, 0.1])
+def test_a_new_network_is_kept_only_if_it_beats_the_last(tmp_path, monkeypatch, lead):
+    monkeypatch.setattr(SearchLearner, "_challengers_lead", lambda _: lead)
+    config = {key: SMALL[key] for key in SMALL.keys() - {"policy"}} | {"start_from": "ppo"}
+    folder = train(config, tmp_path, overrides=["total_timesteps=1"], quiet=True)
+    ruleset = find_game("town66").ruleset()
+    sums = [make_agent(name).settings(ruleset)["weights_sha256"] for name in (folder, "ppo")]
+    assert (sums[0] != sums[1]) == (lead > 0) == read_progress(folder)[-1]["search/promoted"]
+
+
+@pytest.mark.slow
+def test_search_teaches_a_new_network(tmp_path):
+    config = {
+        "game": "town66_solo",
+        "algorithm": "search",
+        "total_timesteps": 12_000,
+        "policy": {"net_arch": [32], "features": 1},
+        "search": {"simulations": 16, "games": 40, "batch_size": 64, "learning_rate": 3e-3},
+        "evaluation": {"games": 0},
+    }
+    folder = train(config, tmp_path, quiet=True)
+    taught, greedy = (evaluate(name, "town66_solo", games=1000) for name in (folder, "greedy"))
+    assert taught.ci95[0] > greedy.mean, taught
+
+
+def test_stored_games_replay_and_hold_each_seats_result():
+    tables = [find_game("town66").ruleset(num_players=count) for count in (2, 4)]
+    played = [play_game(make_agent("expert:4"), tables, 1.0, np.uint64(key)) for key in range(5)]
+    games = Games.joined(played).last(4)
+    positions, ends = games.positions(tables), games.lengths.cumsum()
+    rows, movers = np.arange(len(positions)), positions.to_move.copy()
+    assert set(games.tables) == {0, 1}
+    assert positions.observe(rows)[1][rows[:, None], games.favourites].all()
+    results = positions.play(ends - 1, games.actions[ends - 1]).repeat(games.lengths, axis=0)
+    for row, seats in enumerate(positions.records["num_players"]):
+        expected = np.roll(results[row, :seats], -movers[row])
+        np.testing.assert_allclose(games.values[row, :seats], expected, atol=1e-6)

@@ -1,0 +1,241 @@
+"""MCTS with PUCT (Rosin, 2011; Silver and others, 2017), with a value for each seat.
+
+A node is a position as its mover sees it, so determinizations that look alike share one, as in
+information set MCTS (Cowling, Powley and Whitehouse, 2012). A simulation follows the tree, and goes
+on beyond it by the moves with the highest priors.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from town_envs.agents.search import policy_rollouts
+from town_envs.agents.search.sequential_halving import Modules, Simulation, flattened
+from town_envs.agents.simple import best_rated_move
+from town_envs.core.game import Game
+from town_envs.core.outcome import MOST_SEATS, write_returns
+from town_envs.core.state import is_over
+from town_envs.jit import State, compiled
+from town_envs.jit.stack import empty, zeros
+from town_envs.network.layers import Network, Work, argmax
+
+BRANCHES = 6
+_DEEPEST = 256
+_MOST_NODES = 1 << 17
+_DECISION, _USED = range(2)
+
+NODE = np.dtype(
+    [
+        ("key", np.uint64),
+        ("slot", np.int32),
+        ("mover", np.int16),
+        ("count", np.int16),
+        ("visits", np.float32),
+        ("opponent_temperature", np.float32),
+        ("value", np.float32, (MOST_SEATS,)),  # the network's
+        ("estimate", np.float32, (MOST_SEATS,)),
+        ("action", np.int16, (BRANCHES,)),
+        ("prior", np.float32, (BRANCHES,)),
+        ("edge_visits", np.float32, (BRANCHES,)),
+        ("child", np.int32, (BRANCHES,)),  # once a certain move has been tried, or else -1
+        ("q", np.float32, (BRANCHES, MOST_SEATS)),
+    ],
+    align=True,
+)
+
+world_keys = policy_rollouts.world_keys
+
+
+class MctsSettings(NamedTuple):
+    """The fractions are in units of reward."""
+
+    depth: int  # the searching seat's decisions beyond the tree, of which the last is only valued
+    c_puct: float
+    prior_weight: float  # what a unit of log-prior adds to an unvisited move's Q
+    prior_visits: float  # the visits that this first Q counts for
+    temperature: float  # of the softmax with which a node's estimate mixes its moves' Q
+    value_weight: float  # of the network's value in that mix
+    prior_flattening: float = 0.0  # see `flattened`
+    opponent_temperature: float = 1.0  # scales `c_puct` and `temperature` at a rival's node
+    heuristic_log_prior: float = -np.inf  # the least for the move that a rival's heuristic makes
+
+
+class Tree(NamedTuple):
+    settings: MctsSettings
+    network: Network
+    work: Work
+    sees_all: bool
+    nodes: State
+    slots: np.ndarray  # a hash table of indices into `nodes`, which is never cleared
+    counts: np.ndarray
+    key_state: State  # room for one state,
+    words: np.ndarray  # and the same memory as numbers
+    actions: np.ndarray  # room for the heuristic's moves,
+    ratings: np.ndarray  # and for its ratings
+
+
+def new_workspace(
+    settings: MctsSettings, network: Network, work: Work, game: Game, simulations: int
+) -> Tree:
+    size = min(1 << (64 * simulations).bit_length(), _MOST_NODES)
+    tables = np.empty(size, NODE), np.zeros(2 * size, np.int32), np.zeros(2, np.int64)
+    key_state, sees_all = np.zeros(1, game.rules.STATE), not game.observation.HIDDEN.size
+    scratch = key_state, key_state.view(np.uint64), work.actions.copy(), work.priors.copy()
+    return Tree(settings, network, work, sees_all, *tables, *scratch)
+
+
+@compiled
+def value_of(
+    modules: Modules, workspace: Tree, simulation: Simulation, world: State, values: np.ndarray
+) -> bool:
+    rules, inputs, architecture = modules.rules, modules.inputs, modules.architecture
+    if workspace.counts[_DECISION] != simulation.decision:
+        workspace.counts[_DECISION], workspace.counts[_USED] = simulation.decision, 0
+    searcher, action, steps, decisions = world.to_move, simulation.action, 0, 0
+    path, branches = empty(_DEEPEST, np.int32), empty(_DEEPEST, np.int8)
+    is_certain = empty(_DEEPEST, np.bool_)  # whether each move can lead to one position only
+    while True:
+        chance = world.chance
+        rules.play(world, action)
+        is_certain[steps] = workspace.sees_all and world.chance == chance
+        write_returns(rules, world, values)
+        if is_over(world):
+            break
+        known = workspace.nodes[path[steps - 1]].child[branches[steps - 1]] if steps else -1
+        path[steps] = known if known >= 0 else _find(rules, workspace, world)
+        node, is_full = workspace.nodes[path[steps]], path[steps] + 1 == len(workspace.nodes)
+        if steps and is_certain[steps] and not is_full:
+            workspace.nodes[path[steps - 1]].child[branches[steps - 1]] = path[steps]
+        if node.count == 0:
+            count = architecture.assess(inputs, workspace.network, world, workspace.work)
+            if world.to_move != searcher and workspace.settings.heuristic_log_prior > -np.inf:
+                _raise_heuristic_prior(modules.tactics, workspace, world, simulation.key, count)
+            _expand(node, world, workspace.work, count, values, workspace.settings.prior_flattening)
+            node.opponent_temperature = (
+                1 if world.to_move == searcher else workspace.settings.opponent_temperature
+            )
+            decisions += world.to_move == searcher
+        if decisions >= workspace.settings.depth or is_full or steps + 1 == _DEEPEST:
+            for seat in range(world.num_players):
+                values[seat] = node.estimate[seat]
+            break
+        branches[steps] = _select(node, workspace.settings)
+        action, steps = int(node.action[branches[steps]]), steps + 1
+    for step in range(steps - 1, -1, -1):
+        node = workspace.nodes[path[step]]
+        _update_edge(node, branches[step], is_certain[step + 1], values[: world.num_players])
+        _back_up(node, workspace.settings, is_certain[step], values[: world.num_players])
+    return bool(is_certain[0])
+
+
+@compiled
+def _find(rules: Any, workspace: Tree, world: State) -> int:
+    """The node of this position, which has no branches if it is new.
+
+    A full tree lends its last node to each new position in turn.
+    """
+    workspace.key_state[0] = world
+    seen = workspace.key_state[0]
+    seen.chance = 0  # Dealt again from one fixed chance, what is hidden tells nothing.
+    rules.resample(seen, world.to_move)
+    key = np.uint64(0)
+    for word in workspace.words:
+        key = (key ^ word) * np.uint64(0x9E3779B97F4A7C15)
+        key ^= key >> np.uint64(29)
+    slot = np.int64(key >> np.uint64(32))
+    while True:
+        slot = (slot + 1) & (len(workspace.slots) - 1)
+        index = np.int64(workspace.slots[slot])
+        if index >= workspace.counts[_USED] or workspace.nodes[index].slot != slot:
+            index = workspace.slots[slot] = workspace.counts[_USED]
+            workspace.counts[_USED] += index + 1 < len(workspace.nodes)
+            node = workspace.nodes[index]
+            node.key, node.slot, node.count = key, slot, 0
+        if workspace.nodes[index].key == key:
+            return int(index)
+
+
+@compiled
+def _raise_heuristic_prior(
+    tactics: Any, workspace: Tree, world: State, key: np.uint64, count: int
+) -> None:
+    action = best_rated_move(tactics, world, key, workspace.actions, workspace.ratings)
+    for move in range(count):
+        if workspace.work.actions[move] == action:
+            workspace.work.priors[move] = max(
+                workspace.work.priors[move], workspace.settings.heuristic_log_prior
+            )
+
+
+@compiled
+def _expand(
+    node: State, world: State, work: Work, count: int, paid: np.ndarray, prior_flattening: float
+) -> None:
+    node.mover, node.visits, node.count = world.to_move, 0, min(count, BRANCHES)
+    for seat in range(world.num_players):
+        node.value[seat] = node.estimate[seat] = paid[seat] + work.values[seat]
+    for branch in range(node.count):
+        move = argmax(work.priors[:count])
+        node.action[branch] = work.actions[move]
+        node.prior[branch] = flattened(work.priors[move], prior_flattening)
+        node.edge_visits[branch], node.child[branch], work.priors[move] = 0, -1, -np.inf
+        for seat in range(MOST_SEATS):
+            node.q[branch, seat] = 0
+
+
+@compiled
+def _q_value(node: State, branch: int, settings: MctsSettings) -> float:
+    """What a move is worth to its mover. An unvisited one is as good as its prior hints."""
+    value = node.value[node.mover] + settings.prior_weight * (node.prior[branch] - node.prior[0])
+    found = node.edge_visits[branch] * node.q[branch, node.mover]
+    return float(
+        (found + settings.prior_visits * value) / (node.edge_visits[branch] + settings.prior_visits)
+    )
+
+
+@compiled
+def _select(node: State, settings: MctsSettings) -> int:
+    """PUCT with a softened policy."""
+    best, highest = 0, -np.inf
+    for branch in range(node.count if node.visits else 0):
+        bonus = np.sqrt(np.exp(node.prior[branch]) * node.visits) / (1 + node.edge_visits[branch])
+        puct = (
+            _q_value(node, branch, settings) + node.opponent_temperature * settings.c_puct * bonus
+        )
+        if puct > highest:
+            best, highest = branch, puct
+    return best
+
+
+@compiled
+def _update_edge(node: State, branch: int, is_certain: bool, values: np.ndarray) -> None:
+    node.visits += 1
+    node.edge_visits[branch] += 1
+    share = 1 if is_certain else 1 / node.edge_visits[branch]
+    for seat in range(len(values)):
+        node.q[branch, seat] += share * (values[seat] - node.q[branch, seat])
+
+
+@compiled
+def _back_up(node: State, settings: MctsSettings, is_certain: bool, values: np.ndarray) -> None:
+    """Renew a node's estimate, and leave in `values` what to tell the move that led to it.
+
+    After a certain move that is the estimate. Otherwise it is what the estimates of all the visits
+    have gained together, so that their mean weighs each position by how often it comes up.
+    """
+    best, weights, whole = -np.inf, zeros(BRANCHES, np.float64), 0.0
+    for branch in range(node.count):
+        weights[branch] = _q_value(node, branch, settings) if node.edge_visits[branch] else -np.inf
+        best = max(best, weights[branch])
+    for branch in range(node.count):
+        lag = (best - weights[branch]) / (node.opponent_temperature * settings.temperature)
+        weights[branch] = node.edge_visits[branch] * np.exp(-lag)
+        whole += weights[branch]
+    for seat in range(len(values)):
+        estimate = settings.value_weight * node.value[seat]
+        for branch in range(node.count):
+            estimate += weights[branch] * node.q[branch, seat]
+        estimate /= whole + settings.value_weight
+        earlier = 0 if is_certain else node.visits - 1
+        values[seat] = estimate + earlier * (estimate - node.estimate[seat])
+        node.estimate[seat] = estimate

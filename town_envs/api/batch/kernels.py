@@ -1,0 +1,142 @@
+"""The compiled loops behind a batch, which its threads share. Nothing here checks its arguments."""
+
+from typing import Any
+
+import numpy as np
+
+from town_envs.core.chance import derive
+from town_envs.core.game import Game
+from town_envs.core.observing import MOST_STAGED, observation_writer
+from town_envs.core.outcome import play_and_pay, start
+from town_envs.core.state import NOBODY, is_legal, is_over, random_move
+from town_envs.jit import Kernel, State, kernel
+from town_envs.jit.records import copy_state
+from town_envs.jit.simd import LINE, prefetch, stream
+from town_envs.jit.stack import empty
+from town_envs.jit.thread_pool import Job, next_chunk
+
+# An order is an action, or one of these.
+WAIT, DEAL = -1, -2
+RESTORE = -3  # less the number of a row of `saved`
+_STAGE = LINE + MOST_STAGED + LINE
+
+NONE_SAVED, NO_DEALS = np.empty((0, 0), np.uint64), np.empty(0, np.uint64)
+
+
+@kernel
+def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
+    """One kernel serves `reset`, `step` and `restore`, and solo vector environments too.
+
+    If it `streams`, observations go past the processor's cache. Their array must then start at a
+    line of the cache, and have room to the end of the last one. A new game is dealt from its entry
+    in `deals`, or if there are none from the chance that the last one left.
+    """
+    rules, observation, show, item = (
+        game.rules,
+        game.observation,
+        observation_writer(game, dtype),
+        dtype.type,
+    )
+
+    def advance(
+        job: Job,
+        states: State,
+        ended: State,
+        ended_by: np.ndarray,
+        orders: np.ndarray,
+        saved: np.ndarray,
+        deals: np.ndarray,
+        restarts: bool,
+        *step: Any,
+    ) -> None:
+        observations, masks, to_move, rewards, terminated, illegal = step
+        staged = empty(_STAGE, item)[LINE : LINE + observations.shape[1]]
+        chunk = next_chunk(job, range(0))
+        while chunk.stop:
+            for i in chunk:
+                state, order = states[i], orders[i]
+                if not streams:
+                    prefetch(observations, i + 1, 0)
+                if order <= RESTORE:
+                    copy_state(state, saved[RESTORE - order])
+                    ended_by[i] = saved[RESTORE - order, saved.shape[1] - 2]
+                if order >= 0:
+                    ended_by[i] = state.to_move
+                    play_and_pay(rules, state, order, rewards[i])
+                else:
+                    for seat in range(rewards.shape[1]):
+                        rewards[i, seat] = 0
+                over = order != DEAL and is_over(state)
+                terminated[i], illegal[i] = over, over and state.offender != NOBODY
+                if not over:
+                    ended_by[i] = NOBODY
+                elif restarts:
+                    ended[i] = state
+                if order == DEAL or (over and restarts):
+                    state.chance = deals[i] if len(deals) else state.chance
+                    start(rules, state)
+                to_move[i] = state.to_move
+                if not streams:
+                    prefetch(observations, i + 1, 1)
+                prefetch(states, i + 1, 0)
+                out = staged if streams else observations[i]
+                show(observation, state, 0 if is_over(state) else state.to_move, out, masks[i])
+                if streams:
+                    stream(observations[i], staged, i + 1 == len(states))
+            chunk = next_chunk(job, chunk)
+
+    return advance
+
+
+@kernel
+def give_orders(game: Game) -> Kernel:
+    def give_orders(
+        job: Job,
+        states: State,
+        actions: np.ndarray,
+        active: np.ndarray,
+        orders: np.ndarray,
+        suspect: np.ndarray,
+    ) -> None:
+        chunk = next_chunk(job, range(0))
+        while chunk.stop:
+            for i in chunk:
+                if is_legal(states[i], actions[i]):
+                    orders[i] = actions[i] if active[i] else WAIT
+                elif is_over(states[i]) or not active[i]:
+                    orders[i] = WAIT
+                else:
+                    orders[i], suspect[0] = actions[i], True
+            chunk = next_chunk(job, chunk)
+
+    return give_orders
+
+
+@kernel
+def sample(game: Game) -> Kernel:
+    def sample(job: Job, states: State, key: np.uint64, call: int, actions: np.ndarray) -> None:
+        stream = derive(key, call)
+        chunk = next_chunk(job, range(0))
+        while chunk.stop:
+            for i in chunk:
+                actions[i] = 0 if is_over(states[i]) else random_move(states[i], derive(stream, i))
+            chunk = next_chunk(job, chunk)
+
+    return sample
+
+
+@kernel
+def resample(game: Game) -> Kernel:
+    deal_again = getattr(game.rules, "resample_quickly", game.rules.resample)
+
+    def resample(job: Job, states: State, rows: np.ndarray, key: np.uint64) -> None:
+        chunk = next_chunk(job, range(0))
+        while chunk.stop:
+            for i in chunk:
+                state = states[rows[i]]
+                if not is_over(state):
+                    state.chance = derive(key, rows[i])
+                    deal_again(state, np.int64(state.to_move))  # type: ignore[arg-type]
+            chunk = next_chunk(job, chunk)
+
+    return resample

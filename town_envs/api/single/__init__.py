@@ -1,0 +1,1 @@
+"""Environments of one game: PettingZoo's and Gymnasium's."""

@@ -1,0 +1,282 @@
+"""What the PettingZoo and the Gymnasium environment have in common: one game, quickly stepped."""
+
+import functools
+import operator
+import warnings
+from collections.abc import Mapping
+from copy import copy as shallow_copy
+from typing import Any, Self
+
+import numpy as np
+
+from town_envs.api.misuse import IllegalActions, game_is_over, not_reset_yet, reset_options
+from town_envs.api.single.rendering import RENDER_MODES, Renderer
+from town_envs.checks import InputError, flag, one_of, shown, whole_number
+from town_envs.core.chance import derive, derive_keys, seed_key
+from town_envs.core.game import Game, Position, Ruleset
+from town_envs.core.layout import Layout
+from town_envs.core.observing import show
+from town_envs.core.outcome import play_and_pay, start
+from town_envs.core.state import NOBODY, is_legal, is_over
+from town_envs.core.states import IllegalMoveError, States
+from town_envs.jit import Kernel, State, kernel, specialised
+
+ONLY_ROW = np.zeros(1, np.int64)
+_MOVE, _DEAL, _SHOW = range(3)
+_REFUSED = NOBODY - 1
+_PLAIN_INTEGERS = frozenset({int, np.int64})
+
+
+@kernel
+def _advance_one(game: Game) -> Kernel:
+    rules, observation = game.rules, game.observation
+
+    def advance_one(
+        states: State,
+        rewards: np.ndarray,
+        out: np.ndarray,
+        mask: np.ndarray,
+        task: int,
+        number: int,
+        key: np.uint64,
+    ) -> int:
+        """`number` is that of the move, the deal or the seat. Returns the seat to move."""
+        state = states[0]
+        if task == _DEAL:
+            state.chance = derive(derive(key, 0), number)
+            start(rules, state)
+        elif task == _MOVE and is_legal(state, number):
+            play_and_pay(rules, state, number, rewards)
+        elif task == _MOVE:
+            return _REFUSED
+        seat = number if task == _SHOW else 0 if is_over(state) else state.to_move
+        show(observation, state, seat, out, mask)
+        return int(state.to_move)
+
+    return advance_one
+
+
+@functools.cache
+def _entry_point(game: Game) -> Kernel:
+    arrays = (np.zeros(1, kind) for kind in (game.rules.STATE, np.float64, np.float32, np.int8))
+    return specialised(_advance_one(game), *arrays, _MOVE, 0, np.uint64(0))
+
+
+class SingleGame:
+    """The calls that every single environment offers through `env.unwrapped`."""
+
+    def __init__(
+        self,
+        ruleset: Ruleset,
+        render_mode: str | None,
+        spectator: bool,
+        on_illegal: str,
+        copy: bool = True,
+    ) -> None:
+        self.ruleset = ruleset
+        self.states = States(ruleset, 1)
+        self.render_mode = render_mode
+        if render_mode is not None:
+            self.render_mode = one_of("render_mode", render_mode, RENDER_MODES)
+        self.spectator = flag("spectator", spectator)
+        self._copy = flag("copy", copy)
+        self._illegal_actions = IllegalActions(on_illegal)
+        self._action_count = ruleset.action_count
+        self._key, self._deals = seed_key(None, "deals"), 0
+        self._to_move: int | None = None
+        self._forfeited = False
+        # Filled for the seat to move by the same compiled call that makes a move.
+        self._observation = np.zeros(ruleset.layout.size, np.float32)
+        self._mask = np.zeros(ruleset.action_count, np.int8)
+        self._rewards = np.zeros(ruleset.num_players)
+
+    @property
+    def observation_layout(self) -> Layout:
+        """Each field of the observation by name, with its `start`, `stop` and `shape`."""
+        return self.ruleset.layout
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Every option of the game, defaults included."""
+        return self.ruleset.option_values()
+
+    def position(self) -> Position:
+        """The whole position, hidden parts included: for tools and tests, not for agents."""
+        return self.started().position(0)
+
+    def observation(self) -> np.ndarray:
+        """The observation vector of the seat to move; in Gymnasium, of the player's seat."""
+        self.started()
+        return self._view_of(self._viewer())[0]
+
+    def action_masks(self) -> np.ndarray:
+        """The legal actions, as bools."""
+        self.started()
+        return self._mask.astype(np.bool_)
+
+    def legal_moves(self) -> dict[int, str]:
+        """The name of each legal action."""
+        return self.started().legal_moves(0)
+
+    def action_name(self, action: int) -> str:
+        return self.started().action_name(0, self._checked(action))
+
+    def action_id(self, name: str) -> int:
+        return self.started().action_id(0, name)
+
+    def scores(self) -> list[int]:
+        scores: list[int] = self.started().results(ONLY_ROW).scores[0].tolist()
+        return scores
+
+    def ranks(self) -> list[int]:
+        """Each seat's place, 0 being first."""
+        ranks: list[int] = self.started().results(ONLY_ROW).ranks[0].tolist()
+        return ranks
+
+    def state(self) -> np.ndarray:
+        """Seat 0's observation, followed by all that is hidden from it."""
+        vector: np.ndarray = self.started().reveal(ONLY_ROW)[0]
+        return vector
+
+    def resampled(self, seed: int | None = None) -> Self:
+        """A copy with all that the seat to move cannot see dealt again, future chance included."""
+        twin = self._twin(self.started().copies(ONLY_ROW), seed_key(seed, "resample"))
+        twin.states.resample(ONLY_ROW, np.array([twin._key]), np.array([self._viewer()]))
+        return twin
+
+    def holding(self, states: States, row: int, key: np.uint64) -> Self:
+        """A new environment like this one, in a resampled copy of one of `states`."""
+        twin = self._twin(states.copies(np.array([row])), seed_key(int(key), "resample"))
+        twin.states.resample(ONLY_ROW, np.array([twin._key]))
+        twin._refresh()
+        return twin
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=2)
+            return None
+        return self._renderer.render(self.position(), None if self.spectator else self._viewer())
+
+    def close(self) -> None:
+        if renderer := vars(self).pop("_renderer", None):
+            renderer.close()
+
+    def started(self) -> States:
+        if self._to_move is None:
+            raise not_reset_yet()
+        return self.states
+
+    def _repr_svg_(self) -> str | None:
+        """What a notebook shows, whatever the render mode."""
+        if self._to_move is None or not self.ruleset.game.has_module("drawing"):
+            return None
+        seat = None if self.spectator else self._viewer()
+        return str(Renderer(self.ruleset, "svg").render(self.position(), seat))
+
+    def __getstate__(self) -> dict[str, Any]:
+        made_on_demand = ("_renderer", "_kernel", "_advance")
+        return {name: value for name, value in vars(self).items() if name not in made_on_demand}
+
+    @functools.cached_property
+    def _renderer(self) -> Renderer:
+        return Renderer(self.ruleset, str(self.render_mode))
+
+    @functools.cached_property
+    def _kernel(self) -> Kernel:
+        return _entry_point(self.ruleset.game)
+
+    def _advance(self, task: int, number: int, key: Any) -> int:
+        """Gives way at its first call to the kernel itself, bound to this environment's arrays."""
+        arrays = self.states.records, self._rewards, self._observation, self._mask
+        bound = functools.partial(self._kernel, *arrays)
+        self._advance = bound  # type: ignore[method-assign]
+        return int(bound(task, number, key))
+
+    def _view_of(self, seat: int) -> tuple[np.ndarray, np.ndarray]:
+        """A new observation and mask, for a seat that is known to be at the table."""
+        view = self._observation.copy(), self._mask.copy()
+        records = self.started().records
+        self._kernel(records, self._rewards, *view, _SHOW, seat, 0)
+        return view
+
+    def _viewer(self) -> int:
+        raise NotImplementedError
+
+    def _twin(self, states: States, key: np.uint64) -> Self:
+        """A copy around other `states`, which shares nothing that changes and no chance."""
+        twin = shallow_copy(self)
+        for name, value in vars(twin).items():
+            if isinstance(value, np.ndarray | list | dict):
+                setattr(twin, name, value.copy())
+        twin.states, twin._key, twin._deals = states, key, 0
+        if self.render_mode == "human":  # A search must not show each move that it tries.
+            twin.render_mode = None
+        return twin
+
+    def _begin(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
+        """Deal, or load the position in `options`."""
+        key, number = (self._key, self._deals) if seed is None else (seed_key(seed, "deals"), 0)
+        self._let_go_of_arrays()
+        if options is not None and "position" in reset_options(options):
+            chance = derive_keys(derive_keys(key, ONLY_ROW), np.array([number]))[0]
+            self.states.load(0, options["position"], chance)
+            self._refresh()
+        else:
+            self._to_move = self._advance(_DEAL, number, key)
+            self._forfeited = False
+        self._key, self._deals = key, number + 1
+
+    def _let_go_of_arrays(self) -> None:
+        """Vector environments keep a game's last observation while they reset it."""
+        if not self._copy:
+            self._observation, self._mask = self._observation.copy(), self._mask.copy()
+            vars(self).pop("_advance", None)
+
+    def _refresh(self, seat: int | None = None) -> None:
+        """Catch up with changes made through `self.states`."""
+        seat = max(self.states.to_move[0], 0) if seat is None else seat
+        self._to_move = self._advance(
+            _SHOW, whole_number("seat", seat, 0, len(self._rewards) - 1), 0
+        )
+        self._forfeited = bool(self.states.records["offender"][0] != NOBODY)
+
+    def _play(self, action: Any) -> int:
+        """Make a move, leave what it pays in `_rewards`, and return the seat to move."""
+        try:
+            is_plain = type(action) in _PLAIN_INTEGERS
+            to_move: int = self._advance(_MOVE, action, 0) if is_plain else _REFUSED
+        except OverflowError:
+            to_move = _REFUSED
+        if to_move == _REFUSED:
+            return self._play_with_checks(action)
+        self._to_move = to_move
+        return to_move
+
+    def _play_with_checks(self, action: Any) -> int:
+        if self._to_move is None or self._to_move == NOBODY:
+            raise not_reset_yet() if self._to_move is None else game_is_over()
+        number = self._checked(action)
+        to_move: int = self._advance(_MOVE, number, 0)
+        if to_move != _REFUSED:
+            self._to_move = to_move
+            return to_move
+        if not self._illegal_actions.end_the_game:
+            raise self.states.illegal_move(0, number)
+        self._illegal_actions.warn_once()
+        self._rewards[:] = self.states.play(ONLY_ROW, np.array([number]), forfeit=True)[0]
+        self._refresh()
+        return NOBODY
+
+    def _checked(self, action: Any) -> int:
+        try:
+            number = operator.index(action)
+        except TypeError:
+            number = None
+        if number is None or action is True or action is False:
+            raise InputError(f"an action must be an integer, not {shown(action)}")
+        if not 0 <= number < self._action_count:
+            raise IllegalMoveError(
+                f"action {shown(action)} is outside the action space "
+                f"(0 to {self._action_count - 1})"
+            )
+        return number

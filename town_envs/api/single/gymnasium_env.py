@@ -1,0 +1,154 @@
+"""The Gymnasium environment: a solo game, or one seat of a game whose other seats are played."""
+
+import contextlib
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+
+from town_envs.api.misuse import reset_options
+from town_envs.api.opponents.players import Player
+from town_envs.api.opponents.seating import Seating, Seeds
+from town_envs.api.single.base import ONLY_ROW, SingleGame
+from town_envs.api.single.rendering import FRAMES_PER_SECOND, RENDER_MODES
+from town_envs.api.spaces import Discrete, vector_space
+from town_envs.checks import whole_number
+from town_envs.core.game import Ruleset
+from town_envs.core.state import NOBODY
+from town_envs.core.states import States
+
+Info = dict[str, Any]
+
+ASSIGNED = -1  # Gymnasium's `np_random_seed` once `np_random` has been assigned a generator
+
+
+@contextlib.contextmanager
+def drawn_seeds(generator: np.random.Generator, count: int) -> Iterator[list[int]]:
+    """Seeds for a reset, which go back into the generator if it fails."""
+    before = generator.bit_generator.state
+    try:
+        yield generator.integers(2**63, size=count).tolist()
+    except BaseException:
+        generator.bit_generator.state = before
+        raise
+
+
+class SoloEnv(SingleGame, gymnasium.Env[np.ndarray, Any]):
+    metadata = {"render_modes": RENDER_MODES, "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
+    action_space: Discrete
+    seat = 0
+
+    def __init__(
+        self,
+        ruleset: Ruleset,
+        *,
+        render_mode: str | None = None,
+        spectator: bool = False,
+        on_illegal: str = "end",
+        copy: bool = True,
+    ) -> None:
+        super().__init__(ruleset, render_mode, spectator, on_illegal, copy)
+        self.observation_space = vector_space(ruleset.layout)
+        self.action_space = Discrete(ruleset.action_count)
+        self.state_space = vector_space(ruleset.state_layout)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, Info]:
+        if seed is not None:
+            seed = whole_number("seed", seed, 0)
+            self._begin(seed, options)
+            super().reset(seed=seed)
+        elif self._np_random_seed == ASSIGNED:
+            with drawn_seeds(self.np_random, 1) as (drawn,):
+                self._begin_from_drawn(drawn, options)
+        else:
+            self._begin(None, options)
+        return self._observation.copy() if self._copy else self._observation, self._info()
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, Info]:
+        over = self._play(action) == NOBODY
+        observation = self._observation.copy() if self._copy else self._observation
+        return observation, self._rewards.item(self.seat), over, False, self._info()
+
+    def showing(self, states: States, row: int, seat: int, is_dealt: bool) -> Self:
+        """An environment like this one around a true copy of one of `states`, to be looked at."""
+        twin = self._twin(states.copies(np.array([row])), self._key)
+        twin.seat = int(seat)
+        if is_dealt:
+            twin._refresh(twin.seat)
+        return twin
+
+    def _twin(self, states: States, key: np.uint64) -> Self:
+        twin = super()._twin(states, key)
+        twin._np_random = twin._np_random_seed = None  # The seed would tell the deal.
+        twin.action_space = self.action_space.seeded_copy(int(key))
+        return twin
+
+    def _begin_from_drawn(self, seed: int, options: Mapping[str, Any] | None) -> None:
+        self._begin(seed, options)
+
+    def _viewer(self) -> int:
+        return self.seat
+
+    def _info(self) -> Info:
+        if self.render_mode == "human":
+            self.render()
+        mask = self._mask.copy() if self._copy else self._mask
+        return {"action_mask": mask, "illegal": self._forfeited}
+
+
+class OneSeatEnv(SoloEnv):
+    """`seat` is the player's seat in the current game."""
+
+    def __init__(
+        self,
+        ruleset: Ruleset,
+        opponents: Sequence[Player],
+        seat: int | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__(ruleset, **settings)
+        self._seating = Seating(self.states, opponents, seat)
+
+    def resampled(self, seed: int | None = None) -> Self:
+        twin = super().resampled(seed)
+        # What the opponents remember would tell their real hands, so to them it is a new game.
+        twin._seating.begin(ONLY_ROW)
+        return twin
+
+    def _twin(self, states: States, key: np.uint64) -> Self:
+        twin = super()._twin(states, key)
+        opponents = copy.deepcopy(self._seating.players.players)
+        twin._seating = Seating(states, opponents, self._seating.fixed_seat)
+        twin._seating.seed(int(key) >> 32)  # Many generators take no more than 32 bits.
+        twin._seating.seats[0] = self.seat
+        return twin
+
+    def _begin(self, seed: Seeds, options: Mapping[str, Any] | None) -> None:
+        self._seating.restart(ONLY_ROW, seed, reset_options(options))
+        self._let_go_of_arrays()
+        self.seat = int(self._seating.seats[0])
+        self._refresh(self.seat)
+
+    def _begin_from_drawn(self, seed: int, options: Mapping[str, Any] | None) -> None:
+        self._begin([seed], options)  # In a list, it reaches the opponents cut to 32 bits.
+
+    def _play(self, action: Any) -> int:
+        states, players = self.started(), self._seating.players
+        try:
+            with self._seating.all_or_nothing():
+                if players.remember and self._to_move != NOBODY:
+                    players.before_moves(ONLY_ROW, np.array([self._checked(action)]))
+                if super()._play(action) == self.seat:
+                    return self.seat
+                players.after_moves(ONLY_ROW)
+                self._seating.answer(ONLY_ROW)
+        except BaseException:
+            self._refresh(self.seat)
+            raise
+        self._refresh(self.seat)
+        self._rewards[:] = states.results(ONLY_ROW).returns[0]
+        return int(states.to_move[0])

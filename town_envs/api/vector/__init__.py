@@ -1,0 +1,1 @@
+"""Vector environments: one seat in each of many games."""

@@ -1,0 +1,236 @@
+"""What Gymnasium's and Stable-Baselines3's vector environments share."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from town_envs.api.batch.batch import RandomActions
+from town_envs.api.batch.buffers import Buffers
+from town_envs.api.batch.kernels import NONE_SAVED, advance
+from town_envs.api.misuse import IllegalActions, not_reset_yet
+from town_envs.api.opponents.seating import Options, Seating, Seeds
+from town_envs.api.single.gymnasium_env import SoloEnv
+from town_envs.api.single.rendering import FRAMES_PER_SECOND, RENDER_MODES
+from town_envs.api.spaces import vector_space
+from town_envs.api.vector import kernels
+from town_envs.api.vector.kernels import DONE, EPISODE, ILLEGAL, TERMINATED
+from town_envs.checks import flag, one_of, whole_number
+from town_envs.core.game import Position
+from town_envs.core.observing import checked_dtype
+from town_envs.core.state import NOBODY
+from town_envs.core.states import States, integers
+from town_envs.jit.thread_pool import ThreadPool
+
+_FRAME_MODES = [mode for mode in RENDER_MODES if mode != "human"]
+_NO_LIMIT = np.iinfo(np.int64).max
+
+# What a game of a batch answers just as a single environment would.
+_SINGLE_NAMES = (
+    *("observation", "action_masks", "legal_moves", "action_name", "action_id", "scores", "ranks"),
+    *("position", "state", "render", "seat", "options", "state_space", "action_space"),
+)
+
+
+class Turn(NamedTuple):
+    """A step of every game."""
+
+    observations: np.ndarray
+    masks: np.ndarray  # may have no columns if games restart at once
+    rewards: np.ndarray
+    flags: np.ndarray  # terminated, truncated, illegal and done, each `[games]`
+    lasts: Any  # if games restart at once, the last observations of those that are done
+
+
+class SeatedBatch:
+    render_mode: str | None
+    _restarts_at_once: bool  # or else on the next step
+
+    def __init__(
+        self,
+        seating: Seating,
+        on_illegal: str = "end",
+        *,
+        render_mode: str | None = None,
+        spectator: bool = False,
+        max_episode_steps: int | None = None,
+        dtype: Any = np.float32,
+    ) -> None:
+        self.seating, self.states = seating, seating.states
+        ruleset, count = self.states.ruleset, len(self.states)
+        self.observation_layout = ruleset.layout
+        self.render_mode = render_mode
+        if render_mode is not None:
+            self.render_mode = one_of("render_mode", render_mode, _FRAME_MODES)
+        self.spectator = flag("spectator", spectator)
+        self._limit = _NO_LIMIT
+        if max_episode_steps not in (None, -1):  # Gymnasium has both for no limit.
+            self._limit = whole_number("max_episode_steps", max_episode_steps, 1, _NO_LIMIT)
+        self._dtype = checked_dtype(dtype, ruleset)
+        self._observation_space = vector_space(ruleset.layout, self._dtype)
+        self._observations = Buffers((count, ruleset.layout.size), self._dtype)
+        # A `VecEnv` step returns no masks, so it leaves them to `action_masks`.
+        mask_size = 0 if self._restarts_at_once else ruleset.action_count
+        self._masks = Buffers((count, mask_size), np.int8)
+        self._is_solo = ruleset.num_players == 1
+        self._rows = np.arange(count)
+        self._illegal_actions = IllegalActions(on_illegal)
+        self._pool = ThreadPool(1, count)
+        self._random = RandomActions(self.states, self._pool, None)
+        self._started = False
+        self._book = np.zeros(count, EPISODE)
+        # A step that restarts a game has two views of it: the old one's end, the new one's start.
+        spare = count if self._restarts_at_once else 0
+        self._ended = States(ruleset, spare)
+        self._scratch = [np.empty(count, kind) for kind in (np.int64, np.uint64, np.int8, np.int64)]
+        self._first_masks = np.zeros((spare, ruleset.action_count), np.int8)
+        self._own_attributes: dict[str, dict[int, Any]] = {}
+
+    def action_masks(self) -> np.ndarray:
+        """Each game's legal actions, as bools."""
+        self._require_games()
+        masks = np.empty((len(self._rows), self.states.ruleset.action_count), np.int8)
+        kernels.write_masks(self.states.game)(self.states.records, masks)
+        return masks.view(np.bool_)
+
+    def sample_actions(self) -> np.ndarray:
+        """An action for each game, uniform over its legal moves."""
+        self._require_games()
+        return self._random.sample()
+
+    def position(self, i: int) -> Position:
+        """The whole position of game `i`, hidden parts included."""
+        self._require_games()
+        return self.states.position(i)
+
+    def saved(self) -> list[np.ndarray]:
+        """The games in progress, for `restore` in an environment made with the same settings."""
+        return [self._book.view(np.uint8).copy(), *self.seating.saved()]
+
+    def restore(self, saved: Sequence[np.ndarray]) -> np.ndarray:
+        """Go back to saved games, and return their observations."""
+        self.seating.restore(saved[1:])
+        self._book.view(np.uint8)[:] = saved[0]
+        self._started = True
+        return self._observe(self._rows)[0]
+
+    def _require_games(self) -> None:
+        if not self._started:
+            raise not_reset_yet()
+
+    def _metadata(self) -> dict[str, Any]:
+        return {"render_modes": _FRAME_MODES.copy(), "render_fps": FRAMES_PER_SECOND}
+
+    def _observe(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.seating.observe(rows, self._dtype)
+
+    def _restart(self, rows: np.ndarray, seed: Seeds, options: Options | Sequence[Options]) -> None:
+        if len(rows) < len(self._rows):
+            self._require_games()
+        self.seating.restart(rows, seed, options)
+        first_seed = seed[0] if isinstance(seed, Sequence) and seed else seed
+        if isinstance(first_seed, int) and len(rows) == len(self._rows):
+            self._random.seed(first_seed)
+        self._book[rows] = 0
+        self._started = True
+
+    def _step(self, actions: Any) -> Turn:
+        """If it fails, the games are as they were."""
+        self._require_games()
+        count = len(self._rows)
+        if not (self._is_solo and self._illegal_actions.end_the_game):
+            self._check(actions)
+        moves = integers("actions", actions, count)
+        rewards, flags = np.empty(count, np.float32), np.empty((4, count), np.bool_)
+        step = self._step_alone if self._is_solo else self._step_with_opponents
+        return step(moves, rewards, flags)
+
+    def _step_alone(self, moves: np.ndarray, rewards: np.ndarray, flags: Any) -> Turn:
+        states, game, moving, at_once = (
+            self.states,
+            self.states.game,
+            self._moving(),
+            self._restarts_at_once,
+        )
+        (streams, deals), (orders, keys, ended_by, to_move) = (
+            self.seating.deal_streams,
+            self._scratch,
+        )
+        limit, views = states.ruleset.action_count, (self._observations.take(), self._masks.take())
+        if not kernels.give_orders(game)(moves, moving, limit, streams, deals, orders, keys):
+            self._check(moves)
+        games = states.records, self._ended.records, ended_by, orders, NONE_SAVED, keys, at_once
+        shown = *views, to_move, rewards.reshape(-1, 1), flags[TERMINATED], flags[ILLEGAL]
+        self._pool.run(advance(game, self._dtype, False), *games, *shown)
+        self._note(self._book, moving, rewards, flags, deals)
+        if at_once and self._limit != _NO_LIMIT:
+            cut = self._rows[flags[DONE] & ~flags[TERMINATED]]
+            self._ended.records[cut] = states.records[cut]
+            self.seating.deal(cut)
+            views[0][cut], self._first_masks[cut] = self._observe(cut)
+        lasts = (
+            self._ended.observe(flags[DONE].nonzero()[0], None, self._dtype)[0] if at_once else None
+        )
+        return Turn(*views, rewards, flags, lasts)
+
+    def _note(self, book: np.ndarray, moving: np.ndarray, *arrays: np.ndarray) -> None:
+        note_all = kernels.note_all(self.states.game)
+        if note_all(self.states.records, book, moving, self._limit, *arrays, self._first_masks):
+            self._illegal_actions.warn_once()
+
+    def _check(self, actions: Any) -> None:
+        checked = self.states.checked_actions(self._rows, actions)
+        if not self._illegal_actions.end_the_game:
+            moving = self._moving()
+            self.states.require_legal(self._rows[moving], checked[moving])
+
+    def _moving(self) -> np.ndarray:
+        moving: np.ndarray = ~self._book["done"] | self._restarts_at_once
+        return moving
+
+    def _step_with_opponents(self, moves: np.ndarray, rewards: np.ndarray, flags: Any) -> Turn:
+        seating, moving, lasts = self.seating, self._moving(), None
+        book = self._book.view(np.uint8).copy().view(EPISODE)  # Faster than field by field.
+        rewards[:] = 0
+        with seating.all_or_nothing():
+            rewards[moving] = seating.play(self._rows[moving], moves[moving], forfeit=True)
+            seating.deal(self._rows[~moving])
+            flags[TERMINATED] = self.states.to_move == NOBODY
+            flags[ILLEGAL] = self.states.records["offender"] != NOBODY
+            self._note(book, moving, rewards, flags, self._rows[:0])
+            if self._restarts_at_once:
+                ended = self._rows[flags[DONE]]
+                lasts = self._observe(ended)[0]
+                seating.deal(ended)
+        self._book = book
+        observations, masks = self._observe(self._rows)
+        if self._restarts_at_once:
+            self._first_masks[ended] = masks[ended]
+        return Turn(observations, masks, rewards, flags, lasts)
+
+    def _attributes(self, name: str, rows: Sequence[int]) -> list[Any]:
+        """What the games in `rows` would have under `name` if each were a single environment."""
+        own = self._own_attributes.get(name, {})
+        if name in _SINGLE_NAMES:
+            settings: dict[str, Any] = {
+                "render_mode": self.render_mode,
+                "spectator": self.spectator,
+            }
+            blank, seats = SoloEnv(self.states.ruleset, **settings), self.seating.seats
+            return [
+                own[row]
+                if row in own
+                else getattr(blank.showing(self.states, row, seats[row], self._started), name)
+                for row in rows
+            ]
+        shared = "_observation_space" if name == "observation_space" else name
+        return [own[row] if row in own else getattr(self, shared) for row in rows]
+
+    def _set_attributes(self, name: str, values: dict[int, Any]) -> None:
+        self._own_attributes.setdefault(name, {}).update(values)
+
+    def _call(self, name: str, rows: Sequence[int], *args: Any, **kwargs: Any) -> list[Any]:
+        if name not in _SINGLE_NAMES and name not in self._own_attributes:
+            calls = ", ".join(each for each in _SINGLE_NAMES if callable(getattr(SoloEnv, each, 0)))
+            raise AttributeError(f"a batch's games offer {calls}, but not {name}")
+        return [method(*args, **kwargs) for method in self._attributes(name, rows)]

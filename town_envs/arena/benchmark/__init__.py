@@ -1,0 +1,1 @@
+"""The benchmark: its fixed deals, its entries, and their verification."""

@@ -1,0 +1,1 @@
+"""Evaluation, tournaments with Elo ratings, and comparisons."""

@@ -1,0 +1,162 @@
+"""One agent takes each seat in turn on the same deals, and its opponents take the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from town_envs.agents import BatchedAgent, as_agent
+from town_envs.arena.intervals import Interval, bounded_interval, mean_interval
+from town_envs.arena.matches import Played, Watcher, play_deals, seeded_deals
+from town_envs.checks import InputError, shown, whole_number
+from town_envs.core.game import Game, Ruleset
+from town_envs.core.states import States
+from town_envs.games import GAMES, find_game
+
+MOST_GAMES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The mean reward, or score in a solo game, and the share of games won."""
+
+    mean: float
+    ci95: Interval
+    win_rate: float | None
+    win_rate_ci95: Interval | None
+
+
+class Outcomes(NamedTuple):
+    """How the lone agent did: arrays of `[deals, the seat that it took]`."""
+
+    returns: np.ndarray
+    wins: np.ndarray
+    ahead: np.ndarray  # the share of the other seats that it finished ahead of; a tie is half
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def step(self) -> float:
+        """Between two results: a point in a solo game, and otherwise from a loss to a win."""
+        return 1 if self.returns.shape[1] == 1 else 2
+
+    def of_the_opponent(self) -> "Outcomes":
+        """The same games from the other side of a table of two."""
+        return Outcomes(-self.returns[:, ::-1], 1 - self.wins[:, ::-1], 1 - self.ahead[:, ::-1])
+
+    def figures(self, seat: int | None = None) -> Figures:
+        columns = slice(None) if seat is None else slice(seat, seat + 1)
+        returns, wins = self.returns[:, columns].mean(axis=1), self.wins[:, columns].mean(axis=1)
+        mean = float(returns.mean())
+        if self.returns.shape[1] == 1:
+            return Figures(mean, mean_interval(returns, self.step), None, None)
+        win_rate = float(wins.mean())
+        return Figures(mean, bounded_interval(returns, -1, 1), win_rate, bounded_interval(wins))
+
+
+def table_for(
+    agents: Sequence[BatchedAgent], game: str | Game | Ruleset | None, options: dict[str, Any]
+) -> Ruleset:
+    """The game asked for. What is left unsaid comes from the first trained player of that game."""
+    if isinstance(game, Ruleset):
+        return game.changed(**options)
+    asked = None if game is None else find_game(game)
+    known = (agent.trained_on for agent in agents)
+    ruleset = next((one for one in known if one and asked in (None, one.game)), None)
+    if ruleset is None:
+        if asked is None:
+            choices = ", ".join(dict.fromkeys(one.name for one in GAMES))
+            raise InputError(
+                f"say which game ({choices}), with --game on the command line: only a checkpoint "
+                f"knows its own, and {shown(agents[0].name)} is not one"
+            )
+        ruleset = asked.ruleset()
+    return ruleset.changed(**options)
+
+
+def deals_for(games: object, ruleset: Ruleset) -> int:
+    """The fewest deals that give `games` games, with a game for each seat."""
+    return -(-whole_number("games", games, 1, MOST_GAMES) // ruleset.num_players)
+
+
+def as_opponents(against: object, *, sample: bool = False) -> list[BatchedAgent]:
+    """The agents that `against` names: none, one, or a list."""
+    if isinstance(against, list | tuple) and not against:
+        raise InputError("against has 0 players: leave it out, or name one for each other seat")
+    given = against if isinstance(against, list | tuple) else [against] * (against is not None)
+    return [as_agent(player, sample=sample) for player in given]
+
+
+def opponents_for(given: Sequence[BatchedAgent], ruleset: Ruleset) -> list[BatchedAgent]:
+    """One agent for all the other seats, or one for each; none in a solo game."""
+    others = ruleset.num_players - 1
+    if not others:
+        if given:
+            raise InputError(
+                f"{ruleset.game.name} is played alone: there is no one to play against"
+            )
+        return []
+    opponents = list(given) or [as_agent("greedy")]
+    if len(opponents) not in (1, others):
+        raise InputError(
+            f"against has {len(given)} players, and a table of {ruleset.num_players} takes one "
+            f"for each other seat ({others}), or one for them all"
+        )
+    for opponent in opponents:
+        opponent.check(ruleset)
+    return opponents
+
+
+def names_of(opponents: Sequence[BatchedAgent]) -> str | list[str] | None:
+    names = [opponent.name for opponent in opponents]
+    return names[0] if len(names) == 1 else names or None
+
+
+def rotated_seating(seats: int, opponents: int, deals: int) -> np.ndarray:
+    """`[games, seats]`: 0 for the lone agent, and from 1 for its opponents, who move after it."""
+    after_it = (np.arange(seats) - np.arange(seats)[:, None]) % seats
+    return np.tile(np.minimum(after_it, opponents), (deals, 1))
+
+
+def play_rotations(
+    ruleset: Ruleset,
+    agent: BatchedAgent,
+    opponents: Sequence[BatchedAgent],
+    seed: int,
+    deals: range,
+    watcher: Watcher | None = None,
+    *,
+    series: int = 0,
+) -> Outcomes:
+    seats = ruleset.num_players
+    seating = rotated_seating(seats, len(opponents), len(deals))
+    games, is_own = seeded_deals(seed, deals, seats), seating == 0
+    played = play_deals(
+        ruleset, [agent, *opponents], games, watcher, seating=seating, series=series
+    )
+    outcomes = played.returns[is_own], played.wins[is_own], _ahead(played, is_own)
+    return Outcomes(*(values.reshape(-1, seats) for values in outcomes))
+
+
+def _ahead(played: Played, is_own: np.ndarray) -> np.ndarray:
+    lead = np.sign(played.ranks - played.ranks[is_own][:, None]).sum(axis=1)
+    ahead: np.ndarray = (1 + lead / max(1, is_own.shape[1] - 1)) / 2
+    return ahead
+
+
+class MoveLog:
+    """A watcher that keeps every game's actions."""
+
+    def __init__(self) -> None:
+        self._steps: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def __call__(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
+        self._steps.append((rows.copy(), actions.copy()))
+
+    def by_game(self) -> list[list[int]]:
+        rows, actions = map(np.concatenate, zip(*self._steps, strict=True))
+        in_order = actions[np.argsort(rows, kind="stable")]
+        return [game.tolist() for game in np.split(in_order, np.bincount(rows).cumsum()[:-1])]

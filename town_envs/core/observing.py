@@ -1,0 +1,73 @@
+"""Writing what a seat sees, as float32 or as uint8."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from town_envs.checks import InputError, shown
+from town_envs.core.game import Game, Ruleset
+from town_envs.core.state import write_mask
+from town_envs.jit import Kernel, State, compiled
+from town_envs.jit.simd import as_levels, clear, constant_of, write_levels
+from town_envs.jit.stack import empty
+
+if TYPE_CHECKING:
+    from town_envs.core.game import Observation
+
+FLOAT32, UINT8 = np.dtype(np.float32), np.dtype(np.uint8)
+MOST_STAGED = 16384  # values of an observation that passes through the stack
+
+
+def checked_dtype(dtype: Any, ruleset: Ruleset) -> np.dtype:
+    """float32 or uint8, in any of NumPy's spellings."""
+    try:
+        checked = None if dtype is None else np.dtype(dtype)
+    except (TypeError, ValueError, SyntaxError):
+        checked = None
+    if checked is None or checked not in (FLOAT32, UINT8):
+        raise InputError(f"dtype must be float32 or uint8, not {shown(dtype)}")
+    if checked == UINT8 and ruleset.layout.size > MOST_STAGED:
+        raise InputError(f"dtype uint8 is for observations of at most {MOST_STAGED} values")
+    return checked
+
+
+def observation_writer(game: Game, dtype: np.dtype) -> Kernel:
+    """`show`, or its like for uint8, for a kernel to close over."""
+    if dtype == FLOAT32:
+        return show
+    return _show_levels if getattr(game.observation, "WRITE_ONLY", False) else _show_rounded
+
+
+@compiled
+def show(
+    observation: "Observation", state: State, seat: int, out: np.ndarray, mask: np.ndarray
+) -> None:
+    clear(out[constant_of(observation, "ALWAYS_WRITTEN") :])
+    observation.observe(state, seat, out)
+    _show_mask(state, seat, mask)
+
+
+@compiled
+def _show_levels(
+    observation: "Observation", state: State, seat: int, out: np.ndarray, mask: np.ndarray
+) -> None:
+    clear(out[constant_of(observation, "ALWAYS_WRITTEN") :])
+    observation.observe(state, seat, as_levels(out))
+    _show_mask(state, seat, mask)
+
+
+@compiled
+def _show_rounded(
+    observation: "Observation", state: State, seat: int, out: np.ndarray, mask: np.ndarray
+) -> None:
+    values = empty(MOST_STAGED, np.float32)[: len(out)]
+    show(observation, state, seat, values, mask)
+    write_levels(out, values)
+
+
+@compiled
+def _show_mask(state: State, seat: int, mask: np.ndarray) -> None:
+    if seat == state.to_move:
+        write_mask(state, mask)
+    else:
+        clear(mask)

@@ -1,0 +1,1 @@
+"""Strategy for the tile games, which the rules know nothing of."""

@@ -1,0 +1,18 @@
+"""What the wordings of both tile games say alike."""
+
+from town_envs.games.tiles.ui.artwork import called
+
+TILES = (
+    "There is one tile for each of six colours (A to F) and six house shapes (1 to 6). The back "
+    "of a tile gives away its colour only."
+)
+PLACING = (
+    "The town grows from the top left corner. A new tile goes on an empty plot beside, above or "
+    "below another. Its row and its column must not already hold its colour or its shape, "
+    "however far away."
+)
+
+
+def tile_on(tile: str, cell: str) -> str:
+    row, column = cell.split(",")
+    return f"the {called(tile)} at row {row}, column {column}"

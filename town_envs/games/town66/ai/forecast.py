@@ -1,0 +1,144 @@
+"""How a game ends after each of up to eight moves, if from then on every seat sheds a tile a turn.
+
+Seats are oneself and then the rivals who play on, in their order. Part of version 1 of the move
+features, so it never changes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from town_envs.core.layout import Layout
+from town_envs.games.tiles.ai.belief_propagation import BY_PLACEMENT, BY_TILE, PLACEMENTS
+from town_envs.games.tiles.town import EVERY_CELL, EVERY_TILE, TILES
+from town_envs.games.town66 import rules
+from town_envs.games.town66.ai import beliefs, mean_field
+from town_envs.games.town66.ai.features_v0 import begin_move
+from town_envs.games.town66.ai.mean_field import BAG, BY_HOLDING, MeanField
+from town_envs.games.town66.rules import DISCARD, EXCHANGE, HAND, RETIRE, SEATS, STILL_IN
+from town_envs.jit import State, compiled
+from town_envs.jit.bits import has, members, size
+from town_envs.jit.stack import copy_of, empty, zeros
+from town_envs.jit.vectors import WIDTH, add, all_of, copy_lanes, larger, load, root, store
+
+LAYOUT = Layout(
+    ("lasting", (SEATS, HAND), "for each seat: the chance of not being stuck by each turn"),
+    ("choice", (SEATS, 2), "the root of its number of placements, in its next two turns"),
+    ("left", (SEATS,), "the tiles that it ends with"),
+    ("beating", (SEATS,), "twice one's reward by rank, and the chance to beat each other seat"),
+)
+AT, COUNT = LAYOUT.starts(), LAYOUT.size
+_ENDINGS = HAND + 1  # stuck in one of the turns, or out with no tiles
+_BY_FEATURE, _BY_SEAT, _BY_ENDING = WIDTH * COUNT, WIDTH * SEATS, WIDTH * SEATS * _ENDINGS
+_A_TILE = 100  # in a standing, where a move of delay counts 1
+
+
+class Seats(NamedTuple):
+    held: np.ndarray  # by seat: its tiles at its next turn
+    lasting: np.ndarray  # by seat: that it has not been stuck
+    endings: np.ndarray  # by seat and ending: its chance
+
+
+@compiled
+def describe(
+    state: State, held: np.ndarray, actions: np.ndarray, rows: np.ndarray, first_column: int
+) -> None:
+    game = MeanField(
+        EVERY_TILE & ~state.placed,
+        EVERY_CELL & ~state.occupied,
+        empty(TILES, np.int64),
+        empty(PLACEMENTS, np.uint8),
+        empty(BY_PLACEMENT, np.float32),
+        empty(BY_PLACEMENT, np.float32),
+        zeros(BY_TILE, np.float32),
+        zeros(BY_HOLDING, np.float32),
+        empty(BY_TILE, np.float32),
+        empty(BY_TILE, np.float32),
+        empty(BY_TILE, np.float32),
+        zeros(BY_TILE, np.float32),
+    )
+    seats = Seats(
+        zeros(_BY_SEAT, np.float32), zeros(_BY_SEAT, np.float32), zeros(_BY_ENDING, np.float32)
+    )
+    count, out = _seat_rivals(state, held, game, seats), zeros(_BY_FEATURE, np.float32)
+    _make_moves(state, actions, game, seats)
+    _take_turns(game, seats, count, rules.bag(state) != 0, out)
+    _rank(state, seats, count, out)
+    copy_lanes(out, rows[: len(actions)], first_column)
+
+
+@compiled
+def _seat_rivals(state: State, held: np.ndarray, game: MeanField, seats: Seats) -> int:
+    """Returns the number of seats."""
+    unseen, count = rules.unseen_by(state, 0), 1
+    for tile in members(unseen):
+        store(game.holding, TILES * BAG + tile, all_of(held[WIDTH * tile + beliefs.BAG]))
+    for rival in range(1, state.num_players):
+        if state.out_order[rival] == STILL_IN:
+            for tile in members(unseen):
+                store(game.holding, TILES * count + tile, all_of(held[WIDTH * tile + rival]))
+            store(seats.held, count, all_of(size(state.hands[rival])))
+            store(seats.lasting, count, all_of(1))
+            count += 1
+    return count
+
+
+@compiled
+def _make_moves(state: State, actions: np.ndarray, game: MeanField, seats: Seats) -> None:
+    """An exchange counts as a whole turn."""
+    draws, sheds = zeros(WIDTH, np.float32), zeros(WIDTH, np.float32)
+    mean_field.list_placements(game, state)
+    for lane, action in enumerate(actions):
+        after = copy_of(state)
+        hand, exchanged = begin_move(after, action), 3 * (EXCHANGE <= action < DISCARD)
+        mean_field.put_town(game, lane, after)
+        for tile in members(state.hands[0] & ~after.placed):
+            holder = 0 if has(hand, tile) else BAG
+            game.holding[WIDTH * (TILES * holder + tile) + lane] = 1
+        sheds[lane] = action < EXCHANGE and rules.bag(state) != 0
+        draws[lane] = sheds[lane] + exchanged
+        seats.held[lane], seats.lasting[lane] = size(hand) + exchanged, action != RETIRE
+    mean_field.begin(game)
+    mean_field.draw_and_shed(game, 0, load(draws, 0), 0.6 * load(sheds, 0), all_of(1))
+
+
+@compiled
+def _take_turns(game: MeanField, seats: Seats, count: int, has_bag: bool, out: np.ndarray) -> None:
+    for turn in range(HAND):
+        for step in range(1, count + 1):
+            seat, most = step % count, 0.0
+            for lane in range(WIDTH):
+                most = max(most, seats.held[WIDTH * seat + lane])
+            if turn < most:
+                held = load(seats.held, seat) - turn
+                plays = load(seats.lasting, seat) * (held > 0)
+                can, choice = mean_field.place(game, seat, larger(held, 1), plays)
+                mean_field.draw_and_shed(game, seat, all_of(has_bag), all_of(has_bag), plays * can)
+                store(seats.endings, _ENDINGS * seat + turn, plays * (1 - can))
+                add(seats.lasting, seat, plays * (can - 1))
+                add(out, AT.left + seat, plays * (1 - can) * held)
+                if turn < 2:
+                    store(out, AT.choice + 2 * seat + turn, root(choice) * (held > 0))
+            store(out, AT.lasting + HAND * seat + turn, 2 * load(seats.lasting, seat))
+    for seat in range(count):
+        store(seats.endings, _ENDINGS * seat + HAND, load(seats.lasting, seat))
+
+
+@compiled
+def _rank(state: State, seats: Seats, count: int, out: np.ndarray) -> None:
+    standings, beaten = empty(_BY_ENDING, np.float32), all_of(0)
+    for seat in range(count):
+        held, delay = load(seats.held, seat), (seat - 1) % count
+        for turn in range(HAND):
+            store(standings, _ENDINGS * seat + turn, SEATS * turn + delay - _A_TILE * (held - turn))
+        store(standings, _ENDINGS * seat + HAND, SEATS * (held - 1) + delay)
+    for ending in range(_ENDINGS):
+        chance, standing = load(seats.endings, ending), load(standings, ending)
+        for other in range(_ENDINGS, _ENDINGS * count):
+            wins = chance * load(seats.endings, other) * (standing > load(standings, other))
+            add(out, AT.beating + other // _ENDINGS, 2 * wins)
+            beaten += wins
+        for rival in range(1, state.num_players):
+            if state.out_order[rival] != STILL_IN:
+                beaten += chance * (standing > -_A_TILE * (size(state.hands[rival]) + 0.5))
+    store(out, AT.beating, 4 * beaten / max(state.num_players - 1, 1) - 2)

@@ -1,0 +1,1 @@
+"""Strategy for TOWN66 solo, which the rules know nothing of."""

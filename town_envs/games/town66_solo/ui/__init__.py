@@ -1,0 +1,1 @@
+"""What people are shown of TOWN66 solo."""

@@ -1,0 +1,1 @@
+"""Strategy for Town Builders, which the rules know nothing of."""

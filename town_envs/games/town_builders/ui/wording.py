@@ -1,0 +1,168 @@
+"""What the table tells a person about Town Builders, and the clicks that make each move."""
+
+from collections.abc import Sequence
+
+from town_envs.core.game import Position
+from town_envs.games.town_builders.options import COLOUR_NAMES, Options
+from town_envs.games.town_builders.rules import REFILL
+from town_envs.games.town_builders.ui import ending
+from town_envs.games.town_builders.ui.cards import TRADES, town_name
+from town_envs.games.town_builders.ui.ending import held_by
+from town_envs.games.town_builders.ui.scoring import points
+from town_envs.pictures.panels import counted, ordinal
+from town_envs.pictures.scenes import Choice, Event, Report, Scoring
+
+TITLE = "Town Builders"
+SUMMARY = "Invest cubes round a ring of towns, with a new character's skill each turn."
+
+_FIRST_CLICKS = {
+    "extend": "Click a town to put a cube from your hand on its extension.",
+    "move": "Click the town whose last cube you want to move.",
+    "swap": "Click one of two neighbouring cubes that you want to swap.",
+    "take": "Click a marked character, to use in your next turn.",
+}
+_SECOND_CLICKS = {
+    "move": "Click the town that the cube goes to.",
+    "swap": "Click the neighbour to swap it with.",
+}
+
+
+def rules(options: Options) -> dict[str, str]:
+    ties = " Colours that are level for the most each pay." * (options.colour_bonus == "all_tied")
+    starts = ", ".join(map(str, options.start_vp[: options.num_players]))
+    finishing = " The round is then played out, so that all seats have had as many turns."
+    return {
+        "The aim": "Have the most points at the end, mainly by having the most cubes in towns "
+        f"that have grown large. The seats start with {starts} points, in order.",
+        "1. Use your skill": "Your character's card says what it does. A skill that can be used "
+        "must be.",
+        "2. Invest": "Put as many cubes from your hand into towns as your character invests. You "
+        "choose the first town. The other cubes follow clockwise, one to a town, passing over "
+        "full towns, unless your skill says otherwise.",
+        "3. Take a character": "Trade your character for one that nobody holds, and move 2 cubes "
+        "from your stock to your hand.",
+        "The end": "The game ends after a turn in which a stock cannot give 2 cubes, or which "
+        f"leaves {options.num_players} towns full.{finishing * (options.last_round == 'finish')}",
+        "Points from towns": "Whoever has the most cubes in a town gets the points of the lowest "
+        "row that holds a cube; the runner-up gets the row above, and so on. Among equals, the "
+        "earlier cube wins. Cubes on the extension count, but fill no row.",
+        "Colour bonus": "Count your cubes in the towns of each colour: your largest count is "
+        f"added to your points.{ties}",
+    }
+
+
+def choice(view: Position, options: Options, move: str) -> Choice:
+    verb, *named = move.split()
+    if verb == "take":
+        return Choice(f"Take the {named[0]}", [(f"character {named[0]}",)])
+    town = _town(view, named[0])
+    if verb == "swap":
+        slots = tuple(f"slot {named[0]} {slot}" for slot in named[1:])
+        return Choice(f"Swap {_pair(view, named)}", [slots, slots[::-1]])
+    clicks = [tuple(f"town {number}" for number in named)]
+    if verb == "move":
+        return Choice(f"Move the last cube of {town} to {_town(view, named[1])}", clicks)
+    return Choice(f"Extend {town}" if verb == "extend" else f"Invest in {town}", clicks)
+
+
+def prompt(view: Position, options: Options, clicked: Sequence[str], moves: Sequence[str]) -> str:
+    verb, seat = moves[0].split()[0], view["to_move"]
+    if verb != "invest":
+        return (_SECOND_CLICKS if clicked else _FIRST_CLICKS)[verb]
+    character, done = held_by(view, options, seat), len(view["invested"])
+    cubes = min(character.invest, view["players"][seat]["hand"] + done)
+    if cubes == 1:
+        return "Click a town to invest a cube in."
+    if character.skill in ("anywhere", "same_town"):
+        return f"Click a marked town for cube {done + 1} of {cubes}."
+    return f"Click a town for the first of {cubes} cubes. The rest follow clockwise, one to a town."
+
+
+def report(before: Position, move: str, after: Position) -> Report:
+    verb, *named = move.split()
+    if verb == "take":
+        return Report(f"took the {named[0]}", [])
+    town = _town(before, named[0])
+    if verb == "extend":
+        return Report(f"put a cube on the extension of {town}", [f"extension {named[0]}"])
+    if verb == "swap":
+        slots = [f"slot {named[0]} {slot}" for slot in named[1:]]
+        return Report(f"swapped {_pair(before, named)}", slots)
+    ring = len(before["towns"])
+    changed = {}
+    for number in ((int(named[0]) + step) % ring for step in range(ring)):
+        was, now = (len(view["towns"][number]["cubes"]) for view in (before, after))
+        if was != now:
+            changed[number] = f"slot {number} {min(was, now)}"
+    if verb == "move":
+        owner = before["towns"][int(named[0])]["cubes"][-1]
+        words = f"moved seat {owner}'s cube from {town} to {_town(before, named[1])}"
+    elif len(changed) == 1:
+        words = f"invested in {town}"
+    else:
+        words = f"invested in towns {', '.join(map(str, changed))}"
+    return Report(words, list(changed.values()))
+
+
+def events(before: Position | None, after: Position, options: Options) -> list[Event]:
+    happened = []
+    if before and (why := ending.reason(before, after, options)):
+        happened.append(Event(None, why))
+    seat = after["to_move"]
+    if seat is None or (before and before["to_move"] == seat):
+        return happened
+    now, character = after["players"][seat], held_by(after, options, seat)
+    if before:
+        was = before["players"][seat]
+    elif any(town["cubes"] for town in after["towns"]):  # A record may begin in mid-game.
+        return happened
+    else:
+        was = {"vp": options.start_vp[seat], "hand": options.start_cubes}
+    if character.skill == "vp" and now["vp"] == was["vp"] + 1:
+        happened.append(Event(seat, f"gained 1 point as the {character.name}"))
+    elif character.skill == "cubes" and 0 <= (taken := now["hand"] - was["hand"]) <= REFILL:
+        words = f"took {counted(taken, 'cube')} from stock as the {character.name}"
+        happened.append(Event(seat, words))
+    return happened
+
+
+def warning(view: Position, options: Options) -> str:
+    return ending.warning(view, options)
+
+
+def _town(view: Position, number: str) -> str:
+    return town_name(int(number), view["towns"][int(number)])
+
+
+def _pair(view: Position, named: Sequence[str]) -> str:
+    first, second = (view["towns"][int(named[0])]["cubes"][int(slot)] for slot in named[1:])
+    cubes = f"two of seat {first}'s" if first == second else f"seat {first}'s and seat {second}'s"
+    return f"{cubes} cubes in {_town(view, named[0])}, slots {named[1]} and {named[2]}"
+
+
+def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
+    scored, players = points(view, options), view["players"]
+    lines = [("From the start and from skills", [str(player["vp"]) for player in players])]
+    for number, town in enumerate(view["towns"]):
+        entries = [
+            f"{paid} ({ordinal(rank)}, {counted(cubes, 'cube')})" if cubes else "0"
+            for cubes, rank, paid in scored.by_town[:, number].tolist()
+        ]
+        lines.append((town_name(number, town).capitalize(), entries))
+    bonuses = [
+        _bonus(bonus, counts)
+        for bonus, counts in zip(scored.bonus, scored.cubes_by_colour.tolist(), strict=True)
+    ]
+    lines += [("Bonus for cubes by colour", bonuses), ("Total", [str(score) for score in scores])]
+    if len(set(scores)) < len(scores):
+        lines.append(("Cubes in hand", [str(player["hand"]) for player in players]))
+    return Scoring(lines, "The most points win. Where they are level, more cubes in hand do.")
+
+
+def _bonus(bonus: int, counts: Sequence[int]) -> str:
+    """Such as `14 (7 × 2: farming 7, industry 7, arts 2)`."""
+    most = max(counts)
+    trades = (TRADES[colour][0].lower() for colour in COLOUR_NAMES)
+    by_trade = ", ".join(f"{trade} {count}" for trade, count in zip(trades, counts, strict=False))
+    product = f"{most} × {bonus // most}: " if bonus > most else ""
+    return f"{bonus} ({product}{by_trade})"

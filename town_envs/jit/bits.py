@@ -1,0 +1,148 @@
+"""Small sets held in the bits of one 64-bit integer: cells, tiles, towns, moves.
+
+The functions with no Python body exist only in compiled code, as a few processor instructions.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl, lower_builtin
+from numba.extending import intrinsic, models, register_model
+
+from town_envs.jit.compiling import compiled
+from town_envs.jit.simd import write_ends
+
+_WORD = ir.IntType(64)
+_ZERO_IS_DEFINED = ir.Constant(ir.IntType(1), 0)
+_SLOW_TO_DEPOSIT = "bdver4", "znver1", "znver2"  # AMD's processors that emulate `pdep`
+
+
+@intrinsic
+def size(_: Any, bits: Any) -> Any:
+    """How many members the set has."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest(_: Any, bits: Any) -> Any:
+    """The lowest member, or 64 for the empty set."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(
+        args[0], _ZERO_IS_DEFINED
+    )
+
+
+@compiled
+def only(member: int) -> int:
+    return 1 << np.int64(member)  # type: ignore[return-value]
+
+
+@compiled
+def has(bits: int, member: int) -> bool:
+    return bits & only(member) != 0
+
+
+@compiled
+def nth(bits: int, index: int) -> int:
+    """The member that has `index` members below it."""
+    return int(lowest(only_nth(bits, index) | only(63)))
+
+
+@intrinsic
+def only_nth(_: Any, bits: Any, index: Any) -> Any:
+    """`only(nth(bits, index))`, in half the time."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _, processor, features = context.codegen().magic_tuple()
+        if "+bmi2" not in features.split(",") or processor in _SLOW_TO_DEPOSIT:
+            return context.get_function(_only_nth_by_halving, signature)(builder, args)
+        kind = ir.FunctionType(_WORD, [_WORD, _WORD])
+        deposit = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64")
+        return builder.call(deposit, [builder.shl(_WORD(1), args[1]), args[0]])
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@compiled
+def _only_nth_by_halving(bits: int, index: int) -> int:
+    """It has no branch to mispredict."""
+    member = 0
+    for step in range(6):
+        width = 32 >> step
+        below = size((bits >> member) & ((1 << width) - 1))
+        is_above = -(index >= below)
+        index -= below & is_above
+        member += width & is_above
+    return only(member)
+
+
+class _Members(types.SimpleIteratorType):
+    def __init__(self) -> None:
+        super().__init__("members", types.int64)
+
+
+@register_model(_Members)
+class _MembersModel(models.StructModel):
+    def __init__(self, manager: Any, iterator: _Members) -> None:
+        super().__init__(manager, iterator, [("left", types.EphemeralPointer(types.int64))])
+
+
+@intrinsic
+def members(_: Any, bits: Any) -> Any:
+    """The members in rising order, for a `for` loop."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        iterator = context.make_helper(builder, signature.return_type)
+        iterator.left = cgutils.alloca_once_value(builder, args[0])
+        return iterator._getvalue()
+
+    return _Members()(types.int64), generate
+
+
+@lower_builtin("iternext", _Members)
+@iternext_impl(RefType.UNTRACKED)
+def _next_member(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
+    iterator = context.make_helper(builder, signature.args[0], args[0])
+    left = builder.load(iterator.left)
+    result.set_valid(builder.icmp_unsigned("!=", left, _WORD(0)))
+    result.yield_(builder.and_(builder.cttz(left, _ZERO_IS_DEFINED), _WORD(63)))
+    builder.store(builder.and_(left, builder.sub(left, _WORD(1))), iterator.left)
+
+
+@compiled
+def write_bits(out: np.ndarray, start: int, bits: int, count: int) -> None:
+    """Write the set as `count` zeros and ones, from `out[start]` on."""
+    if count < 8:
+        for member in range(count):
+            out[start + member] = has(bits, member)
+    elif count <= 16:
+        write_ends(out, start, bits, count, 8, 8)
+    elif count < 32:
+        write_ends(out, start, bits, count, 16, 16)
+    elif count <= 40:
+        write_ends(out, start, bits, count, 32, 8)
+    else:
+        write_ends(out, start, bits, count, 32, 32)
+
+
+@compiled
+def read_bits(values: np.ndarray, start: int, count: int) -> int:
+    """The inverse of `write_bits`."""
+    bits = 0
+    for member in range(count):
+        bits |= (values[np.uint64(start + member)] > 0) << member
+    return bits
+
+
+@intrinsic
+def high_product(_: Any, key: Any, count: Any) -> Any:
+    """The high 64 bits of `key * count`: for a random key, a uniform number below `count`."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(argument, wide) for argument in args))
+        return builder.trunc(builder.lshr(product, wide(64)), args[1].type)
+
+    return types.int64(types.uint64, types.int64), generate

@@ -1,0 +1,62 @@
+"""Copying and hashing whole states, a vector at a time."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_WORD = ir.IntType(64)
+
+
+def _blocks(context: Any, builder: Any, kind: Any, value: Any, words: int) -> list[Any]:
+    """Pointers to vectors that cover so many words of a state or a row. The last may overlap."""
+    is_state = isinstance(kind, types.Record)
+    data = value if is_state else context.make_array(kind)(context, builder, value).data
+    data, width = builder.bitcast(data, _WORD.as_pointer()), min(words, 4)
+    starts = [min(start, words - width) for start in range(0, words, width)]
+    block = ir.VectorType(_WORD, width).as_pointer()
+    return [builder.bitcast(builder.gep(data, [_WORD(start)]), block) for start in starts]
+
+
+@intrinsic
+def copy_state(_: Any, target: Any, source: Any) -> Any:
+    """From a state to the start of a row, or back. Calling `memcpy` would take longer."""
+    words = (source if isinstance(source, types.Record) else target).size // 8
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        targets = _blocks(context, builder, target, args[0], words)
+        for to, at in zip(targets, _blocks(context, builder, source, args[1], words), strict=True):
+            builder.store(builder.load(at, align=8), to, align=8)
+
+    return types.void(target, source), generate
+
+
+@intrinsic(prefer_literal=True)
+def digests(_: Any, row: Any, keys: Any, words: Any) -> Any:
+    """Two sums over keyed words. As in XXH3, one takes only products that vectors are quick at.
+
+    That one alone would miss a change to one half of a word whose other half equals its key.
+    """
+    if not isinstance(words, types.IntegerLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        blocks, salts = (
+            _blocks(context, builder, kind, value, words.literal_value)
+            for kind, value in zip((row, keys), args, strict=False)
+        )
+        vector = blocks[0].type.pointee
+        low_half, half = vector([2**32 - 1] * vector.count), vector([32] * vector.count)
+        products = sums = vector(None)
+        for block, salt in zip(blocks, salts, strict=True):
+            keyed = builder.xor(builder.load(block, align=8), builder.load(salt, align=8))
+            product = builder.mul(builder.and_(keyed, low_half), builder.lshr(keyed, half))
+            products, sums = builder.add(products, product), builder.add(sums, keyed)
+        kind, name = ir.FunctionType(_WORD, [vector]), f"llvm.vector.reduce.add.v{vector.count}i64"
+        total = cgutils.get_or_insert_function(builder.module, kind, name)
+        totals = [builder.call(total, [each]) for each in (products, sums)]
+        return context.make_tuple(builder, signature.return_type, totals)
+
+    return types.UniTuple(types.uint64, 2)(row, keys, words), generate

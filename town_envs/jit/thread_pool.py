@@ -1,0 +1,158 @@
+"""A thread pool that shares one compiled loop over a batch, by work stealing.
+
+Waking a sleeping thread takes about as long as stepping a thousand games. So threads claim small
+chunks of the loop as they arrive, and a helper that has finished spins in compiled code, without
+the GIL, for a fraction of a millisecond in case another job follows. Each thread starts in a region
+of its own, whose games are still in its processor's cache, and then helps in the others. (numba's
+own `parallel=True` uses an OpenMP that does not survive `fork`.)
+"""
+
+import os
+import queue
+import threading
+import weakref
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from town_envs.jit.atomic import atomic_add
+from town_envs.jit.compiling import Kernel, compiled
+
+CHUNK = 64
+_FEWEST_GAMES_PER_THREAD = 128
+_SPINS = 500_000
+
+# A job's counters are a heading, then two for each region, each pair in its own cache line.
+# The next job's leader sets _REPLACED in them.
+_COUNT, _REGIONS, _REGION_LENGTH, _REPLACED, _FAILED = range(5)
+_CLAIMED, _DONE = 16, 17
+_REGION = 16
+
+Job = tuple[
+    np.ndarray, np.ndarray, int
+]  # the counters, the previous job's, and the thread: 0 leads
+
+# The counters of any pool's latest job. A helper that spun on would keep a core from the next pool.
+_latest = [np.zeros(_REGION, np.int64)]
+
+
+@intrinsic
+def _read(_: Any, counters: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        data = context.make_array(counters)(context, builder, args[0]).data
+        return builder.load_atomic(builder.gep(data, [args[1]]), "acquire", 8)
+
+    return types.int64(counters, types.int64), generate
+
+
+@compiled
+def next_chunk(job: Job, finished: range) -> range:
+    """Report a chunk as done (`range(0)` at first) and claim another; an empty one ends the job."""
+    counters, previous, thread = job
+    count, regions, length = counters[_COUNT], counters[_REGIONS], counters[_REGION_LENGTH]
+    region = thread
+    if finished.stop > 0:
+        region = finished.start // length
+        atomic_add(counters, _DONE + _REGION * region, finished.stop - finished.start)
+    elif thread == 0:
+        atomic_add(previous, _REPLACED, 1)
+    for _ in range(regions):
+        claimed = atomic_add(counters, _CLAIMED + _REGION * region, CHUNK)
+        first = length * region + claimed
+        if claimed < length and first < count:
+            return range(first, first + CHUNK if first + CHUNK < count else count)
+        region = region + 1 if region + 1 < regions else 0
+    if thread == 0:
+        done = 0
+        while done < count and not _read(counters, _FAILED):
+            done = 0
+            for region in range(regions):
+                done += _read(counters, _DONE + _REGION * region)
+    else:
+        for _ in range(_SPINS):
+            if _read(counters, _REPLACED):
+                break
+    return range(0)
+
+
+def _help(jobs: "queue.SimpleQueue[Any]", errors: list[BaseException]) -> None:
+    while work := jobs.get():
+        try:
+            work[0](*work[1:])
+        except BaseException as error:
+            errors.append(error)
+            work[1][0][_FAILED] = 1
+        del work  # An idle helper must not keep the last step's arrays alive.
+
+
+def _dismiss(queues: "list[queue.SimpleQueue[Any]]") -> None:
+    for jobs in queues:
+        jobs.put(None)
+
+
+class ThreadPool:
+    """The calling thread and `threads - 1` helpers, which start when first needed.
+
+    It takes one job at a time.
+    """
+
+    def __init__(self, threads: int, count: int) -> None:
+        self._threads, self._count = threads, count
+        self._queues: list[queue.SimpleQueue[Any]] = []
+        self._errors: list[BaseException] = []
+        self._process: int | None = None
+        self._fresh_counters = self._counters_for(count)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ThreadPool, (self._threads, self._count)
+
+    def run(self, kernel: Kernel, *arguments: Any, count: int | None = None) -> None:
+        """Call `kernel(job, *arguments)` on every thread; return when all chunks are done.
+
+        `count` shortens the loop. An error in any thread is raised once all have stopped.
+        """
+        whole = count is None or count == self._count
+        counters = self._fresh_counters.copy() if whole else self._counters_for(count or 0)
+        previous, _latest[0] = _latest[0], counters
+        regions = counters.item(_REGIONS)
+        if regions == 1 or not kernel.overloads:  # type: ignore[attr-defined]
+            kernel((counters, previous, 0), *arguments)
+            return
+        if self._process != os.getpid():
+            self._start_helpers()
+        try:
+            for thread, jobs in enumerate(self._queues[: regions - 1], 1):
+                jobs.put((kernel, (counters, previous, thread), *arguments))
+            kernel((counters, previous, 0), *arguments)
+            if self._errors:
+                raise self._errors[0]
+        except BaseException:
+            self._wait_for_helpers()
+            self._errors.clear()
+            raise
+
+    def close(self) -> None:
+        _dismiss(self._queues)
+        self._process = None
+
+    def _counters_for(self, count: int) -> np.ndarray:
+        regions = max(min(self._threads, count // _FEWEST_GAMES_PER_THREAD), 1)
+        counters = np.zeros(_REGION * (regions + 1), np.int64)
+        counters[:_REPLACED] = count, regions, CHUNK * -(-count // (CHUNK * regions))
+        return counters
+
+    def _start_helpers(self) -> None:
+        self._process = os.getpid()
+        self._queues = [queue.SimpleQueue() for _ in range(self._fresh_counters[_REGIONS] - 1)]
+        weakref.finalize(self, _dismiss, self._queues)
+        for jobs in self._queues:
+            arguments = jobs, self._errors
+            threading.Thread(target=_help, args=arguments, name="town_envs", daemon=True).start()
+
+    def _wait_for_helpers(self) -> None:
+        for jobs in self._queues:
+            idle = threading.Event()
+            jobs.put((idle.set,))
+            idle.wait()

@@ -1,0 +1,121 @@
+"""Agents at the table: whatever kind each is, it is asked in one way, and fails in one way."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from town_envs.agents import BatchedAgent
+from town_envs.agents.user_players import FunctionPlayer, ObjectPlayer
+from town_envs.api.opponents.players import Players
+from town_envs.api.opponents.watching import small_seed
+from town_envs.api.single.base import ONLY_ROW
+from town_envs.core.chance import derive_keys
+from town_envs.core.state import NOBODY
+from town_envs.core.states import States
+
+_log = logging.getLogger(__name__)
+
+
+class AgentFailedError(Exception):
+    """Its message is fit for the page. The cause is not: it may name hidden tiles, or a path."""
+
+
+@dataclass(frozen=True)
+class TableAgent:
+    """An agent from the menu. All that have one label share one `lock`."""
+
+    label: str
+    agent: BatchedAgent
+    lock: threading.Lock
+
+    @property
+    def is_users_code(self) -> bool:
+        is_ours = type(self.agent).__module__.startswith("town_envs.")
+        return not is_ours or isinstance(self.agent, FunctionPlayer | ObjectPlayer)
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[BatchedAgent]:
+        """Requests run in threads, which a user's function or object need not be ready for."""
+        try:
+            with self.lock if self.is_users_code else contextlib.nullcontext():
+                yield self.agent
+        except (Exception, SystemExit):
+            _log.exception("%r failed:", self.label)
+            raise AgentFailedError(f"{self.label} failed, and the terminal says why") from None
+
+
+class SeatedAgent:
+    """An agent in some seats of one game, which it follows on a copy, so that it holds nobody up.
+
+    Each call is given all the game's actions so far. A player with a memory lives through them
+    as it would in a game of its own: it is told each, and asked once at each of its turns.
+    """
+
+    def __init__(
+        self, table_agent: TableAgent, start: States, seats: Collection[int], key: np.uint64
+    ) -> None:
+        self.table_agent = table_agent
+        self._start, self._seats, self._key = start, list(seats), key
+        self._lock = threading.Lock()
+        self._players: Players | None = None
+        self._heard = 0
+        self._favourites: list[int] = []
+
+    def favourites(self, actions: Sequence[int]) -> list[int]:
+        """The best action next, followed by the others in order if the agent can rank them."""
+        with self._after(actions) as players:
+            return self._decide(players)
+
+    def hear(self, actions: Sequence[int]) -> None:
+        with self._after(actions):
+            pass
+
+    @contextlib.contextmanager
+    def _after(self, actions: Sequence[int]) -> Iterator[Players]:
+        with self._lock, self.table_agent.working():
+            # An agent that fails may be left in any state, so it begins again when next asked.
+            players, self._players = self._players, None
+            if players is None or len(actions) < self._heard:
+                players = self._begin()
+            for action in actions[self._heard :]:
+                if players.remember and players.states.to_move[0] in self._seats:
+                    self._decide(players)
+                players.play(ONLY_ROW, np.array([action]))
+                self._heard, self._favourites = self._heard + 1, []
+            yield players
+            self._players = players
+
+    def _begin(self) -> Players:
+        self._heard, self._favourites = 0, []
+        self.table_agent.agent.reset(small_seed(self._key, self._seats[0] + 1))
+        players = Players(self._start.copies(ONLY_ROW), [self.table_agent.agent])
+        players.seated[:] = NOBODY
+        players.seated[0, self._seats] = 0
+        players.begin(ONLY_ROW, np.array([self._key]))
+        return players
+
+    def _decide(self, players: Players) -> list[int]:
+        if not self._favourites:
+            keys = derive_keys(self._key, np.array([self._heard]))
+            self._favourites = (
+                players.choose(ONLY_ROW, keys).tolist()
+                if players.remember
+                else _ranked(self.table_agent.agent, players.states, keys)
+            )
+        return self._favourites
+
+
+def _ranked(agent: BatchedAgent, states: States, keys: np.ndarray) -> list[int]:
+    seen = states.copies(ONLY_ROW)
+    seen.resample(ONLY_ROW, derive_keys(keys, np.array([1 << 62])))
+    try:
+        ratings = agent.rate(seen, ONLY_ROW, keys)[0]
+    except NotImplementedError:
+        actions = seen.checked_actions(ONLY_ROW, agent.choose(seen, ONLY_ROW, keys))
+        seen.require_legal(ONLY_ROW, actions)
+        return [int(actions[0])]
+    return sorted(seen.legal_actions(0), key=lambda action: -ratings[action])

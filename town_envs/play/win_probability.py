@@ -1,0 +1,100 @@
+"""What a position is worth to a seat, and what a move costs it, on what that seat can see."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from town_envs.agents import make_agent
+from town_envs.agents.user_players import ObjectPlayer
+from town_envs.api.opponents.players import has_memory
+from town_envs.core.chance import derive_keys, seed_key
+from town_envs.core.measures import win_shares
+from town_envs.core.states import States
+from town_envs.play.agents import TableAgent
+
+# Where nothing is hidden, playouts would all be alike but for this share of random moves.
+SLIPS = 0.1
+# The longest that a player may take over a batch of so many decisions, and still play games out.
+_SECONDS_FOR = {1: 0.003, 128: 0.01}
+
+
+class Cost(NamedTuple):
+    """With the half-width of its 95% interval."""
+
+    mean: float
+    margin: float
+
+
+def is_quick(table_agent: TableAgent, game: States) -> bool:
+    """Whether an agent can make the many thousands of moves that playouts take."""
+    candidate = table_agent.agent
+    if candidate.searches or has_memory(candidate) or isinstance(candidate, ObjectPlayer):
+        return False
+    if not table_agent.is_users_code:
+        return True
+
+    def seconds(count: int) -> float:
+        worlds, rows = _worlds(game, [int(game.to_move[0])], count, "trial"), np.arange(count)
+        with table_agent.working() as agent:
+            started = time.perf_counter()
+            agent.choose(worlds, rows, _keys(count, "trial"))
+            return time.perf_counter() - started
+
+    return all(any(seconds(n) < limit for _ in range(3)) for n, limit in _SECONDS_FOR.items())
+
+
+def values(game: States, player: TableAgent, count: int) -> list[float]:
+    """Each seat's share of the win, or alone its score, in `count` playouts from its own view."""
+    seats = np.arange(game.ruleset.num_players)
+    viewers = seats if _hides_things(game) else seats[:1]
+    worlds = _worlds(game, viewers.tolist(), count, "prospects")
+    worth = _played_out(worlds, player, count, "prospects").mean(axis=1)
+    own: list[float] = worth[seats % len(viewers), seats].tolist()
+    return own
+
+
+def cost(
+    game: States, played: int, better: int, player: TableAgent, count: int, purpose: str
+) -> Cost:
+    """What the seat to move gives up by `played`. Both moves meet the same luck."""
+    seat = int(game.to_move[0])
+    worlds = _worlds(game, [seat, seat], count, purpose)
+    worlds.play(np.arange(2 * count), np.repeat([played, better], count))
+    after_played, after_better = _played_out(worlds, player, count, purpose)[..., seat]
+    losses = after_better - after_played
+    return Cost(float(losses.mean()), float(1.96 * losses.std(ddof=1) / np.sqrt(count)))
+
+
+def _hides_things(game: States) -> bool:
+    return bool(game.game.observation.HIDDEN.size)
+
+
+def _keys(count: int, purpose: str) -> np.ndarray:
+    return derive_keys(seed_key(0, purpose), np.arange(count))
+
+
+def _worlds(game: States, viewers: Sequence[int], count: int, purpose: str) -> States:
+    """For each viewer, `count` determinizations of the game."""
+    rows = np.arange(len(viewers) * count)
+    worlds = game.copies(np.zeros_like(rows))
+    keys = np.tile(_keys(count, f"{purpose}: worlds"), len(viewers))
+    worlds.resample(rows, keys, np.repeat(viewers, count))
+    return worlds
+
+
+def _played_out(worlds: States, player: TableAgent, count: int, purpose: str) -> np.ndarray:
+    """`[viewers, count, seats]`: what each game was worth in the end."""
+    keys = np.tile(_keys(count, f"{purpose}: moves"), len(worlds) // count)
+    slips, slipper = 0 if _hides_things(worlds) else SLIPS, make_agent("random")
+    while len(rows := worlds.unfinished()):
+        keys, choosing, slipping = derive_keys(keys, np.arange(3)[:, None])
+        with player.working() as agent:
+            actions = np.array(agent.choose(worlds, rows, choosing[rows]))
+        if (slipped := slipping[rows] < slips * 2.0**64).any():
+            actions[slipped] = slipper.choose(worlds, rows[slipped], choosing[rows[slipped]])
+        worlds.play(rows, actions)
+    results = worlds.results(np.arange(len(worlds)))
+    worth = results.scores if worlds.game.is_solo else win_shares(results.ranks)
+    return worth.reshape(-1, count, worlds.ruleset.num_players)

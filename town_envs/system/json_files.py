@@ -1,0 +1,52 @@
+"""The one reader of the JSON that we store: records, checkpoints, entries and grids."""
+
+import json
+from typing import Any, BinaryIO, TypeVar
+
+from town_envs.checks import InputError, shown
+
+Model = TypeVar("Model")
+
+
+class NewerFormatError(InputError):
+    """Whole, but written by a later version."""
+
+
+def read_json(
+    file: BinaryIO, what: str, most_bytes: int, format_key: str, newest: int
+) -> dict[str, Any]:
+    """An object whose `format_key` is one that we read. `what` is like "a record"."""
+    if len(content := file.read(most_bytes + 1)) > most_bytes:
+        raise InputError(f"too large: {what} may have at most {most_bytes:,} bytes")
+    try:
+        fields = json.loads(content, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"damaged or cut short, and not JSON ({error})") from None
+    version = fields.get(format_key) if isinstance(fields, dict) else None
+    if type(version) is not int or version < 1:
+        raise InputError(f"not {what}: its {format_key} is {shown(version)}")
+    if version > newest:
+        raise NewerFormatError(
+            f"format {shown(version)} is newer than this town-envs reads ({newest}): upgrade it"
+        )
+    return dict(fields)
+
+
+def validated(model: type[Model], fields: dict[str, Any]) -> Model:
+    """By a pydantic model."""
+    from pydantic import TypeAdapter, ValidationError  # It is slow to import.
+
+    try:
+        return TypeAdapter(model).validate_python(fields)
+    except ValidationError as error:
+        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
+        raise InputError("; ".join(faults[:5])) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise InputError(f"the key {shown(key)} is repeated")
+        fields[key] = value
+    return fields

@@ -1,0 +1,54 @@
+"""Refusing work that would not fit in memory, before any of it is allocated."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+
+from town_envs.checks import InputError
+
+_ALWAYS_FITS = 100_000_000
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# Each limit on a process, and the field of psutil's `memory_info` that counts toward it.
+_PROCESS_LIMITS = {"RLIMIT_AS": "vms", "RLIMIT_DATA": "data"}
+
+
+class BatchTooLargeError(MemoryError, InputError):
+    """More was asked for than the memory of this machine or process holds."""
+
+
+def require_memory(needed_bytes: int, what: str) -> None:
+    """Raise unless there is room. `what` is the plural subject of "... need 3.0 GB of memory"."""
+    if needed_bytes > _ALWAYS_FITS and needed_bytes > (available := _available()):
+        raise BatchTooLargeError(
+            f"{what} need {figure(Decimal(int(needed_bytes)) / 10**9, '.1f')} GB of memory, "
+            f"and {available / 1e9:,.1f} GB is available"
+        )
+
+
+def figure(number: Decimal, precision: str) -> str:
+    return format(number, f",{precision}" if number < 10**15 else ".1e")
+
+
+def _available() -> int:
+    import psutil  # Only large batches pay for this import.
+
+    room = [psutil.virtual_memory().available, *_cgroup_limits()]
+    process = psutil.Process()
+    for name, used in _PROCESS_LIMITS.items():
+        if hasattr(psutil, name):  # Linux and FreeBSD enforce these.
+            limit, _ = process.rlimit(getattr(psutil, name))
+            if limit != psutil.RLIM_INFINITY:
+                room.append(max(limit - getattr(process.memory_info(), used), 0))
+    return int(min(room))
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Of our control group and each above it. psutil and Dask read at most the topmost."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []:
+        _, controller, group = line.split(":", 2)
+        name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)
+        own = Path(group.lstrip("/"))
+        for level in (own, *own.parents) if name else ():
+            path = _CGROUPS / controller / level / str(name)
+            if path.exists() and (text := path.read_text().strip()).isdigit():
+                yield int(text)

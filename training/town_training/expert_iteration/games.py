@@ -1,0 +1,89 @@
+"""Games of self-play with search, and each move's targets: its weights, and TD(λ) returns."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from town_envs.agents.search.agents import ExpertAgent
+from town_envs.core.chance import derive_keys
+from town_envs.core.game import Ruleset
+from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.states import States
+
+MOST_WEIGHTS = 8
+
+
+class Games(NamedTuple):
+    """A game is its table, its deal and its actions, so a stored one outlives any state layout."""
+
+    tables: np.ndarray  # [games]: an index into the run's tables
+    deals: np.ndarray  # [games]: the key of its chance
+    lengths: np.ndarray  # [games]
+    actions: np.ndarray  # [moves], game by game
+    favourites: np.ndarray  # [moves, MOST_WEIGHTS]: the actions that the search weighed most,
+    weights: np.ndarray  # and their weights
+    values: np.ndarray  # [moves, MOST_SEATS]: the rewards to come, from the mover's seat on
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def last(self, count: int) -> "Games":
+        first_move = self.lengths[:-count].sum()
+        return Games(
+            *(part[-count:] for part in self[:3]), *(part[first_move:] for part in self[3:])
+        )
+
+    def positions(self, tables: Sequence[Ruleset]) -> States:
+        """The position before each move, under the largest table's rules."""
+        states, rows = States(tables[-1], len(self.deals)), np.arange(len(self.deals))
+        sizes = np.array([table.num_players for table in tables])
+        states.records["num_players"] = sizes[self.tables]
+        states.deal(rows, self.deals)
+        positions, firsts = (
+            States(tables[-1], len(self.actions)),
+            self.lengths.cumsum() - self.lengths,
+        )
+        for turn in range(self.lengths.max(initial=0)):
+            rows = rows[self.lengths[rows] > turn]
+            positions.records[firsts[rows] + turn] = states.records[rows]
+            states.play(rows, self.actions[firsts[rows] + turn])
+        return positions
+
+
+def play_game(
+    expert: ExpertAgent, tables: Sequence[Ruleset], td_lambda: float, key: np.uint64
+) -> Games:
+    """It depends on its arguments alone, so any thread or machine plays it alike."""
+    which, deal, decisions = derive_keys(key, np.arange(3))
+    table, row = int(which) % len(tables), np.arange(1)
+    states, seats = States(tables[table], 1), tables[table].num_players
+    states.deal(row, np.array([deal]))
+    actions: list[int] = []
+    weights, movers, rewards, guesses = [], [], [], []
+    while len(states.unfinished()):
+        chosen, weighed = expert.weigh(states, row, derive_keys(decisions, row + len(actions)))
+        actions.append(chosen[0])
+        weights.append(weighed[0])
+        movers.append(int(states.to_move[0]))
+        guesses.append(expert.prior.assess(states, row)[1][0])
+        rewards.append(states.play(row, chosen)[0])
+
+    values, ahead = np.zeros((len(actions), MOST_SEATS), np.float32), np.zeros(seats)
+    for turn in reversed(range(len(actions))):
+        target = rewards[turn] + ahead
+        values[turn, :seats] = np.roll(target, -movers[turn])
+        ahead = td_lambda * target + (1 - td_lambda) * guesses[turn]
+    padded = np.pad(weights, ((0, 0), (0, MOST_WEIGHTS)))
+    favourites = np.argsort(-padded, axis=1, kind="stable")[:, :MOST_WEIGHTS]
+    kept = np.take_along_axis(padded, favourites, axis=1)
+    return Games(
+        np.array([table]),
+        np.array([deal]),
+        np.array([len(actions)]),
+        np.array(actions, np.int16),
+        np.where(kept > 0, favourites, favourites[:, :1]).astype(np.int16),
+        kept / kept.sum(axis=1, keepdims=True),
+        values,
+    )

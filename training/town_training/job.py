@@ -1,0 +1,70 @@
+"""A job: a settled config with everything that it names."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from town_envs.agents import BatchedAgent, make_agent
+from town_envs.agents.registry import checkpoint_named
+from town_envs.network.checkpoints import (
+    Checkpoint,
+    TrainedOn,
+)
+from town_envs.network.layers import Arrays
+from town_envs.network.trained import check_can_play
+from town_envs.system.hardware import cores
+from town_training.configs.settings import PAST, SELF, Config
+from town_training.policies.kinds import Policy, PolicySpec, load_policy
+from town_training.policies.state_dicts import (
+    as_arrays,
+)
+
+
+class Job(NamedTuple):
+    """A run's config with all that it names, so that it can travel to another machine."""
+
+    config: Config
+    spec: PolicySpec
+    start: Arrays | None
+    players: dict[str, BatchedAgent]
+    settings: dict[str, dict[str, Any]]  # of those players and of `start_from`, by name
+    labels: Mapping[str, str]  # what the log calls the players that it is evaluated against
+    cores: int = 0  # its share, where runs share a machine
+
+    @classmethod
+    def of(
+        cls,
+        config: Config,
+        own_class: type[Policy] | None = None,
+        resumed: Checkpoint | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> "Job":
+        """Raises for whatever is missing or does not fit."""
+        start, ruleset, origin = None, config.tables[0], resumed
+        settings = dict(resumed.description.players) if resumed else {}
+        if config.start_from is not None:
+            origin = resumed or checkpoint_named(config.start_from, ruleset.game)
+            policy = None if own_class else origin.description.policy
+            config = config.settled(policy)
+            trained_on = origin.trained_on._replace(player_counts=())
+            check_can_play(str(config.start_from), config.policy.kind, trained_on, ruleset)
+            start = as_arrays(load_policy(origin, own_class).state_dict())
+            if not resumed:
+                settings["start_from"] = {"weights_sha256": origin.checksum()}
+        else:
+            config = config.settled()
+        trained_on = origin.trained_on if origin else TrainedOn.all_of(ruleset)
+        spec = PolicySpec(config.policy, trained_on, own_class, config.optimizer).under(ruleset)
+        spec.arguments()
+        opponents = config.self_play.opponents if config.algorithm == "ppo" else {}
+        names = [name for name, weight in opponents.items() if weight] + config.evaluation.against
+        players = {} if ruleset.game.is_solo else dict.fromkeys(names)
+        agents = {name: make_agent(name) for name in players if name not in (SELF, PAST)}
+        for name, agent in agents.items():
+            for table in config.tables:
+                agent.check(table)
+            settings[name] = agent.settings(ruleset)
+        return cls(config, spec, start, agents, settings, labels or {})
+
+    @property
+    def threads(self) -> int:
+        return self.config.threads or self.cores or cores()

@@ -1,0 +1,182 @@
+"""The `moves` network in torch, as a Stable-Baselines3 policy. `network/scorer.py` explains it."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from sb3_contrib.common.maskable.distributions import MaskableDistribution
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor, nn
+
+from town_envs.agents.networks import NetworkAgent
+from town_envs.api.spaces import vector_space
+from town_envs.checks import InputError
+from town_envs.core.game import Ruleset
+from town_envs.games import find_game
+from town_envs.network.checkpoints import TrainedOn
+from town_envs.network.features import describe_views, features_of, restored
+from town_envs.network.policy_settings import PolicySettings
+from town_envs.network.running import UNLISTED
+from town_envs.network.scorer import LOGIT, SOLO_VALUE_SCALE, VALUE, head_count
+from town_envs.network.trained import Trained
+from town_training.policies.state_dicts import as_arrays
+
+_MASKED = -1e8
+
+
+class MoveScorer(nn.Module):
+    def __init__(self, width: int, layers: list[int], heads: int) -> None:
+        super().__init__()
+        self.position = nn.Linear(width, layers[0])
+        self.difference = nn.Linear(width, layers[0], bias=False)
+        self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in itertools.pairwise(layers))
+        self.heads = nn.Linear(layers[-1], heads)
+        with torch.no_grad():
+            self.heads.weight *= 0.1
+            self.heads.bias[VALUE + 1 :] = 0
+
+    def forward(self, owners: Tensor, differences: Tensor, means: Tensor) -> Tensor:
+        shared = self.position(means).index_select(0, owners)
+        units = shared.addmm_(differences, self.difference.weight.T).relu_()
+        for layer in self.hidden:
+            units = layer(units).relu_()
+        scores: Tensor = self.heads(units)
+        return scores
+
+
+class MovePolicy(MaskableActorCriticPolicy):
+    """Sees only observations and masks; the game's own compiled rules say where each move leads."""
+
+    __module__ = "town_training"  # Saved models name it.
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        lr_schedule: Schedule,
+        ruleset: dict[str, Any] | Ruleset,
+        features: int = 0,
+        rival_values: bool = False,
+        **settings: Any,
+    ) -> None:
+        """`ruleset` is from `plain_ruleset`. Older zips have the object, or a shorter space."""
+        if isinstance(ruleset, dict):
+            ruleset = find_game(ruleset["game"]).ruleset(**ruleset["options"])
+        self.ruleset, self.features, self.rival_values = ruleset, features, rival_values
+        if observation_space.shape != (ruleset.layout.size,):
+            observation_space = vector_space(ruleset.layout)
+        super().__init__(observation_space, action_space, lr_schedule, **settings)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        width = features_of(self.ruleset.game, self.features).LAYOUT.size
+        self.scorer = MoveScorer(
+            width, self.policy_settings.net_arch, head_count(self.rival_values)
+        )
+        settings: dict[str, Any] = {"lr": lr_schedule(1), **self.optimizer_kwargs}
+        self.optimizer = self.optimizer_class(self.parameters(), **settings)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        own = {"features": self.features, "rival_values": self.rival_values}
+        return (
+            super()._get_constructor_parameters() | own | {"ruleset": plain_ruleset(self.ruleset)}
+        )
+
+    @property
+    def policy_settings(self) -> PolicySettings:
+        layers = self.net_arch if isinstance(self.net_arch, list) else self.net_arch["pi"]
+        return PolicySettings(
+            net_arch=layers, features=self.features, rival_values=self.rival_values
+        )
+
+    def as_agent(self, name: str, *, sample: bool = False) -> NetworkAgent:
+        """A compiled player with the weights as they are now."""
+        trained = Trained.of(
+            as_arrays(self.state_dict()), self.policy_settings, TrainedOn.all_of(self.ruleset)
+        )
+        return NetworkAgent(name, trained, sample=sample)
+
+    def assess(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:
+        """Log-probabilities `[n, actions]`, and the value heads' means, the mover's first."""
+        seen, ruleset = observations.detach().cpu().numpy(), self.ruleset
+        views, counts = restored(ruleset, seen)
+        count, width = len(seen), ruleset.action_count
+        if masks is not None:
+            masks = torch.as_tensor(masks, device=self.device).reshape(count, width) != 0
+        self._require_our_rules(seen, views, masks)
+        moves = describe_views(ruleset.game, self.features, views, counts)
+        owners, actions, *features = (torch.as_tensor(part, device=self.device) for part in moves)
+        heads, places = self.scorer(owners, *features), owners * width + actions
+        logits = heads.new_full((count * width,), UNLISTED)
+        logits = logits.index_copy_(0, places, heads[:, LOGIT]).view(count, width)
+        log_probabilities = (logits if masks is None else logits.where(masks, _MASKED)).log_softmax(
+            1
+        )
+        weights = log_probabilities.detach().view(-1).index_select(0, places).exp()
+        values = heads.new_zeros(count, heads.shape[1] - VALUE)
+        values.index_add_(0, owners, weights[:, None] * heads[:, VALUE:])
+        return log_probabilities, (SOLO_VALUE_SCALE if ruleset.game.is_solo else 1) * values
+
+    def _require_our_rules(self, seen: np.ndarray, views: np.ndarray, masks: Tensor | None) -> None:
+        if seen.dtype != np.uint8 and not 0 <= seen.min(initial=0) <= seen.max(initial=0) <= 1:
+            raise InputError(
+                "the moves policy reads observations as the game gives them, from 0 to 1, and "
+                "these are not: leave out NormalizeObservation, VecNormalize and the like"
+            )
+        if masks is None:
+            return
+        words = np.ascontiguousarray(views["moves"], "<i8").view(np.uint8)
+        legal = np.unpackbits(words, axis=1, count=masks.shape[1], bitorder="little")
+        allowed = masks.cpu().numpy()
+        # A mask that allows everything is Stable-Baselines3's way to give none.
+        if ((allowed > legal).any(axis=1) & ~allowed.all(axis=1)).any():
+            raise InputError(
+                "the action mask allows a move that is illegal under the options that this model "
+                f"was loaded for, {self.ruleset.option_values()}: if the game has others, pass "
+                "its environment to load_model"
+            )
+
+    def forward(
+        self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        log_probabilities, values = self.assess(obs, action_masks)
+        if deterministic:
+            actions = log_probabilities.argmax(1)
+        else:
+            actions = sampled(log_probabilities, torch.rand(len(obs), device=self.device))
+        return actions, values[:, :1], log_probabilities.gather(1, actions[:, None])[:, 0]
+
+    def evaluate_actions(
+        self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        log_probabilities, values = self.assess(obs, action_masks)
+        entropy = -(_probabilities(log_probabilities) * log_probabilities).sum(1)
+        return values[:, :1], log_probabilities.gather(1, actions[:, None])[:, 0], entropy
+
+    def get_distribution(
+        self, obs: Any, action_masks: np.ndarray | None = None
+    ) -> MaskableDistribution:
+        distribution = self.action_dist.proba_distribution(self.assess(obs, action_masks)[0])
+        distribution.apply_masking(action_masks)
+        return distribution
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self.assess(obs)[1][:, :1]
+
+
+def _probabilities(log_probabilities: Tensor) -> Tensor:
+    # Far quicker than exp(), which takes a slow path for the masked moves' huge negatives.
+    return log_probabilities.softmax(1)
+
+
+def sampled(log_probabilities: Tensor, chances: Tensor) -> Tensor:
+    """The actions that uniform numbers in [0, 1) stand for. Rounding never picks a masked one."""
+    totals = _probabilities(log_probabilities).cumsum(1)
+    targets = (1 - chances[:, None]).clamp_min(1e-7) * totals[:, -1:]
+    return torch.searchsorted(totals, targets)[:, 0]
+
+
+def plain_ruleset(ruleset: Ruleset) -> dict[str, Any]:
+    return {"game": ruleset.game.id, "options": ruleset.option_values()}

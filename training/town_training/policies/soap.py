@@ -1,0 +1,90 @@
+"""SOAP (Vyas and others, 2024): Adam, in the eigenbasis of each weight matrix's gradients.
+
+Move features are strongly correlated, and Adam, which scales each weight alone, is slow to learn
+from their differences. The whole state is tensors, so that a checkpoint can hold it.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_ONE_MINUS_BETA1, _ONE_MINUS_BETA2 = 0.1, 0.01
+_WEIGHT_DECAY, _EPSILON, _NEGLIGIBLE = 0.01, 1e-7, 1e-18
+_PRECONDITION_EVERY = 20  # steps, and at each of the first so many
+_LONGEST_SIDE = 1024  # A longer one would take seconds to decompose, and keeps its own basis.
+_SIDES = "rows", "columns"
+
+State = dict[str, Tensor]
+
+
+class Soap(torch.optim.Optimizer):
+    __module__ = "town_training"  # Saved models name it.
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
+        super().__init__(parameters, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], float] | None = None) -> Any:
+        with torch.enable_grad():
+            loss = closure() if closure else None
+        for group in self.param_groups:
+            for weights in group["params"]:
+                if weights.grad is not None:
+                    direction = _direction(self.state[weights], _as_matrix(weights.grad))
+                    weights.mul_(1 - group["lr"] * _WEIGHT_DECAY)
+                    weights.sub_(direction.reshape(weights.shape), alpha=group["lr"])
+        return loss
+
+
+def blank_state(weights: Tensor) -> State:
+    """`square` is kept in the bases, and `mean` outside them."""
+    matrix = _as_matrix(weights)
+    state = {name: matrix.new_zeros(matrix.shape) for name in ("mean", "square")}
+    for side, length in zip(_SIDES, matrix.shape, strict=True):
+        if 1 < length <= _LONGEST_SIDE:
+            state[f"{side}_products"] = matrix.new_zeros(length, length)
+            state[f"{side}_basis"] = torch.eye(length).to(matrix)
+    return state | {"step": torch.zeros(())}
+
+
+def _as_matrix(tensor: Tensor) -> Tensor:
+    return tensor.reshape(len(tensor) if tensor.ndim else 1, -1).contiguous()
+
+
+def _direction(state: State, grads: Tensor) -> Tensor:
+    if not state:
+        state.update(blank_state(grads))
+    steps = int(state["step"].add_(1))
+    for side, lines in zip(_SIDES, (grads, grads.T), strict=True):
+        if f"{side}_products" in state:
+            state[f"{side}_products"].addmm_(lines, lines.T, beta=1 - _ONE_MINUS_BETA2)
+    if steps < _PRECONDITION_EVERY or steps % _PRECONDITION_EVERY == 0:
+        _update_eigenbases(state)
+        # A dead unit's state would fade into denormal numbers, which are very slow.
+        state.update({name: tensor.hardshrink(_NEGLIGIBLE) for name, tensor in state.items()})
+    rows, columns = (state.get(f"{side}_basis") for side in _SIDES)
+    state["mean"].lerp_(grads, _ONE_MINUS_BETA1)
+    state["square"].lerp_(_in_bases(grads, rows, columns).square(), _ONE_MINUS_BETA2)
+    mean = _in_bases(state["mean"], rows, columns) / (1 - (1 - _ONE_MINUS_BETA1) ** steps)
+    spread = (state["square"] / (1 - (1 - _ONE_MINUS_BETA2) ** steps)).sqrt_()
+    back = (None if basis is None else basis.T for basis in (rows, columns))
+    return _in_bases(mean / (spread + _EPSILON), *back)
+
+
+def _in_bases(matrix: Tensor, rows: Tensor | None, columns: Tensor | None) -> Tensor:
+    matrix = matrix if rows is None else rows.T @ matrix
+    return matrix if columns is None else matrix @ columns
+
+
+def _update_eigenbases(state: State) -> None:
+    """A new direction inherits the old ones' squares by how far it lies along each."""
+    overlaps: dict[str, Tensor] = {}
+    for side in _SIDES:
+        if (old := state.get(f"{side}_basis")) is not None:
+            # Gradients that have overflowed are reported later, by the weights that they spoil.
+            products = state[f"{side}_products"].cpu().double().nan_to_num(0, 0, 0)
+            new = torch.linalg.eigh(products).eigenvectors.to(old).contiguous()
+            overlaps[side], state[f"{side}_basis"] = (old.T @ new).square(), new
+    state["square"] = _in_bases(state["square"], *map(overlaps.get, _SIDES))

@@ -1,0 +1,1 @@
+"""PPO in self-play (Schulman and others, 2017)."""

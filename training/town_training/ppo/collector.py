@@ -1,0 +1,127 @@
+"""The buffers, threads and opponents around the compiled loop that plays rollouts."""
+
+import functools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from town_envs.agents import BatchedAgent, GreedyAgent, RandomAgent
+from town_envs.agents.networks import NetworkAgent
+from town_envs.core.game import Ruleset
+from town_envs.core.states import blank_state
+from town_envs.network import scorer
+from town_envs.network.features import features_of
+from town_envs.network.layers import OUTPUTS, Network, Work
+from town_envs.network.policy_settings import MOVES
+from town_training.ppo import rollouts
+from town_training.ppo.league import cumulative_shares
+from town_training.ppo.rollouts import MOST_OPPONENTS, SAMPLE, Opponents, Rollout
+
+ROWS_A_SAMPLE = 8  # at first; the buffers grow as they need to
+_SPARE_SAMPLES = 256  # for each thread's last game
+_SIMPLE: dict[type, int] = {RandomAgent: rollouts.RANDOM, GreedyAgent: rollouts.GREEDY}
+
+
+def can_collect(ruleset: Ruleset, features: int, others: Sequence[BatchedAgent]) -> bool:
+    """Whether the compiled loop can move for these opponents, besides `self` and `past`."""
+    networks = [agent for agent in others if type(agent) not in _SIMPLE]
+    if len(others) > MOST_OPPONENTS - 2 or any(
+        type(agent) is not NetworkAgent for agent in networks
+    ):
+        return False
+    all_settings = [agent.trained(ruleset.game).policy_settings for agent in networks]  # type: ignore[attr-defined]
+    versions = {features, *(policy_settings.features for policy_settings in all_settings)}
+    return (
+        all(policy_settings.kind == MOVES for policy_settings in all_settings)
+        and len(versions) <= 2
+    )
+
+
+class Collector:
+    def __init__(self, tables: Sequence[Ruleset], features: int, size: int, threads: int) -> None:
+        self._ruleset, self._features, self._size = tables[-1], features, size
+        self._threads, self._helpers = threads, ThreadPoolExecutor(threads, "town_training")
+        self._tables = np.concatenate([blank_state(table) for table in tables], dtype=self._dtype)
+        self._works: list[tuple[Work, Work]] = []
+        capacity = size + _SPARE_SAMPLES * threads
+        self._allocate(capacity, ROWS_A_SAMPLE * capacity)
+
+    @property
+    def _dtype(self) -> np.dtype:
+        return self._ruleset.game.rules.STATE
+
+    def collect(
+        self,
+        learner: Network,
+        opponents: Sequence[tuple[BatchedAgent | None, float]],
+        key: np.uint64,
+    ) -> np.ndarray:
+        """Fill `rollout`, and return the indices of its samples in the order of games and moves.
+
+        `opponents` have weights, and None stands for the learner.
+        """
+        game = self._ruleset.game
+        seated, other_features = self._seated(learner, opponents)
+        features = features_of(game, self._features)
+        collect = rollouts.collect(game, features, features_of(game, other_features))
+        while True:
+            counters = self.rollout.counters
+            counters[:] = 0
+            play = functools.partial(collect, self._tables, key, self._size, seated, self.rollout)
+            helping = self._helpers.map(play, self._works[1:])
+            play(self._works[0])
+            list(helping)
+            if not counters[rollouts.OVERFLOWED]:
+                break
+            used, held = counters[[rollouts.SAMPLES, rollouts.ROWS]], len(self.rollout.samples)
+            samples = held * 3 // 2 if used[0] > held else held
+            self._allocate(
+                samples, max(int(1.25 * samples * used[1] / used[0]), len(self.rollout.rows))
+            )
+        games = self.rollout.samples["game"][: counters[rollouts.SAMPLES]]
+        order = np.argsort(games, kind="stable")
+        return order[games[order] <= games[order[self._size - 1]]]
+
+    def _allocate(self, samples: int, rows: int) -> None:
+        width = features_of(self._ruleset.game, self._features).LAYOUT.size
+        self.rollout = Rollout(
+            np.zeros(samples, SAMPLE),
+            np.zeros(samples, self._dtype),
+            np.zeros((rows, width), np.float32),
+            np.zeros(6, np.int64),
+        )
+
+    def _seated(
+        self, learner: Network, opponents: Sequence[tuple[BatchedAgent | None, float]]
+    ) -> tuple[Opponents, int]:
+        networks, kinds, other_features = [learner], [rollouts.LEARNER], self._features
+        for agent, _ in opponents:
+            network, kind = learner, _SIMPLE.get(type(agent), rollouts.LEARNER)
+            if isinstance(agent, NetworkAgent):
+                trained = agent.trained(self._ruleset.game)
+                network = trained.network
+                kind = rollouts.SAMPLING if agent.sample else rollouts.LIKELIEST
+                if trained.policy_settings.features != self._features:
+                    kind, other_features = (
+                        rollouts.OTHER_FEATURES,
+                        trained.policy_settings.features or 0,
+                    )
+            networks.append(network)
+            kinds.append(kind)
+        if not self._works:
+            self._works = [self._new_works(networks, kinds) for _ in range(self._threads)]
+        networks += [learner] * (MOST_OPPONENTS + 1 - len(networks))
+        shares = cumulative_shares(weight for _, weight in opponents)
+        return Opponents(tuple(networks), np.array(kinds), shares), other_features
+
+    def _new_works(self, networks: list[Network], kinds: list[int]) -> tuple[Work, Work]:
+        """Room for the largest network that reads each of the two versions of the features."""
+
+        def work(is_other: bool) -> Work:
+            pairs = zip(networks, kinds, strict=True)
+            same = [one for one, kind in pairs if (kind == rollouts.OTHER_FEATURES) == is_other]
+            largest = max(same or networks, key=lambda network: network.layers[:, OUTPUTS].sum())
+            return scorer.work_for(largest, self._ruleset)
+
+        return work(False), work(True)

@@ -1,0 +1,302 @@
+"""PPO for the `moves` policy, from top to bottom: play, estimate advantages, apply_step.
+
+It is `MaskablePPO` with its two slow halves replaced. The rollout comes from compiled self-play,
+with every seat that the policy played. The loss is Stable-Baselines3's, taken over the moves that
+were scored, and its grads are written out here so that compiled code can follow them.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.utils import explained_variance
+
+from town_envs.agents import BatchedAgent
+from town_envs.core.game import Game, Ruleset
+from town_envs.jit import Kernel, State, compiled, kernel
+from town_envs.jit.matmul import aligned_zeros, clear, copy_rows
+from town_envs.jit.thread_pool import CHUNK, Job, ThreadPool, next_chunk
+from town_envs.network.layers import TRUE_OUTPUTS, Network
+from town_envs.network.scorer import LOGIT, VALUE, read_heads, units_of
+from town_training.policies.move_policy import MovePolicy
+from town_training.ppo import rollouts
+from town_training.ppo.backprop import (
+    EVERY_GAME,
+    GROUP,
+    Scratch,
+    backward,
+    forward,
+    new_scratches,
+    scratch_of,
+)
+from town_training.ppo.collector import Collector
+from town_training.ppo.gae import estimate_advantages
+from town_training.ppo.optimizer import optimizer_for
+from town_training.ppo.rollouts import Rollout
+
+POLICY_LOSS, VALUE_LOSS, ENTROPY_LOSS, RIVALS_LOSS, APPROX_KL, CLIP_FRACTION = range(6)
+# A minibatch is summed in parts that depend on its size alone, and so not on the threads.
+_PART, _MOST_PARTS = 128, 16
+
+
+class Loss(NamedTuple):
+    clip_range: float
+    clip_range_vf: float
+    ent_coef: float
+    vf_coef: float
+    normalize_advantage: bool
+
+
+@compiled
+def _write_grads(
+    loss: Loss,
+    network: Network,
+    sample: State,
+    advantage: float,
+    scratch: Scratch,
+    grads: np.ndarray,
+    figures: np.ndarray,
+) -> None:
+    """How one position's loss changes with each of its moves' heads."""
+    log_probs, values, weight = scratch.priors[: sample.moves], scratch.values, figures[-1]
+
+    log_ratio = log_probs[sample.chosen] - sample.log_prob
+    ratio = np.exp(log_ratio)
+    clipped = min(max(ratio, 1 - loss.clip_range), 1 + loss.clip_range)
+    by_log_prob = -advantage * ratio if advantage * ratio <= advantage * clipped else 0.0
+    figures[POLICY_LOSS] -= min(advantage * ratio, advantage * clipped)
+    figures[CLIP_FRACTION] += abs(ratio - 1) > loss.clip_range
+    figures[APPROX_KL] += ratio - 1 - log_ratio
+
+    change = values[0] - sample.value
+    error = sample.value + min(max(change, -loss.clip_range_vf), loss.clip_range_vf)
+    error -= sample.returns[0]
+    figures[VALUE_LOSS] += error * error
+    values[0] = 2 * error * (abs(change) <= loss.clip_range_vf)
+    valued = min(int(sample.seats), network.layers[-1, TRUE_OUTPUTS] - VALUE)
+    for rival in range(1, valued):
+        error = values[rival] - sample.returns[rival]
+        figures[RIVALS_LOSS] += error * error / (valued - 1)
+        values[rival] = 2 * error / (valued - 1)
+
+    entropy = 0.0
+    for log_prob in log_probs:
+        entropy -= np.exp(np.float32(log_prob)) * log_prob
+    figures[ENTROPY_LOSS] -= entropy
+
+    for move, log_prob in enumerate(log_probs):
+        # Gradients far below float32's precision would become denormal numbers, which are slow.
+        probability = np.exp(np.float32(log_prob)) if log_prob > -30 else 0.0
+        by_policy = by_log_prob * ((move == sample.chosen) - probability)
+        grads[move, LOGIT] = weight * (
+            by_policy + loss.ent_coef * probability * (log_prob + entropy)
+        )
+        for place in range(valued):
+            by_value = loss.vf_coef * values[place] * network.value_scale
+            grads[move, VALUE + place] = weight * by_value * probability
+
+
+@kernel
+def _find_gradient(game: Game) -> Kernel:
+    def find_gradient(
+        job: Job,
+        loss: Loss,
+        network: Network,
+        transposed: np.ndarray,
+        rollout: Rollout,
+        batch: np.ndarray,
+        parts: np.ndarray,
+        figures: np.ndarray,
+        scratches: Scratch,
+    ) -> None:
+        """Each share of the job is a part of the minibatch, with its own gradient and figures."""
+        samples, last = rollout.samples, len(network.layers) - 1
+        scratch = scratch_of(scratches, job[2])
+        centre, spread = 0.0, 1.0
+        if loss.normalize_advantage:
+            centre, spread = _mean_and_deviation(samples, batch)
+        chunk = next_chunk(job, range(0))
+        while chunk.stop:
+            part = chunk.start // CHUNK
+            clear(parts[part : part + 1])
+            figures[part, -1] = 1 / len(batch)
+            first, stop = part * len(batch) // len(parts), (part + 1) * len(batch) // len(parts)
+            while first < stop:
+                positions, moves = _gather(rollout, batch[first:stop], scratch)
+                spans = forward(network, scratch, positions, moves)
+                heads = units_of(network.layers, last, scratch.units, moves)
+                grads, move = units_of(network.layers, last, scratch.grads, moves), 0
+                clear(grads)
+                for index in batch[first : first + positions]:
+                    sample = samples[index]
+                    own = slice(move, move + sample.moves)
+                    read_heads(
+                        network, heads[own], int(sample.seats), scratch.priors, scratch.values
+                    )
+                    advantage = (sample.advantage - centre) / spread
+                    _write_grads(
+                        loss, network, sample, advantage, scratch, grads[own], figures[part]
+                    )
+                    move += sample.moves
+                backward(network.layers, transposed, scratch, positions, moves, spans, parts[part])
+                first += positions
+            chunk = next_chunk(job, chunk)
+
+    return find_gradient
+
+
+@compiled
+def _mean_and_deviation(samples: State, batch: np.ndarray) -> tuple[float, float]:
+    mean = squares = 0.0
+    for index in batch:
+        mean += samples[index].advantage / len(batch)
+    for index in batch:
+        squares += (samples[index].advantage - mean) ** 2
+    return mean, np.sqrt(squares / (len(batch) - 1)) + 1e-8
+
+
+@compiled
+def _gather(rollout: Rollout, batch: np.ndarray, scratch: Scratch) -> tuple[int, int]:
+    """Copy the features of the first few samples side by side."""
+    positions = moves = 0
+    while positions < len(batch) and moves < GROUP:
+        sample = rollout.samples[batch[positions]]
+        copy_rows(scratch.means[positions : positions + 1], rollout.rows[sample.row :])
+        copy_rows(scratch.moves[moves : moves + sample.moves], rollout.rows[sample.row + 1 :])
+        scratch.counts[positions] = sample.moves
+        positions, moves = positions + 1, moves + sample.moves
+    return positions, moves
+
+
+class CompiledPPO(MaskablePPO):
+    """Call `prepare` once, and set `opponents` and `key` before each rollout."""
+
+    policy: MovePolicy
+    batch_size: int
+    opponents: Sequence[tuple[BatchedAgent | None, float]] = ()
+    key = np.uint64(0)
+
+    def prepare(self, tables: Sequence[Ruleset], threads: int) -> None:
+        self._optimizer = optimizer_for(self.policy)
+        size, network = self.n_envs * self.n_steps, self._optimizer.network
+        self.collector = Collector(tables, self.policy.features, size, threads)
+        count = min(max(self.batch_size // _PART, 4 if self.batch_size > _PART else 1), _MOST_PARTS)
+        self._pool = ThreadPool(threads, count * CHUNK)
+        self._scratches = new_scratches(network, tables[0].action_count, min(threads, count))
+        self._parts = aligned_zeros(count * len(network.weights)).reshape(count, -1)
+        self._last_obs = np.zeros(0)  # The environment is never stepped, so it needs no reset.
+
+    def collect_rollouts(
+        self,
+        env: Any,
+        callback: BaseCallback,
+        rollout_buffer: Any,
+        n_rollout_steps: int,
+        *_: Any,
+        **__: Any,
+    ) -> bool:
+        callback.on_rollout_start()
+        started = time.perf_counter()
+        order = self.collector.collect(self._optimizer.network, self.opponents, self.key)
+        samples = self.collector.rollout.samples
+        estimate_advantages(EVERY_GAME)(samples, order, float(self.gamma), float(self.gae_lambda))
+        # The last game runs past the rollout's size, so a few moves, from anywhere, are left out.
+        self._chance = np.random.default_rng(int(self.key))
+        self.learnt_from = self._chance.permutation(order)[: self.n_envs * n_rollout_steps]
+        self.seconds_collecting = time.perf_counter() - started
+        self._note_episodes(order)
+        for _step in range(n_rollout_steps):
+            self.num_timesteps += self.n_envs
+            if not callback.on_step():
+                return False
+        callback.on_rollout_end()
+        return True
+
+    def train(self) -> None:
+        self._update_learning_rate(self.policy.optimizer)
+        left = self._current_progress_remaining
+        clip_range = self.clip_range(left)  # type: ignore[operator]
+        clip_range_vf = self.clip_range_vf(left) if self.clip_range_vf else np.inf  # type: ignore[operator]
+        weights = float(self.ent_coef), float(self.vf_coef)
+        loss = Loss(float(clip_range), float(clip_range_vf), *weights, self.normalize_advantage)
+        self._optimizer.refresh()
+        history: list[np.ndarray] = []
+        goes_on = True
+        for _ in range(self.n_epochs):
+            epoch_starts, order = len(history), self._shuffled()
+            for first in range(0, len(order), self.batch_size):
+                history.append(self.find_gradient(loss, order[first : first + self.batch_size]))
+                if self.target_kl is not None and history[-1][APPROX_KL] > 1.5 * self.target_kl:
+                    goes_on = False
+                    break
+                self._optimizer.step(self._parts, self.max_grad_norm)
+            self._n_updates += 1
+            if not goes_on:
+                break
+        self._log(loss, np.array(history), epoch_starts)
+
+    def _shuffled(self) -> np.ndarray:
+        """Within a minibatch the order is free, and like positions are quicker side by side."""
+        order, samples = self._chance.permutation(self.learnt_from), self.collector.rollout.samples
+        batches = np.arange(len(order), dtype=np.int32) // self.batch_size
+        alike: np.ndarray = order[
+            np.lexsort((samples["action"][order], samples["seats"][order], batches))
+        ]
+        return alike
+
+    def find_gradient(self, loss: Loss, batch: np.ndarray) -> np.ndarray:
+        """Leaves a minibatch's gradient in parts, and returns its figures."""
+        weights, figures = (
+            (self._optimizer.network, self._optimizer.transposed),
+            np.zeros((len(self._parts), 8)),
+        )
+        work = self.collector.rollout, batch, self._parts, figures, self._scratches
+        self._pool.run(_find_gradient(EVERY_GAME), loss, *weights, *work)
+        means: np.ndarray = figures.sum(axis=0) / len(batch)
+        return means
+
+    def share_of_opponents(self) -> float:
+        """Of the moves in the last rollout's games."""
+        counters = self.collector.rollout.counters
+        others = counters[rollouts.OTHER_MOVES]
+        return float(others / (others + counters[rollouts.SAMPLES]))
+
+    def _note_episodes(self, order: np.ndarray) -> None:
+        samples = self.collector.rollout.samples
+        own = order[samples["is_own_seat"][order]]
+        _, firsts, lengths = np.unique(samples["game"][own], return_index=True, return_counts=True)
+        rewards = samples["outcome"][own[firsts], samples["seat"][own[firsts]]]
+        episodes = zip(rewards.tolist(), lengths.tolist(), strict=True)
+        self.ep_info_buffer.extend({"r": paid, "l": moves} for paid, moves in episodes)  # type: ignore[union-attr]
+
+    def _log(self, loss: Loss, history: np.ndarray, last_epoch: int) -> None:
+        means, last, samples = history.mean(axis=0), history[-1], self.collector.rollout.samples
+        values, returns = (
+            samples["value"][self.learnt_from],
+            samples["returns"][self.learnt_from, 0],
+        )
+        total = last[POLICY_LOSS] + loss.ent_coef * last[ENTROPY_LOSS]
+        figures = {
+            "entropy_loss": means[ENTROPY_LOSS],
+            "policy_gradient_loss": means[POLICY_LOSS],
+            "value_loss": means[VALUE_LOSS],
+            "approx_kl": history[last_epoch:, APPROX_KL].mean(),
+            "clip_fraction": means[CLIP_FRACTION],
+            "loss": total + loss.vf_coef * (last[VALUE_LOSS] + last[RIVALS_LOSS]),
+            "explained_variance": explained_variance(values, returns),
+            "n_updates": self._n_updates,
+            "clip_range": loss.clip_range,
+        }
+        if self.clip_range_vf is not None:
+            figures["clip_range_vf"] = loss.clip_range_vf
+        if self.policy.rival_values:
+            figures["rival_value_loss"] = means[RIVALS_LOSS]
+        for name, figure in figures.items():
+            self.logger.record(f"train/{name}", figure)
+
+    def _excluded_save_params(self) -> list[str]:
+        own = "_pool _optimizer collector _scratches _parts _chance _last_obs learnt_from opponents"
+        return [*super()._excluded_save_params(), *own.split()]

@@ -1,0 +1,143 @@
+"""Whole games of self-play in compiled code, with the features of the learner's moves kept.
+
+A game depends only on its number and the rollout's key. Threads take games as they come free, and
+the rollout is the first so many games, so it is the same for any number of threads. No game is
+left in progress, so there is none to save.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from town_envs.agents.simple import best_rated_move, tactics_of
+from town_envs.core.chance import derive, pick
+from town_envs.core.game import Game
+from town_envs.core.outcome import MOST_SEATS, start, write_returns
+from town_envs.core.state import is_over, random_move
+from town_envs.jit import Kernel, State, compiled, kernel
+from town_envs.jit.atomic import atomic_add
+from town_envs.jit.matmul import copy_rows
+from town_envs.jit.stack import copy_of, zeros
+from town_envs.network import scorer
+from town_envs.network.layers import Network, Work, argmax, sample_from
+from town_training.ppo.league import seat_players
+
+# How an opponent moves. The first four are networks.
+LEARNER, SAMPLING, LIKELIEST, OTHER_FEATURES, GREEDY, RANDOM = range(6)
+MOST_OPPONENTS = 8
+GAMES, FINISHED, SAMPLES, ROWS, OTHER_MOVES, OVERFLOWED = range(6)  # the counters
+
+SAMPLE = np.dtype(
+    [
+        ("game", np.int32),
+        ("previous", np.int32),  # the game's sample before this one, or -1
+        ("row", np.int64),  # of the position's mean; the moves' differences follow
+        ("moves", np.int16),
+        ("chosen", np.int16),
+        ("action", np.int16),
+        ("seat", np.int8),
+        ("seats", np.int8),
+        ("is_own_seat", np.bool_),  # whether this is the seat that the learner plays for certain
+        ("log_prob", np.float32),
+        ("value", np.float32),
+        ("paid", np.float32),  # to the seat so far
+        ("advantage", np.float32),
+        ("outcome", np.float32, (MOST_SEATS,)),  # by seat
+        ("returns", np.float32, (MOST_SEATS,)),  # from this seat on
+    ],
+    align=True,
+)
+
+
+class Opponents(NamedTuple):
+    networks: tuple[Network, ...]  # the learner's, and MOST_OPPONENTS more
+    kinds: np.ndarray
+    shares: np.ndarray  # cumulative
+
+
+class Rollout(NamedTuple):
+    samples: State
+    states: State  # each sample's position
+    rows: np.ndarray
+    counters: np.ndarray
+
+
+@compiled
+def _keep(rollout: Rollout, state: State, work: Work, count: int, chosen: int) -> int:
+    """The new sample's index, or -1 if there is no room."""
+    index = atomic_add(rollout.counters, SAMPLES, 1)
+    row = atomic_add(rollout.counters, ROWS, count + 1)
+    if index >= len(rollout.samples) or row + count >= len(rollout.rows):
+        return -1
+    copy_rows(rollout.rows[row : row + count + 1], work.inputs)
+    sample, rollout.states[index] = rollout.samples[index], state
+    sample.row, sample.moves, sample.chosen, sample.action = (
+        row,
+        count,
+        chosen,
+        work.actions[chosen],
+    )
+    sample.seat, sample.seats = state.to_move, state.num_players
+    sample.log_prob, sample.value = work.priors[chosen], work.values[state.to_move]
+    return int(index)
+
+
+@kernel
+def collect(game: Game, features: Any, other_features: Any) -> Kernel:
+    rules, tactics, is_mixed = game.rules, tactics_of(game), other_features is not features
+
+    def collect(
+        tables: State, key: np.uint64, size: int, opponents: Opponents, rollout: Rollout, works: Any
+    ) -> None:
+        counters, (work, other_work) = rollout.counters, works
+        seated, paid = zeros(MOST_SEATS, np.int64), zeros(MOST_SEATS, np.float64)
+        while atomic_add(counters, FINISHED, 0) < size and not atomic_add(counters, OVERFLOWED, 0):
+            number = atomic_add(counters, GAMES, 1)
+            stream = derive(key, number)
+            state = copy_of(tables[pick(derive(stream, 0), len(tables))])
+            state.chance = derive(stream, 1)
+            start(rules, state)
+            own_seat = seat_players(
+                opponents.shares, int(state.num_players), derive(stream, 2), seated
+            )
+            last, kept, turn = -1, 0, 0
+            write_returns(rules, state, paid)
+            while not is_over(state):
+                player, chance = seated[state.to_move], derive(stream, 3 + turn)
+                kind, network = opponents.kinds[player], opponents.networks[player]
+                if kind == RANDOM:
+                    action = random_move(state, chance)
+                elif kind == GREEDY:
+                    action = best_rated_move(tactics, state, chance, work.actions, work.priors)
+                elif kind == OTHER_FEATURES:
+                    count = 0
+                    if is_mixed:
+                        count = scorer.assess(other_features, network, state, other_work)
+                    action = other_work.actions[argmax(other_work.priors[:count])]
+                else:
+                    priors = work.priors[: scorer.assess(features, network, state, work)]
+                    chosen = argmax(priors) if kind == LIKELIEST else sample_from(priors, chance)
+                    action = work.actions[chosen]
+                    if kind == LEARNER:
+                        index = _keep(rollout, state, work, len(priors), chosen)
+                        if index < 0:
+                            atomic_add(counters, OVERFLOWED, 1)
+                            return
+                        sample = rollout.samples[index]
+                        sample.game, sample.previous = number, last
+                        sample.is_own_seat, sample.paid = (
+                            state.to_move == own_seat,
+                            paid[state.to_move],
+                        )
+                        last, kept = index, kept + 1
+                rules.play(state, action)
+                write_returns(rules, state, paid)
+                turn += 1
+            while last >= 0:
+                for seat in range(state.num_players):
+                    rollout.samples[last].outcome[seat] = paid[seat]
+                last = rollout.samples[last].previous
+            atomic_add(counters, OTHER_MOVES, turn - kept)
+            atomic_add(counters, FINISHED, kept)
+
+    return collect
