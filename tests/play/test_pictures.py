@@ -13,7 +13,6 @@ import pytest
 from pettingzoo.test import render_test
 from PIL import Image
 
-
 from tests.support.commands import town
 from tests.support.driving import GAMES, make_table
 from tests.support.sample_games import random_game, random_record
@@ -82,12 +81,10 @@ def test_frames_are_not_blank_and_keep_their_size(game):
     assert (first != last).mean() > 0.02
 
 
-def test_lettering_needs_no_font():
+def test_pixels_have_lettering_without_the_systems_fonts():
     canvas = Canvas(200, 40)
     canvas.text("Town 66", 5, 20, 30, "#000000")
-    assert "<text" not in canvas.svg()
     assert (np.array(raster.image(canvas)) < 40).mean() > 0.02
-    assert spelt("Zoë 名") == "Zoe ?"
 
 
 @pytest.mark.parametrize(
@@ -124,9 +121,7 @@ def test_names_stay_text_in_a_picture():
     svg = scenes.picture(record.ruleset, record.positions[0], 0, names).svg()
     elements = list(ElementTree.fromstring(svg.encode()).iter())
     assert not any("script" in element.tag for element in elements)
-    assert '"><script>?' in [element.get("aria-label") for element in elements]
-    svg = scenes.picture(record.ruleset, record.positions[0], 0, names).svg(fonts=True)
-    typeset = [each.text for each in ElementTree.fromstring(svg.encode()).findall(".//{*}text")]
+    typeset = [element.text for element in elements if element.tag.endswith("}text")]
     assert typeset[0] == names[0]
     assert re.fullmatch(r"\?\?long[a-z]{5,20}…", typeset[1])
 

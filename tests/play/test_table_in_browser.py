@@ -87,7 +87,7 @@ def test_a_game_is_played_to_its_end_by_clicking(page, address, game, players, s
     for answer in (response.json() for response in in_play):
         turn = answer.get("turn", turn)
         pictures = answer.pop("picture", "") + answer.get("narrow", {}).pop("picture", "")
-        lettering = re.findall('aria-label="(.*?)"', pictures)
+        lettering = re.findall("<text[^>]*>(.*?)</text>", pictures)
         assert tiles_in(json.dumps([answer, lettering])) <= set().union(*seen[: turn + 1])
 
     finished = page.url
@@ -216,7 +216,7 @@ def test_enter_never_spends_a_flip(page, address):
         for _ in range(3):
             page.keyboard.press("Enter")
         at_turn(page, turn)
-    expect(page.locator("#picture [aria-label='2 flips left']")).to_be_attached()
+    expect(page.locator("#picture text", has_text="2 flips left")).to_be_attached()
 
 
 def test_after_a_move_the_first_tab_keeps_the_hand(page, address):
@@ -277,8 +277,8 @@ def test_on_a_phone_all_that_can_be_tapped_is_in_sight_and_stays_put(page, addre
 def test_town_builders_warns_of_its_end_and_says_why_it_came(page, address):
     join_when(page, address, lambda shown: shown["warning"] and shown["choices"], BUILDERS, 5)
     expect(page.locator("#note")).to_contain_text(re.compile("game ends after|will end the game"))
-    expect(page.locator("#picture [aria-label*='left at most']")).to_be_attached()
-    expect(page.locator("#picture [aria-label^='seat 4 in ']")).to_have_count(3)
+    expect(page.locator("#picture text", has_text="left at most")).to_be_attached()
+    expect(page.locator("#picture text", has_text="seat 4 in ")).to_have_count(3)
     expect(page.locator("#log")).to_contain_text("gained 1 point as the patron")
     expect(page.locator("#log")).to_contain_text("from stock as the banker")
     log = page.locator("section:has(> #log)")
