@@ -4,7 +4,8 @@ NEWEST_PYTHON ?= python3.14
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
-BOUNDED := test_move_features.py or test_agents.py
+# These run the code as users get it. All the rest share one set of flags, and so one cache.
+OPTIMISED := test_released_players.py or test_shipped.py or test_compiled_code.py or test_packaging.py
 # Most of the tests' time is compiling, so checked code is optimised only lightly.
 CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 NUMBA_LOOP_VECTORIZE=0
 PEERS := .venv-bench
@@ -52,8 +53,8 @@ test: $(READY) ## Run the tests, with bounds checks in the compiled code
 	$(CHECKED) $(BIN)/pytest -m "not slow" -n 2 $(ARGS)
 
 test-slow: $(READY) ## Run the browser, cluster, learning and packaging tests, and the costly kernels
-	$(CHECKED) $(BIN)/pytest -m slow -k '$(BOUNDED)'
-	$(BIN)/pytest -m slow -k 'not ($(BOUNDED))' $(ARGS)
+	$(CHECKED) $(BIN)/pytest -m slow -k 'not ($(OPTIMISED))' -n 2 $(ARGS)
+	$(BIN)/pytest -m slow -k '$(OPTIMISED)' -n 2 $(ARGS)
 
 lint: $(READY) ## Check style, types and the direction of imports
 	$(BIN)/ruff check

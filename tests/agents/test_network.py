@@ -46,11 +46,15 @@ def assert_alike(agent, policy, games):
     ("game", "options", "policy_settings"),
     by_game(
         [
-            ("town66", {"num_players": 4}, PolicySettings(net_arch=[33, 5, 70])),
-            ("town66", {"num_players": 3}, PolicySettings(net_arch=[7], rival_values=True)),
-            ("town66_solo", {"flips": 4}, PolicySettings()),
+            ("town66", {"num_players": 4}, PolicySettings(net_arch=[33, 5, 70], features=0)),
+            (
+                "town66",
+                {"num_players": 3},
+                PolicySettings(net_arch=[7], features=0, rival_values=True),
+            ),
+            ("town66_solo", {"flips": 4}, PolicySettings(features=0)),
             ("town66_solo", {}, PolicySettings(features=1)),
-            ("town_builders", {"num_players": 4}, PolicySettings(net_arch=[96, 64])),
+            ("town_builders", {"num_players": 4}, PolicySettings(net_arch=[96, 64], features=0)),
             ("town_builders", FINISH, PolicySettings(features=1, rival_values=True)),
             ("town66", {}, PolicySettings(kind="mlp", net_arch=[40, 9])),
             ("town66", {}, PolicySettings(kind="mlp", kwargs={"activation_fn": "ReLU"})),

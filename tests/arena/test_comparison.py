@@ -90,9 +90,9 @@ def test_a_folder_of_seeds_meets_a_player_and_is_doubted_without_its_summary(gri
     [
         ({}, ["greedy"], "compare it alone"),
         ({"seeds": [0, 1, 2]}, [], "seed_2 is missing"),
-        ({"format_version": 2}, [], "later format"),
-        ({"settings": [{"folder": "../a"}]}, [], "damaged"),
-        ({"settings": []}, [], "no settings"),
+        ({"format_version": 2}, [], "upgrade"),
+        ({"settings": [{"folder": "../a"}]}, [], "settings.0.folder"),
+        ({"settings": []}, [], "settings: "),
         ({}, ["--game", "town66_solo"], "town66"),
     ],
 )

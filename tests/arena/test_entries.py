@@ -64,14 +64,14 @@ def test_the_first_thing_that_does_not_hold_is_named(entry, path, change, findin
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (lambda e: json.dumps(e)[:-9], "is damaged"),
-        (lambda e: "[" * 100_000, "is damaged"),
-        (lambda e: gzip.compress(json.dumps(e).encode())[:-20], "is damaged"),
-        (lambda e: gzip.compress(b" " * 21_000_000, 1), "is over"),
+        (lambda e: json.dumps(e)[:-9], "damaged"),
+        (lambda e: "[" * 100_000, "damaged"),
+        (lambda e: gzip.compress(json.dumps(e).encode())[:-20], "damaged"),
+        (lambda e: gzip.compress(b" " * 21_000_000, 1), "too large"),
         (lambda e: json.dumps({"format": 1, "benchmark": e["benchmark"]}), "--entry FILE"),
         (lambda e: json.dumps(e | {"format": 2}), "upgrade"),
         (lambda e: json.dumps(e | {"benchmark": "other"}), "for 'other'"),
-        (lambda e: json.dumps(edited(e, "moves", 1, 2, to=True)), "moves[1][2]"),
+        (lambda e: json.dumps(edited(e, "moves", 1, 2, to=True)), "moves.1.2"),
     ],
 )
 def test_what_is_no_entry_is_a_usage_error(entry, path, content, message):

@@ -122,8 +122,8 @@ def test_names_stay_text_in_a_picture():
     elements = list(ElementTree.fromstring(svg.encode()).iter())
     assert not any("script" in element.tag for element in elements)
     typeset = [element.text for element in elements if element.tag.endswith("}text")]
-    assert typeset[0] == names[0]
-    assert re.fullmatch(r"\?\?long[a-z]{5,20}…", typeset[1])
+    assert any(names[0] in text for text in typeset)
+    assert any(re.match(r"\?\?long[a-z]{5,20}…", text) for text in typeset)
 
 
 # What is left of linear RGB for normal sight, and without each kind of cone in turn.

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.support.driving import GAMES, make_table
 from tests.support.paths import FIXTURES
 from tests.support.sample_games import random_record
-from town_envs.records import MOST_BYTES, MOST_NESTING, Record
+from town_envs.records import MOST_BYTES, Record
 
 STORED = FIXTURES / "format1"
 
@@ -111,8 +111,8 @@ def test_an_impossible_record_is_refused(change, message):
         (b"\x89PNG\r\n\x1a\n", "JSON"),
         (b"[1]", "not a game record"),
         (b'{"format": 1, "format": 1}', "'format' is repeated"),
-        (b"[" * (MOST_NESTING + 1) + b"]" * (MOST_NESTING + 1), "nested at most 16"),
-        (b"[" * MOST_BYTES, "nested at most 16"),
+        (b"[" * 500 + b"]" * 500, "not a game record"),
+        (b"[" * MOST_BYTES, "not JSON"),
         (b" " * (MOST_BYTES + 1), "at most 1,000,000 bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else len(value),

@@ -305,9 +305,9 @@ def test_the_recommended_rules_may_differ_by_player_count():
     assert Record.from_json(client.get(f"{game}/record").content).ruleset == rules[3]
 
 
-def test_a_drawing_and_a_guide_need_none_of_their_optional_parts(client, monkeypatch):
-    for name in "drawing.draw_narrow", "guide.events", "guide.warning":
-        monkeypatch.delattr(f"town_envs.games.town_builders.{name}")
+def test_a_drawing_and_its_wording_need_none_of_their_optional_parts(client, monkeypatch):
+    for name in "drawing.draw_narrow", "wording.events", "wording.warning":
+        monkeypatch.delattr(f"town_envs.games.town_builders.ui.{name}")
     _, shown = start(client, "town_builders-v0", 3)
     assert shown["narrow"]["picture"] == shown["picture"]
     assert (shown["events"], shown["warning"]) == ([[]], "")

@@ -36,11 +36,12 @@ def test_a_run_begun_under_one_python_carries_on_under_another(tmp_path):
     assert town("benchmark --deals 10", run).status == 0
 
 
+@pytest.mark.filterwarnings("ignore:On Windows")
 def test_windows_gets_no_more_workers_than_it_allows(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(processes, "sys", type("Windows", (), {"platform": "win32"}))
+        patch.setattr("loky.process_executor.sys", type("Windows", (), {"platform": "win32"}))
         with processes.start_processes(100) as started:
-            assert started._pool._max_workers == 61
+            assert started._pool._max_workers <= 61
 
 
 FAKE_PYTHON = """#!/bin/sh

@@ -24,7 +24,7 @@ every_checkpoint = pytest.mark.parametrize(
 def test_a_card_names_the_weights_and_the_config_that_made_them(game, name):
     checkpoint = shipped_checkpoint(name, find_game(game))
     card, described = (checkpoint.folder / "README.md").read_text("utf-8"), checkpoint.description
-    config = read_config(re.search(r"`town train (\S+)`", card)[1])[0]
+    config = read_config(re.search(r"`town train (\S+)`", card)[1])[0].settled()
     assert (described.policy, described.ppo) == (config.policy, config.ppo.model_dump())
     assert 0 <= described.steps - config.total_timesteps < config.rollout_size
     assert f"| steps | {described.steps:,} |" in card and checkpoint.checksum() in card

@@ -167,10 +167,9 @@ def test_an_agent_is_loaded_for_environments_in_other_processes():
         envs.close()
 
 
-def test_a_shipped_checkpoint_is_still_found_by_its_games_folder():
-    assert (
-        load_agent(shipped_folder("checkpoints") / "town66-v0").source.policy_settings.features == 0
-    )
+def test_a_folder_of_checkpoints_asks_for_one_by_name():
+    with pytest.raises(ValueError, match=r"name one, such as .*ppo-v0"):
+        load_agent(shipped_folder("checkpoints") / "town66-v0")
 
 
 def test_a_zip_that_was_saved_from_a_loaded_model_opens():

@@ -246,7 +246,7 @@ later: {batch_size: true, learning_rate: .inf}
         ("- game", 0, "must be a section"),
         ("game: town66\nsteps: [1\nppo: 3", 3, "not valid YAML"),
         ("game: town66\n---\ngame: town66", 3, "second document"),
-        ("game: &loop [*loop]", 1, "no complete &loop"),
+        ("game: &loop [*loop]", 1, "levels of nesting"),
         ("game: town66\n? [a]\n: 1", 2, "plain text"),
         ("game: town66\nstart_from: café".encode("cp1252"), 2, "UTF-8"),
         (b"PK\3\4\0\0", 0, "not a text file"),

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from town_envs.checks import InputError
-
 if TYPE_CHECKING:
     from town_envs.agents import BatchedAgent
     from town_envs.core.game import Ruleset
@@ -72,6 +70,7 @@ def replay(
     browser: Browser = True,
 ) -> None:
     """Step through a saved game in a browser, or write it as an animation."""
+    from town_envs.checks import InputError
     from town_envs.records import Record
 
     game = Record.load(record)
@@ -131,6 +130,8 @@ def _introduce(labelled: dict[str, str], rulesets: Sequence["Ruleset"]) -> None:
             except ValueError as error:
                 refusal = refusal or error
         if not games:
+            from town_envs.checks import InputError
+
             raise InputError(f"{name} cannot play here: {refusal}")
         print(f"{f'{label}: ' * (label != name)}{name}, for {', '.join(dict.fromkeys(games))}")
 

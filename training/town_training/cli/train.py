@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from town_envs.checks import InputError
 from town_training import require_training
 from town_training.cli.evaluate import Cluster
 from town_training.cli.running import say
@@ -40,7 +39,9 @@ def train(
     workers: Annotated[int, typer.Option(help="With --seeds or --vary: runs at a time.")] = 1,
     cluster: Cluster = None,
 ) -> None:
-    """Train a policy with PPO, or by learning from search."""
+    """Train a policy with PPO, or by expert iteration."""
+    from town_envs.checks import InputError
+
     is_grid, changes = seeds is not None or bool(vary), overrides or []
     if not is_grid and workers != 1:
         raise InputError("--workers share out several runs, so they need --seeds or --vary")

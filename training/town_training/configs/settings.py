@@ -181,11 +181,13 @@ class Config(Settings):
     self_play: SelfPlaySettings = SelfPlaySettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
-    @field_validator("policy")
+    @field_validator("policy", mode="before")
     @classmethod
-    def _is_known(cls, policy: PolicySettings, info: ValidationInfo) -> PolicySettings:
-        if policy.kind not in (MOVES, MLP, *OWN_KINDS) and not _reading(info).any_kind:
-            raise MistakeError({"kind": unregistered(policy.kind)})
+    def _is_known(cls, policy: Any, info: ValidationInfo) -> Any:
+        kind = policy.get("kind", MOVES) if isinstance(policy, Mapping) else MOVES
+        is_known = not isinstance(kind, str) or kind in (MOVES, MLP, *OWN_KINDS)
+        if not is_known and not _reading(info).any_kind:
+            raise MistakeError({"kind": unregistered(kind)})
         return policy
 
     @field_validator("ppo")
