@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AECGame",
     "Discrete",
+    "__version__",
     "agents",
     "batch",
     "benchmark",

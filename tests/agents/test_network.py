@@ -57,6 +57,7 @@ def assert_alike(agent, policy, games):
             ("town_builders", {"num_players": 4}, PolicySettings(net_arch=[96, 64], features=0)),
             ("town_builders", FINISH, PolicySettings(features=1, rival_values=True)),
             ("town66", {}, PolicySettings(kind="mlp", net_arch=[40, 9])),
+            ("town66", {"history": 5}, PolicySettings(kind="mlp", net_arch=[40, 9])),
             ("town66", {}, PolicySettings(kind="mlp", kwargs={"activation_fn": "ReLU"})),
         ]
     ),
@@ -64,7 +65,7 @@ def assert_alike(agent, policy, games):
 def test_a_compiled_network_is_torchs_on_random_weights(game, options, policy_settings):
     games = town_envs.batch(game, 12, seed=0, **options)
     spec, chance = (
-        PolicySpec(policy_settings, TrainedOn.all_of(games.ruleset)),
+        PolicySpec(policy_settings.for_game(games.ruleset.game), TrainedOn.all_of(games.ruleset)),
         np.random.default_rng(0),
     )
     weights = {

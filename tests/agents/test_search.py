@@ -168,7 +168,7 @@ def test_rivals_first_reply_by_the_heuristic_where_that_has_the_highest_prior():
 
 
 @pytest.mark.slow
-def test_at_a_high_temperature_rivals_follow_their_priors_while_the_searching_seat_follows_its_values():
+def test_at_a_high_temperature_rivals_follow_their_priors_and_the_searcher_its_values():
     (states, rows, _), own, rivals = midgame("town_builders"), [], []
     settings = PLAIN._replace(c_puct=0.1, prior_flattening=0.4, opponent_temperature=1000.0)
     for row in rows:

@@ -48,7 +48,7 @@ class BatchedAgent:
         """An action for the seat to move in each game of a batch; 0 where the game is over."""
         self.check(games.ruleset)
         with games.lock:
-            states = games.started().copies(np.arange(games.num_envs))
+            states = games.started().to_read()
         keys, rows = self._next_keys(games.num_envs), states.unfinished()
         actions = np.zeros(games.num_envs, np.int64)
         if len(rows):

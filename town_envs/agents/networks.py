@@ -87,6 +87,7 @@ class NetworkAgent(BatchedAgent):
         trained, actions = self.trained(states.game), np.empty(len(rows), np.int64)
         run_network(states.game, *trained.modules(states.game))(
             states.records,
+            states.logs,
             states.checked(rows),
             checked_keys(keys, len(rows)),
             trained.network,

@@ -12,12 +12,12 @@ import numpy as np
 
 from town_envs.agents.base import Agent, BatchedAgent
 from town_envs.api.opponents.players import Context, fresh_game_numbers
-from town_envs.api.opponents.watching import require_watchable
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.api.single.gymnasium_env import SoloEnv
 from town_envs.api.single.pettingzoo_env import AECGame
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
+from town_envs.core.information import require_public_moves
 from town_envs.core.states import IllegalMoveError, States
 
 Policy: TypeAlias = Callable[..., Any]
@@ -123,7 +123,7 @@ class WatchingPlayer(ObjectPlayer):
     """An object that also has `watch(seat, move)`. Copies of it play, one in each seat."""
 
     def check(self, ruleset: Ruleset) -> None:
-        require_watchable(ruleset)
+        require_public_moves(ruleset, "a player with watch(seat, move) can play it")
         if isinstance(self.agent, BatchedAgent):
             self.agent.check(ruleset)
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
+from town_envs.api.generators import CopiesGeneratorLazily
 from town_envs.core.layout import Layout
 from town_envs.core.observing import FLOAT32
 
@@ -15,7 +16,7 @@ def vector_space(layout: Layout, dtype: np.dtype = FLOAT32) -> spaces.Box:
     return spaces.Box(0, 1 if dtype == FLOAT32 else 255, (layout.size,), dtype.type)
 
 
-class Discrete(spaces.Discrete):
+class Discrete(CopiesGeneratorLazily, spaces.Discrete):
     """Gymnasium's `Discrete`, whose own masked `sample` takes longer than several of our steps."""
 
     __module__ = "town_envs"  # Saved models name it.
@@ -24,7 +25,14 @@ class Discrete(spaces.Discrete):
     def seeded_copy(self, seed: int) -> Self:
         """A copy with a generator of its own, which is made only if it is needed."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _np_random=None, _pending_seed=seed)
+        twin.__dict__ = vars(self) | {"_np_random": None, "_pending_seed": seed}
+        twin._generator_state = None
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__ = vars(self).copy()
+        twin._unshare_generator()
         return twin
 
     def seed(self, seed: int | None = None) -> Any:

@@ -13,25 +13,26 @@ from town_envs.core.permutations import Draws, unchanged
 def symmetric(
     game: Any, observations: Any, seed: int | None = None, **options: Any
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each observation under a symmetry drawn for it, and what becomes of each action.
+    """Each observation or state under a symmetry drawn for it, and what becomes of each action.
 
     Action `a` of row `i` becomes `action_map[i, a]`. A game that has no `symmetry.py` has only the
     symmetry that changes nothing.
     """
     ruleset, given = ruleset_in(game, **options), np.asarray(observations)
-    size, actions = ruleset.layout.size, ruleset.action_count
-    if given.ndim and given.shape[-1] in ruleset.observation_sizes:
-        size = given.shape[-1]
-    if given.dtype.kind not in "uif" or given.shape[-1:] != (size,):
+    layout, actions = ruleset.state_layout, ruleset.action_count
+    size = given.shape[-1] if given.ndim else 0
+    if given.dtype.kind not in "uif" or size not in (*ruleset.observation_sizes, layout.size):
         raise InputError(
-            f"observations of {ruleset.game.name} with these options are rows of {size} numbers, "
-            f"not {given.dtype} of shape {given.shape}"
+            f"observations of {ruleset.game.name} with these options are rows of "
+            f"{ruleset.layout.size} numbers, and states of {layout.size}, not {given.dtype} of "
+            f"shape {given.shape}"
         )
-    renamed = given.reshape(-1, size).copy()
+    renamed = np.zeros((given.size // size, max(size, ruleset.layout.size)), given.dtype)
+    renamed[:, :size] = given.reshape(-1, size)
     draws = Draws(seed_key(seed, "symmetry"), len(renamed))
     action_map = unchanged(len(renamed), actions)
     if ruleset.game.has_module("symmetry"):
-        held = (field for field in ruleset.layout.values() if field.stop <= size)
+        held = (field for field in layout.values() if field.stop <= renamed.shape[1])
         fields = {field.name: field.of(renamed) for field in held}
         ruleset.game.module("symmetry").apply(fields, action_map, ruleset.options, draws)
-    return renamed.reshape(given.shape), action_map.reshape(*given.shape[:-1], actions)
+    return renamed[:, :size].reshape(given.shape), action_map.reshape(*given.shape[:-1], actions)

@@ -17,7 +17,7 @@ from town_envs.arena.evaluation.rotation import MOST_GAMES, table_for
 from town_envs.arena.matches import chunks_of, play_deals, seeded_deals
 from town_envs.arena.outputs import writable_file
 from town_envs.arena.reports import counted
-from town_envs.checks import InputError, whole_number
+from town_envs.checks import InputError, flag, whole_number
 from town_envs.core.game import Ruleset
 from town_envs.core.states import States
 from town_envs.parallel.executor import open_executor
@@ -36,6 +36,7 @@ def collect(
     games: int = 1000,
     seed: int = 0,
     sample: bool = False,
+    states: bool = False,
     out: str | Path | None = None,
     workers: int = 1,
     cluster: str | None = None,
@@ -44,6 +45,7 @@ def collect(
 ) -> Mapping[str, np.ndarray]:
     """Arrays with a row for each move that `player` makes in every seat of `games` games.
 
+    `states` adds the mover's `state(seat)`.
     With `out`, they stream to that `.npz` file, and are read from it when asked for. Players and
     other keywords are as in `evaluate`, whose deals are never among these.
     """
@@ -54,7 +56,7 @@ def collect(
     path = None if out is None else writable_file("out", out)
     if path is not None and path.suffix != ".npz":
         raise InputError(f"a data set's file must end in .npz, and {path} does not")
-    play = functools.partial(_play, ruleset, agent, seed)
+    play = functools.partial(_play, ruleset, agent, seed, flag("states", states))
     with open_executor(workers, cluster, quiet=quiet) as executor:
         parts = executor.in_order(play, chunks_of(games), label=agent.name)
         if path is None:
@@ -112,7 +114,7 @@ class _Weighing(BatchedAgent):
         return actions
 
 
-def _play(ruleset: Ruleset, agent: BatchedAgent, seed: int, games: range) -> Columns:
+def _play(ruleset: Ruleset, agent: BatchedAgent, seed: int, reveals: bool, games: range) -> Columns:
     mover = _Weighing(agent, len(games), ruleset.action_count) if agent.searches else agent
     steps: list[Columns] = []
 
@@ -125,6 +127,8 @@ def _play(ruleset: Ruleset, agent: BatchedAgent, seed: int, games: range) -> Col
             "seat": states.to_move[rows].astype(np.int64),
             "game": games.start + rows,
         }
+        if reveals:
+            step["state"] = states.reveal(rows)
         steps.append(
             step | ({"weights": mover.latest[rows]} if isinstance(mover, _Weighing) else {})
         )

@@ -17,7 +17,6 @@ from town_envs.jit.bits import nth, size
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_FACTOR = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND_FACTOR = np.uint64(0x94D049BB133111EB)
-_KNUTHS_FACTOR = np.uint64(6364136223846793005)
 
 
 def seed_key(seed: int | None, purpose: str) -> np.uint64:
@@ -46,13 +45,6 @@ def derive(key: np.uint64, index: int) -> np.uint64:
     """The `index`-th key of the stream that `key` names."""
     derived: np.uint64 = _scramble(key + np.uint64(index + 1) * _STRIDE)
     return derived
-
-
-@compiled
-def stir(key: np.uint64) -> np.uint64:
-    """A next key for `pick`, at a fifth of the cost of `derive`. Only its high bits are good."""
-    stirred: np.uint64 = key * _KNUTHS_FACTOR + _STRIDE
-    return stirred
 
 
 @compiled

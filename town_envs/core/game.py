@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from town_envs.checks import InputError, shown, suggestion
+from town_envs.core import history
 from town_envs.core.layout import Layout
 from town_envs.jit import State
 
@@ -41,10 +42,7 @@ class Rules(Protocol):
         """Higher for a seat that ranks higher, and equal for seats that tie."""
 
     def resample(self, state: State, seat: int) -> None:
-        """Deal again all that `seat` cannot see, without looking at it.
-
-        Batches prefer `resample_quickly`, if there is one. It may make other draws.
-        """
+        """Deal again all that `seat` cannot see in this position, without looking at it."""
 
 
 class Observation(Protocol):
@@ -54,6 +52,7 @@ class Observation(Protocol):
     values and calls `write_bits`, so that it can write uint8 directly. `ALWAYS_WRITTEN` is the
     number of values at the start that it always sets, and that need no zeroing.
     If an observation can be cut short and still be whole, `shorter_sizes(options)` says where.
+    `BY_SEAT` names the hidden fields that list the seats, so that `state(seat)` can turn them.
     """
 
     HIDDEN: Layout
@@ -63,7 +62,33 @@ class Observation(Protocol):
     def observe(self, state: State, seat: int, out: np.ndarray) -> None: ...
 
     def reveal(self, state: State, out: np.ndarray) -> None:
-        """Write the fields of `HIDDEN`, which `state()` adds to seat 0's observation."""
+        """Write the fields of `HIDDEN`, which `state(seat)` adds to that seat's observation."""
+
+
+class History(Protocol):
+    """`history.py`: a game's moves so far. Optional: `core/history.py` serves without it.
+
+    The functions from `begin` on are compiled. `recall(states, row, seat)`, in plain Python, may
+    give the first position and each `(mover, move)` as the seat saw them, in place of a replay.
+    """
+
+    NEEDED_IN_BATCHES: bool  # by `resample` or `observe`
+
+    def log_size(self, ruleset: "Ruleset") -> int:
+        """An even number of words."""
+
+    def begin(self, state: State, log: np.ndarray) -> None: ...
+
+    def play(self, rules: Rules, state: State, action: int, log: np.ndarray) -> None:
+        """Make a legal move, and note it."""
+
+    def resample(self, rules: Rules, state: State, seat: int, log: np.ndarray, hides: bool) -> None:
+        """Deal again all that `seat` has not seen, in the past as well."""
+
+    def observed(self, state: State) -> int:
+        """How many values at the end of an observation `observe` sets."""
+
+    def observe(self, state: State, seat: int, log: np.ndarray, out: np.ndarray) -> None: ...
 
 
 class Notation(Protocol):
@@ -142,6 +167,10 @@ class Game:
         return self.module("notation")
 
     @property
+    def history(self) -> History:
+        return self.module("history") if self.has_module("history") else history  # type: ignore[return-value]
+
+    @property
     def options_class(self) -> Any:
         """`options.Options`: a frozen dataclass that checks itself and has `num_players`."""
         return self.module("options").Options
@@ -202,6 +231,10 @@ class Ruleset:
         return self.game.rules.action_count(self.options)
 
     @cached_property
+    def log_size(self) -> int:
+        return self.game.history.log_size(self)
+
+    @cached_property
     def layout(self) -> Layout:
         return self.game.observation.layout(self.options)
 
@@ -212,6 +245,15 @@ class Ruleset:
             self.options
         )
         return [*shorter, self.layout.size]
+
+    @property
+    def position_size(self) -> int:
+        """The size of the observation without its `history`, which a state alone cannot show."""
+        return (
+            self.layout["history"].start
+            if self.game.history.NEEDED_IN_BATCHES and "history" in self.layout
+            else self.layout.size
+        )
 
     @cached_property
     def state_layout(self) -> Layout:

@@ -11,24 +11,29 @@ from town_envs.jit import Kernel, State, kernel
 
 @kernel
 def deal(game: Game) -> Kernel:
-    rules = game.rules
+    rules, history = game.rules, game.history
 
-    def deal(states: State, rows: np.ndarray, keys: np.ndarray) -> None:
+    def deal(states: State, logs: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> None:
         for i, row in enumerate(rows):
             states[row].chance = keys[i]
             start(rules, states[row])
+            history.begin(states[row], logs[row])
 
     return deal
 
 
 @kernel
-def offer_moves(game: Game) -> Kernel:
-    rules = game.rules
+def take_up(game: Game) -> Kernel:
+    rules, history = game.rules, game.history
 
-    def offer_moves(states: State) -> None:
-        rules.offer_moves(states[0])
+    def take_up(states: State, logs: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> None:
+        """Make games of positions that `notation.read` has written."""
+        for i, row in enumerate(rows):
+            states[row].chance = keys[i]
+            rules.offer_moves(states[row])
+            history.begin(states[row], logs[row])
 
-    return offer_moves
+    return take_up
 
 
 @kernel
@@ -44,24 +49,31 @@ def first_illegal(game: Game) -> Kernel:
 
 @kernel
 def play(game: Game) -> Kernel:
-    rules = game.rules
+    rules, history = game.rules, game.history
 
-    def play(states: State, rows: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> None:
+    def play(
+        states: State, logs: np.ndarray, rows: np.ndarray, actions: np.ndarray, rewards: np.ndarray
+    ) -> None:
         for i, row in enumerate(rows):
-            play_and_pay(rules, states[row], actions[i], rewards[i])
+            play_and_pay(rules, history, states[row], logs[row], actions[i], rewards[i])
 
     return play
 
 
 @kernel
 def observe(game: Game, dtype: np.dtype) -> Kernel:
-    observation, show = game.observation, observation_writer(game, dtype)
+    observation, history, show = game.observation, game.history, observation_writer(game, dtype)
 
     def observe(
-        states: State, rows: np.ndarray, seats: np.ndarray, out: np.ndarray, masks: np.ndarray
+        states: State,
+        logs: np.ndarray,
+        rows: np.ndarray,
+        seats: np.ndarray,
+        out: np.ndarray,
+        masks: np.ndarray,
     ) -> None:
         for i, row in enumerate(rows):
-            show(observation, states[row], seats[i], out[i], masks[i])
+            show(observation, history, states[row], logs[row], seats[i], out[i], masks[i])
 
     return observe
 
@@ -69,12 +81,10 @@ def observe(game: Game, dtype: np.dtype) -> Kernel:
 @kernel
 def reveal(game: Game) -> Kernel:
     observation = game.observation
-    hidden_size = observation.HIDDEN.size
 
     def reveal(states: State, rows: np.ndarray, out: np.ndarray) -> None:
         for i, row in enumerate(rows):
-            observation.observe(states[row], 0, out[i])
-            observation.reveal(states[row], out[i][out.shape[1] - hidden_size :])
+            observation.reveal(states[row], out[i])
 
     return reveal
 
@@ -97,11 +107,13 @@ def results(game: Game) -> Kernel:
 
 @kernel
 def resample(game: Game) -> Kernel:
-    rules = game.rules
+    rules, history, hides = game.rules, game.history, game.observation.HIDDEN.size > 0
 
-    def resample(states: State, rows: np.ndarray, seats: np.ndarray, keys: np.ndarray) -> None:
+    def resample(
+        states: State, logs: np.ndarray, rows: np.ndarray, seats: np.ndarray, keys: np.ndarray
+    ) -> None:
         for i, row in enumerate(rows):
             states[row].chance = keys[i]
-            rules.resample(states[row], seats[i])
+            history.resample(rules, states[row], seats[i], logs[row], hides)
 
     return resample

@@ -12,7 +12,7 @@ from town_envs.jit.simd import as_levels, clear, constant_of, write_levels
 from town_envs.jit.stack import empty
 
 if TYPE_CHECKING:
-    from town_envs.core.game import Observation
+    from town_envs.core.game import History, Observation
 
 FLOAT32, UINT8 = np.dtype(np.float32), np.dtype(np.uint8)
 MOST_STAGED = 16384  # values of an observation that passes through the stack
@@ -40,28 +40,48 @@ def observation_writer(game: Game, dtype: np.dtype) -> Kernel:
 
 @compiled
 def show(
-    observation: "Observation", state: State, seat: int, out: np.ndarray, mask: np.ndarray
+    observation: "Observation",
+    history: "History",
+    state: State,
+    log: np.ndarray,
+    seat: int,
+    out: np.ndarray,
+    mask: np.ndarray,
 ) -> None:
-    clear(out[constant_of(observation, "ALWAYS_WRITTEN") :])
+    clear(out[constant_of(observation, "ALWAYS_WRITTEN") : len(out) - history.observed(state)])
     observation.observe(state, seat, out)
+    history.observe(state, seat, log, out)
     _show_mask(state, seat, mask)
 
 
 @compiled
 def _show_levels(
-    observation: "Observation", state: State, seat: int, out: np.ndarray, mask: np.ndarray
+    observation: "Observation",
+    history: "History",
+    state: State,
+    log: np.ndarray,
+    seat: int,
+    out: np.ndarray,
+    mask: np.ndarray,
 ) -> None:
-    clear(out[constant_of(observation, "ALWAYS_WRITTEN") :])
+    clear(out[constant_of(observation, "ALWAYS_WRITTEN") : len(out) - history.observed(state)])
     observation.observe(state, seat, as_levels(out))
+    history.observe(state, seat, log, as_levels(out))
     _show_mask(state, seat, mask)
 
 
 @compiled
 def _show_rounded(
-    observation: "Observation", state: State, seat: int, out: np.ndarray, mask: np.ndarray
+    observation: "Observation",
+    history: "History",
+    state: State,
+    log: np.ndarray,
+    seat: int,
+    out: np.ndarray,
+    mask: np.ndarray,
 ) -> None:
     values = empty(MOST_STAGED, np.float32)[: len(out)]
-    show(observation, state, seat, values, mask)
+    show(observation, history, state, log, seat, values, mask)
     write_levels(out, values)
 
 

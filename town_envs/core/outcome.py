@@ -9,7 +9,7 @@ from town_envs.jit import State, compiled
 from town_envs.jit.stack import zeros
 
 if TYPE_CHECKING:
-    from town_envs.core.game import Rules
+    from town_envs.core.game import History, Rules
 
 MOST_SEATS = 8
 REWARDS = ("rank", "win")
@@ -58,11 +58,18 @@ def _final_reward(state: State, ranks: np.ndarray, rank: int) -> float:
 
 
 @compiled
-def play_and_pay(rules: "Rules", state: State, action: int, rewards: np.ndarray) -> None:
+def play_and_pay(
+    rules: "Rules",
+    history: "History",
+    state: State,
+    log: np.ndarray,
+    action: int,
+    rewards: np.ndarray,
+) -> None:
     """Make a move, and write what it pays. An illegal action forfeits the game."""
     paid_before = rules.score(state, 0) if state.num_players == 1 else 0
     if is_legal(state, action):
-        rules.play(state, action)
+        history.play(rules, state, action, log)
     elif not is_over(state):
         state.offender = state.to_move
         end_game(state)

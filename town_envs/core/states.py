@@ -1,6 +1,5 @@
 """Many games of one kind in one array: the checked way in to the compiled rules."""
 
-import copy
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 from town_envs.checks import InputError, shown, whole_number, with_keys
 from town_envs.core import kernels
 from town_envs.core.game import Position, Ruleset
+from town_envs.core.history import USED
 from town_envs.core.observing import FLOAT32
 from town_envs.core.outcome import MOST_SEATS
 from town_envs.core.state import NOBODY
@@ -33,12 +33,15 @@ class States:
     """`count` games, all over until they are dealt or loaded.
 
     Methods work on the games that `rows` lists; their other arrays have an entry for each row.
+    A game is its entry in `records` and in `logs`. With `lean`, logs that only an information
+    state would read are not kept.
     """
 
-    def __init__(self, ruleset: Ruleset, count: int) -> None:
+    def __init__(self, ruleset: Ruleset, count: int, *, lean: bool = False) -> None:
         self.ruleset = ruleset
         self.game = ruleset.game
         self.records = np.repeat(blank_state(ruleset), count)
+        self.logs = np.zeros((count, _log_size(ruleset, lean)), np.uint32)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -51,16 +54,62 @@ class States:
     def unfinished(self) -> np.ndarray:
         return np.flatnonzero(self.to_move != NOBODY)
 
+    def copy(self) -> "States":
+        return self._around(
+            self.records.view(np.uint8).copy().view(self.records.dtype), self.logs.copy()
+        )
+
     def copies(self, rows: np.ndarray) -> "States":
-        duplicate = copy.copy(self)
-        duplicate.records = self.records.take(self.checked(rows))
-        return duplicate
+        rows = self.checked(rows)
+        size = self.logs.shape[1] and self.ruleset.log_size
+        logs = np.zeros((len(rows), size), np.uint32)
+        logs[:, : self.logs_in_use(rows).shape[1]] = self.logs_in_use(rows)[rows]
+        return self._around(self.records.take(rows), logs)
+
+    def to_read(self) -> "States":
+        """A quick copy, whose logs have no room for another move."""
+        return self._around(self.records.take(np.arange(len(self))), self.logs_in_use().copy())
+
+    def put(self, rows: np.ndarray, source: "States", source_rows: np.ndarray) -> None:
+        self.records[rows] = source.records.take(source_rows)
+        if self.logs.shape[1]:
+            used = source.logs_in_use(source_rows)
+            self.logs[rows, : used.shape[1]] = used[source_rows]
+
+    def logs_in_use(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """A view of every log, as far as the longest among `rows` goes."""
+        return self.logs[:, : self.logs[rows, : USED + 1].max(initial=1)]
+
+    def _around(self, records: np.ndarray, logs: np.ndarray) -> "States":
+        other = object.__new__(States)
+        other.ruleset, other.game, other.records, other.logs = (
+            self.ruleset,
+            self.game,
+            records,
+            logs,
+        )
+        return other
 
     def checked(self, rows: np.ndarray) -> np.ndarray:
         return _indices("a game's index", rows, len(rows), len(self))
 
+    def viewers(self, seats: Any) -> np.ndarray:
+        """A seat for each game, from one for all or one for each, such as a step's `to_move`."""
+        if np.ndim(seats) == 0:
+            seat = whole_number("seat", np.asarray(seats).item(), 0, self.ruleset.num_players - 1)
+            return np.full(len(self), seat)
+        seats = integers("seats", seats, len(self))
+        return np.where((seats == NOBODY) & (self.to_move == NOBODY), 0, seats)
+
     def deal(self, rows: np.ndarray, keys: np.ndarray) -> None:
-        kernels.deal(self.game)(self.records, self.checked(rows), checked_keys(keys, len(rows)))
+        rows, keys = self.checked(rows), checked_keys(keys, len(rows))
+        kernels.deal(self.game)(self.records, self.logs, rows, keys)
+
+    def start_from(self, rows: np.ndarray, positions: np.ndarray, keys: np.ndarray) -> None:
+        """Begin games at the records of loaded positions, with `keys` as their future chance."""
+        rows, keys = self.checked(rows), checked_keys(keys, len(rows))
+        self.records[rows] = positions
+        kernels.take_up(self.game)(self.records, self.logs, rows, keys)
 
     def play(self, rows: np.ndarray, actions: np.ndarray, *, forfeit: bool = False) -> np.ndarray:
         """Make a move in each game and return `[rows, seats]` rewards.
@@ -72,7 +121,7 @@ class States:
         if not forfeit:
             self.require_legal(rows, actions)
         rewards = np.empty((len(rows), self.ruleset.num_players), np.float32)
-        kernels.play(self.game)(self.records, rows, actions, rewards)
+        kernels.play(self.game)(self.records, self.logs, rows, actions, rewards)
         return rewards
 
     def require_legal(self, rows: np.ndarray, actions: np.ndarray) -> None:
@@ -99,20 +148,32 @@ class States:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Observations and int8 masks for `seats`, or for the seats to move.
 
-        `dtype` has been through `showing.checked_dtype`.
+        `dtype` has been through `observing.checked_dtype`.
         """
         rows = self.checked(rows)
         observations = np.empty((len(rows), self.ruleset.layout.size), dtype)
         masks = np.empty((len(rows), self.ruleset.action_count), np.int8)
         seats = self._seats(rows, seats)
-        kernels.observe(self.game, dtype)(self.records, rows, seats, observations, masks)
+        kernels.observe(self.game, dtype)(self.records, self.logs, rows, seats, observations, masks)
         return observations, masks
 
-    def reveal(self, rows: np.ndarray) -> np.ndarray:
-        """The full-information vectors."""
-        out = np.zeros((len(rows), self.ruleset.state_layout.size), np.float32)
-        kernels.reveal(self.game)(self.records, self.checked(rows), out)
-        return out
+    def reveal(self, rows: np.ndarray, seats: np.ndarray | None = None) -> np.ndarray:
+        """The full-information vectors of `seats`, or of the seats to move."""
+        rows, observation = self.checked(rows), self.game.observation
+        seats, hidden = (
+            self._seats(rows, seats),
+            np.zeros((len(rows), observation.HIDDEN.size), np.float32),
+        )
+        kernels.reveal(self.game)(self.records, rows, hidden)
+        for name in getattr(observation, "BY_SEAT", ()):
+            field, seated = (
+                observation.HIDDEN[name].of(hidden),
+                self.records["num_players"][rows, None],
+            )
+            places = np.arange(field.shape[1])
+            owners = np.where(places < seated, (seats[:, None] + places) % seated, places)
+            field[:] = field[np.arange(len(rows))[:, None], owners]
+        return np.hstack([self.observe(rows, seats)[0], hidden])
 
     def results(self, rows: np.ndarray) -> Results:
         shape = len(rows), self.ruleset.num_players
@@ -121,10 +182,10 @@ class States:
         return results
 
     def resample(self, rows: np.ndarray, keys: np.ndarray, seats: np.ndarray | None = None) -> None:
-        """Deal again all that `seats`, or the seats to move, cannot see, future chance included."""
+        """Deal again all that `seats`, or the movers, have not seen, future chance included."""
         rows = self.checked(rows)
         keys = checked_keys(keys, len(rows))
-        kernels.resample(self.game)(self.records, rows, self._seats(rows, seats), keys)
+        kernels.resample(self.game)(self.records, self.logs, rows, self._seats(rows, seats), keys)
 
     def _seats(self, rows: np.ndarray, seats: np.ndarray | None) -> np.ndarray:
         if seats is None:
@@ -139,34 +200,33 @@ class States:
             raise InputError(f"this position is for the game {shown(name)}, not {self.game.name}")
         keys = notation.keys(self.ruleset.options) if hasattr(notation, "keys") else notation.KEYS
         checked = with_keys("a position", position, ("game", *keys))
-        loaded = blank_state(self.ruleset)
-        notation.read(checked, self.ruleset.options, _Fields(loaded[0]))
-        if loaded["to_move"][0] != NOBODY:
-            kernels.offer_moves(self.game)(loaded)
-        if not loaded["moves"].any():
+        loaded, first = States(self.ruleset, 1), np.zeros(1, np.int64)
+        notation.read(checked, self.ruleset.options, loaded.fields(0))
+        if loaded.to_move[0] != NOBODY:
+            loaded.start_from(first, loaded.records, np.array([key], np.uint64))
+        if not loaded.records["moves"].any():
             raise InputError("the position has no legal move left")
-        loaded["chance"] = key
-        self.records[self._row(row)] = loaded[0]
+        self.put(first + self._row(row), loaded, first)
 
     def position(self, row: int) -> Position:
-        written = self.game.notation.write(self._state(row), self.ruleset.options)
+        written = self.game.notation.write(self.fields(row), self.ruleset.options)
         return {"game": self.game.name, **written}
 
     def legal_actions(self, row: int) -> list[int]:
-        words = self._state(row).moves.astype("<i8").view(np.uint8)
+        words = self.fields(row).moves.astype("<i8").view(np.uint8)
         actions: list[int] = np.flatnonzero(np.unpackbits(words, bitorder="little")).tolist()
         return actions
 
     def legal_moves(self, row: int) -> dict[int, str]:
         """The name of each legal action."""
-        state, name, options = self._state(row), self.game.notation.move_name, self.ruleset.options
+        state, name, options = self.fields(row), self.game.notation.move_name, self.ruleset.options
         return {action: name(state, options, action) for action in self.legal_actions(row)}
 
     def action_name(self, row: int, action: object) -> str:
         number = whole_number("an action", action, 0, self.ruleset.action_count - 1)
         if number not in self.legal_actions(row):
             raise self.illegal_move(row, number)
-        return self.game.notation.move_name(self._state(row), self.ruleset.options, number)
+        return self.game.notation.move_name(self.fields(row), self.ruleset.options, number)
 
     def action_id(self, row: int, name: object) -> int:
         actions = {move: action for action, move in self.legal_moves(row).items()}
@@ -181,7 +241,7 @@ class States:
         legal = ", ".join(f"{action} ({name})" for action, name in self.legal_moves(row).items())
         return IllegalMoveError(f"{what} for seat {self.to_move[row]}; legal moves: {legal}")
 
-    def _state(self, row: int) -> State:
+    def fields(self, row: int) -> State:
         return _Fields(self.records[self._row(row)])
 
     def _row(self, row: int) -> int:
@@ -205,7 +265,12 @@ def blank_state(ruleset: Ruleset) -> np.ndarray:
 def bytes_for(ruleset: Ruleset, count: int, *, steps_held: int, itemsize: int = 4) -> int:
     """The memory of `count` games and their steps, at `itemsize` bytes an observed value."""
     step = itemsize * ruleset.layout.size + ruleset.action_count + 4 * ruleset.num_players + 32
-    return int(count) * (2 * ruleset.game.rules.STATE.itemsize + int(steps_held) * step)
+    game = ruleset.game.rules.STATE.itemsize + 4 * _log_size(ruleset, lean=True)
+    return int(count) * (2 * game + int(steps_held) * step)
+
+
+def _log_size(ruleset: Ruleset, lean: bool) -> int:
+    return 0 if lean and not ruleset.game.history.NEEDED_IN_BATCHES else ruleset.log_size
 
 
 def check_fits(ruleset: Ruleset, count: int, *, steps_held: int, itemsize: int = 4) -> None:

@@ -134,15 +134,3 @@ def read_bits(values: np.ndarray, start: int, count: int) -> int:
     for member in range(count):
         bits |= (values[np.uint64(start + member)] > 0) << member
     return bits
-
-
-@intrinsic
-def high_product(_: Any, key: Any, count: Any) -> Any:
-    """The high 64 bits of `key * count`: for a random key, a uniform number below `count`."""
-
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        wide = ir.IntType(128)
-        product = builder.mul(*(builder.zext(argument, wide) for argument in args))
-        return builder.trunc(builder.lshr(product, wide(64)), args[1].type)
-
-    return types.int64(types.uint64, types.int64), generate

@@ -33,6 +33,12 @@ def copy_state(_: Any, target: Any, source: Any) -> Any:
     return types.void(target, source), generate
 
 
+@intrinsic
+def size_of(_: Any, state: Any) -> Any:
+    """In bytes."""
+    return types.int64(state), lambda *_: _WORD(state.size)
+
+
 @intrinsic(prefer_literal=True)
 def digests(_: Any, row: Any, keys: Any, words: Any) -> Any:
     """Two sums over keyed words. As in XXH3, one takes only products that vectors are quick at.

@@ -9,7 +9,8 @@ from town_envs.checks import InputError
 from town_envs.core.game import Ruleset
 from town_envs.core.state import list_moves
 from town_envs.jit import State, compiled
-from town_envs.jit.matmul import clear, matrix, numeric
+from town_envs.jit.matmul import matrix, numeric
+from town_envs.jit.simd import clear
 from town_envs.network.layers import (
     BELOW,
     OUTPUTS,
@@ -49,7 +50,9 @@ def build(arrays: Arrays, inputs: int, actions: int, *, uses_tanh: bool = True) 
 
 def work_for(network: Network, ruleset: Ruleset) -> Work:
     units = network.layers[:, OUTPUTS].sum()
-    return new_work(ruleset.action_count, (1, ruleset.layout.size), units)
+    work = new_work(ruleset.action_count, (1, ruleset.layout.size), units)
+    work.counts[0] = ruleset.position_size  # The rest of the inputs are the caller's to write.
+    return work
 
 
 @numeric
@@ -70,7 +73,7 @@ def _run_tower(network: Network, first: int, stop: int, work: Work) -> int:
 
 @compiled
 def assess(observation: "Observation", network: Network, state: State, work: Work) -> int:
-    clear(work.inputs)
+    clear(work.inputs[0, : work.counts[0]])
     observation.observe(state, int(state.to_move), work.inputs[0])
     actor, critic = network.policy_layers, len(network.layers)
     count, logits = list_moves(state, work.actions), _run_tower(network, 0, actor, work)

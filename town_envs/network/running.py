@@ -14,8 +14,11 @@ UNLISTED = -1e4  # the log-probability of a legal move that was not worth scorin
 
 @kernel
 def run_network(game: Game, architecture: Any, inputs: Any) -> Kernel:
+    history, reads_observation = game.history, inputs is game.observation
+
     def run_network(
         states: State,
+        logs: np.ndarray,
         rows: np.ndarray,
         keys: np.ndarray,
         network: Network,
@@ -34,6 +37,8 @@ def run_network(game: Game, architecture: Any, inputs: Any) -> Kernel:
             if len(priors):
                 for move in range(list_moves(state, work.actions)):
                     priors[i, work.actions[move]] = UNLISTED
+            if reads_observation:
+                history.observe(state, int(state.to_move), logs[row], work.inputs[0])
             listed = work.priors[: architecture.assess(inputs, network, state, work)]
             actions[i] = work.actions[sample_from(listed, keys[i]) if sample else argmax(listed)]
             if len(priors):

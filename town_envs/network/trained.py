@@ -29,6 +29,9 @@ class Trained:
     trained_on: TrainedOn | None  # None for a zip, which names no game
     checksum: str
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Trained":
+        return self
+
     @classmethod
     def of(
         cls,
@@ -138,7 +141,9 @@ def check_can_play(name: str, kind: str | None, trained_on: TrainedOn, ruleset: 
     if kind == MOVES:
         return
     then, now = own.option_values(), ruleset.option_values()
-    changed = [key for key in then if then[key] != now[key] and key != "num_players"]
+    changed = [
+        key for key in then if then[key] != now[key] and key not in ("num_players", "history")
+    ]
     changes = [f"{key}={then[key]}, not {now[key]}" for key in changed]
     if not fits((size, own.action_count), ruleset):
         fault = _wrong_shape(name, (size, own.action_count), ruleset)

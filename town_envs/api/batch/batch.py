@@ -84,8 +84,8 @@ class Batch:
         check_fits(ruleset, count, steps_held=2 if copy else 1, itemsize=self._dtype.itemsize)
         self._pool = ThreadPool(whole_number("threads", threads, 1, 256), count)
         self._key, self._resets = seed_key(seed, "deals"), 0
-        self.states = States(ruleset, count)
-        self._ended = States(ruleset, count) if self._auto_reset else self.states
+        self.states = States(ruleset, count, lean=True)
+        self._ended = States(ruleset, count, lean=True) if self._auto_reset else self.states
         self._ended_by = np.full(count, NOBODY, np.int8)
         self._rows, self._all_active = np.arange(count), np.ones(count, np.bool_)
         self._orders = np.empty(count, np.int64)
@@ -162,23 +162,17 @@ class Batch:
             return self._advance(verified)
 
     def resample(self, seed: int | None = None, rows: Any = None) -> None:
-        """Deal again all that each seat to move cannot see, future chance included."""
+        """Deal again all that each seat to move has not seen, future chance included."""
         with self.lock:
             states, rows = self.started(), self._chosen(rows, distinct=True)
             resample, key = kernels.resample(states.game), seed_key(seed, "resample")
-            self._pool.run(resample, states.records, rows, key, count=len(rows))
+            self._pool.run(resample, states.records, states.logs, rows, key, count=len(rows))
 
     def observe(self, seats: Any) -> np.ndarray:
         """Each game as one seat sees it: the same seat in all, or one for each game."""
         with self.lock:
             states = self.started()
-            if np.ndim(seats) == 0:
-                seat = whole_number("seat", np.asarray(seats).item(), 0, self.num_players - 1)
-                seats = np.full(self.num_envs, seat)
-            seats = integers("seats", seats, self.num_envs)
-            # A step's `to_move` may be passed as it is.
-            seats = np.where((seats == NOBODY) & (states.to_move == NOBODY), 0, seats)
-            return states.observe(self._rows, seats, self._dtype)[0]
+            return states.observe(self._rows, states.viewers(seats), self._dtype)[0]
 
     def final_observation(self, i: int, seat: int | None = None) -> np.ndarray:
         """The last observation of game `i`, which the latest step shows as terminated.
@@ -209,10 +203,11 @@ class Batch:
         with self.lock:
             return self.started().action_id(i, name)
 
-    def state(self) -> np.ndarray:
-        """Each game's full-information vector, as float32."""
+    def state(self, seats: Any = 0) -> np.ndarray:
+        """What `observe(seats)` gives, as float32, followed by all that is hidden."""
         with self.lock:
-            return self.started().reveal(self._rows)
+            states = self.started()
+            return states.reveal(self._rows, states.viewers(seats))
 
     def close(self) -> None:
         with self.lock:
@@ -245,7 +240,8 @@ class Batch:
     def _advance(self, saved: np.ndarray = kernels.NONE_SAVED) -> Step:
         """Carry out the orders, and show every game."""
         step = self._reused or self._new_step()
-        games = self.states.records, self._ended.records, self._ended_by, self._orders
+        states, ended = self.states, self._ended
+        games = states.records, states.logs, ended.records, ended.logs, self._ended_by, self._orders
         advance = kernels.advance(self.states.game, self._dtype, self._streams)
         try:
             self._pool.run(advance, *games, saved, kernels.NO_DEALS, self._auto_reset, *step)
@@ -262,13 +258,13 @@ class Batch:
         return Step(self._observations.take(), self._masks.take(), seats, rewards, *flags)
 
     def _load(self, positions: Sequence[Position], keys: np.ndarray) -> None:
-        loaded = States(self.ruleset, self.num_envs)
+        loaded = States(self.ruleset, self.num_envs, lean=True)
         for row, position in enumerate(listed("positions", positions, len(keys), len(keys))):
             try:
                 loaded.load(row, position, keys[row])
             except ValueError as error:
                 raise InputError(f"position {row}: {error}") from None
-        self.states.records[:] = loaded.records
+        self.states.put(self._rows, loaded, self._rows)
 
     def _flags(self, name: str, values: Any) -> np.ndarray:
         given = np.asarray(values)

@@ -6,11 +6,12 @@ import numpy as np
 
 from town_envs.core.chance import derive
 from town_envs.core.game import Game
+from town_envs.core.history import copy_log
 from town_envs.core.observing import MOST_STAGED, observation_writer
 from town_envs.core.outcome import play_and_pay, start
 from town_envs.core.state import NOBODY, is_legal, is_over, random_move
 from town_envs.jit import Kernel, State, kernel
-from town_envs.jit.records import copy_state
+from town_envs.jit.records import copy_state, size_of
 from town_envs.jit.simd import LINE, prefetch, stream
 from town_envs.jit.stack import empty
 from town_envs.jit.thread_pool import Job, next_chunk
@@ -20,7 +21,7 @@ WAIT, DEAL = -1, -2
 RESTORE = -3  # less the number of a row of `saved`
 _STAGE = LINE + MOST_STAGED + LINE
 
-NONE_SAVED, NO_DEALS = np.empty((0, 0), np.uint64), np.empty(0, np.uint64)
+NONE_SAVED, NO_DEALS = np.empty((0, 0), np.uint32), np.empty(0, np.uint64)
 
 
 @kernel
@@ -31,17 +32,15 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
     line of the cache, and have room to the end of the last one. A new game is dealt from its entry
     in `deals`, or if there are none from the chance that the last one left.
     """
-    rules, observation, show, item = (
-        game.rules,
-        game.observation,
-        observation_writer(game, dtype),
-        dtype.type,
-    )
+    rules, observation, history = game.rules, game.observation, game.history
+    show, item = observation_writer(game, dtype), dtype.type
 
     def advance(
         job: Job,
         states: State,
+        logs: np.ndarray,
         ended: State,
+        ended_logs: np.ndarray,
         ended_by: np.ndarray,
         orders: np.ndarray,
         saved: np.ndarray,
@@ -54,15 +53,16 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
         chunk = next_chunk(job, range(0))
         while chunk.stop:
             for i in chunk:
-                state, order = states[i], orders[i]
+                state, log, order = states[i], logs[i], orders[i]
                 if not streams:
                     prefetch(observations, i + 1, 0)
                 if order <= RESTORE:
                     copy_state(state, saved[RESTORE - order])
-                    ended_by[i] = saved[RESTORE - order, saved.shape[1] - 2]
+                    copy_log(log, saved[RESTORE - order, size_of(state) // 4 :])
+                    ended_by[i] = saved[RESTORE - order, saved.shape[1] - 4]
                 if order >= 0:
                     ended_by[i] = state.to_move
-                    play_and_pay(rules, state, order, rewards[i])
+                    play_and_pay(rules, history, state, log, order, rewards[i])
                 else:
                     for seat in range(rewards.shape[1]):
                         rewards[i, seat] = 0
@@ -72,15 +72,19 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
                     ended_by[i] = NOBODY
                 elif restarts:
                     ended[i] = state
+                    if history.observed(state):
+                        copy_log(ended_logs[i], log)
                 if order == DEAL or (over and restarts):
                     state.chance = deals[i] if len(deals) else state.chance
                     start(rules, state)
+                    history.begin(state, log)
                 to_move[i] = state.to_move
                 if not streams:
                     prefetch(observations, i + 1, 1)
                 prefetch(states, i + 1, 0)
                 out = staged if streams else observations[i]
-                show(observation, state, 0 if is_over(state) else state.to_move, out, masks[i])
+                seat = 0 if is_over(state) else state.to_move
+                show(observation, history, state, log, seat, out, masks[i])
                 if streams:
                     stream(observations[i], staged, i + 1 == len(states))
             chunk = next_chunk(job, chunk)
@@ -127,16 +131,18 @@ def sample(game: Game) -> Kernel:
 
 @kernel
 def resample(game: Game) -> Kernel:
-    deal_again = getattr(game.rules, "resample_quickly", game.rules.resample)
+    rules, history, hides = game.rules, game.history, game.observation.HIDDEN.size > 0
 
-    def resample(job: Job, states: State, rows: np.ndarray, key: np.uint64) -> None:
+    def resample(
+        job: Job, states: State, logs: np.ndarray, rows: np.ndarray, key: np.uint64
+    ) -> None:
         chunk = next_chunk(job, range(0))
         while chunk.stop:
             for i in chunk:
                 state = states[rows[i]]
                 if not is_over(state):
                     state.chance = derive(key, rows[i])
-                    deal_again(state, np.int64(state.to_move))  # type: ignore[arg-type]
+                    history.resample(rules, state, np.int64(state.to_move), logs[rows[i]], hides)  # type: ignore[arg-type]
             chunk = next_chunk(job, chunk)
 
     return resample

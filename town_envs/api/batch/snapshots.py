@@ -1,4 +1,4 @@
-"""Games as rows of bytes: the state, the seat that ended the game if one has, and a seal.
+"""Games as rows of bytes: the state, its log, the seat that ended the game if one has, and a seal.
 
 Compiled code checks no bounds, so only a row with a true seal may become a state again. The seal
 is a 64-bit hash of the row, keyed by the rules and the options. It catches accidents, not forgery.
@@ -14,11 +14,13 @@ from town_envs.api.batch.buffers import Buffers
 from town_envs.checks import InputError
 from town_envs.core.chance import derive
 from town_envs.core.game import Game, Ruleset
+from town_envs.core.history import copy_log
 from town_envs.core.state import is_over
 from town_envs.core.states import States, for_kernels
 from town_envs.jit import Kernel, compiled, kernel
 from town_envs.jit.fingerprint import Fingerprint
 from town_envs.jit.records import copy_state, digests
+from town_envs.jit.simd import clear
 from town_envs.jit.thread_pool import Job, ThreadPool, next_chunk
 
 
@@ -27,27 +29,30 @@ class Snapshots:
 
     def __init__(self, states: States, ended_by: np.ndarray, pool: ThreadPool) -> None:
         self._states, self._ended_by, self._pool = states, ended_by, pool
-        self._size = 8 * (_words_in(states.game) + 2)
+        self._size = 8 * (_words_in(states.game) + 2) + 4 * states.logs.shape[1]
         self._whole = Buffers((len(states), self._size), np.uint8)
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         is_whole = len(rows) == len(self._states)
         saved = self._whole.take() if is_whole else np.empty((len(rows), self._size), np.uint8)
-        arguments = self._states.records, self._ended_by, rows, saved.view(np.uint64), self._keys
-        self._pool.run(_save(self._states.game), *arguments, count=len(rows))
+        games = self._states.records, self._states.logs, self._ended_by, rows
+        self._pool.run(_save(self._states.game), *games, *self._views(saved), count=len(rows))
         return saved
 
     def verified(self, saved: object, count: int) -> np.ndarray:
         """`saved` as rows of words, if it is so many true snapshots."""
-        words, true = self._shaped(saved, count).view(np.uint64), np.empty(count, np.bool_)
-        self._pool.run(_verify(self._states.game), words, self._keys, true, count=count)
+        shaped, true = self._shaped(saved, count), np.empty(count, np.bool_)
+        self._pool.run(_verify(self._states.game), true, *self._views(shaped), count=count)
         if not true.all():
             raise self._refusal(f"row {true.argmin()} was altered, or is not")
-        return words
+        return shaped.view(np.uint32)
+
+    def _views(self, saved: np.ndarray) -> list[np.ndarray]:
+        return [each.view(kind) for kind in (np.uint64, np.uint32) for each in (saved, self._keys)]
 
     @functools.cached_property
     def _keys(self) -> np.ndarray:
-        return _keys_for(self._states.ruleset)
+        return _keys_for(self._states.ruleset, self._size)
 
     def _shaped(self, saved: object, count: int) -> np.ndarray:
         given = np.atleast_2d(np.asarray(saved))
@@ -67,16 +72,16 @@ class Snapshots:
         return InputError(f"{subject} a snapshot of {game} with these options, from this release")
 
 
-def _keys_for(ruleset: Ruleset) -> np.ndarray:
+def _keys_for(ruleset: Ruleset, size: int) -> np.ndarray:
     identity = f"{ruleset.game.id} {ruleset.option_values()} {_rules_digest(ruleset.game)}"
-    keys = hashlib.shake_128(identity.encode()).digest(8 * _words_in(ruleset.game))
+    keys = hashlib.shake_128(identity.encode()).digest(size)
     return np.frombuffer(keys, np.uint64).copy()
 
 
 @functools.cache
 def _rules_digest(game: Game) -> str:
     rules = game.rules
-    return f"{rules.STATE} {Fingerprint([rules.deal, rules.play, rules.resample]).digest}"
+    return f"{rules.STATE} {Fingerprint([rules.deal, rules.play, game.history.play]).digest}"
 
 
 def _words_in(game: Game) -> int:
@@ -84,9 +89,12 @@ def _words_in(game: Game) -> int:
 
 
 @compiled
-def _seal(digests: tuple[np.uint64, np.uint64], ended_by: np.uint64) -> np.uint64:
-    products, sums = digests
-    return derive(products, np.int64(ended_by)) + sums  # type: ignore[arg-type]
+def _seal(digests: tuple[np.uint64, np.uint64], rest: np.ndarray, keys: np.ndarray) -> np.uint64:
+    """`rest` is all between the state and the seal. A change to one word always changes its sum."""
+    (products, sums), of_the_rest = digests, np.uint64(0)
+    for word in range(len(rest)):
+        of_the_rest += np.uint64(rest[word]) * np.uint64(np.uint32(keys[word] | np.uint32(1)))
+    return derive(products, np.int64(of_the_rest)) + sums  # type: ignore[arg-type]
 
 
 @kernel
@@ -94,15 +102,17 @@ def _save(game: Game) -> Kernel:
     words = _words_in(game)
 
     def save(job: Job, *arrays: Any) -> None:
-        states, ended_by, rows, saved, keys = arrays
+        states, logs, ended_by, rows, saved, keys, halves, half_keys = arrays
         chunk = next_chunk(job, range(0))
         while chunk.stop:
             for i in chunk:
-                state, row = states[rows[i]], saved[i]
-                # A restarted game's entry in `ended_by` is about the game before it.
-                row[words] = ended_by[rows[i]] if is_over(state) else 0
+                state, row, rest = states[rows[i]], saved[i], halves[i, 2 * words : -2]
                 copy_state(row, state)
-                row[words + 1] = _seal(digests(state, keys, words), row[words])
+                clear(rest)
+                copy_log(rest[: logs.shape[1]], logs[rows[i]])
+                # A restarted game's entry in `ended_by` is about the game before it.
+                rest[-2] = ended_by[rows[i]] if is_over(state) else 0
+                row[-1] = _seal(digests(state, keys, words), rest, half_keys)
             chunk = next_chunk(job, chunk)
 
     return save
@@ -112,12 +122,13 @@ def _save(game: Game) -> Kernel:
 def _verify(game: Game) -> Kernel:
     words = _words_in(game)
 
-    def verify(job: Job, saved: np.ndarray, keys: np.ndarray, true: np.ndarray) -> None:
+    def verify(job: Job, true: np.ndarray, *arrays: Any) -> None:
+        saved, keys, halves, half_keys = arrays
         chunk = next_chunk(job, range(0))
         while chunk.stop:
             for i in chunk:
-                row = saved[i]
-                true[i] = row[words + 1] == _seal(digests(row, keys, words), row[words])
+                row, rest = saved[i], halves[i, 2 * words : -2]
+                true[i] = row[-1] == _seal(digests(row, keys, words), rest, half_keys)
             chunk = next_chunk(job, chunk)
 
     return verify

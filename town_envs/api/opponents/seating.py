@@ -47,10 +47,11 @@ class Seating:
 
     def saved(self) -> list[np.ndarray]:
         """The games and all their chance, for `restore`. Shapes may differ from call to call."""
-        return [array.copy() for array in self._changing()] + self.players.saved()
+        own = self.states.logs_in_use(), *self._changing()
+        return [array.copy() for array in own] + self.players.saved()
 
     def restore(self, saved: Sequence[np.ndarray]) -> None:
-        changing = self._changing()
+        changing = [self.states.logs[:, : saved[0].shape[1]], *self._changing()]
         for array, values in zip(changing, saved[: len(changing)], strict=True):
             array[:] = values
         self.players.restore(saved[len(changing) :])
@@ -85,7 +86,7 @@ class Seating:
                 self._play_on_from(starts, rows[is_given])
 
     def _loaded(self, positions: list[object]) -> States:
-        starts = States(self.states.ruleset, len(positions))
+        starts = States(self.states.ruleset, len(positions), lean=True)
         for row, position in enumerate(positions):
             if row and position is positions[row - 1]:
                 starts.records[row] = starts.records[row - 1]
@@ -94,8 +95,7 @@ class Seating:
         return starts
 
     def _play_on_from(self, starts: States, rows: np.ndarray) -> None:
-        self.states.records[rows] = starts.records
-        self.states.records["chance"][rows] = self.next_deal_keys(rows)
+        self.states.start_from(rows, starts.records, self.next_deal_keys(rows))
         self.seats[rows] = starts.to_move if self.fixed_seat is None else self.fixed_seat
         self.begin(rows)
         self.answer(rows)

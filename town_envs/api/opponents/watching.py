@@ -5,9 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from town_envs.checks import InputError
 from town_envs.core.chance import derive_keys
-from town_envs.core.game import Ruleset
 from town_envs.core.states import States
 
 
@@ -24,16 +22,6 @@ class Follower(Protocol):
 def small_seed(key: np.uint64, index: int) -> int:
     """A seed that any library takes, from the far end of a game's stream of decision keys."""
     return int(derive_keys(key, np.array([(1 << 62) + index]))[0]) >> 33
-
-
-def require_watchable(ruleset: Ruleset) -> None:
-    game = ruleset.game
-    hides = ruleset.num_players > 1 and game.observation.HIDDEN.size
-    if hides and not hasattr(game.notation, "move_seen_by_others"):
-        raise InputError(
-            f"{game.name} hides things, so a player with watch(seat, move) can play it only if "
-            "its notation.py has move_seen_by_others(name)"
-        )
 
 
 class Watchers:
@@ -63,7 +51,7 @@ class Watchers:
 
     def begin(self, rows: np.ndarray, keys: np.ndarray) -> None:
         if self:
-            self._starts.records[rows] = self._states.records[rows]
+            self._starts.put(rows, self._states, rows)
             self._keys[rows], self._lengths[rows] = keys, 0
             for row in rows.tolist():
                 self._followers.pop(row, None)
@@ -96,13 +84,18 @@ class Watchers:
                     follower.hear_result(paid.tolist())
 
     def saved(self) -> list[np.ndarray]:
-        kept = self._starts.records.view(np.uint8), self._keys, self._lengths, self._moves
-        return [array.copy() for array in kept] if self else []
+        starts = self._starts.records.view(np.uint8), self._starts.logs_in_use()
+        return (
+            [each.copy() for each in (*starts, self._keys, self._lengths, self._moves)]
+            if self
+            else []
+        )
 
     def restore(self, saved: Sequence[np.ndarray]) -> None:
         if not all(map(np.array_equal, saved, self.saved())):
-            starts, self._keys, self._lengths, self._moves = (array.copy() for array in saved)
+            starts, logs, self._keys, self._lengths, self._moves = (each.copy() for each in saved)
             self._starts.records.view(np.uint8)[:] = starts
+            self._starts.logs[:, : logs.shape[1]] = logs
             self._followers.clear()
 
     def _following(self, row: int) -> dict[int, Follower]:

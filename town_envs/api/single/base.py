@@ -4,7 +4,7 @@ import functools
 import operator
 import warnings
 from collections.abc import Mapping
-from copy import copy as shallow_copy
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -12,11 +12,13 @@ import numpy as np
 from town_envs.api.misuse import IllegalActions, game_is_over, not_reset_yet, reset_options
 from town_envs.api.single.rendering import RENDER_MODES, Renderer
 from town_envs.checks import InputError, flag, one_of, shown, whole_number
+from town_envs.core import kernels
 from town_envs.core.chance import derive, derive_keys, seed_key
 from town_envs.core.game import Game, Position, Ruleset
+from town_envs.core.information import information_state
 from town_envs.core.layout import Layout
 from town_envs.core.observing import show
-from town_envs.core.outcome import play_and_pay, start
+from town_envs.core.outcome import MOST_SEATS, play_and_pay, start
 from town_envs.core.state import NOBODY, is_legal, is_over
 from town_envs.core.states import IllegalMoveError, States
 from town_envs.jit import Kernel, State, kernel, specialised
@@ -25,14 +27,16 @@ ONLY_ROW = np.zeros(1, np.int64)
 _MOVE, _DEAL, _SHOW = range(3)
 _REFUSED = NOBODY - 1
 _PLAIN_INTEGERS = frozenset({int, np.int64})
+_SEATS = np.arange(MOST_SEATS)[:, None]
 
 
 @kernel
 def _advance_one(game: Game) -> Kernel:
-    rules, observation = game.rules, game.observation
+    rules, observation, history = game.rules, game.observation, game.history
 
     def advance_one(
         states: State,
+        log: np.ndarray,
         rewards: np.ndarray,
         out: np.ndarray,
         mask: np.ndarray,
@@ -45,12 +49,13 @@ def _advance_one(game: Game) -> Kernel:
         if task == _DEAL:
             state.chance = derive(derive(key, 0), number)
             start(rules, state)
+            history.begin(state, log)
         elif task == _MOVE and is_legal(state, number):
-            play_and_pay(rules, state, number, rewards)
+            play_and_pay(rules, history, state, log, number, rewards)
         elif task == _MOVE:
             return _REFUSED
         seat = number if task == _SHOW else 0 if is_over(state) else state.to_move
-        show(observation, state, seat, out, mask)
+        show(observation, history, state, log, seat, out, mask)
         return int(state.to_move)
 
     return advance_one
@@ -58,12 +63,28 @@ def _advance_one(game: Game) -> Kernel:
 
 @functools.cache
 def _entry_point(game: Game) -> Kernel:
-    arrays = (np.zeros(1, kind) for kind in (game.rules.STATE, np.float64, np.float32, np.int8))
+    kinds = game.rules.STATE, np.uint32, np.float64, np.float32, np.int8
+    arrays = (np.zeros(1, kind) for kind in kinds)
     return specialised(_advance_one(game), *arrays, _MOVE, 0, np.uint64(0))
+
+
+@functools.cache
+def _resampler(game: Game) -> Kernel:
+    states, keys = States(game.ruleset(), 1), np.zeros(1, np.uint64)
+    return specialised(
+        kernels.resample(game), states.records, states.logs, ONLY_ROW, ONLY_ROW, keys
+    )
 
 
 class SingleGame:
     """The calls that every single environment offers through `env.unwrapped`."""
+
+    # What `_clone` shares or copies. `deepcopy` gives any other attribute its usual treatment.
+    _CLONED = frozenset(
+        {"ruleset", "states", "render_mode", "spectator", "state_space", "_copy", "_kernel"}
+        | {"_illegal_actions", "_action_count", "_key", "_deals", "_to_move", "_forfeited"}
+        | {"_observation", "_mask", "_rewards"}
+    )
 
     def __init__(
         self,
@@ -133,16 +154,22 @@ class SingleGame:
         ranks: list[int] = self.started().results(ONLY_ROW).ranks[0].tolist()
         return ranks
 
-    def state(self) -> np.ndarray:
-        """Seat 0's observation, followed by all that is hidden from it."""
-        vector: np.ndarray = self.started().reveal(ONLY_ROW)[0]
+    def state(self, seat: int = 0) -> np.ndarray:
+        """The seat's observation, followed by all that is hidden."""
+        vector: np.ndarray = self.started().reveal(ONLY_ROW, _SEATS[self._seat(seat)])[0]
         return vector
 
+    def information_state(self, seat: int | None = None) -> str:
+        """All that the seat, or else the one that `observation` is for, has seen in this game."""
+        states = self.started()
+        return information_state(states, 0, self._viewer() if seat is None else self._seat(seat))
+
     def resampled(self, seed: int | None = None) -> Self:
-        """A copy with all that the seat to move cannot see dealt again, future chance included."""
-        twin = self._twin(self.started().copies(ONLY_ROW), seed_key(seed, "resample"))
-        twin.states.resample(ONLY_ROW, np.array([twin._key]), np.array([self._viewer()]))
-        return twin
+        """A copy with all that the seat to move has not seen dealt again, future chance too."""
+        states, key = self.started().copy(), seed_key(seed, "resample")
+        seats, keys = _SEATS[self._viewer()], np.array([key])
+        _resampler(states.game)(states.records, states.logs, ONLY_ROW, seats, keys)
+        return self._twin(states, key)
 
     def holding(self, states: States, row: int, key: np.uint64) -> Self:
         """A new environment like this one, in a resampled copy of one of `states`."""
@@ -177,6 +204,13 @@ class SingleGame:
         made_on_demand = ("_renderer", "_kernel", "_advance")
         return {name: value for name, value in vars(self).items() if name not in made_on_demand}
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self._clone(self.states.copy())
+        memo[id(self.states)] = twin.states
+        for name in vars(twin).keys() - self._CLONED:
+            vars(twin)[name] = deepcopy(vars(twin)[name], memo)
+        return twin
+
     @functools.cached_property
     def _renderer(self) -> Renderer:
         return Renderer(self.ruleset, str(self.render_mode))
@@ -187,7 +221,8 @@ class SingleGame:
 
     def _advance(self, task: int, number: int, key: Any) -> int:
         """Gives way at its first call to the kernel itself, bound to this environment's arrays."""
-        arrays = self.states.records, self._rewards, self._observation, self._mask
+        states = self.states
+        arrays = states.records, states.logs[0], self._rewards, self._observation, self._mask
         bound = functools.partial(self._kernel, *arrays)
         self._advance = bound  # type: ignore[method-assign]
         return int(bound(task, number, key))
@@ -195,20 +230,30 @@ class SingleGame:
     def _view_of(self, seat: int) -> tuple[np.ndarray, np.ndarray]:
         """A new observation and mask, for a seat that is known to be at the table."""
         view = self._observation.copy(), self._mask.copy()
-        records = self.started().records
-        self._kernel(records, self._rewards, *view, _SHOW, seat, 0)
+        states = self.started()
+        self._kernel(states.records, states.logs[0], self._rewards, *view, _SHOW, seat, 0)
         return view
 
     def _viewer(self) -> int:
         raise NotImplementedError
 
+    def _seat(self, seat: object) -> int:
+        return whole_number("seat", seat, 0, len(self._rewards) - 1)
+
+    def _clone(self, states: States) -> Self:
+        """A copy around other `states`, which shares nothing that play changes."""
+        twin = object.__new__(type(self))
+        own = twin.__dict__ = vars(self).copy()
+        own.pop("_advance", None)
+        own.pop("_renderer", None)
+        twin.states, twin._rewards = states, self._rewards.copy()
+        twin._observation, twin._mask = self._observation.copy(), self._mask.copy()
+        return twin
+
     def _twin(self, states: States, key: np.uint64) -> Self:
-        """A copy around other `states`, which shares nothing that changes and no chance."""
-        twin = shallow_copy(self)
-        for name, value in vars(twin).items():
-            if isinstance(value, np.ndarray | list | dict):
-                setattr(twin, name, value.copy())
-        twin.states, twin._key, twin._deals = states, key, 0
+        """A clone that shares no chance either."""
+        twin = self._clone(states)
+        twin._key, twin._deals = key, 0
         if self.render_mode == "human":  # A search must not show each move that it tries.
             twin.render_mode = None
         return twin
@@ -235,9 +280,7 @@ class SingleGame:
     def _refresh(self, seat: int | None = None) -> None:
         """Catch up with changes made through `self.states`."""
         seat = max(self.states.to_move[0], 0) if seat is None else seat
-        self._to_move = self._advance(
-            _SHOW, whole_number("seat", seat, 0, len(self._rewards) - 1), 0
-        )
+        self._to_move = self._advance(_SHOW, self._seat(seat), 0)
         self._forfeited = bool(self.states.records["offender"][0] != NOBODY)
 
     def _play(self, action: Any) -> int:

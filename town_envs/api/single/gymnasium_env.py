@@ -8,6 +8,7 @@ from typing import Any, Self
 import gymnasium
 import numpy as np
 
+from town_envs.api.generators import CopiesGeneratorLazily
 from town_envs.api.misuse import reset_options
 from town_envs.api.opponents.players import Player
 from town_envs.api.opponents.seating import Seating, Seeds
@@ -35,10 +36,13 @@ def drawn_seeds(generator: np.random.Generator, count: int) -> Iterator[list[int
         raise
 
 
-class SoloEnv(SingleGame, gymnasium.Env[np.ndarray, Any]):
+class SoloEnv(SingleGame, CopiesGeneratorLazily, gymnasium.Env[np.ndarray, Any]):
     metadata = {"render_modes": RENDER_MODES, "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
     action_space: Discrete
     seat = 0
+    _CLONED = SingleGame._CLONED.union(
+        {"observation_space", "action_space", "seat", "spec", "_np_random_seed", "_generator_state"}
+    )
 
     def __init__(
         self,
@@ -81,9 +85,19 @@ class SoloEnv(SingleGame, gymnasium.Env[np.ndarray, Any]):
             twin._refresh(twin.seat)
         return twin
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = super().__deepcopy__(memo)
+        twin.action_space = self.action_space.__deepcopy__(memo)
+        return twin
+
+    def _clone(self, states: States) -> Self:
+        twin = super()._clone(states)
+        twin._unshare_generator()
+        return twin
+
     def _twin(self, states: States, key: np.uint64) -> Self:
         twin = super()._twin(states, key)
-        twin._np_random = twin._np_random_seed = None  # The seed would tell the deal.
+        twin._np_random = twin._np_random_seed = twin._generator_state = None  # They tell the deal.
         twin.action_space = self.action_space.seeded_copy(int(key))
         return twin
 

@@ -25,6 +25,12 @@ Observation = dict[str, np.ndarray]
 class AECGame(SingleGame, AECEnv[str, Observation, Any]):
     """A game for several seats. It makes its own checks, so it needs no wrappers."""
 
+    _CLONED = SingleGame._CLONED.union(
+        {"metadata", "possible_agents", "observation_spaces", "action_spaces", "agents", "infos"},
+        {"agent_selection", "rewards", "terminations", "truncations", "_cumulative_rewards"},
+        {"_unpaid", "_playing", "_mover", "_steps"},
+    )
+
     def __init__(
         self,
         game: str | Game,
@@ -129,11 +135,28 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
         twin._seat_agents()
         return twin
 
-    def _twin(self, states: States, key: np.uint64) -> Self:
-        twin = super()._twin(states, key)
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = super().__deepcopy__(memo)
+        spaces = self.action_spaces.items()
+        twin.action_spaces = {agent: space.__deepcopy__(memo) for agent, space in spaces}
+        return twin
+
+    def _clone(self, states: States) -> Self:
+        twin = super()._clone(states)
+        twin.agents = self.agents.copy()
         twin.infos = {agent: info.copy() for agent, info in self.infos.items()}
+        if self._to_move is not None:
+            twin.rewards, twin._cumulative_rewards = (
+                self.rewards.copy(),
+                self._cumulative_rewards.copy(),
+            )
+            twin.terminations, twin.truncations = self.terminations.copy(), self.truncations.copy()
+        return twin
+
+    def _twin(self, states: States, key: np.uint64) -> Self:
+        twin, seed = super()._twin(states, key), int(key)
         twin.action_spaces = {
-            agent: space.seeded_copy(int(key) + seat)
+            agent: space.seeded_copy(seed + seat)
             for seat, (agent, space) in enumerate(self.action_spaces.items())
         }
         return twin

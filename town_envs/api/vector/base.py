@@ -81,7 +81,7 @@ class SeatedBatch:
         self._book = np.zeros(count, EPISODE)
         # A step that restarts a game has two views of it: the old one's end, the new one's start.
         spare = count if self._restarts_at_once else 0
-        self._ended = States(ruleset, spare)
+        self._ended = States(ruleset, spare, lean=True)
         self._scratch = [np.empty(count, kind) for kind in (np.int64, np.uint64, np.int8, np.int64)]
         self._first_masks = np.zeros((spare, ruleset.action_count), np.int8)
         self._own_attributes: dict[str, dict[int, Any]] = {}
@@ -102,6 +102,12 @@ class SeatedBatch:
         """The whole position of game `i`, hidden parts included."""
         self._require_games()
         return self.states.position(i)
+
+    def state(self, seats: Any = None) -> np.ndarray:
+        """Each game's full-information vector: from the player's own seat, or from `seats`."""
+        self._require_games()
+        viewers = self.seating.seats if seats is None else self.states.viewers(seats)
+        return self.states.reveal(self._rows, viewers)
 
     def saved(self) -> list[np.ndarray]:
         """The games in progress, for `restore` in an environment made with the same settings."""
@@ -159,13 +165,14 @@ class SeatedBatch:
         limit, views = states.ruleset.action_count, (self._observations.take(), self._masks.take())
         if not kernels.give_orders(game)(moves, moving, limit, streams, deals, orders, keys):
             self._check(moves)
-        games = states.records, self._ended.records, ended_by, orders, NONE_SAVED, keys, at_once
+        held = states.records, states.logs, self._ended.records, self._ended.logs
+        games = *held, ended_by, orders, NONE_SAVED, keys, at_once
         shown = *views, to_move, rewards.reshape(-1, 1), flags[TERMINATED], flags[ILLEGAL]
         self._pool.run(advance(game, self._dtype, False), *games, *shown)
         self._note(self._book, moving, rewards, flags, deals)
         if at_once and self._limit != _NO_LIMIT:
             cut = self._rows[flags[DONE] & ~flags[TERMINATED]]
-            self._ended.records[cut] = states.records[cut]
+            self._ended.put(cut, states, cut)
             self.seating.deal(cut)
             views[0][cut], self._first_masks[cut] = self._observe(cut)
         lasts = (

@@ -15,7 +15,11 @@ def cell_name(cell: int) -> str:
 
 
 def tile_names(tiles: int) -> list[str]:
-    return [name for tile, name in enumerate(TILE_NAMES) if tiles >> tile & 1]
+    names = []
+    while tiles:
+        names.append(TILE_NAMES[(tiles & -tiles).bit_length() - 1])
+        tiles &= tiles - 1
+    return names
 
 
 class Box:

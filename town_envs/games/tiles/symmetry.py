@@ -26,6 +26,6 @@ class TownSymmetry:
         planes[self._transposes] = planes[self._transposes].swapaxes(-1, -2)
 
     def apply_to_tiles(self, tiles: np.ndarray) -> None:
-        """To `[rows, tiles, colour and shape]`."""
-        rename(tiles[..., :SIDE], self.colours, axis=2)
-        rename(tiles[..., SIDE:], self.shapes, axis=2)
+        """To `[rows, ..., colour and shape]`."""
+        rename(tiles[..., :SIDE], self.colours, axis=-1)
+        rename(tiles[..., SIDE:], self.shapes, axis=-1)

@@ -22,6 +22,9 @@ LAYOUT = TOWN + Layout(
     ("exchanges", (1,), "`exchanges` ÷ `max_exchanges`"),
 )
 HIDDEN = Layout(("hands", (SEATS, 6, 6), "seat, colour, shape: 1 for a tile in that hand"))
+BY_SEAT = ("hands",)
+KINDS = ("place", "exchange", "discard", "keep", "retire")
+MOVE_WIDTH = SEATS + len(KINDS) + TILE_WIDTH
 AT = LAYOUT.starts()
 WRITE_ONLY = True
 ALWAYS_WRITTEN = AT.backs
@@ -30,7 +33,17 @@ _OUT = np.array([0 if n == STILL_IN else (n + 1) / SEATS for n in range(SEATS + 
 
 
 def layout(options: Options) -> Layout:
-    return LAYOUT
+    meaning = (
+        "move, latest first: its seat (4) and its kind (`place`, `exchange`, `discard`, `keep`, "
+        "`retire`), both one-hot; then the colours (6) and shapes (6) of the tiles that it played "
+        "or returned, with no shapes for those that another seat returned"
+    )
+    history = Layout(("history", (options.history, MOVE_WIDTH), meaning))
+    return LAYOUT + history if options.history else LAYOUT
+
+
+def shorter_sizes(options: Options) -> list[int]:
+    return [LAYOUT.size + MOVE_WIDTH * moves for moves in range(options.history)]
 
 
 @compiled

@@ -13,6 +13,7 @@ class Options:
     max_exchanges: int = 10
     draw_after_last_tile: bool = True
     reward: str = "rank"
+    history: int = 0
 
     def __post_init__(self) -> None:
         store(
@@ -21,4 +22,5 @@ class Options:
             max_exchanges=whole_number("max_exchanges", self.max_exchanges, 0, 100),
             draw_after_last_tile=flag("draw_after_last_tile", self.draw_after_last_tile),
             reward=one_of("reward", self.reward, REWARDS),
+            history=whole_number("history", self.history, 0, 64),
         )

@@ -30,6 +30,7 @@ STATE = state_dtype(
         ("exchanges", np.int8),
         ("seats_out", np.int8),
         ("out_order", np.int8, (SEATS,)),  # 0 for the first seat out, or STILL_IN
+        ("history", np.int8),  # the option, which changes only the observation
         ("hands", np.int64, (SEATS,)),
         *TOWN_FIELDS,
     ],
@@ -43,6 +44,7 @@ def action_count(options: Options) -> int:
 def configure(state: State, options: Options) -> None:
     state.max_exchanges = options.max_exchanges
     state.draw_after_last_tile = options.draw_after_last_tile
+    state.history = options.history
 
 
 @compiled
@@ -168,6 +170,7 @@ def unseen_by(state: State, seat: int) -> int:
 
 @compiled
 def resample(state: State, seat: int) -> None:
+    """From the position alone. `resampling.py` heeds the moves that led to it."""
     unseen = unseen_by(state, seat)
     for other in range(state.num_players):
         if other != seat:

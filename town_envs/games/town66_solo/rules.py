@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from town_envs.core.chance import roll, stir
+from town_envs.core.chance import roll
 from town_envs.core.state import allow, end_game, forget_moves, state_dtype
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import CELLS, EVERY_TILE, TILES, TOWN_FIELDS
 from town_envs.games.town66_solo.options import Options
 from town_envs.jit import State, compiled
-from town_envs.jit.bits import high_product, lowest, members, only, only_nth, size
+from town_envs.jit.bits import members, only, size
 from town_envs.jit.stack import zeros
 
 STACKS = 3
@@ -133,16 +133,3 @@ def unseen(state: State) -> int:
 @compiled
 def resample(state: State, seat: int) -> None:
     shuffle_into_stacks(state, unseen(state), 1)
-
-
-@compiled
-def resample_quickly(state: State, seat: int) -> None:
-    """Another shuffle, since released players' moves depend on the draws of the one above."""
-    tiles, key, places = unseen(state), state.chance, 0
-    for stack in range(STACKS):
-        places |= (only(state.heights[stack]) - 1) >> 1 << FULL_STACK * stack
-    count = size(places)
-    for place in members(places):
-        key, (row, level) = stir(key), divmod(np.uint64(place), np.uint64(FULL_STACK))
-        drawn = only_nth(tiles, high_product(key, count))
-        state.stacks[row, level], tiles, count = lowest(drawn), tiles ^ drawn, count - 1

@@ -17,6 +17,9 @@ def apply(
     symmetry.apply_to_tiles(fields["tops"])
     rename(fields["tops"], stacks)
     rename(fields["heights"], stacks)
+    if "stacks" in fields:
+        symmetry.apply_to_tiles(fields["stacks"])
+        rename(fields["stacks"], stacks)
 
     placements = pairs(stacks, symmetry.cells)
     actions[:, PLACE:PLACE_DOWN] = PLACE + placements

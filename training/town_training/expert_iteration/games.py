@@ -42,12 +42,12 @@ class Games(NamedTuple):
         states.records["num_players"] = sizes[self.tables]
         states.deal(rows, self.deals)
         positions, firsts = (
-            States(tables[-1], len(self.actions)),
+            States(tables[-1], len(self.actions), lean=True),
             self.lengths.cumsum() - self.lengths,
         )
         for turn in range(self.lengths.max(initial=0)):
             rows = rows[self.lengths[rows] > turn]
-            positions.records[firsts[rows] + turn] = states.records[rows]
+            positions.put(firsts[rows] + turn, states, rows)
             states.play(rows, self.actions[firsts[rows] + turn])
         return positions
 

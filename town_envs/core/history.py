@@ -1,0 +1,74 @@
+"""A game's *log*: its moves so far, in a row of uint32 that lies beside its state.
+
+This module is the `History` of a game that has no `history.py` of its own. It keeps the first state
+and the actions, which can be replayed. A log of no length keeps nothing.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from town_envs.jit import State, compiled
+from town_envs.jit.records import copy_state, size_of
+
+if TYPE_CHECKING:
+    from town_envs.core.game import Rules, Ruleset
+
+USED = 0  # In every game's log, the number of words in use, this one included.
+HAD_CHANCE, START = 1, 2
+MOST_MOVES = 1024
+NEEDED_IN_BATCHES = False
+
+
+def log_size(ruleset: "Ruleset") -> int:
+    return START + ruleset.game.rules.STATE.itemsize // 4 + MOST_MOVES
+
+
+@compiled
+def begin(state: State, log: np.ndarray) -> None:
+    if len(log):
+        log[USED], log[HAD_CHANCE] = START + size_of(state) // 4, False
+        copy_state(log[START:], state)
+
+
+@compiled
+def play(rules: "Rules", state: State, action: int, log: np.ndarray) -> None:
+    chance = state.chance
+    rules.play(state, action)
+    if len(log):
+        log[HAD_CHANCE] |= state.chance != chance
+        append(log, action)
+
+
+@compiled
+def resample(rules: "Rules", state: State, seat: int, log: np.ndarray, hides: bool) -> None:
+    """Where the moves would not replay to the new world, it begins a log of its own."""
+    rules.resample(state, seat)
+    if len(log) and (hides or log[HAD_CHANCE]):
+        begin(state, log)
+    elif len(log):
+        at = START + 2 * len(state.moves)  # The first state's chance would tell the true future.
+        log[at] = log[at + 1] = 0
+
+
+@compiled
+def observed(state: State) -> int:
+    return 0
+
+
+@compiled
+def observe(state: State, seat: int, log: np.ndarray, out: np.ndarray) -> None:
+    """No move shows."""
+
+
+@compiled
+def append(log: np.ndarray, word: int) -> None:
+    if log[USED] < len(log):
+        log[log[USED]] = word
+        log[USED] += 1
+
+
+@compiled
+def copy_log(target: np.ndarray, source: np.ndarray) -> None:
+    for word in range(source[USED] if len(target) else 0):
+        target[word] = source[word]

@@ -1,0 +1,114 @@
+"""The moves of a game of TOWN66, and what each seat saw of them."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from town_envs.core.game import Position, Ruleset
+from town_envs.core.history import USED, append
+from town_envs.games.tiles.notation import cell_name, tile_names
+from town_envs.games.tiles.town import CELLS, SIDE, TILES
+from town_envs.games.town66 import notation, resampling
+from town_envs.games.town66.log import (
+    DISCARDED,
+    EXCHANGED,
+    EXCHANGES_AT_START,
+    FIRST,
+    KEPT,
+    PLACED,
+    SEAT_BITS,
+    SHAPES_AT,
+    kind_of,
+    seat_of,
+    word_for,
+)
+from town_envs.games.town66.observation import KINDS, LAYOUT, MOVE_WIDTH
+from town_envs.games.town66.rules import DISCARD, EXCHANGE, KEEP, RETIRE, SEATS, all_but_slot
+from town_envs.jit import Kernel, State, compiled, kernel
+from town_envs.jit.bits import only, write_bits
+
+if TYPE_CHECKING:
+    from town_envs.core.game import Game, Rules
+    from town_envs.core.states import States
+
+NEEDED_IN_BATCHES = True
+_HISTORY_AT = LAYOUT.size
+_MOST_TURNS = TILES - 1 + SEATS
+
+
+def log_size(ruleset: Ruleset) -> int:
+    return int(FIRST + _MOST_TURNS * (2 + ruleset.options.max_exchanges) + 1) // 2 * 2
+
+
+@compiled
+def begin(state: State, log: np.ndarray) -> None:
+    log[USED], log[EXCHANGES_AT_START] = FIRST, state.exchanges
+
+
+@compiled
+def play(rules: "Rules", state: State, action: int, log: np.ndarray) -> None:
+    seat, before = np.int64(state.to_move), state.hands[state.to_move]
+    rules.play(state, action)
+    kind = (action >= EXCHANGE) + (action >= DISCARD) + (action >= KEEP) + (action >= RETIRE)
+    after = state.hands[seat]
+    given = all_but_slot(before, action - EXCHANGE) if kind == EXCHANGED else before & ~after
+    append(log, word_for(seat, kind, given, after & ~(before & ~given), after))  # type: ignore[arg-type]
+
+
+@compiled
+def resample(rules: "Rules", state: State, seat: int, log: np.ndarray, hides: bool) -> None:
+    resampling.resample(state, seat, log[FIRST : log[USED]])
+
+
+@compiled
+def observed(state: State) -> int:
+    return int(MOVE_WIDTH * state.history)
+
+
+@compiled
+def observe(state: State, seat: int, log: np.ndarray, out: np.ndarray) -> None:
+    for age in range(state.history):
+        at = np.int64(log[USED]) - 1 - age
+        word = np.int64(log[max(at, 0)])
+        place = seat_of(word) - seat  # type: ignore[arg-type]
+        is_public = (place == 0) | (kind_of(word) == PLACED)  # type: ignore[arg-type]
+        place += state.num_players * (place < 0)
+        seen = word & ~SEAT_BITS & only(MOVE_WIDTH if is_public else SHAPES_AT) - 1 | only(place)
+        write_bits(out, _HISTORY_AT + MOVE_WIDTH * age, seen if at >= FIRST else 0, MOVE_WIDTH)
+
+
+@kernel
+def _retrace(game: "Game") -> Kernel:
+    def retrace(hands: np.ndarray, words: np.ndarray, moves: np.ndarray) -> None:
+        resampling.retrace(hands, words, moves[0], moves[1])
+        for move, word in enumerate(words):
+            moves[2, move], moves[3, move] = seat_of(word), kind_of(word)
+
+    return retrace
+
+
+def recall(states: "States", row: int, seat: int) -> tuple[Position, list[tuple[int, str]]]:
+    log, now = states.logs[row], states.position(row)
+    words, hands = log[FIRST : log[USED]], states.records["hands"][row].copy()
+    if not len(words):
+        return notation.seen_by(now, seat), []
+    traced, board, moves = np.zeros((4, len(words)), np.int64), " ".join(now["board"]).split(), []
+    _retrace(states.game)(hands, words, traced)
+    for given, drawn, mover, kind in traced.T.tolist():
+        played, new = tile_names(given), tile_names(drawn)
+        move = " ".join([KINDS[kind], *played])
+        if kind == PLACED:
+            cell = board.index(played[0])
+            move, board[cell] = f"{move} {cell_name(cell)}", "."
+        if mover != seat:
+            move, new = notation.move_seen_by_others(move), [f"{tile[0]}?" for tile in new]
+        moves.append((mover, f"{move}, draws {' '.join(new)}" if new else move))
+    start = {
+        "board": [" ".join(board[first : first + SIDE]) for first in range(0, CELLS, SIDE)],
+        "hands": [tile_names(hand) for hand in hands[: len(now["hands"])].tolist()],
+        "out": [other for other in now["out"] if other not in traced[2]],
+        "to_move": moves[0][0],
+        "phase": "discard" if traced[3, 0] in (DISCARDED, KEPT) else "place",
+        "exchanges": int(log[EXCHANGES_AT_START]),
+    }
+    return notation.seen_by(now | start, seat), moves
