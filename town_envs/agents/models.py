@@ -1,5 +1,6 @@
 """A live Stable-Baselines3 model as an agent, known by its methods so that torch is not needed."""
 
+import importlib
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
         raise InputError("the model's weights are not all finite")
     if hasattr(model.policy, "as_agent") and not getattr(normaliser, "norm_obs", False):
         agent: BatchedAgent = model.policy.as_agent("model", sample=sample)
+        return agent
+    if hasattr(model.policy, "module_class") and not getattr(normaliser, "norm_obs", False):
+        agent = importlib.import_module("town_training.policies.kinds").live_agent(
+            model.policy, sample
+        )
         return agent
     return _ModelPlayer(model.policy, normaliser, sample, ruleset_if_ours(model.env))
 

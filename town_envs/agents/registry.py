@@ -1,25 +1,27 @@
 """The one place that knows players' names and versions."""
 
 import copy
+import importlib
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from town_envs.agents.array_networks import FunctionNetwork
 from town_envs.agents.base import BatchedAgent
 from town_envs.agents.models import is_model, model_agent
 from town_envs.agents.networks import NetworkAgent, shipped_checkpoint
 from town_envs.agents.search import settings
-from town_envs.agents.search.agents import MOST_SIMULATIONS, ExpertAgent, SearchAgent
+from town_envs.agents.search.agents import MOST_SIMULATIONS, SearchAgent
+from town_envs.agents.search.gathering import expert_with
 from town_envs.agents.simple import GreedyAgent, RandomAgent
 from town_envs.agents.user_players import as_batched
-from town_envs.checks import InputError, shown, suggestion, whole_number
+from town_envs.checks import InputError, require, shown, suggestion, whole_number
 from town_envs.core.game import Game
 
 if TYPE_CHECKING:
     from town_envs.network.checkpoints import Checkpoint
-    from town_envs.network.trained import Trained
 
 Name: TypeAlias = str | os.PathLike[str]
 
@@ -98,8 +100,19 @@ def unpinned(name: str) -> str:
     return name if spelt is None else spelt.family + str(spelt).removeprefix(spelt.versioned)
 
 
-def make_agent(name: Name, seed: int | None = None, *, sample: bool = False) -> BatchedAgent:
-    """The player that a name or a path stands for. With `sample`, a network draws its moves."""
+def make_agent(
+    name: Name,
+    seed: int | None = None,
+    *,
+    sample: bool = False,
+    network: Callable[..., object] | None = None,
+) -> BatchedAgent:
+    """The player that a name or a path stands for. With `sample`, a network draws its moves.
+
+    `network(observations, action_masks) -> logits, values` takes the place of `expert`'s own.
+    """
+    if network is not None and not re.fullmatch(r"expert(-v\d+)?(:[^@]*)?", str(name)):
+        raise InputError(f"network goes with expert or expert:N, not with {shown(name)}")
     if isinstance(name, str) and name in _registered:
         agent = as_agent(_registered[name](seed), sample=sample)
         agent.name = name
@@ -125,11 +138,16 @@ def make_agent(name: Name, seed: int | None = None, *, sample: bool = False) -> 
     if family == "ppo":
         return NetworkAgent(str(spelt), spelt.versioned, sample=sample, seed=seed)
     shipped, effort = _EXPERTS[version]
-    source = _stored_network(folder) if folder else shipped
-    network = NetworkAgent(str(spelt), source, sample=sample, seed=seed)
-    return (
-        network if simulations == 0 else ExpertAgent(str(spelt), network, effort, simulations, seed)
-    )
+    prior: BatchedAgent
+    if network is not None:
+        spelt = spelt._replace(folder=getattr(network, "__name__", type(network).__name__))
+        prior = FunctionNetwork(str(spelt), network, sample=sample, seed=seed)
+    elif folder:
+        prior = _stored_agent(Path(folder), seed, sample)
+        prior.name = str(spelt)
+    else:
+        prior = NetworkAgent(str(spelt), shipped, sample=sample, seed=seed)
+    return prior if simulations == 0 else expert_with(str(spelt), prior, effort, simulations, seed)
 
 
 def as_agent(player: object, *, sample: bool = False) -> BatchedAgent:
@@ -175,30 +193,25 @@ def _spelt(name: object, newest: int = NEWEST) -> _Spelt | None:
 
 
 def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
+    from town_envs.agents.onnx_files import OnnxAgent
+    from town_envs.network.policy_settings import EQUIVARIANT
     from town_envs.network.trained import KINDS, Trained
 
-    name = os.fspath(path)
-    if _is_zip(path):
-        return NetworkAgent(name, _stored_network(path), sample=sample, seed=seed)
+    name, file = os.fspath(path), Path(os.path.expanduser(path))
+    if file.is_file() and file.suffix.lower() == ".zip":
+        return NetworkAgent(name, Trained.in_zip(file), sample=sample, seed=seed)
+    if file.is_file() and file.suffix.lower() == ".onnx":
+        return OnnxAgent.read(name, file, sample=sample, seed=seed)
     checkpoint = checkpoint_named(path)
-    policy_settings = checkpoint.description.policy
-    if policy_settings and policy_settings.kind in KINDS:
+    kind = checkpoint.description.policy and checkpoint.description.policy.kind
+    if kind in KINDS:
         return NetworkAgent(name, Trained.in_checkpoint(checkpoint), sample=sample, seed=seed)
-    if policy_settings and policy_settings.kind in OWN_KINDS:
-        return OWN_KINDS[policy_settings.kind](name, checkpoint, sample=sample, seed=seed)
+    if kind == EQUIVARIANT:
+        require("sb3_contrib", "train", f"the agent {name}")
+        importlib.import_module("town_training.policies.kinds")  # It fills `OWN_KINDS`.
+    if kind in OWN_KINDS:
+        return OWN_KINDS[kind](name, checkpoint, sample=sample, seed=seed)
     raise checkpoint.needs_its_class()
-
-
-def _stored_network(path: Name) -> "Trained":
-    from town_envs.network.trained import Trained
-
-    if _is_zip(path):
-        return Trained.in_zip(Path(os.path.expanduser(path)))
-    return Trained.in_checkpoint(checkpoint_named(Path(path)))
-
-
-def _is_zip(name: Name) -> bool:
-    return os.fspath(name).lower().endswith(".zip") and os.path.isfile(os.path.expanduser(name))
 
 
 def is_path(name: Name) -> bool:

@@ -6,7 +6,8 @@ import numpy as np
 
 from town_envs.api.inspecting import ruleset_in
 from town_envs.checks import InputError
-from town_envs.core.chance import seed_key
+from town_envs.core.chance import derive_keys, seed_key
+from town_envs.core.game import Ruleset
 from town_envs.core.permutations import Draws, unchanged
 
 
@@ -27,12 +28,18 @@ def symmetric(
             f"{ruleset.layout.size} numbers, and states of {layout.size}, not {given.dtype} of "
             f"shape {given.shape}"
         )
-    renamed = np.zeros((given.size // size, max(size, ruleset.layout.size)), given.dtype)
-    renamed[:, :size] = given.reshape(-1, size)
-    draws = Draws(seed_key(seed, "symmetry"), len(renamed))
-    action_map = unchanged(len(renamed), actions)
+    keys = derive_keys(seed_key(seed, "symmetry"), np.arange(given.size // size))
+    rows, action_map = renamed(ruleset, given.reshape(-1, size), keys)
+    return rows.reshape(given.shape), action_map.reshape(*given.shape[:-1], actions)
+
+
+def renamed(ruleset: Ruleset, given: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of observations or states, each under the symmetry that its key stands for."""
+    count, size = given.shape
+    rows = np.zeros((count, max(size, ruleset.layout.size)), given.dtype)
+    rows[:, :size], action_map = given, unchanged(count, ruleset.action_count)
     if ruleset.game.has_module("symmetry"):
-        held = (field for field in layout.values() if field.stop <= renamed.shape[1])
-        fields = {field.name: field.of(renamed) for field in held}
-        ruleset.game.module("symmetry").apply(fields, action_map, ruleset.options, draws)
-    return renamed[:, :size].reshape(given.shape), action_map.reshape(*given.shape[:-1], actions)
+        held = (field for field in ruleset.state_layout.values() if field.stop <= rows.shape[1])
+        fields = {field.name: field.of(rows) for field in held}
+        ruleset.game.module("symmetry").apply(fields, action_map, ruleset.options, Draws(keys))
+    return rows[:, :size], action_map

@@ -9,10 +9,10 @@ from town_envs.core.chance import derive_keys
 
 
 class Draws:
-    """Chance for each of so many rows. A row's draws do not depend on the number of rows."""
+    """Chance for each row, from its own key. Rows with the same key get the same symmetry."""
 
-    def __init__(self, key: np.uint64, rows: int) -> None:
-        self._streams, self._drawn = derive_keys(key, np.arange(rows)), 0
+    def __init__(self, keys: np.ndarray) -> None:
+        self._streams, self._drawn = keys, 0
 
     def renaming(self, count: int) -> np.ndarray:
         return self._keys(count).argsort(axis=1)

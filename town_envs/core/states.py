@@ -159,6 +159,10 @@ class States:
 
     def reveal(self, rows: np.ndarray, seats: np.ndarray | None = None) -> np.ndarray:
         """The full-information vectors of `seats`, or of the seats to move."""
+        return np.hstack([self.observe(rows, seats)[0], self.secrets(rows, seats)])
+
+    def secrets(self, rows: np.ndarray, seats: np.ndarray | None = None) -> np.ndarray:
+        """The hidden fields, with each observer first."""
         rows, observation = self.checked(rows), self.game.observation
         seats, hidden = (
             self._seats(rows, seats),
@@ -173,7 +177,7 @@ class States:
             places = np.arange(field.shape[1])
             owners = np.where(places < seated, (seats[:, None] + places) % seated, places)
             field[:] = field[np.arange(len(rows))[:, None], owners]
-        return np.hstack([self.observe(rows, seats)[0], hidden])
+        return hidden
 
     def results(self, rows: np.ndarray) -> Results:
         shape = len(rows), self.ruleset.num_players

@@ -159,7 +159,7 @@ class Checkpoint:
 
 def unregistered(kind: str) -> str:
     return (
-        f"policy.kind {shown(kind)} is neither {MOVES} nor {MLP}, and is not registered: pass "
+        f"policy.kind {shown(kind)} is not built in, and is not registered: pass "
         "--import MODULE for the module that calls register_policy; in Python, import that module "
         "or pass the class as policy="
     )

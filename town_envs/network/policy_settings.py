@@ -9,13 +9,18 @@ from town_envs.core.game import Game
 from town_envs.network.features import newest_version
 from town_envs.settings import MistakeError, Settings, WholeNumber
 
-MOVES, MLP = "moves", "mlp"
-_KEYS_OF = {MOVES: {"net_arch", "features", "rival_values"}, MLP: {"net_arch", "kwargs"}}
+BUILT_IN = MOVES, MLP, EQUIVARIANT = "moves", "mlp", "equivariant"
+_KEYS_OF = {
+    MOVES: {"net_arch", "features", "rival_values"},
+    MLP: {"net_arch", "kwargs", "symmetries"},
+}
 Width = Annotated[WholeNumber, Field(ge=1, le=4096)]
 
 
 class PolicySettings(Settings):
-    kind: str = Field(MOVES, description="`moves`, `mlp`, or a name given to `register_policy`")
+    kind: str = Field(
+        MOVES, description="`moves`, `mlp`, `equivariant`, or a name given to `register_policy`"
+    )
     net_arch: list[Width] = Field(
         [64, 64], min_length=1, max_length=8, description="the widths of the hidden layers"
     )
@@ -27,8 +32,9 @@ class PolicySettings(Settings):
         description="`moves`: also learn the other seats' values, which `expert` uses; by default "
         "wherever there are other seats",
     )
-    kwargs: dict[str, Any] = Field(
-        {}, description="for the constructor of `mlp` or a registered policy"
+    kwargs: dict[str, Any] = Field({}, description="for the constructor of any policy but `moves`")
+    symmetries: bool = Field(
+        False, description="learn from randomly renamed positions; not for `moves`"
     )
 
     @field_validator("net_arch", mode="before")
@@ -53,7 +59,9 @@ class PolicySettings(Settings):
 
     def used(self) -> dict[str, Any]:
         """The keys that mean something for this kind."""
-        return self.model_dump(mode="json", include={"kind", *_KEYS_OF.get(self.kind, {"kwargs"})})
+        return self.model_dump(
+            mode="json", include={"kind", *_KEYS_OF.get(self.kind, {"kwargs", "symmetries"})}
+        )
 
     def for_game(self, game: Game) -> Self:
         """With the defaults that depend on the game."""

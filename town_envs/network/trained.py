@@ -63,11 +63,7 @@ class Trained:
     @classmethod
     def in_checkpoint(cls, checkpoint: Checkpoint) -> "Trained":
         policy_settings, weights = checkpoint.description.policy, checkpoint.weights()
-        if policy_settings is None or policy_settings.kind not in KINDS:
-            raise InputError(
-                f"{checkpoint.folder} has a policy of its user's own, and only "
-                f"{' and '.join(KINDS)} networks run in compiled code"
-            )
+        assert policy_settings is not None and policy_settings.kind in KINDS
         try:
             return cls.of(weights, policy_settings, checkpoint.trained_on, checkpoint.checksum())
         except ValueError as error:

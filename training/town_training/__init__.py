@@ -7,12 +7,14 @@ if TYPE_CHECKING:
     from town_training.agents import load_agent
     from town_training.policies.kinds import register_policy
     from town_training.policies.models import load_model, new_model, save_checkpoint
+    from town_training.policies.module_policy import ModulePolicy
     from town_training.policies.move_policy import MovePolicy
     from town_training.policies.soap import Soap
     from town_training.runs.trainer import train
     from town_training.vec_env import make_vec_env
 
 __all__ = [
+    "ModulePolicy",
     "MovePolicy",
     "Soap",
     "load_agent",
@@ -26,6 +28,7 @@ __all__ = [
 
 # Imported on first use, so that the command line and the light install do without torch.
 _HOMES = {
+    "ModulePolicy": "policies.module_policy",
     "MovePolicy": "policies.move_policy",
     "Soap": "policies.soap",
     "load_agent": "agents",

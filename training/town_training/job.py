@@ -13,7 +13,7 @@ from town_envs.network.layers import Arrays
 from town_envs.network.trained import check_can_play
 from town_envs.system.hardware import cores
 from town_training.configs.settings import PAST, SELF, Config
-from town_training.policies.kinds import Policy, PolicySpec, load_policy
+from town_training.policies.kinds import PolicyClass, PolicySpec, load_policy
 from town_training.policies.state_dicts import (
     as_arrays,
 )
@@ -34,7 +34,7 @@ class Job(NamedTuple):
     def of(
         cls,
         config: Config,
-        own_class: type[Policy] | None = None,
+        own_class: PolicyClass | None = None,
         resumed: Checkpoint | None = None,
         labels: Mapping[str, str] | None = None,
     ) -> "Job":

@@ -23,7 +23,7 @@ from town_envs.network.checkpoints import (
 from town_envs.network.layers import Arrays
 from town_training.job import Job
 from town_training.logs import STEPS, Row
-from town_training.policies.kinds import load_policy, optimizer_name
+from town_training.policies.kinds import load_policy, optimizer_name, torch_threads
 from town_training.policies.state_dicts import (
     as_arrays,
     as_state,
@@ -150,16 +150,17 @@ class Learner:
         return as_arrays(self.model.policy.state_dict())
 
     def evaluate(self) -> Row:
-        """The most likely moves' mean return, on deals that training avoids."""
+        """The mean return, on deals that training avoids."""
         job, settings, row = self.job, self.config.evaluation, {}
-        agent = job.spec.agent("learner", self.weights())
+        agent = job.spec.agent("learner", self.weights(), sample=settings.sample)
         seed = int(seed_key(self.config.seed, "periodic evaluation"))
         for name in [""] if job.spec.ruleset.game.is_solo else settings.against:
             against, means = job.players.get(name), []
             for table in self.config.tables:
-                result = evaluate(
-                    agent, table, against=against, games=settings.games, seed=seed, quiet=True
-                )
+                with torch_threads(self.config.threads or 1):
+                    result = evaluate(
+                        agent, table, against=against, games=settings.games, seed=seed, quiet=True
+                    )
                 means.append(result.mean)
                 if against:
                     row[f"eval/{job.labels.get(name, name)}_{table.num_players}_players"] = (

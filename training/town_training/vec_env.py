@@ -38,7 +38,6 @@ class TownVecEnv(SeatedBatch, VecEnv):
         self._next_seed = None if seed is None else whole_number("seed", seed, 0)
         self._actions: Any = None
         self._made_at = time.time()
-        self.seconds_stepping = 0.0
 
     def seed(self, seed: int | None = None) -> list[int]:
         """Takes effect at the next `reset`. Each game derives its own stream from the one seed."""
@@ -65,7 +64,6 @@ class TownVecEnv(SeatedBatch, VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        started = time.perf_counter()
         observations, _, rewards, flags, lasts = self._step(self._actions)
         dones = flags[DONE]
         ended = dones.nonzero()[0]
@@ -80,7 +78,6 @@ class TownVecEnv(SeatedBatch, VecEnv):
                 "episode": {"r": paid, "l": moves, "t": seconds},
                 "illegal": illegal,
             }
-        self.seconds_stepping += time.perf_counter() - started
         return observations, rewards, dones, infos
 
     def _book_columns(self) -> tuple[np.ndarray, ...]:

@@ -12,7 +12,7 @@ from town_envs.agents.networks import NetworkAgent
 from town_envs.agents.search import heuristic_rollouts, sequential_halving
 from town_envs.agents.search.sequential_halving import Schedule
 from town_envs.agents.simple import GreedyAgent, tactics_of
-from town_envs.checks import whole_number
+from town_envs.checks import InputError, whole_number
 from town_envs.core.game import Ruleset, SearchStyle
 from town_envs.core.states import States, checked_keys
 
@@ -34,7 +34,7 @@ class _Plan(NamedTuple):
     workspace: Any
 
 
-class _Searcher(BatchedAgent):
+class Searcher(BatchedAgent):
     searches = True
 
     def __init__(
@@ -79,10 +79,7 @@ class _Searcher(BatchedAgent):
         weights = np.zeros(ratings.shape, np.float32)
         search = sequential_halving.search(states.game, *plan.modules)
         games = states.records, states.checked(rows), checked_keys(keys, len(rows))
-        progress = (
-            np.zeros(1, sequential_halving.PROGRESS),
-            np.zeros(ratings.shape[1], sequential_halving.MOVE),
-        )
+        progress = sequential_halving.new_progress(ratings.shape[1])
         worlds, started = 16, time.perf_counter()
         # Python hears Ctrl-C only between compiled calls.
         while not search(
@@ -93,7 +90,7 @@ class _Searcher(BatchedAgent):
         return ratings, weights
 
 
-class SearchAgent(_Searcher):
+class SearchAgent(Searcher):
     """Plays the move that does best in about `simulations` games played out by `greedy`.
 
     The default is the game's own, and takes about 10 ms a move.
@@ -120,7 +117,7 @@ class SearchAgent(_Searcher):
         return _Plan(schedule, (heuristic_rollouts, None, None), workspace)
 
 
-class ExpertAgent(_Searcher):
+class ExpertAgent(Searcher):
     """Looks ahead with a network. `settings_for(ruleset, simulations)` says how."""
 
     prior: NetworkAgent
@@ -140,6 +137,12 @@ class ExpertAgent(_Searcher):
         checksum = self.prior.trained(ruleset.game).checksum
         return super().settings(ruleset) | {"weights_sha256": checksum}
 
+    def check(self, ruleset: Ruleset) -> None:
+        super().check(ruleset)
+        trained = self.prior.trained(ruleset.game)
+        if trained.policy_settings.kind == "mlp":
+            require_no_history(self.name, trained.shape[0], ruleset)
+
     def _plan(self, ruleset: Ruleset) -> _Plan:
         game = ruleset.game
         schedule, evaluator, evaluator_settings = self._settings_for(ruleset, self.simulations)
@@ -149,3 +152,11 @@ class ExpertAgent(_Searcher):
             evaluator_settings, trained.network, work, game, schedule.simulations
         )
         return _Plan(schedule, (evaluator, inputs, architecture), workspace)
+
+
+def require_no_history(name: str, observation_size: int, ruleset: Ruleset) -> None:
+    if observation_size > ruleset.position_size:
+        raise InputError(
+            f"{name} cannot search with a network that reads history, since a node of its tree "
+            "stands for a position however that came about"
+        )

@@ -17,7 +17,7 @@ from town_envs.core.outcome import MOST_SEATS, write_returns
 from town_envs.core.state import is_over
 from town_envs.jit import State, compiled
 from town_envs.jit.stack import empty, zeros
-from town_envs.network.layers import Network, Work, argmax
+from town_envs.network.layers import Work, argmax
 
 BRANCHES = 6
 _DEEPEST = 256
@@ -28,6 +28,7 @@ NODE = np.dtype(
     [
         ("key", np.uint64),
         ("slot", np.int32),
+        ("expanded_in", np.int32),  # the simulation's number
         ("mover", np.int16),
         ("count", np.int16),
         ("visits", np.float32),
@@ -62,7 +63,7 @@ class MctsSettings(NamedTuple):
 
 class Tree(NamedTuple):
     settings: MctsSettings
-    network: Network
+    network: Any  # or a mailbox
     work: Work
     sees_all: bool
     nodes: State
@@ -75,7 +76,7 @@ class Tree(NamedTuple):
 
 
 def new_workspace(
-    settings: MctsSettings, network: Network, work: Work, game: Game, simulations: int
+    settings: MctsSettings, network: Any, work: Work, game: Game, simulations: int
 ) -> Tree:
     size = min(1 << (64 * simulations).bit_length(), _MOST_NODES)
     tables = np.empty(size, NODE), np.zeros(2 * size, np.int32), np.zeros(2, np.int64)
@@ -108,13 +109,17 @@ def value_of(
             workspace.nodes[path[steps - 1]].child[branches[steps - 1]] = path[steps]
         if node.count == 0:
             count = architecture.assess(inputs, workspace.network, world, workspace.work)
+            if count == 0:  # The network has yet to answer. This path will be walked again.
+                values[searcher] = np.nan
+                return False
             if world.to_move != searcher and workspace.settings.heuristic_log_prior > -np.inf:
                 _raise_heuristic_prior(modules.tactics, workspace, world, simulation.key, count)
             _expand(node, world, workspace.work, count, values, workspace.settings.prior_flattening)
             node.opponent_temperature = (
                 1 if world.to_move == searcher else workspace.settings.opponent_temperature
             )
-            decisions += world.to_move == searcher
+            node.expanded_in = simulation.number
+        decisions += node.expanded_in == simulation.number and world.to_move == searcher
         if decisions >= workspace.settings.depth or is_full or steps + 1 == _DEEPEST:
             for seat in range(world.num_players):
                 values[seat] = node.estimate[seat]

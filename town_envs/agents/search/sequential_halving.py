@@ -33,6 +33,7 @@ class Evaluator(Protocol):
         """Write at its seat what the mover can expect from a move. It may play on in `world`.
 
         True means that this replaces the move's earlier values, and is not one more sample.
+        A value of NaN means that it waits for a network, and will be asked again.
         """
 
 
@@ -50,6 +51,7 @@ class Simulation(NamedTuple):
     key: np.uint64
     world: int  # counted from 0 in each decision
     decision: int  # counted from 0 in each batch
+    number: int  # another for each simulation of a decision
 
 
 class Schedule(NamedTuple):
@@ -70,7 +72,8 @@ class Schedule(NamedTuple):
 
 # Where a search stands, so that it can return to Python now and then and be interrupted.
 MOVE = np.dtype(
-    [("action", np.int64), ("prior", np.float64), ("total", np.float64), ("gap", np.float64)]
+    [(name, np.int64) for name in ("action", "worlds")]
+    + [(name, np.float64) for name in ("prior", "total", "latest", "gap")]
 )
 PROGRESS = np.dtype(
     [(name, np.int64) for name in ("decision", "count", "tried", "left", "worlds", "round_began")]
@@ -78,6 +81,10 @@ PROGRESS = np.dtype(
 )
 _FEWEST_PAIRS = 8
 _LEAST_SCALE, _MOST_SCALE = 0.2, 3.0
+
+
+def new_progress(action_count: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros(1, PROGRESS), np.zeros(action_count, MOVE)
 
 
 @compiled
@@ -109,7 +116,7 @@ def _begin(at: State, moves: State, priors: np.ndarray, schedule: Schedule) -> N
     for action in range(len(priors)):
         if priors[action] > -np.inf:
             move = moves[at.count]
-            move.action, move.total, move.gap = action, 0.0, 0.0
+            move.action, move.worlds, move.total, move.gap = action, 0, 0.0, 0.0
             move.prior = flattened(priors[action], schedule.prior_flattening)
             at.count += 1
     _sort_best_first(moves[: at.count], 1.0)
@@ -192,16 +199,26 @@ def search(game: Game, evaluator: Evaluator, inputs: Any, architecture: Any) -> 
                 world = copy_of(state)
                 world.chance, key = evaluator.world_keys(keys[at.decision], at.worlds)
                 dealer.resample(world, state.to_move)
-                first, modules = 0.0, Modules(rules, tactics, inputs, architecture)
+                waits, modules = False, Modules(rules, tactics, inputs, architecture)
                 for place, move in enumerate(moves[: at.left]):
-                    simulation = Simulation(move.action, key, at.worlds, at.decision)
+                    if move.worlds > at.worlds:
+                        continue
+                    number = at.worlds * at.tried + place
+                    simulation = Simulation(move.action, key, at.worlds, at.decision, number)
                     replaces = evaluator.value_of(
                         modules, workspace, simulation, copy_of(world), values
                     )
-                    value = values[state.to_move]
+                    move.latest = value = values[state.to_move]
+                    if np.isnan(value):
+                        waits = True
+                        continue
                     move.total = value + (value * at.worlds if replaces else move.total)
-                    first = value if place == 0 else first
-                    at.squares, at.pairs = at.squares + (value - first) ** 2, at.pairs + (place > 0)
+                    move.worlds += 1
+                if waits:
+                    return False
+                for move in moves[1 : at.left]:
+                    at.squares += (move.latest - moves[0].latest) ** 2
+                    at.pairs += 1
                 at.worlds, worlds_allowed = at.worlds + 1, worlds_allowed - 1
                 if _is_round_over(at, moves, schedule):
                     _halve(at, moves, schedule)

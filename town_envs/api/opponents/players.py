@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -33,9 +33,20 @@ class TakesContext(Protocol):
     def choose_in(self, context: Context, states: States, rows: np.ndarray) -> np.ndarray: ...
 
 
+@runtime_checkable
+class Recurrent(Protocol):
+    """A network that is handed each seat's hidden state, and gives back the next."""
+
+    def first_hidden(self, count: int) -> np.ndarray: ...
+
+    def choose_with(
+        self, hidden: np.ndarray, states: States, rows: np.ndarray, keys: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]: ...
+
+
 def has_memory(player: object) -> bool:
     """Whether a player has to be asked through `Players`."""
-    return isinstance(player, TakesContext) or Watchers.admits(player)
+    return isinstance(player, TakesContext | Recurrent) or Watchers.admits(player)
 
 
 def fresh_game_numbers(count: int) -> np.ndarray:
@@ -59,6 +70,12 @@ class Players:
             index: player
             for index, player in enumerate(players)
             if isinstance(player, TakesContext)
+        }
+        self._hidden = {
+            index: np.tile(first, (*shape, *[1] * first.ndim))
+            for index, player in enumerate(players)
+            if isinstance(player, Recurrent)
+            for first in player.first_hidden(1)
         }
         self._numbers = np.zeros(len(states), np.int64)
         self._first = np.ones(shape, np.bool_)
@@ -118,7 +135,8 @@ class Players:
 
     def _changing(self) -> list[np.ndarray]:
         context = [self._identity, self._numbers, self._first]
-        return [self.seated, *context] if self._take_context else [self.seated]
+        hidden = [self._first, *self._hidden.values()] if self._hidden else []
+        return [self.seated, *hidden, *(context if self._take_context else [])]
 
     def _ask(self, index: int, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         if player := self._take_context.get(index):
@@ -127,6 +145,19 @@ class Players:
             actions = player.choose_in(context, self.states, rows)
             self._first[rows, seats] = False
             return actions
+        if index in self._hidden:
+            return self._ask_recurrent(index, rows, keys)
         if index in self._watchers.members:
             return self._watchers.choose(rows)
         return self.players[index].choose(self.states, rows, keys)
+
+    def _ask_recurrent(self, index: int, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        player: Any = self.players[index]
+        hidden, seats = self._hidden[index], self.states.to_move[rows]
+        if (first := self._first[rows, seats]).any():
+            hidden[rows[first], seats[first]] = player.first_hidden(int(first.sum()))
+        actions, hidden[rows, seats] = player.choose_with(
+            hidden[rows, seats], self.states, rows, keys
+        )
+        self._first[rows, seats] = False
+        return np.asarray(actions)

@@ -12,7 +12,7 @@ from town_envs.checks import InputError, shown, suggestion
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
 from town_envs.network.checkpoints import unregistered
-from town_envs.network.policy_settings import MLP, MOVES, PolicySettings
+from town_envs.network.policy_settings import BUILT_IN, EQUIVARIANT, MOVES, PolicySettings
 from town_envs.settings import (
     GameName,
     GameOptions,
@@ -75,14 +75,22 @@ class PpoSettings(Settings):
         return value
 
 
-# What suits the `moves` policy where it has rivals, in place of the defaults above.
-PPO_AT_A_TABLE = {
-    "learning_rate": 4e-3,
-    "batch_size": 1024,
-    "gae_lambda": 0.85,
-    "ent_coef": 0.08,
+_RAW = {
+    "learning_rate": 1e-3,
+    "batch_size": 512,
+    "gae_lambda": 0.9,
+    "ent_coef": 0.02,
     "vf_coef": 0.5,
 }
+_AT_A_TABLE = dict(zip(_RAW, (4e-3, 1024, 0.85, 0.08, 0.5), strict=True))
+KEYS_BY_POLICY = set(_RAW)
+
+
+def ppo_defaults(kind: str, is_solo: bool) -> dict[str, float]:
+    """What suits a kind of policy, in place of the defaults above."""
+    if kind == MOVES:
+        return {} if is_solo else _AT_A_TABLE
+    return _RAW | {"learning_rate": 4e-3} if kind == EQUIVARIANT else _RAW
 
 
 class SelfPlaySettings(Settings):
@@ -119,6 +127,7 @@ class EvaluationSettings(Settings):
     games: WholeNumber = Field(
         300, ge=0, le=1_000_000, description="for each opponent and table size; 0 for none"
     )
+    sample: bool = Field(False, description="evaluate sampled moves, not the likeliest")
     against: list[str] = Field(
         ["random", "greedy"],
         min_length=1,
@@ -157,7 +166,12 @@ class Config(Settings):
     total_timesteps: WholeNumber = Field(
         1_000_000, ge=1, le=_HUGE, description="the learner's moves, rounded up to whole rollouts"
     )
-    num_envs: WholeNumber = Field(256, ge=1, le=_HUGE, description="see `ppo.n_steps`")
+    num_envs: WholeNumber = Field(
+        256,
+        ge=1,
+        le=_HUGE,
+        description="see `ppo.n_steps`; a torch policy plays at most so many games at once",
+    )
     checkpoint_every: WholeNumber = Field(250_000, ge=1, description="steps between checkpoints")
     keep_checkpoints: WholeNumber = Field(
         3, ge=1, description="how many recent ones are kept, besides the best"
@@ -185,7 +199,7 @@ class Config(Settings):
     @classmethod
     def _is_known(cls, policy: Any, info: ValidationInfo) -> Any:
         kind = policy.get("kind", MOVES) if isinstance(policy, Mapping) else MOVES
-        is_known = not isinstance(kind, str) or kind in (MOVES, MLP, *OWN_KINDS)
+        is_known = not isinstance(kind, str) or kind in (*BUILT_IN, *OWN_KINDS)
         if not is_known and not _reading(info).any_kind:
             raise MistakeError({"kind": unregistered(kind)})
         return policy
@@ -234,9 +248,8 @@ class Config(Settings):
         return self
 
     def _check_for_search(self) -> None:
-        if self.policy.kind not in (MOVES, MLP):
-            fault = f"the search runs {MOVES} and {MLP} networks, but not {self.policy.kind}"
-            raise MistakeError({"policy.kind": fault})
+        if self.policy.symmetries:
+            raise MistakeError({"policy.symmetries": "policy.symmetries is for algorithm: ppo"})
         if self.ppo != PpoSettings():
             raise MistakeError({"ppo": "algorithm: search reads the section search, not ppo"})
         if self.self_play != SelfPlaySettings(player_counts=self.self_play.player_counts):
@@ -249,6 +262,12 @@ class Config(Settings):
     def settled(self, policy: PolicySettings | None = None) -> Self:
         """With the defaults that depend on the game and policy. `policy` is `start_from`'s."""
         game, given = find_game(self.game), self.policy.used().items()
+        if (
+            policy and "symmetries" in self.policy.model_fields_set
+        ):  # It changes no weight's meaning.
+            policy = policy.model_copy(update={"symmetries": self.policy.symmetries})
+        elif policy:
+            given = {key: value for key, value in given if key != "symmetries"}.items()
         differs = policy and any(
             value not in (None, policy.used().get(key)) for key, value in given
         )
@@ -257,8 +276,10 @@ class Config(Settings):
                 f"start_from has the policy {policy.used()}: leave policy out, or make it match"
             )
         config = self.model_copy(update={"policy": policy or self.policy.for_game(game)})
-        is_suited = config.policy.kind == MOVES and not game.is_solo and self.algorithm == "ppo"
-        return config.with_defaults_in("ppo", PPO_AT_A_TABLE if is_suited else {})
+        if config.policy.symmetries and not game.has_module("symmetry"):
+            raise InputError(f"{game.name} has no symmetry.py, so policy.symmetries can do nothing")
+        suited = ppo_defaults(config.policy.kind, game.is_solo) if self.algorithm == "ppo" else {}
+        return config.with_defaults_in("ppo", suited)
 
     @property
     def rollout_size(self) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 from town_envs.agents.registry import pinned, unpinned
 from town_envs.network.policy_settings import FORMAT_1
-from town_training.configs.settings import PPO_AT_A_TABLE, Config
+from town_training.configs.settings import KEYS_BY_POLICY, Config
 
 # Format 1 wrote these keys, and no `algorithm`.
 _FORMAT_1_KEYS = {
@@ -36,7 +36,7 @@ def with_versions(config: Config, run: Config | None = None) -> Config:
 
     if run is not None:
         config = _with_policy(config, run.policy.model_dump(include=set(FORMAT_1)))
-        config = config.with_defaults_in("ppo", run.ppo.model_dump(include=set(PPO_AT_A_TABLE)))
+        config = config.with_defaults_in("ppo", run.ppo.model_dump(include=KEYS_BY_POLICY))
     elif config.model_fields_set >= _FORMAT_1_KEYS and "algorithm" not in config.model_fields_set:
         config = as_written_by_a_run(config)
     return _renamed(config, rename)

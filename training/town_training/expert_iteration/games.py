@@ -1,11 +1,10 @@
 """Games of self-play with search, and each move's targets: its weights, and TD(λ) returns."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from town_envs.agents.search.agents import ExpertAgent
 from town_envs.core.chance import derive_keys
 from town_envs.core.game import Ruleset
 from town_envs.core.outcome import MOST_SEATS
@@ -52,24 +51,31 @@ class Games(NamedTuple):
         return positions
 
 
-def play_game(
-    expert: ExpertAgent, tables: Sequence[Ruleset], td_lambda: float, key: np.uint64
+def play_games(
+    expert: Any, tables: Sequence[Ruleset], td_lambda: float, keys: Sequence[np.uint64]
 ) -> Games:
-    """It depends on its arguments alone, so any thread or machine plays it alike."""
-    which, deal, decisions = derive_keys(key, np.arange(3))
-    table, row = int(which) % len(tables), np.arange(1)
-    states, seats = States(tables[table], 1), tables[table].num_players
-    states.deal(row, np.array([deal]))
-    actions: list[int] = []
-    weights, movers, rewards, guesses = [], [], [], []
-    while len(states.unfinished()):
-        chosen, weighed = expert.weigh(states, row, derive_keys(decisions, row + len(actions)))
-        actions.append(chosen[0])
-        weights.append(weighed[0])
-        movers.append(int(states.to_move[0]))
-        guesses.append(expert.prior.assess(states, row)[1][0])
-        rewards.append(states.play(row, chosen)[0])
+    """Side by side. They depend on the arguments alone, so any machine plays them alike."""
+    which, deals, decisions = derive_keys(np.array(keys, np.uint64), np.arange(3)[:, None])
+    played: dict[int, Games] = {}
+    for table, ruleset in enumerate(tables):
+        games = np.flatnonzero(which % np.uint64(len(tables)) == table)
+        states, turn = States(ruleset, len(games), lean=True), 0
+        states.deal(np.arange(len(games)), deals[games])
+        moves: list[list[tuple[Any, ...]]] = [[] for _ in games]
+        while len(rows := states.unfinished()):
+            chance, turn = derive_keys(decisions[games[rows]], np.array([turn])), turn + 1
+            actions, weights = expert.weigh(states, rows, chance)
+            before = actions, weights, states.to_move[rows], expert.prior.assess(states, rows)[1]
+            for row, *move in zip(rows, *before, states.play(rows, actions), strict=True):
+                moves[row].append(tuple(move))
+        for game, own in zip(games, moves, strict=True):
+            played[game] = _with_targets(table, deals[game], td_lambda, *zip(*own, strict=True))
+    return Games.joined([played[game] for game in sorted(played)])
 
+
+def _with_targets(table: int, deal: np.uint64, td_lambda: float, *moves: Sequence[Any]) -> Games:
+    actions, weights, movers, guesses, rewards = moves
+    seats = len(rewards[0])
     values, ahead = np.zeros((len(actions), MOST_SEATS), np.float32), np.zeros(seats)
     for turn in reversed(range(len(actions))):
         target = rewards[turn] + ahead

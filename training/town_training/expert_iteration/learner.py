@@ -11,25 +11,25 @@ import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
 
-from town_envs.agents.networks import NetworkAgent
-from town_envs.agents.search.agents import ExpertAgent
-from town_envs.agents.search.settings import NEWEST
+from town_envs.agents import BatchedAgent
+from town_envs.agents.search.gathering import expert_with
 from town_envs.arena.evaluation.evaluate import evaluate
 from town_envs.core.chance import derive_keys
 from town_envs.core.states import States
 from town_envs.network.checkpoints import Checkpoint
 from town_envs.network.layers import Arrays
-from town_envs.network.trained import Trained
 from town_envs.parallel.executor import Executor
-from town_training.expert_iteration.games import Games, play_game
+from town_training.expert_iteration.games import Games, play_games
 from town_training.job import Job
 from town_training.learner import Learner
-from town_training.policies.kinds import opinion, torch_threads
+from town_training.policies.assessing import opinion
+from town_training.policies.kinds import torch_threads
 from town_training.policies.models import build_for
 from town_training.policies.state_dicts import as_arrays, as_state, prefixed, under
 from town_training.vec_env import make_vec_env
 
 _MOST_GRADIENT_NORM = 1.0
+_GAMES_TOGETHER = 32  # for a torch network, whose calls they share
 
 
 class SearchLearner(Learner):
@@ -55,9 +55,10 @@ class SearchLearner(Learner):
         self.callback.on_step()
         self.callback.on_rollout_end()
         self._buffer = [Games.joined([*self._buffer, games]).last(self.config.search.buffer)]
-        with torch_threads(1):  # More would make the sums depend on the machine.
+        # More threads would make the sums depend on the machine.
+        with torch_threads(1, int(self.key("dropout"))):
             self._fit(self._buffer[0], round(self.config.search.reuse * len(games.actions)), left)
-        lead = self._challengers_lead()
+            lead = self._challengers_lead()
         if lead > 0:
             self._champion = super().weights()
         firsts = games.lengths.cumsum() - games.lengths
@@ -68,13 +69,20 @@ class SearchLearner(Learner):
 
     def _play(self) -> Games:
         config, settings = self.config, self.config.search
-        expert = ExpertAgent("expert", self._agent(self._champion), NEWEST, settings.simulations)
-        play = functools.partial(play_game, expert, config.deals, settings.td_lambda)
+        expert = expert_with(
+            "expert", self._agent(self._champion), simulations=settings.simulations
+        )
         keys = list(derive_keys(self.key("games"), np.arange(settings.games)))
+        size = 1 if self.job.spec.is_compiled else _GAMES_TOGETHER
+        chunks = [keys[first : first + size] for first in range(0, len(keys), size)]
+        play = functools.partial(play_games, expert, config.deals, settings.td_lambda)
         if self._executor:
-            return Games.joined(self._executor.map(play, keys))
+            return Games.joined(self._executor.map(play, chunks))
+        if not self.job.spec.is_compiled:
+            with torch_threads(1):
+                return Games.joined(list(map(play, chunks)))
         with ThreadPoolExecutor(self.job.threads) as threads:
-            return Games.joined(list(threads.map(play, keys)))
+            return Games.joined(list(threads.map(play, chunks)))
 
     def _fit(self, games: Games, moves: int, left: float) -> None:
         settings, policy = self.config.search, self.model.policy
@@ -122,10 +130,8 @@ class SearchLearner(Learner):
             return play(challenger, tables[0]).mean - play(champion, tables[0]).mean
         return float(np.mean([play(challenger, table, against=champion).mean for table in tables]))
 
-    def _agent(self, weights: Arrays) -> NetworkAgent:
-        return NetworkAgent(
-            "network", Trained.of(weights, self.config.policy, self.job.spec.trained_on)
-        )
+    def _agent(self, weights: Arrays) -> BatchedAgent:
+        return self.job.spec.agent("network", weights)
 
     def _to_resume(self) -> Arrays:
         buffer = self._buffer[0]._asdict() if self._buffer else {}

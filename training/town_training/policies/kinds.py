@@ -1,6 +1,7 @@
 """The kinds of policy, ours and those that users register, and how each one plays."""
 
 import contextlib
+import copy
 import functools
 import inspect
 import re
@@ -11,7 +12,8 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from torch import Tensor
+from stable_baselines3.common.policies import BaseModel
+from torch import Tensor, nn
 
 from town_envs.agents import BatchedAgent
 from town_envs.agents.networks import NetworkAgent
@@ -23,38 +25,44 @@ from town_envs.core.states import States
 from town_envs.network.checkpoints import Checkpoint, TrainedOn, sha256, unregistered
 from town_envs.network.features import features_of
 from town_envs.network.layers import Arrays
-from town_envs.network.policy_settings import MLP, MOVES, PolicySettings
-from town_envs.network.trained import Trained, check_can_play
+from town_envs.network.policy_settings import BUILT_IN, EQUIVARIANT, MLP, MOVES, PolicySettings
+from town_envs.network.trained import Trained
 from town_envs.system.global_rng import seeded_globals
 from town_training.policies import policy_kwargs
-from town_training.policies.move_policy import MovePolicy, plain_ruleset, sampled
+from town_training.policies.equivariant import Equivariant
+from town_training.policies.module_policy import LossBatch, ModulePolicy
+from town_training.policies.move_policy import MovePolicy, plain_ruleset
 from town_training.policies.soap import Soap
 from town_training.policies.state_dicts import as_arrays, as_state, optimizer_arrays
+from town_training.policies.torch_agents import torch_agent
 
 Policy = MaskableActorCriticPolicy
+PolicyClass = type[nn.Module]  # a `Policy`, or a plain module
 
-# Larger batches fall out of the processor's cache.
-_GAMES_AT_ONCE = 256
-
-_classes: dict[str, type[Policy]] = {MOVES: MovePolicy, MLP: Policy}
+_classes: dict[str, PolicyClass] = {MOVES: MovePolicy, MLP: Policy, EQUIVARIANT: Equivariant}
+_OPTIMIZER_KEYS = "optimizer_class", "optimizer_kwargs"
 
 
-def register_policy(name: str, policy: type[Policy]) -> None:
-    """Let configs and checkpoints name a subclass of `MaskableActorCriticPolicy` as a `kind`."""
+def register_policy(name: str, policy: PolicyClass) -> None:
+    """Let configs and checkpoints name a `torch.nn.Module` or a `MaskableActorCriticPolicy`."""
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"a policy's name must be letters, digits, _, . and -, not {shown(name)}")
-    if name in (MOVES, MLP):
+    if name in BUILT_IN:
         raise InputError(f"the policy {name} is built in: choose another name")
     _classes[name], OWN_KINDS[name] = checked_class(policy), checkpoint_agent
 
 
-def checked_class(policy: object) -> type[Policy]:
-    if not (isinstance(policy, type) and issubclass(policy, Policy)):
-        raise InputError(f"policy must be a subclass of {Policy.__name__}, not {shown(policy)}")
-    return policy
+def checked_class(policy: Any) -> PolicyClass:
+    is_module = isinstance(policy, type) and issubclass(policy, nn.Module)
+    if not is_module or (issubclass(policy, BaseModel) and not issubclass(policy, Policy)):
+        raise InputError(
+            f"policy must be a subclass of torch.nn.Module or {Policy.__name__}, not {shown(policy)}"
+        )
+    checked: PolicyClass = policy
+    return checked
 
 
-def kind_of(policy: type[Policy]) -> str | None:
+def kind_of(policy: PolicyClass) -> str | None:
     policy = vars(policy).get("narrows", policy)
     return next((kind for kind, known in _classes.items() if known is policy), None)
 
@@ -85,11 +93,11 @@ class PolicySpec(NamedTuple):
 
     policy_settings: PolicySettings
     trained_on: TrainedOn
-    own_class: type[Policy] | None = None
+    own_class: PolicyClass | None = None
     optimizer: str | None = None
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint, own_class: type[Policy] | None = None) -> "PolicySpec":
+    def of(cls, checkpoint: Checkpoint, own_class: PolicyClass | None = None) -> "PolicySpec":
         description = checkpoint.description
         policy_settings = description.policy
         if own_class is None and (policy_settings is None or policy_settings.kind not in _classes):
@@ -128,12 +136,23 @@ class PolicySpec(NamedTuple):
             settings = policy_kwargs.with_classes(policy_settings.kwargs)
         if self.optimizer == "soap" and settings.setdefault("optimizer_class", Soap) is not Soap:
             raise InputError("give optimizer: soap or policy.kwargs.optimizer_class, not both")
+        if not issubclass(chosen, Policy):
+            own = {key: settings.pop(key) for key in _OPTIMIZER_KEYS if key in settings}
+            own |= {"module": chosen, "ruleset": plain_ruleset(self._as_trained())}
+            return ModulePolicy, own | {"module_kwargs": settings}
         if issubclass(chosen, MovePolicy):
             features_of(self.ruleset.game, policy_settings.features)
             settings["ruleset"] = plain_ruleset(self.ruleset)
         elif self.trained_on.observation_size < self.ruleset.layout.size:
             chosen = _narrowed(chosen, self.trained_on.observation_size)
         return chosen, settings
+
+    def _as_trained(self) -> Ruleset:
+        """With no more history than the network reads."""
+        ruleset = self.ruleset
+        while ruleset.layout.size > max(self.trained_on.observation_size, ruleset.position_size):
+            ruleset = ruleset.changed(history=ruleset.options.history - 1)
+        return ruleset
 
     def policy(self, weights: Arrays | None = None) -> Policy:
         """Making it leaves torch's random stream as it was."""
@@ -153,27 +172,40 @@ class PolicySpec(NamedTuple):
 
     def _explain(self, error: TypeError) -> None:
         chosen = self.own_class or _classes[self.policy_settings.kind]
-        own = {*inspect.signature(chosen).parameters, *inspect.signature(Policy).parameters}
+        base = inspect.signature(Policy).parameters if issubclass(chosen, Policy) else ()
+        own = {*inspect.signature(chosen).parameters, *base}
         given = [
             *self.policy_settings.kwargs,
             *self.policy_settings.kwargs.get("optimizer_kwargs", ()),
         ]
         if unknown := [key for key in given if key not in own and repr(key) in str(error)]:
             raise InputError(f"{chosen.__name__} takes no policy.kwargs.{unknown[0]}") from error
-        if self.optimizer == "soap":
+        if not base:
+            try:
+                inspect.signature(chosen).bind_partial(None)
+            except TypeError:
+                raise InputError(f"{chosen.__name__}.__init__ must take game first") from error
+        elif self.optimizer == "soap":
             raise InputError(f"{chosen.__name__} cannot take optimizer: soap ({error})") from error
 
     def dry_run(self) -> None:
         """Take one step of learning and store the result, to refuse now what would fail later."""
-        policy, states, rows = self.policy(), States(self.ruleset, 2), np.arange(2)
+        policy, states, rows = self.policy(), States(self.ruleset, 3), np.arange(3)
         if self.optimizer == "soap" and optimizer_name(policy) != "soap":
             raise InputError(f"{type(policy).__name__} has its own optimizer: leave out soap")
         states.deal(rows, rows.astype(np.uint64))
         observations, masks = map(torch.as_tensor, states.observe(rows))
         with seeded_globals(0):
             policy.set_training_mode(True)
-            outputs = policy.evaluate_actions(observations, masks.argmax(1), masks.float())
-            torch.stack([each.sum() for each in outputs if each is not None]).sum().backward()
+            if isinstance(policy, ModulePolicy):
+                secrets = torch.as_tensor(states.reveal(rows)[:, observations.shape[1] :])
+                outputs: Any = _try_module(policy, observations, secrets, masks.bool())
+            else:
+                outputs = policy.evaluate_actions(observations, masks.argmax(1), masks.float())
+            total = torch.stack([each.sum() for each in outputs if each is not None]).sum()
+            if not total.isfinite():
+                raise InputError(f"the policy {self.policy_settings.kind} gives NaN or infinity")
+            total.backward()
             policy.optimizer.step()
         optimizer_arrays(policy.optimizer)
         self.policy(as_arrays(policy.state_dict()))
@@ -182,22 +214,51 @@ class PolicySpec(NamedTuple):
         if self.is_compiled:
             trained = Trained.of(weights, self.policy_settings, self.trained_on)
             return NetworkAgent(name, trained, sample=sample)
-        checksum = sha256(b"".join(weights[key].tobytes() for key in sorted(weights)))
-        return PolicyAgent(name, self.policy(weights), self.trained_on, checksum, sample=sample)
+        return torch_agent(
+            name, self.policy(weights), self.trained_on, _checksum(weights), sample=sample
+        )
+
+
+def _checksum(weights: Arrays) -> str:
+    return sha256(b"".join(weights[key].tobytes() for key in sorted(weights)))
+
+
+def live_agent(policy: ModulePolicy, sample: bool) -> BatchedAgent:
+    """With the weights as they are now."""
+    frozen, checksum = copy.deepcopy(policy).eval(), _checksum(as_arrays(policy.state_dict()))
+    return torch_agent("model", frozen, TrainedOn.all_of(policy.ruleset), checksum, sample=sample)
+
+
+def _try_module(policy: ModulePolicy, seen: Tensor, secrets: Tensor, masks: Tensor) -> list[Tensor]:
+    logits, values, _ = policy.outputs(seen, masks, policy.initial_hidden(len(seen)))
+    states, actions, zeros = (
+        policy.states_of(seen, secrets),
+        masks.int().argmax(1),
+        torch.zeros(len(seen)),
+    )
+    losses = policy.extra_losses(LossBatch(seen, states, masks, actions, logits, zeros, zeros, 0.0))
+    criticised = [policy.criticise(states)] if policy.has_critic else []
+    return [logits[masks], values, *criticised, *losses.values()]
 
 
 def make_lazy_layers(policy: Policy) -> None:
     """They have no weights to save until they have seen an input."""
     if any(map(torch.nn.parameter.is_lazy, policy.parameters())):
         with torch.no_grad():
-            policy(torch.zeros((2, *policy.observation_space.shape), device=policy.device))  # type: ignore[misc]
+            seen = torch.zeros((2, *policy.observation_space.shape), device=policy.device)  # type: ignore[misc]
+            if isinstance(policy, ModulePolicy):
+                game = policy.game
+                secrets = seen.new_zeros(2, game.state_size - game.observation_size)
+                _try_module(policy, seen, secrets, seen.new_ones(2, game.num_actions).bool())
+            else:
+                policy(seen)
 
 
 def _no_learning(_: float) -> float:
     return 0.0
 
 
-def load_policy(checkpoint: Checkpoint, own_class: type[Policy] | None = None) -> Policy:
+def load_policy(checkpoint: Checkpoint, own_class: PolicyClass | None = None) -> Policy:
     spec, weights = PolicySpec.of(checkpoint, own_class), checkpoint.weights()
     policy = spec.policy()
     try:
@@ -210,13 +271,16 @@ def load_policy(checkpoint: Checkpoint, own_class: type[Policy] | None = None) -
 def checkpoint_agent(
     name: str,
     checkpoint: Checkpoint,
-    own_class: type[Policy] | None = None,
+    own_class: PolicyClass | None = None,
     *,
     sample: bool,
     seed: int | None,
 ) -> BatchedAgent:
     policy, checksum = load_policy(checkpoint, own_class), checkpoint.checksum()
-    return PolicyAgent(name, policy, checkpoint.trained_on, checksum, sample=sample, seed=seed)
+    return torch_agent(name, policy, checkpoint.trained_on, checksum, sample=sample, seed=seed)
+
+
+OWN_KINDS[EQUIVARIANT] = checkpoint_agent
 
 
 @contextlib.contextmanager
@@ -229,60 +293,3 @@ def torch_threads(count: int, seed: int | None = None) -> Iterator[None]:
             yield
         finally:
             torch.set_num_threads(before)
-
-
-def opinion(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
-    """Any policy's log-probabilities `[n, actions]` and values `[n, heads]`, the mover's first."""
-    seen = torch.as_tensor(observations, device=policy.device)
-    if isinstance(policy, MovePolicy):
-        return policy.assess(seen, masks)
-    distribution: Any = policy.get_distribution(seen, masks)
-    return distribution.distribution.logits, policy.predict_values(seen)
-
-
-class PolicyAgent(BatchedAgent):
-    """A user's own policy, which only torch can run."""
-
-    def __init__(
-        self,
-        name: str,
-        policy: Policy,
-        trained_on: TrainedOn,
-        checksum: str,
-        *,
-        sample: bool = False,
-        seed: int | None = None,
-    ) -> None:
-        super().__init__(seed)
-        self.name, self.policy, self._trained_on = name, policy, trained_on
-        self.checksum, self.sample = checksum, sample
-
-    @property
-    def trained_on(self) -> Ruleset:
-        return self._trained_on.ruleset
-
-    def check(self, ruleset: Ruleset) -> None:
-        kind = MOVES if isinstance(self.policy, MovePolicy) else None
-        check_can_play(self.name, kind, self._trained_on, ruleset)
-
-    def settings(self, ruleset: Ruleset) -> dict[str, Any]:
-        return {"sample": self.sample, "weights_sha256": self.checksum}
-
-    def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        if isinstance(self.policy, MovePolicy):
-            self.policy.ruleset = states.ruleset
-        with torch.no_grad():
-            parts = [
-                opinion(self.policy, *states.observe(rows[first : first + _GAMES_AT_ONCE]))[0]
-                for first in range(0, len(rows), _GAMES_AT_ONCE)
-            ]
-        ratings = torch.cat(parts).cpu().numpy()
-        if np.isnan(ratings).any():
-            raise InputError(f"{self.name} gives logits that are not numbers")
-        return ratings
-
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        if not self.sample:
-            return super().choose(states, rows, keys)
-        chances = torch.from_numpy(((keys >> np.uint64(40)) / 2**24).astype(np.float32))
-        return sampled(torch.from_numpy(self.rate(states, rows, keys)), chances).numpy()

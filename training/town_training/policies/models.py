@@ -27,7 +27,7 @@ from town_envs.network.trained import check_can_play, ruleset_shaped
 from town_training.configs.settings import Config, ConfigSource, PpoSettings, read_config
 from town_training.policies import policy_kwargs
 from town_training.policies.kinds import (
-    Policy,
+    PolicyClass,
     PolicySpec,
     kind_of,
     load_policy,
@@ -35,6 +35,7 @@ from town_training.policies.kinds import (
     optimizer_name,
     torch_threads,
 )
+from town_training.policies.module_policy import ModulePolicy
 from town_training.policies.move_policy import MovePolicy, plain_ruleset
 from town_training.policies.soap import Soap
 from town_training.policies.state_dicts import as_arrays
@@ -54,7 +55,7 @@ class TownPPO(MaskablePPO):
             if isinstance(self.policy, MovePolicy):
                 _require_plain_observations(wrapped, ruleset)
             elif own := ruleset_if_ours(self.env):
-                size = self.policy.observation_space.shape[0]  # type: ignore[index]
+                size = _observation_size(self.policy)
                 check_can_play("the model", None, TrainedOn(own, size), ruleset)
         super().set_env(wrapped, force_reset)
         self._follow_the_rules()
@@ -120,7 +121,7 @@ def load_model(
     checkpoint: str | os.PathLike[str],
     env: Any = None,
     *,
-    policy: type[Policy] | None = None,
+    policy: PolicyClass | None = None,
     device: str = "cpu",
 ) -> MaskablePPO:
     """A checkpoint, a run folder or `ppo` as a `MaskablePPO`.
@@ -190,7 +191,7 @@ def save_checkpoint(model: MaskablePPO, folder: str | os.PathLike[str]) -> Path:
         environment=ruleset.game.id,
         options=ruleset.option_values(),
         policy=policy_settings,
-        observation_size=model.policy.observation_space.shape[0],  # type: ignore[index]
+        observation_size=_observation_size(model.policy),
         player_counts=[ruleset.num_players],
         optimizer=optimizer_name(model.policy),
         ppo={key: value(1.0) if callable(value) else value for key, value in settings.items()},
@@ -201,17 +202,25 @@ def save_checkpoint(model: MaskablePPO, folder: str | os.PathLike[str]) -> Path:
     return path
 
 
+def _observation_size(policy: Any) -> int:
+    is_module = isinstance(policy, ModulePolicy)
+    return int(policy.game.observation_size if is_module else policy.observation_space.shape[0])
+
+
 def _settings_of(model: MaskablePPO) -> PolicySettings:
-    policy, kind = model.policy, kind_of(type(model.policy))
-    if kind is None:
+    policy = model.policy
+    own_class = policy.module_class if isinstance(policy, ModulePolicy) else type(policy)
+    if (kind := kind_of(own_class)) is None:
         raise InputError(
-            f"a checkpoint holds no code, so it cannot name {type(policy).__name__} until you "
+            f"a checkpoint holds no code, so it cannot name {own_class.__name__} until you "
             "call town_training.register_policy for it"
         )
     if type(policy) is MovePolicy:
         return policy.policy_settings
     given = model.policy_kwargs.items()
     settings = {key: value for key, value in given if key != "ruleset" and value is not Soap}
+    if isinstance(policy, ModulePolicy):
+        settings = policy.module_kwargs | {k: settings[k] for k in settings if "optimizer" in k}
     if kind != MLP:
         return PolicySettings(kind=kind, kwargs=policy_kwargs.with_names(settings))
     activation, layers = policy.activation_fn.__name__, policy.net_arch

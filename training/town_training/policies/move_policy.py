@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
-from sb3_contrib.common.maskable.distributions import MaskableDistribution
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
@@ -22,9 +20,8 @@ from town_envs.network.policy_settings import PolicySettings
 from town_envs.network.running import UNLISTED
 from town_envs.network.scorer import LOGIT, SOLO_VALUE_SCALE, VALUE, head_count
 from town_envs.network.trained import Trained
+from town_training.policies.assessing import MASKED, AssessingPolicy
 from town_training.policies.state_dicts import as_arrays
-
-_MASKED = -1e8
 
 
 class MoveScorer(nn.Module):
@@ -47,7 +44,7 @@ class MoveScorer(nn.Module):
         return scores
 
 
-class MovePolicy(MaskableActorCriticPolicy):
+class MovePolicy(AssessingPolicy):
     """Sees only observations and masks; the game's own compiled rules say where each move leads."""
 
     __module__ = "town_training"  # Saved models name it.
@@ -111,7 +108,7 @@ class MovePolicy(MaskableActorCriticPolicy):
         heads, places = self.scorer(owners, *features), owners * width + actions
         logits = heads.new_full((count * width,), UNLISTED)
         logits = logits.index_copy_(0, places, heads[:, LOGIT]).view(count, width)
-        log_probabilities = (logits if masks is None else logits.where(masks, _MASKED)).log_softmax(
+        log_probabilities = (logits if masks is None else logits.where(masks, MASKED)).log_softmax(
             1
         )
         weights = log_probabilities.detach().view(-1).index_select(0, places).exp()
@@ -137,45 +134,6 @@ class MovePolicy(MaskableActorCriticPolicy):
                 f"was loaded for, {self.ruleset.option_values()}: if the game has others, pass "
                 "its environment to load_model"
             )
-
-    def forward(
-        self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        log_probabilities, values = self.assess(obs, action_masks)
-        if deterministic:
-            actions = log_probabilities.argmax(1)
-        else:
-            actions = sampled(log_probabilities, torch.rand(len(obs), device=self.device))
-        return actions, values[:, :1], log_probabilities.gather(1, actions[:, None])[:, 0]
-
-    def evaluate_actions(
-        self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        log_probabilities, values = self.assess(obs, action_masks)
-        entropy = -(_probabilities(log_probabilities) * log_probabilities).sum(1)
-        return values[:, :1], log_probabilities.gather(1, actions[:, None])[:, 0], entropy
-
-    def get_distribution(
-        self, obs: Any, action_masks: np.ndarray | None = None
-    ) -> MaskableDistribution:
-        distribution = self.action_dist.proba_distribution(self.assess(obs, action_masks)[0])
-        distribution.apply_masking(action_masks)
-        return distribution
-
-    def predict_values(self, obs: Any) -> Tensor:
-        return self.assess(obs)[1][:, :1]
-
-
-def _probabilities(log_probabilities: Tensor) -> Tensor:
-    # Far quicker than exp(), which takes a slow path for the masked moves' huge negatives.
-    return log_probabilities.softmax(1)
-
-
-def sampled(log_probabilities: Tensor, chances: Tensor) -> Tensor:
-    """The actions that uniform numbers in [0, 1) stand for. Rounding never picks a masked one."""
-    totals = _probabilities(log_probabilities).cumsum(1)
-    targets = (1 - chances[:, None]).clamp_min(1e-7) * totals[:, -1:]
-    return torch.searchsorted(totals, targets)[:, 0]
 
 
 def plain_ruleset(ruleset: Ruleset) -> dict[str, Any]:

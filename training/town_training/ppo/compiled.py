@@ -1,4 +1,4 @@
-"""PPO for the `moves` policy, from top to bottom: play, estimate advantages, apply_step.
+"""PPO for the `moves` policy, from top to bottom: play, estimate advantages, step.
 
 It is `MaskablePPO` with its two slow halves replaced. The rollout comes from compiled self-play,
 with every seat that the policy played. The loss is Stable-Baselines3's, taken over the moves that
@@ -7,14 +7,10 @@ were scored, and its grads are written out here so that compiled code can follow
 
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from sb3_contrib import MaskablePPO
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.utils import explained_variance
 
-from town_envs.agents import BatchedAgent
 from town_envs.core.game import Game, Ruleset
 from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.jit.matmul import aligned_zeros, clear, copy_rows
@@ -33,9 +29,9 @@ from town_training.ppo.backprop import (
     scratch_of,
 )
 from town_training.ppo.collector import Collector
-from town_training.ppo.gae import estimate_advantages
 from town_training.ppo.optimizer import optimizer_for
 from town_training.ppo.rollouts import Rollout
+from town_training.ppo.self_play import SelfPlayPPO
 
 POLICY_LOSS, VALUE_LOSS, ENTROPY_LOSS, RIVALS_LOSS, APPROX_KL, CLIP_FRACTION = range(6)
 # A minibatch is summed in parts that depend on its size alone, and so not on the threads.
@@ -171,15 +167,12 @@ def _gather(rollout: Rollout, batch: np.ndarray, scratch: Scratch) -> tuple[int,
     return positions, moves
 
 
-class CompiledPPO(MaskablePPO):
-    """Call `prepare` once, and set `opponents` and `key` before each rollout."""
-
+class CompiledPPO(SelfPlayPPO):
     policy: MovePolicy
-    batch_size: int
-    opponents: Sequence[tuple[BatchedAgent | None, float]] = ()
-    key = np.uint64(0)
+    _unsaved = "_pool", "_optimizer", "_scratches", "_parts"
 
     def prepare(self, tables: Sequence[Ruleset], threads: int) -> None:
+        super().prepare(tables, threads)
         self._optimizer = optimizer_for(self.policy)
         size, network = self.n_envs * self.n_steps, self._optimizer.network
         self.collector = Collector(tables, self.policy.features, size, threads)
@@ -187,41 +180,21 @@ class CompiledPPO(MaskablePPO):
         self._pool = ThreadPool(threads, count * CHUNK)
         self._scratches = new_scratches(network, tables[0].action_count, min(threads, count))
         self._parts = aligned_zeros(count * len(network.weights)).reshape(count, -1)
-        self._last_obs = np.zeros(0)  # The environment is never stepped, so it needs no reset.
 
-    def collect_rollouts(
-        self,
-        env: Any,
-        callback: BaseCallback,
-        rollout_buffer: Any,
-        n_rollout_steps: int,
-        *_: Any,
-        **__: Any,
-    ) -> bool:
-        callback.on_rollout_start()
+    def play(self) -> np.ndarray:
         started = time.perf_counter()
         order = self.collector.collect(self._optimizer.network, self.opponents, self.key)
-        samples = self.collector.rollout.samples
-        estimate_advantages(EVERY_GAME)(samples, order, float(self.gamma), float(self.gae_lambda))
-        # The last game runs past the rollout's size, so a few moves, from anywhere, are left out.
-        self._chance = np.random.default_rng(int(self.key))
-        self.learnt_from = self._chance.permutation(order)[: self.n_envs * n_rollout_steps]
-        self.seconds_collecting = time.perf_counter() - started
-        self._note_episodes(order)
-        for _step in range(n_rollout_steps):
-            self.num_timesteps += self.n_envs
-            if not callback.on_step():
-                return False
-        callback.on_rollout_end()
-        return True
+        self.samples, counters = self.collector.rollout.samples, self.collector.rollout.counters
+        moves = counters[[rollouts.SAMPLES, rollouts.OTHER_MOVES]]
+        self.seconds_on_games, self.seconds_on_opponents = (
+            (time.perf_counter() - started) * moves / moves.sum()
+        )
+        return order
 
     def train(self) -> None:
         self._update_learning_rate(self.policy.optimizer)
-        left = self._current_progress_remaining
-        clip_range = self.clip_range(left)  # type: ignore[operator]
-        clip_range_vf = self.clip_range_vf(left) if self.clip_range_vf else np.inf  # type: ignore[operator]
         weights = float(self.ent_coef), float(self.vf_coef)
-        loss = Loss(float(clip_range), float(clip_range_vf), *weights, self.normalize_advantage)
+        loss = Loss(*self.clip_ranges(), *weights, self.normalize_advantage)
         self._optimizer.refresh()
         history: list[np.ndarray] = []
         goes_on = True
@@ -258,26 +231,8 @@ class CompiledPPO(MaskablePPO):
         means: np.ndarray = figures.sum(axis=0) / len(batch)
         return means
 
-    def share_of_opponents(self) -> float:
-        """Of the moves in the last rollout's games."""
-        counters = self.collector.rollout.counters
-        others = counters[rollouts.OTHER_MOVES]
-        return float(others / (others + counters[rollouts.SAMPLES]))
-
-    def _note_episodes(self, order: np.ndarray) -> None:
-        samples = self.collector.rollout.samples
-        own = order[samples["is_own_seat"][order]]
-        _, firsts, lengths = np.unique(samples["game"][own], return_index=True, return_counts=True)
-        rewards = samples["outcome"][own[firsts], samples["seat"][own[firsts]]]
-        episodes = zip(rewards.tolist(), lengths.tolist(), strict=True)
-        self.ep_info_buffer.extend({"r": paid, "l": moves} for paid, moves in episodes)  # type: ignore[union-attr]
-
     def _log(self, loss: Loss, history: np.ndarray, last_epoch: int) -> None:
-        means, last, samples = history.mean(axis=0), history[-1], self.collector.rollout.samples
-        values, returns = (
-            samples["value"][self.learnt_from],
-            samples["returns"][self.learnt_from, 0],
-        )
+        means, last = history.mean(axis=0), history[-1]
         total = last[POLICY_LOSS] + loss.ent_coef * last[ENTROPY_LOSS]
         figures = {
             "entropy_loss": means[ENTROPY_LOSS],
@@ -286,17 +241,7 @@ class CompiledPPO(MaskablePPO):
             "approx_kl": history[last_epoch:, APPROX_KL].mean(),
             "clip_fraction": means[CLIP_FRACTION],
             "loss": total + loss.vf_coef * (last[VALUE_LOSS] + last[RIVALS_LOSS]),
-            "explained_variance": explained_variance(values, returns),
-            "n_updates": self._n_updates,
-            "clip_range": loss.clip_range,
         }
-        if self.clip_range_vf is not None:
-            figures["clip_range_vf"] = loss.clip_range_vf
         if self.policy.rival_values:
             figures["rival_value_loss"] = means[RIVALS_LOSS]
-        for name, figure in figures.items():
-            self.logger.record(f"train/{name}", figure)
-
-    def _excluded_save_params(self) -> list[str]:
-        own = "_pool _optimizer collector _scratches _parts _chance _last_obs learnt_from opponents"
-        return [*super()._excluded_save_params(), *own.split()]
+        self._record(figures)

@@ -39,7 +39,7 @@ def check_budget(job: Job, *, is_compiled: bool) -> None:
         games = f"num_envs={config.num_envs:,} × ppo.n_steps={config.ppo.n_steps:,} moves"
         batch = max(min(config.ppo.batch_size, config.rollout_size), config.num_envs)
         held = bytes_for(ruleset, config.num_envs, steps_held=3 * config.ppo.n_steps)
-        saved = config.num_envs * (state + 100)
+        saved = 0
     if is_compiled:
         width = features_of(ruleset.game, policy_settings.features).LAYOUT.size
         rows = _MOVES_A_POSITION if ruleset.game.is_solo else ROWS_A_SAMPLE + 4

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from town_envs.agents.registry import pinned, unpinned
+from town_envs.agents.search.gathering import expert_with
 from town_envs.checks import InputError
 from town_envs.network.checkpoints import Checkpoint
 from town_envs.network.policy_settings import PolicySettings
@@ -10,24 +11,27 @@ from town_training.configs.settings import Config, ConfigSource, Reading, read_c
 from town_training.configs.versions import with_versions
 from town_training.job import Job
 from town_training.logs import read_progress
-from town_training.policies.kinds import Policy, checked_class, kind_of
+from town_training.policies.kinds import PolicyClass, checked_class, kind_of
 from town_training.policies.models import usable
+from town_training.policies.state_dicts import as_arrays
 from town_training.ppo.learners import is_compiled
 from town_training.runs.budget import check_budget
 from town_training.runs.folders import RunFolder, home_of
 
 
 def read(
-    source: ConfigSource, overrides: Sequence[str], policy: type[Policy] | None = None
+    source: ConfigSource, overrides: Sequence[str], policy: PolicyClass | None = None
 ) -> tuple[Config, str]:
     """The config with `policy` in the place of its own, and a name for its run."""
     config, name = read_config(source, overrides, Reading(any_kind=policy is not None))
     if policy is not None:
         kind = kind_of(checked_class(policy)) or policy.__name__
-        if config.algorithm == "search":
-            raise InputError("algorithm: search runs only the config's own moves or mlp policy")
         if kind != config.policy.kind:
-            config = config.model_copy(update={"policy": PolicySettings.model_construct(kind=kind)})
+            kept = {"symmetries"}
+            own = PolicySettings.model_construct(
+                kind=kind, **config.policy.model_dump(include=kept)
+            )
+            config = config.model_copy(update={"policy": own})
     return config, name
 
 
@@ -35,7 +39,7 @@ def plan(
     source: ConfigSource,
     config: Config,
     run: RunFolder,
-    policy: type[Policy] | None = None,
+    policy: PolicyClass | None = None,
     *,
     resume: bool,
     like: RunFolder | None = None,
@@ -54,10 +58,20 @@ def plan(
     if not job.spec.is_compiled or "optimizer_kwargs" in job.spec.policy_settings.kwargs:
         job.spec.dry_run()
     check_budget(job, is_compiled=config.algorithm == "ppo" and is_compiled(job))
+    if config.algorithm == "search":
+        _check_can_search(job)
     run.check_free(job.config, resume)
     if resumed and resumed.description.steps < config.total_timesteps:
         check_same_players(job, resumed)
     return job
+
+
+def _check_can_search(job: Job) -> None:
+    policy = job.spec.policy()
+    network = job.spec.agent("network", as_arrays(policy.state_dict()))
+    expert_with("algorithm: search", network).check(job.spec.ruleset)
+    if getattr(policy, "reads_states", False):
+        raise InputError("algorithm: search has no use for a critic or an extra_loss: PPO has")
 
 
 def check_same_players(job: Job, checkpoint: Checkpoint) -> None:

@@ -18,8 +18,8 @@ from town_training.expert_iteration.learner import SearchLearner
 from town_training.job import Job
 from town_training.learner import SCORE, Learner
 from town_training.logs import CURVE, Log, draw_learning_curve
-from town_training.policies.kinds import Policy
-from town_training.ppo.learners import CompiledLearner, StockLearner, is_compiled
+from town_training.policies.kinds import PolicyClass
+from town_training.ppo.learners import PpoLearner
 from town_training.runs import planning
 from town_training.runs.folders import RunFolder, chosen_folder, home_of
 
@@ -38,7 +38,7 @@ def train(
     config: ConfigSource,
     out: str | os.PathLike[str] | None = None,
     *,
-    policy: type[Policy] | None = None,
+    policy: PolicyClass | None = None,
     seed: int | None = None,
     overrides: Sequence[str] = (),
     resume: bool = False,
@@ -48,7 +48,7 @@ def train(
 ) -> Path:
     """Train from a YAML file, a shipped config's name or a dict, and return the run's folder.
 
-    `policy` is one's own `MaskableActorCriticPolicy` subclass; `overrides` are like `--set`'s.
+    `policy` is a class as `register_policy` takes; `overrides` are like `--set`'s.
     `callback` is Stable-Baselines3's: when it returns False, the update is finished and saved.
     `cluster` plays the games of `algorithm: search`.
     """
@@ -75,7 +75,7 @@ def new_learner(
 ) -> Learner:
     if job.config.algorithm == "search":
         return SearchLearner(job, resumed, executor)
-    return (CompiledLearner if is_compiled(job) else StockLearner)(job, resumed)
+    return PpoLearner(job, resumed)
 
 
 def train_in(

@@ -1,0 +1,143 @@
+"""An ONNX file as a player. It runs no code of its author's, and reads no other file."""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from town_envs.agents.array_networks import ArrayNetworkAgent
+from town_envs.checks import InputError, require, shown
+from town_envs.core.game import Ruleset
+from town_envs.games import find_game
+from town_envs.network.checkpoints import MOST_TENSOR_BYTES, TrainedOn, sha256
+from town_envs.network.trained import fits, ruleset_shaped
+
+OBSERVATIONS, MASKS, LOGITS, VALUES = "observations", "action_masks", "logits", "values"
+ORIGIN = "town_envs"  # the key in a file's metadata that names its game
+_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+
+
+class OnnxAgent(ArrayNetworkAgent):
+    def __init__(self, name: str, content: bytes, **settings: Any) -> None:
+        for module in "onnx", "onnxruntime":
+            require(module, "onnx", f"the player {name}")
+        import onnx
+        from google.protobuf.message import DecodeError
+
+        try:
+            model = onnx.load_model_from_string(content)
+        except DecodeError as error:
+            raise InputError(f"{name} is damaged, or is not an ONNX file ({error})") from None
+        _require_self_contained(name, model, {(f.domain, f.name) for f in model.functions})
+        super().__init__(name, None, sha256(content), **settings)
+        self._content = content
+        self._inputs = {
+            each.name: onnx.helper.tensor_dtype_to_np_dtype(each.type.tensor_type.elem_type or 1)
+            for each in model.graph.input
+            if each.name in {given.name for given in self._session.get_inputs()}
+        }
+        outputs = [each.name for each in self._session.get_outputs()]
+        if self._inputs.keys() - {MASKS} != {OBSERVATIONS} or LOGITS not in outputs:
+            raise InputError(
+                f"{name} must have the inputs {OBSERVATIONS} and {MASKS} and the output {LOGITS}, "
+                f"and has {shown(list(self._inputs))} and {shown(outputs)}"
+            )
+        self.has_values, self._shape = VALUES in outputs, self._sizes()
+        if described := {each.key: each.value for each in model.metadata_props}.get(ORIGIN):
+            self.origin = _origin(name, described)
+
+    @classmethod
+    def read(cls, name: str, path: Path, **settings: Any) -> "OnnxAgent":
+        if path.stat().st_size > MOST_TENSOR_BYTES:
+            raise InputError(f"{path} is too large: over {MOST_TENSOR_BYTES:,} bytes")
+        return cls(name, path.read_bytes(), **settings)
+
+    @property
+    def trained_on(self) -> Ruleset | None:
+        return super().trained_on or ruleset_shaped(self._shape)
+
+    def observation_size(self, ruleset: Ruleset) -> int:
+        return self._shape[0] or super().observation_size(ruleset)
+
+    def check(self, ruleset: Ruleset) -> None:
+        super().check(ruleset)
+        shape = self.observation_size(ruleset), self._shape[1] or ruleset.action_count
+        if not fits(shape, ruleset):
+            raise InputError(
+                f"{self.name} takes {shape[0]} numbers and {shape[1]} actions, and "
+                f"{ruleset.game.id} has {ruleset.layout.size} and {ruleset.action_count}"
+            )
+
+    def forward(self, ruleset: Ruleset, observations: np.ndarray, masks: np.ndarray) -> Any:
+        given = {OBSERVATIONS: observations[:, : self.observation_size(ruleset)], MASKS: masks}
+        if self._inputs[OBSERVATIONS] == np.uint8:
+            given[OBSERVATIONS] = np.rint(255 * given[OBSERVATIONS])
+        feed = {key: np.ascontiguousarray(given[key], kind) for key, kind in self._inputs.items()}
+        try:
+            logits, *values = self._session.run([LOGITS, VALUES][: 1 + self.has_values], feed)
+        except Exception as error:  # onnxruntime's errors have no other base.
+            raise InputError(f"{self.name} cannot run on {len(masks)} rows: {error}") from None
+        return logits, values[0] if values else np.zeros(len(masks))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_session"}
+
+    @functools.cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        try:
+            return onnxruntime.InferenceSession(self._content, options, ["CPUExecutionProvider"])
+        except Exception as error:
+            raise InputError(f"{self.name} is not a network that can run: {error}") from None
+
+    def _sizes(self) -> tuple[int | None, ...]:
+        """Of an observation and of the logits, where the file fixes them."""
+        session = self._session
+        shapes = {each.name: each.shape for each in (*session.get_inputs(), *session.get_outputs())}
+        seen = shapes[OBSERVATIONS]
+        if seen and (len(seen) != 2 or isinstance(seen[0], int)):
+            raise InputError(
+                f"{self.name} must take any number of rows of {OBSERVATIONS}, not the shape {seen}: "
+                "export it with a dynamic first axis"
+            )
+        widths = (shape[-1] if shape else None for shape in (seen, shapes[LOGITS]))
+        return tuple(width if isinstance(width, int) else None for width in widths)
+
+
+def described_origin(origin: TrainedOn) -> str:
+    ruleset, size, counts = origin
+    return json.dumps([ruleset.game.id, ruleset.option_values(), size, counts])
+
+
+def _origin(name: str, described: str) -> TrainedOn:
+    try:
+        game, options, size, counts = json.loads(described)
+        return TrainedOn(find_game(game).ruleset(**options), int(size), tuple(counts))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{name}: its metadata {ORIGIN} cannot be used: {error}") from None
+
+
+def _require_self_contained(name: str, message: Any, functions: set[tuple[str, str]]) -> None:
+    """Tensors and nodes may lie anywhere: in subgraphs, functions, attributes or sparse tensors."""
+    kind = message.DESCRIPTOR.name
+    if kind == "TensorProto":
+        if message.external_data or message.data_location:
+            raise InputError(
+                f"{name} keeps weights in another file, and may not read one: save it as one file"
+            )
+        return
+    is_foreign = kind == "NodeProto" and message.domain not in _DOMAINS
+    if is_foreign and (
+        (message.domain, message.op_type) not in functions or "microsoft" in message.domain
+    ):
+        raise InputError(f"{name} uses {shown(message.op_type)}, which is not a standard operator")
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for part in [value] if hasattr(value, "DESCRIPTOR") else value:
+                _require_self_contained(name, part, functions)

@@ -1,0 +1,83 @@
+"""Policies whose every answer follows from their log-probabilities and values."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from sb3_contrib.common.maskable.distributions import MaskableDistribution
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy as Policy
+from torch import Tensor
+
+MASKED = -1e8
+_ANSWERS = "forward", "evaluate_actions", "get_distribution", "_get_action_dist_from_latent"
+
+
+class AssessingPolicy(Policy):
+    def assess(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:
+        """Log-probabilities `[n, actions]`, and values `[n, heads]`, the mover's first."""
+        raise NotImplementedError
+
+    def forward(
+        self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        log_probs, values = self.assess(obs, action_masks)
+        actions = log_probs.argmax(1) if deterministic else sampled(log_probs)
+        return actions, values[:, :1], taken(log_probs, actions)
+
+    def evaluate_actions(
+        self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        log_probs, values = self.assess(obs, action_masks)
+        return values[:, :1], taken(log_probs, actions), entropy_of(log_probs)
+
+    def get_distribution(
+        self, obs: Any, action_masks: np.ndarray | None = None
+    ) -> MaskableDistribution:
+        distribution = self.action_dist.proba_distribution(self.assess(obs, action_masks)[0])
+        distribution.apply_masking(action_masks)
+        return distribution
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self.assess(obs)[1][:, :1]
+
+
+def is_plain(policy: Policy) -> bool:
+    """Whether `opinion` tells all, since the policy's class leaves the usual answers as they are."""
+    base = AssessingPolicy if isinstance(policy, AssessingPolicy) else Policy
+    return all(getattr(type(policy), name) is getattr(base, name) for name in _ANSWERS)
+
+
+def opinion(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+    """Any policy's log-probabilities `[n, actions]` and values `[n, heads]`, the mover's first."""
+    seen = torch.as_tensor(observations, device=policy.device)
+    if isinstance(policy, AssessingPolicy):
+        return policy.assess(seen, masks)
+    if not is_plain(policy):
+        distribution: Any = policy.get_distribution(seen, masks)
+        return distribution.distribution.logits, policy.predict_values(seen)
+    # Stable-Baselines3's distribution objects take as long as a small network does.
+    features: Any = policy.extract_features(seen)
+    if policy.share_features_extractor:
+        actor, critic = policy.mlp_extractor(features)
+    else:
+        actor = policy.mlp_extractor.forward_actor(features[0])
+        critic = policy.mlp_extractor.forward_critic(features[1])
+    legal = torch.as_tensor(masks, device=policy.device).bool()
+    return policy.action_net(actor).where(legal, MASKED).log_softmax(1), policy.value_net(critic)
+
+
+def taken(log_probs: Tensor, actions: Tensor) -> Tensor:
+    return log_probs.gather(1, actions[:, None])[:, 0]
+
+
+def entropy_of(log_probs: Tensor) -> Tensor:
+    # softmax is far quicker than exp, which takes a slow path for masked moves' huge negatives.
+    return -(log_probs.softmax(1) * log_probs).sum(1)
+
+
+def sampled(log_probs: Tensor, chances: Tensor | None = None) -> Tensor:
+    """The actions that uniform numbers in [0, 1) stand for. Rounding never picks a masked one."""
+    chances = torch.rand(len(log_probs), device=log_probs.device) if chances is None else chances
+    totals = log_probs.softmax(1).cumsum(1)
+    targets = (1 - chances[:, None]).clamp_min(1e-7) * totals[:, -1:]
+    return torch.searchsorted(totals, targets)[:, 0].clamp_max(totals.shape[1] - 1)

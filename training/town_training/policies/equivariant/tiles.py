@@ -1,0 +1,141 @@
+"""What the two TOWN66 games share: a vector for each tile and each cell, which inform each other.
+
+Tiles form a grid of colours by shapes, as cells do of rows by columns. Each layer mixes a vector
+with the means along its two lines, and passes messages between the tiles and cells that fit.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+SIDE, COUNT = 6, 36
+GATES = 4
+
+_ROW, _COLUMN = torch.arange(COUNT) // SIDE, torch.arange(COUNT) % SIDE
+_SAME_ROW, _SAME_COLUMN = _ROW[:, None] == _ROW, _COLUMN[:, None] == _COLUMN
+_DISTANCE = (_ROW - _ROW[:, None]).abs() + (_COLUMN - _COLUMN[:, None]).abs()
+
+
+class Town(NamedTuple):
+    tiles: Tensor  # [n, 36, width]
+    cells: Tensor  # [n, 36, width]
+    whole: Tensor  # [n, 2 * width]
+    fits: Tensor  # [n, tile, cell]: 1 where an unplaced tile could ever stand
+
+
+def one_hot_tiles(tiles: Tensor) -> Tensor:
+    """From `[n, k, colour and shape]` to `[n, k, 36]`."""
+    return (tiles[..., :SIDE, None] * tiles[..., None, SIDE:]).flatten(2)
+
+
+class Lines(nn.Module):
+    """One layer over a grid. Rows and columns of cells share their weights."""
+
+    def __init__(self, width: int, transposable: bool) -> None:
+        super().__init__()
+        self.own, self.message = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+        self.rows, self.whole = nn.Linear(width, width), nn.Linear(2 * width, width)
+        self.columns = None if transposable else nn.Linear(width, width)
+
+    def forward(self, vectors: Tensor, messages: Tensor, whole: Tensor) -> Tensor:
+        grid = vectors.unflatten(1, (SIDE, SIDE))
+        rows = self.rows(grid.mean(2)) + self.whole(whole)[:, None]
+        columns = (self.columns or self.rows)(grid.mean(1))
+        mixed = (self.own(vectors) + self.message(messages)).unflatten(1, (SIDE, SIDE))
+        return vectors + (mixed + rows[:, :, None] + columns[:, None]).relu().flatten(1, 2)
+
+
+class Trunk(nn.Module):
+    in_line: Tensor
+    beside: Tensor
+    corner: Tensor
+
+    def __init__(self, tile_inputs: int, other_inputs: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.register_buffer("in_line", (_SAME_ROW | _SAME_COLUMN).float(), persistent=False)
+        self.register_buffer("beside", (_DISTANCE == 1).float(), persistent=False)
+        self.register_buffer("corner", (_DISTANCE[0] == 0).float(), persistent=False)
+        self.tile, self.cell = nn.Linear(tile_inputs + 7, width), nn.Linear(8, width)
+        self.whole = nn.Linear(other_inputs + 2 * (tile_inputs + 7), 2 * width)
+        self.tile_layers = nn.ModuleList(Lines(width, False) for _ in range(depth))
+        self.cell_layers = nn.ModuleList(Lines(width, True) for _ in range(depth - 1))
+        self.whole_layers = nn.ModuleList(nn.Linear(5 * width, 2 * width) for _ in range(depth))
+
+    def forward(
+        self, colours: Tensor, shapes: Tensor, down: Tensor, tiles: Tensor, other: Tensor
+    ) -> Town:
+        """`tiles` begins with 1 for the player's own tiles, and 1 for the unseen ones."""
+        own, unplaced = tiles[..., :1], tiles[..., :1] + tiles[..., 1:2]
+        colours, shapes = colours.flatten(2), shapes.flatten(2)
+        empty = 1 - colours.sum(1)
+        frontier = (((1 - empty) @ self.beside + self.corner) > 0) * empty
+        for_colour = (colours @ self.in_line == 0) * empty[:, None]
+        for_shape = (shapes * (1 - down[:, None])) @ self.in_line == 0
+        fits = (for_colour[:, :, None] * for_shape[:, None]).flatten(1, 2) * unplaced
+
+        room = fits @ torch.stack([empty, frontier], 2)
+        tiles = torch.cat(
+            [tiles, room.sqrt() / 3, (room == 0) * unplaced, (room == 1) * unplaced], 2
+        )
+        tiles = torch.cat(
+            [
+                tiles,
+                (for_colour.sum(2, keepdim=True).sqrt() / 3).repeat_interleave(SIDE, 1) * unplaced,
+            ],
+            2,
+        )
+        demand = fits.transpose(1, 2) @ torch.cat([own, unplaced], 2)
+        planes = empty, frontier, down, (empty - frontier) @ self.beside / 2
+        cells = torch.cat(
+            [torch.stack(planes, 2), demand.sqrt() / 3, (demand == 0) * empty[..., None]], 2
+        )
+
+        sums = (own * tiles).sum(1) / 2, tiles.sum(1) / 12
+        whole = self.whole(torch.cat([other, *sums], 1)).relu()
+        tiles, cells = self.tile(tiles).relu(), self.cell(cells).relu()
+        to_tile, to_cell = 1 / (2 + room[..., :1]), 1 / (2 + demand[..., 1:])
+        for depth, (of_tiles, of_whole) in enumerate(
+            zip(self.tile_layers, self.whole_layers, strict=True)
+        ):
+            if depth:
+                cells = self.cell_layers[depth - 1](
+                    cells, fits.transpose(1, 2) @ tiles * to_cell, whole
+                )
+            tiles = of_tiles(tiles, fits @ cells * to_tile, whole)
+            pooled = torch.cat([own / 2, unplaced / 12], 2).transpose(1, 2) @ tiles
+            whole = whole + of_whole(torch.cat([whole, pooled.flatten(1), cells.mean(1)], 1)).relu()
+        return Town(tiles, cells, whole, fits)
+
+
+class Placements(nn.Module):
+    """Logits for a few tiles on every cell.
+
+    A pair also hears of the fits that share its colour or shape and lie in its lines, each weighed
+    by its own tile's vector.
+    """
+
+    in_line: Tensor
+    kin: Tensor
+
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__()
+        others = 1 - torch.eye(COUNT)
+        self.register_buffer("in_line", (_SAME_ROW | _SAME_COLUMN) * others, persistent=False)
+        self.register_buffer(
+            "kin", torch.cat([_SAME_ROW * others, _SAME_COLUMN * others], 1), persistent=False
+        )
+        self.gates, self.pair = nn.Linear(width, GATES), nn.Linear(2 * GATES, width, bias=False)
+        self.tile, self.cell = nn.Linear(3 * width, width), nn.Linear(width, width, bias=False)
+        self.logits = nn.Linear(width, outputs)
+
+    def forward(self, town: Town, chosen: Tensor) -> tuple[Tensor, Tensor]:
+        """For one-hot tiles `[n, k, 36]`: logits `[n, k, 36, outputs]`, and each tile's vector."""
+        gates = self.gates(town.tiles).transpose(1, 2) / (1 + town.fits.sum(2))[:, None]
+        kin = (chosen @ self.kin).unflatten(2, (2, 1, COUNT))
+        nearby = (kin * gates[:, None, None]).flatten(1, 3) @ town.fits @ self.in_line
+        nearby = nearby.unflatten(1, (chosen.shape[1], 2 * GATES)).transpose(2, 3)
+        whole = town.whole[:, None].expand(-1, chosen.shape[1], -1)
+        tiles = self.tile(torch.cat([chosen @ town.tiles, whole], 2))
+        pairs = self.pair(nearby) + tiles[:, :, None] + self.cell(town.cells)[:, None]
+        return self.logits(pairs.relu()), tiles.relu()

@@ -1,0 +1,187 @@
+"""A plain `torch.nn.Module` as a Stable-Baselines3 policy. docs/own_networks.md has its methods."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor, nn
+
+from town_envs.checks import InputError, shown
+from town_envs.core.game import Ruleset
+from town_envs.core.layout import Layout
+from town_envs.games import find_game
+from town_training.policies.assessing import MASKED, AssessingPolicy, sampled
+
+
+class GameInfo(NamedTuple):
+    """What a module's constructor is told."""
+
+    id: str
+    options: dict[str, Any]
+    observation_layout: Layout
+    observation_size: int
+    state_size: int
+    num_actions: int
+
+    @classmethod
+    def of(cls, ruleset: Ruleset) -> "GameInfo":
+        sizes = ruleset.layout.size, ruleset.state_layout.size, ruleset.action_count
+        return cls(ruleset.game.id, ruleset.option_values(), ruleset.layout, *sizes)
+
+
+class LossBatch(NamedTuple):
+    """What `extra_loss` is given: a row for each move of a minibatch."""
+
+    observations: Tensor
+    states: Tensor
+    action_masks: Tensor
+    actions: Tensor
+    logits: Tensor
+    advantages: Tensor
+    returns: Tensor
+    progress: float
+
+
+class ModulePolicy(AssessingPolicy):
+    """It checks the shape of all that the module returns."""
+
+    __module__ = "town_training"  # Saved models name it.
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        lr_schedule: Schedule,
+        module: type[nn.Module],
+        ruleset: dict[str, Any],
+        module_kwargs: dict[str, Any],
+        **settings: Any,
+    ) -> None:
+        """`ruleset` is from `plain_ruleset`. Its observation may be shorter than the space."""
+        self.module_class, self.module_kwargs = module, module_kwargs
+        self.ruleset = find_game(ruleset["game"]).ruleset(**ruleset["options"])
+        self.game, self._plain_ruleset = GameInfo.of(self.ruleset), ruleset
+        super().__init__(observation_space, action_space, lr_schedule, **settings)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        self.net: Any = self.module_class(self.game, **self.module_kwargs)
+        if not list(self.net.parameters()):
+            raise InputError(f"{self.module_class.__name__} has no parameters to learn")
+        settings: dict[str, Any] = {"lr": lr_schedule(1), **self.optimizer_kwargs}
+        self.optimizer = self.optimizer_class(self.parameters(), **settings)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        own = {"module": self.module_class, "module_kwargs": self.module_kwargs}
+        return super()._get_constructor_parameters() | own | {"ruleset": self._plain_ruleset}
+
+    @property
+    def is_recurrent(self) -> bool:
+        return hasattr(self.net, "initial_hidden")
+
+    @property
+    def reads_states(self) -> bool:
+        return self.has_critic or hasattr(self.net, "extra_loss")
+
+    @property
+    def has_critic(self) -> bool:
+        """A layer that is called `critic` is no such method."""
+        return callable(getattr(type(self.net), "critic", None))
+
+    def initial_hidden(self, count: int) -> Tensor | None:
+        if not self.is_recurrent:
+            return None
+        hidden = self.net.initial_hidden(count)
+        shape = (count, *getattr(hidden, "shape", ())[1:])
+        return self._checked("initial_hidden", "a tensor", hidden, shape).to(self.device)
+
+    def outputs(
+        self, observations: Tensor, masks: Any, hidden: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Masked logits, values `[n]`, and the next hidden states."""
+        shape, memory = (
+            (len(observations), self.game.num_actions),
+            [] if hidden is None else [hidden],
+        )
+        masks = torch.ones(shape) if masks is None else masks
+        legal = torch.as_tensor(masks, device=observations.device).reshape(shape).bool()
+        answer = self.net(self._own_share(observations), legal, *memory)
+        if not isinstance(answer, tuple | list) or len(answer) != 2 + len(memory):
+            wanted = "logits, values and the next hidden" if memory else "logits and values"
+            raise InputError(f"{self._named('forward')} must return {wanted}, not {shown(answer)}")
+        logits = self._checked("forward", "logits", answer[0], shape)
+        if hidden is not None:
+            hidden = self._checked("forward", "the next hidden", answer[2], tuple(hidden.shape))
+        values = self._checked("forward", "values", answer[1], shape[:1])
+        return logits.float().where(legal, MASKED).clamp_min(MASKED), values.float(), hidden
+
+    def assess(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:
+        if self.is_recurrent:
+            raise InputError(
+                f"{self.module_class.__name__} has a memory, which Stable-Baselines3's own loop "
+                "would lose: train it with town_training.train, and pass predict its state"
+            )
+        logits, values, _ = self.outputs(observations, masks)
+        return logits.log_softmax(1), values[:, None]
+
+    def states_of(self, observations: Tensor, secrets: Tensor) -> Tensor:
+        return torch.cat([self._own_share(observations), secrets], 1)
+
+    def criticise(self, states: Tensor) -> Tensor:
+        return self._checked("critic", "values", self.net.critic(states), (len(states),)).float()
+
+    def extra_losses(self, batch: LossBatch) -> dict[str, Tensor]:
+        if not hasattr(self.net, "extra_loss"):
+            return {}
+        losses = self.net.extra_loss(
+            batch._replace(observations=self._own_share(batch.observations))
+        )
+        if not isinstance(losses, dict) or not all(isinstance(name, str) for name in losses):
+            raise InputError(f"{self._named('extra_loss')} must return a dict of named scalars")
+        return {
+            name: self._checked("extra_loss", name, torch.as_tensor(loss), ())
+            for name, loss in losses.items()
+        }
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> Any:
+        """As in Stable-Baselines3's recurrent policies, `state` carries the memory."""
+        if not self.is_recurrent:
+            return super().predict(observation, state, episode_start, deterministic, action_masks)
+        self.set_training_mode(False)
+        seen: Any
+        seen, is_batch = self.obs_to_tensor(observation)
+        with torch.no_grad():
+            hidden: Any = self.initial_hidden(len(seen))
+            if state is not None:
+                starts = np.zeros(len(seen)) if episode_start is None else episode_start
+                goes_on = torch.as_tensor(np.reshape(starts, -1) == 0)
+                hidden = hidden.clone()
+                hidden[goes_on] = torch.as_tensor(state[0]).to(hidden)[goes_on]
+            logits, _, hidden = self.outputs(seen, action_masks, hidden)
+            actions = (logits.argmax(1) if deterministic else sampled(logits)).cpu().numpy()
+        return actions if is_batch else actions[0], (hidden.cpu().numpy(),)
+
+    def _own_share(self, observations: Tensor) -> Tensor:
+        own = observations[:, : self.game.observation_size]
+        return own / 255 if own.dtype == torch.uint8 else own.float()
+
+    def _named(self, method: str) -> str:
+        return f"{self.module_class.__name__}.{method}"
+
+    def _checked(self, method: str, what: str, value: Any, shape: tuple[int, ...]) -> Tensor:
+        if isinstance(value, Tensor) and len(shape) < 2 and value.shape == (*shape, 1):
+            return value[..., 0]
+        if not isinstance(value, Tensor) or value.shape != shape:
+            found = list(value.shape) if isinstance(value, Tensor) else type(value).__name__
+            raise InputError(
+                f"{self._named(method)} must return {what} of shape {list(shape)}, not {found}"
+            )
+        return value
