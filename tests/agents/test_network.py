@@ -16,7 +16,8 @@ from town_envs.network.checkpoints import TrainedOn
 from town_envs.network.policy_settings import PolicySettings
 from town_envs.network.stock_zip import read_zip
 from town_training import make_vec_env
-from town_training.policies.kinds import PolicySpec, opinion
+from town_training.policies.assessing import opinion
+from town_training.policies.kinds import PolicySpec
 from town_training.policies.state_dicts import as_arrays
 
 FINISH = {"num_players": 5, "last_round": "finish", "row_slots": [3, 1, 2], "row_vp": [2, 3, 7]}

@@ -174,7 +174,10 @@ def test_at_a_high_temperature_rivals_follow_their_priors_and_the_searcher_its_v
     for row in rows:
         _, nodes = search_tree(states, row, sequential_halving.Schedule(1000, 2), settings, 200)
         for node in nodes[(nodes["visits"] >= 50) & (nodes["count"] > 1)]:
-            tries, odds = node["tries"][: node["count"]], np.exp(node["prior"][: node["count"]] / 2)
+            tries, odds = (
+                node["edge_visits"][: node["count"]],
+                np.exp(node["prior"][: node["count"]] / 2),
+            )
             distance = np.abs(tries / tries.sum() - odds / odds.sum()).max()
             (own if node["mover"] == states.to_move[row] else rivals).append(distance)
     assert max(rivals) < 0.1 < np.mean(own)

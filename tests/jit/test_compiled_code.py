@@ -193,7 +193,7 @@ def test_entries_that_no_source_can_use_are_pruned(installation):
     installation.deal("town66", "")
     (of_town66,) = installation.entries()
     others = ["theirs.f-3.py311.1.nbc", "theirs.f-3.py311.nbi"]
-    for name in *others, "kernels.deal_nim_0123456789ab-34.py311.nbi":
+    for name in others:
         (installation.cache / name).touch()
     installation.deal()
     before = installation.entries()

@@ -278,7 +278,7 @@ def test_town_builders_warns_of_its_end_and_says_why_it_came(page, address):
     join_when(page, address, lambda shown: shown["warning"] and shown["choices"], BUILDERS, 5)
     expect(page.locator("#note")).to_contain_text(re.compile("game ends after|will end the game"))
     expect(page.locator("#picture text", has_text="left at most")).to_be_attached()
-    expect(page.locator("#picture text", has_text="seat 4 in ")).to_have_count(3)
+    expect(page.locator("#picture [aria-label^='seat 4 in ']")).to_have_count(3)
     expect(page.locator("#log")).to_contain_text("gained 1 point as the patron")
     expect(page.locator("#log")).to_contain_text("from stock as the banker")
     log = page.locator("section:has(> #log)")
@@ -294,7 +294,7 @@ def test_town_builders_warns_of_its_end_and_says_why_it_came(page, address):
 
 def test_the_picture_tells_names_new_tiles_and_flipped_ones(page, address):
     join_when(page, address, offering("keep"), TOWN66, 2, name="Zoë 山田")
-    expect(page.locator("#picture text")).to_have_text("Zoë 山田")
+    expect(page.locator("#picture text", has_text="Zoë 山田")).to_have_count(1)
     drawn = page.locator(".next[aria-label$=', new']").bounding_box()
     mark = page.locator("#picture circle").first.bounding_box()
     assert drawn["x"] < mark["x"] < mark["x"] + mark["width"] < drawn["x"] + drawn["width"]

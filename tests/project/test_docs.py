@@ -119,7 +119,7 @@ def test_a_games_page_has_the_real_action_numbers(game, monkeypatch):
     ruleset, first = env.ruleset, 0
 
     def name_of(action):
-        return ruleset.game.notation.move_name(env.states._state(0), ruleset.options, action)
+        return ruleset.game.notation.move_name(env.states.fields(0), ruleset.options, action)
 
     for span, _, example, name in table_under("Actions", page_of(game)):
         bounds = [int(number) for number in span.split("–")]

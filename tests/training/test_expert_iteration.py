@@ -9,7 +9,7 @@ from town_envs.agents import make_agent
 from town_envs.games import find_game
 from town_envs.network.finding import find_checkpoint
 from town_training import load_model, train
-from town_training.expert_iteration.games import Games, play_game
+from town_training.expert_iteration.games import play_games
 from town_training.expert_iteration.learner import SearchLearner
 from town_training.logs import read_progress
 
@@ -68,8 +68,7 @@ def test_search_teaches_a_new_network(tmp_path):
 
 def test_stored_games_replay_and_hold_each_seats_result():
     tables = [find_game("town66").ruleset(num_players=count) for count in (2, 4)]
-    played = [play_game(make_agent("expert:4"), tables, 1.0, np.uint64(key)) for key in range(5)]
-    games = Games.joined(played).last(4)
+    games = play_games(make_agent("expert:4"), tables, 1.0, range(5)).last(4)
     positions, ends = games.positions(tables), games.lengths.cumsum()
     rows, movers = np.arange(len(positions)), positions.to_move.copy()
     assert set(games.tables) == {0, 1}

@@ -15,14 +15,14 @@ from town_envs.network import scorer
 from town_envs.network.layers import unpack
 from town_training.policies.models import build
 from town_training.ppo import rollouts
-from town_training.ppo.compiled import Loss
-from town_training.ppo.learners import CompiledLearner, StockLearner
+from town_training.ppo.batched import BatchedPPO
+from town_training.ppo.compiled import CompiledPPO, Loss
 from town_training.vec_env import make_vec_env
 
 SELF = "self_play.opponents={self: 1}"
 
 
-def stock_twin(model, samples, job):
+def stock_twin(model, samples, job, positions=None):
     """A `MaskablePPO` with the same weights, optimiser and rollout."""
     ruleset = job.config.tables[-1]
     env = make_vec_env(ruleset.game.id, job.config.num_envs, **ruleset.option_values())
@@ -32,10 +32,11 @@ def stock_twin(model, samples, job):
     twin.policy.optimizer.load_state_dict(copy.deepcopy(model.policy.optimizer.state_dict()))
     for state in twin.policy.optimizer.state.values():
         state["step"] = state["step"].clone()
-    states = States(ruleset, len(samples))
-    states.records[:] = model.collector.rollout.states[model.learnt_from]
-    observations, masks = states.observe(np.arange(len(samples)))
-    buffer = twin.rollout_buffer
+    if positions is None:
+        states = States(ruleset, len(samples))
+        states.records[:] = model.collector.rollout.states[model.learnt_from]
+        positions = states.observe(np.arange(len(samples)))
+    (observations, masks), buffer = positions, twin.rollout_buffer
     for name, values in {
         "observations": observations,
         "action_masks": masks,
@@ -174,12 +175,12 @@ def test_a_high_divergence_ends_an_update_early():
 @pytest.mark.parametrize(
     ("override", "kind"),
     [
-        ("self_play.opponents={self: 1, past: 1, random: 1, ppo-v0: 1}", CompiledLearner),
-        ("self_play.opponents={'search:2': 1}", StockLearner),
-        ("policy.kind=mlp", StockLearner),
+        ("self_play.opponents={self: 1, past: 1, random: 1, ppo-v0: 1}", CompiledPPO),
+        ("self_play.opponents={'search:2': 1}", BatchedPPO),
+        ("policy.kind=mlp", BatchedPPO),
     ],
 )
-def test_what_compiled_code_cannot_play_goes_through_stable_baselines(override, kind):
+def test_what_compiled_code_cannot_play_trains_in_torch(override, kind):
     learner = learner_for("town66", override)
-    assert type(learner) is kind
+    assert type(learner.model) is kind
     assert np.isfinite(learner.update()["train/loss"])

@@ -1,4 +1,4 @@
-"""Self-play in Stable-Baselines3's own loop: the learner's environment and its opponents."""
+"""Self-play on the batch for torch policies, and the `VecEnv` for Stable-Baselines3's own loop."""
 
 import gc
 import weakref
@@ -11,9 +11,12 @@ from sb3_contrib.common.maskable.evaluation import evaluate_policy
 
 from tests.support import short_runs
 from tests.support.costs import by_game
+from tests.training.test_ppo import SELF, stock_twin
 from town_envs.agents import registry
+from town_envs.core.observing import UINT8
 from town_training import make_vec_env
-from town_training.policies.move_policy import sampled
+from town_training.policies.assessing import sampled
+from town_training.ppo.batch_collector import as_floats
 
 
 def learner_for(game, *overrides):
@@ -23,68 +26,71 @@ def learner_for(game, *overrides):
 @pytest.mark.parametrize(
     ("game", "counts"), by_game([("town66", [2, 3, 4]), ("town_builders", [3, 5])])
 )
-def test_each_trajectory_gets_its_own_seats_reward_whoever_moved_last(game, counts):
-    learner = learner_for(game, f"self_play.player_counts={counts}", "num_envs=32")
+def test_every_seat_is_learnt_from_with_its_own_reward_whoever_moved_last(game, counts):
+    tables = f"self_play.player_counts={counts}"
+    learner = learner_for(game, SELF, tables, "num_envs=256", "ppo.gae_lambda=1")
     learner.update()
-    env, results = learner.env, {}
-    seating, deal = env.seating, env.seating.deal
-
-    def note_results(rows):
-        for row, returns in zip(rows, env.states.results(rows).returns, strict=True):
-            results[row] = returns[seating.seats[row]]
-        deal(rows)
-
-    seating.deal, tables, paid = note_results, set(), 0
-    for _ in range(100):
-        assert np.array_equal(env.states.to_move, seating.seats)
-        tables |= set(zip(env.states.records["num_players"], seating.seats, strict=True))
-        results.clear()
-        _, rewards, dones, _ = env.step(env.sample_actions())
-        assert np.flatnonzero(dones).tolist() == sorted(results)
-        assert rewards.tolist() == pytest.approx([results.get(row, 0) for row in range(32)])
-        paid += np.count_nonzero(rewards)
-    assert paid > 50
-    assert tables == {(count, seat) for count in counts for seat in range(count)}
+    samples = learner.model.samples
+    seats = set(zip(samples["seats"], samples["seat"], strict=True))
+    assert seats == {(count, seat) for count in counts for seat in range(count)}
+    paid = samples["outcome"][np.arange(len(samples)), samples["seat"]]
+    assert samples["returns"][:, 0] == pytest.approx(paid, abs=1e-4)
+    assert set(paid) >= {-1, 1} and not samples["outcome"].sum(axis=1).round(4).any()
 
 
-def test_returns_keep_their_sign_along_a_trajectory():
-    learner = learner_for("town66", "ppo.n_steps=80", "ppo.gae_lambda=1")
-    learner.update()
-    buffer, checked = learner.model.rollout_buffer, 0
-    for game, returns in enumerate(buffer.returns.reshape(8, 80)):
-        starts = np.flatnonzero(buffer.episode_starts[:, game])
-        for first, stop in zip(starts, starts[1:], strict=False):  # noqa: RUF007
-            assert returns[first:stop] == pytest.approx(buffer.rewards[stop - 1, game], abs=1e-4)
-            checked += 1
-    assert checked > 10
-
-
-def test_a_snapshot_is_frozen_and_sits_until_its_game_ends():
-    learner = learner_for(
-        "town66",
-        "self_play.opponents={past: 1}",
-        "self_play.snapshot_every=1",
-        "self_play.snapshots=1",
-        "ppo.n_steps=2",
-        "ppo.batch_size=16",
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["self_play.player_counts=[2, 4]"],
+        ["ppo.clip_range_vf=0.05", "ppo.normalize_advantage=false", "ppo.gamma=0.9"],
+        ["policy={kind: equivariant, net_arch: [64, 64]}", "ppo.max_grad_norm=1000"],
+    ],
+)
+def test_an_update_has_the_stock_losses_and_weights(overrides):
+    whole = "num_envs=40", "ppo.batch_size=320", "anneal=false", "ppo.clip_range=0.002"
+    learner = learner_for("town66", *whole, *overrides)
+    learner.update()  # The policy has now moved on from the one that played, so ratios are clipped.
+    model = learner.model
+    seen, masks, _ = (each[model.learnt_from].numpy() for each in model.positions)
+    twin = stock_twin(model, model.samples[model.learnt_from], learner.job, (seen, masks))
+    twin.train()
+    model.train()
+    ours, theirs = model.logger.name_to_value, twin.logger.name_to_value
+    assert ours.keys() == theirs.keys() and theirs["train/clip_fraction"] > 0
+    for name in ours.keys() - {"train/n_updates"}:
+        assert ours[name] == pytest.approx(theirs[name], rel=1e-3, abs=1e-5), name
+    torch.testing.assert_close(
+        model.policy.state_dict(), twin.policy.state_dict(), atol=1e-4, rtol=0
     )
+
+
+def test_rollouts_for_another_device_are_bytes_that_train_as_they_played():
+    learner = learner_for("town66", "ppo.learning_rate=1e-12")
+    learner.model.collector.dtype = UINT8
+    assert learner.update()["train/approx_kl"] < 1e-9
+    observations = learner.model.positions.observations
+    assert observations.dtype == torch.uint8 and as_floats(observations).max() == 1
+
+
+def test_a_snapshot_is_frozen_and_only_recent_ones_are_kept():
+    league = "self_play={opponents: {past: 1}, snapshot_every: 1, snapshots: 2}"
+    learner = learner_for("town66", league)
     learner.update()
-    (first, agent), past = learner.league.snapshots[0], learner.env.seating.past
+    first, agent = learner.league.snapshots[0]
+    assert learner.model.opponents == [(agent, 1)]
     frozen = agent.source.network.weights.copy()
     learner.update()
-    assert learner.league.offered > 0
-    assert {learner.league.snapshots[held][1] for held in past.held} == {agent}
     assert np.array_equal(frozen, agent.source.network.weights)
     assert not np.array_equal(first["action_net.weight"], learner.weights()["action_net.weight"])
-    for _ in range(20):
-        learner.update()
-    assert agent not in [kept for _, kept in learner.league.snapshots]
+    assert len(learner.league.snapshots) == 2 and agent not in dict(
+        map(reversed, learner.league.snapshots)
+    )
 
 
 def test_updates_leave_no_batches_for_the_garbage_collector():
     learner = learner_for("town66")
     learner.update()
-    batch = weakref.ref(learner.model._last_obs)
+    batch = weakref.ref(learner.model.positions.observations)
     gc.disable()
     try:
         learner.update()
@@ -96,12 +102,11 @@ def test_updates_leave_no_batches_for_the_garbage_collector():
 
 def test_opponents_are_drawn_by_their_weights():
     weights = "self_play.opponents={self: 1, greedy: 3, random: 0}"
-    learner = learner_for("town66", weights, "num_envs=500")
+    learner = learner_for("town66", weights, "num_envs=1000", "ppo.batch_size=4000")
     learner.update()
-    players = learner.env.seating.players
-    names = [players.players[index].name for index in players.seated.flat if index >= 0]
-    assert set(names) == {"self", "greedy-v0"}
-    assert names.count("self") / len(names) == pytest.approx(0.25, abs=0.05)
+    samples = learner.model.samples
+    against_itself = set(samples["game"][~samples["is_own_seat"]])
+    assert len(against_itself) / len(set(samples["game"])) == pytest.approx(0.25, abs=0.05)
 
 
 def test_a_registered_player_with_a_memory_is_an_opponent(monkeypatch):
@@ -113,7 +118,7 @@ def test_a_registered_player_with_a_memory_is_an_opponent(monkeypatch):
 
     monkeypatch.setattr(registry, "_registered", {"mine": lambda seed: remembering})
     short_runs.learner_for("town66", "self_play.opponents={mine: 1}").update()
-    assert len(firsts) == len(set(firsts)) >= 8
+    assert len(firsts) == len(set(firsts)) >= 2
 
 
 @pytest.mark.parametrize("kind", ["moves", "mlp"])

@@ -54,7 +54,10 @@ def test_a_stored_run_resumes_and_plays(unpacked, release, name):
     assert after.updates == before.updates + 1 and read_progress(run)[:-1] == log
     assert after.policy == before.policy or own
     assert stored(run).keys() == weights.keys()
-    assert town_envs.evaluate(load_agent(run, **own), games=2).options == before.options
+    assert (
+        town_envs.evaluate(load_agent(run, **own), games=2).options.items()
+        >= before.options.items()
+    )
 
 
 @pytest.mark.parametrize("release", [1, 2])

@@ -15,6 +15,7 @@ from town_envs.core.states import States
 if TYPE_CHECKING:
     from town_envs.network.checkpoints import TrainedOn
 
+_TIE = 1e-4  # Rounding depends on the batch and the processor, and must not decide between equals.
 _ROWS_AT_ONCE = 256  # Larger batches fall out of the processor's cache.
 
 
@@ -77,7 +78,7 @@ class ArrayNetworkAgent(BatchedAgent):
 
     def _chosen(self, priors: np.ndarray, keys: np.ndarray) -> np.ndarray:
         if not self.sample:
-            return np.asarray(priors.argmax(axis=1))
+            return np.asarray((priors >= priors.max(axis=1, keepdims=True) - _TIE).argmax(axis=1))
         totals = np.exp(priors).cumsum(axis=1)
         targets = (1 - (keys >> np.uint64(40)) / 2**24) * totals[:, -1]
         return np.asarray((totals >= targets[:, None]).argmax(axis=1))

@@ -103,7 +103,7 @@ class OnnxAgent(ArrayNetworkAgent):
         seen = shapes[OBSERVATIONS]
         if seen and (len(seen) != 2 or isinstance(seen[0], int)):
             raise InputError(
-                f"{self.name} must take any number of rows of {OBSERVATIONS}, not the shape {seen}: "
+                f"{self.name} must take any number of rows of {OBSERVATIONS}, not {seen}: "
                 "export it with a dynamic first axis"
             )
         widths = (shape[-1] if shape else None for shape in (seen, shapes[LOGITS]))

@@ -137,13 +137,12 @@ def check_can_play(name: str, kind: str | None, trained_on: TrainedOn, ruleset: 
     if kind == MOVES:
         return
     then, now = own.option_values(), ruleset.option_values()
-    changed = [
-        key for key in then if then[key] != now[key] and key not in ("num_players", "history")
-    ]
+    changed = [key for key in then if then[key] != now[key] and key != "num_players"]
     changes = [f"{key}={then[key]}, not {now[key]}" for key in changed]
     if not fits((size, own.action_count), ruleset):
         fault = _wrong_shape(name, (size, own.action_count), ruleset)
         raise InputError(f"{fault}. It was trained with {'; '.join(changes)}" if changes else fault)
+    changes = [change for change in changes if not change.startswith("history=")]  # It is no rule.
     if counts and ruleset.num_players not in counts:
         changes.append(f"num_players={' or '.join(map(str, counts))}, not {ruleset.num_players}")
     if changes:

@@ -16,7 +16,7 @@ commands = typer.Typer()
 
 _AGENTS = (
     "random, greedy, search:N, ppo, expert:N, a checkpoint's or run's folder, expert@FOLDER, "
-    "FILE.zip, a registered name, or module:name."
+    "FILE.zip, FILE.onnx, a registered name, or module:name."
 )
 
 Agent = Annotated[str, typer.Argument(metavar="AGENT", help=_AGENTS)]

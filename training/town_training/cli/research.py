@@ -1,4 +1,4 @@
-"""`town compare` and `town collect`."""
+"""`town compare`, `town collect` and `town export`."""
 
 import contextlib
 import sys
@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from town_training import require_training
 from town_training.cli.evaluate import (
     Against,
     Agent,
@@ -94,6 +95,7 @@ def collect(
     seed: Seed = 0,
     options: Options = None,
     sample: Sample = False,
+    states: Annotated[bool, typer.Option("--states", help="Add each mover's full state.")] = False,
     workers: Workers = 1,
     cluster: Cluster = None,
 ) -> None:
@@ -105,5 +107,27 @@ def collect(
         (player,) = lineup([agent], cluster, sample)
         ruleset = table_of([player], game, players, options or [])
         datasets.collect(
-            player, ruleset, games=games, seed=seed, out=out, workers=workers, cluster=cluster
+            player,
+            ruleset,
+            games=games,
+            seed=seed,
+            states=states,
+            out=out,
+            workers=workers,
+            cluster=cluster,
         )
+
+
+@commands.command()
+def export(
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help="A checkpoint, a run or FILE.zip.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE.onnx")],
+) -> None:
+    """Write a network as one ONNX file, which plays with no torch and none of its code."""
+    require_training("town export")
+    from town_envs.arena.outputs import writable_file
+    from town_training.cli.lineup import player_named
+    from town_training.policies import export
+
+    export.export(player_named(agent), writable_file("FILE.onnx", file))
+    print(f"Wrote {file}")

@@ -42,7 +42,7 @@ class AssessingPolicy(Policy):
 
 
 def is_plain(policy: Policy) -> bool:
-    """Whether `opinion` tells all, since the policy's class leaves the usual answers as they are."""
+    """Whether `opinion` tells all, since the policy's class keeps the usual answers."""
     base = AssessingPolicy if isinstance(policy, AssessingPolicy) else Policy
     return all(getattr(type(policy), name) is getattr(base, name) for name in _ANSWERS)
 

@@ -56,7 +56,7 @@ def checked_class(policy: Any) -> PolicyClass:
     is_module = isinstance(policy, type) and issubclass(policy, nn.Module)
     if not is_module or (issubclass(policy, BaseModel) and not issubclass(policy, Policy)):
         raise InputError(
-            f"policy must be a subclass of torch.nn.Module or {Policy.__name__}, not {shown(policy)}"
+            f"policy must subclass torch.nn.Module or {Policy.__name__}, not {shown(policy)}"
         )
     checked: PolicyClass = policy
     return checked

@@ -100,10 +100,8 @@ class ModulePolicy(AssessingPolicy):
         self, observations: Tensor, masks: Any, hidden: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """Masked logits, values `[n]`, and the next hidden states."""
-        shape, memory = (
-            (len(observations), self.game.num_actions),
-            [] if hidden is None else [hidden],
-        )
+        shape = observations.shape[0], self.game.num_actions
+        memory = [] if hidden is None else [hidden]
         masks = torch.ones(shape) if masks is None else masks
         legal = torch.as_tensor(masks, device=observations.device).reshape(shape).bool()
         answer = self.net(self._own_share(observations), legal, *memory)

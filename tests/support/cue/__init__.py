@@ -1,0 +1,1 @@
+"""A solo game of one decision: repeat a cue. Each option takes away one way to learn that."""

@@ -1,0 +1,151 @@
+"""A network as an ONNX file, which is tried against the network before it is written."""
+
+import contextlib
+import io
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from town_envs.agents import BatchedAgent, RandomAgent
+from town_envs.agents.array_networks import RecurrentAgent
+from town_envs.agents.networks import NetworkAgent
+from town_envs.agents.onnx_files import (
+    LOGITS,
+    MASKS,
+    OBSERVATIONS,
+    ORIGIN,
+    VALUES,
+    OnnxAgent,
+    described_origin,
+)
+from town_envs.arena.matches import play_deals, seeded_deals
+from town_envs.checks import InputError, require
+from town_envs.core.game import Ruleset
+from town_envs.core.states import States
+from town_envs.network.checkpoints import TrainedOn
+from town_envs.network.layers import Network, unpack
+from town_envs.network.policy_settings import MLP
+from town_envs.system.files import write_whole
+from town_training.policies.assessing import MASKED, opinion
+from town_training.policies.move_policy import MovePolicy
+from town_training.policies.torch_agents import PolicyAgent
+
+
+class _Policy(nn.Module):
+    def __init__(self, policy: Any) -> None:
+        super().__init__()
+        self.policy = policy
+
+    def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, Tensor]:
+        log_probs, values = opinion(self.policy, observations, action_masks)
+        return log_probs, values[:, 0]
+
+
+class _Mlp(nn.Module):
+    """A compiled `mlp`, from a checkpoint or from a zip."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        names, layers = list(map(str, range(len(network.layers)))), list[nn.Module]()
+        arrays = unpack(network.weights, network.layers, names)
+        for name in names:
+            own = {part: torch.tensor(arrays[f"{name}.{part}"]) for part in ("weight", "bias")}
+            linear = nn.Linear(*own["weight"].shape[::-1], device="meta")
+            linear.load_state_dict(own, assign=True)
+            layers += linear, nn.Tanh() if network.uses_tanh else nn.ReLU()
+        self.actor = nn.Sequential(*layers[: 2 * network.policy_layers - 1])
+        self.critic = nn.Sequential(*layers[2 * network.policy_layers : -1])
+
+    def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, Tensor]:
+        return self.actor(observations).where(action_masks, MASKED), self.critic(observations)[:, 0]
+
+
+def export(agent: Any, path: Path) -> None:
+    for module in "onnx", "onnxruntime", "onnxscript":
+        require(module, "onnx", "town export")
+    if path.suffix.lower() != ".onnx":
+        raise InputError(f"the file must end in .onnx, and {path} does not")
+    module, origin = _module_of(agent)
+    ruleset, size = origin.ruleset, origin.observation_size
+    observations, masks = _positions(ruleset).observe(np.arange(3))
+    example = torch.tensor(observations[:, :size]), torch.tensor(masks).bool()
+    try:
+        model = _traced(module.eval(), example)
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise InputError(f"{agent.name} cannot be exported, since torch says: {cause}") from None
+    model.metadata_props.add(key=ORIGIN, value=described_origin(origin))
+    for node in model.graph.node:  # They hold tracebacks, with paths on this machine.
+        del node.metadata_props[:]
+    content = model.SerializeToString()
+    _require_alike(agent, OnnxAgent(f"the export of {agent.name}", content), ruleset)
+    write_whole(path, content)
+
+
+def _module_of(agent: BatchedAgent) -> tuple[nn.Module, TrainedOn]:
+    refusal = "it is not a network alone"
+    if isinstance(agent, RecurrentAgent):
+        refusal = "it has a memory, and a file has no input for one"
+    elif isinstance(agent, PolicyAgent) and not isinstance(agent.policy, MovePolicy):
+        return _Policy(agent.policy), agent.origin
+    elif isinstance(agent, NetworkAgent | PolicyAgent):
+        trained: Any = getattr(agent, "source", None)
+        refusal = "the moves policy tries each move with the game's rules, which a file cannot hold"
+        if getattr(trained, "policy_settings", None) and trained.policy_settings.kind == MLP:
+            if trained.ruleset:
+                origin = trained.trained_on or TrainedOn(trained.ruleset, trained.shape[0])
+                return _Mlp(trained.network), origin
+            refusal = "its shape fits no game's default options: save it with save_checkpoint"
+    raise InputError(f"{agent.name} cannot be exported: {refusal}")
+
+
+def _traced(module: nn.Module, example: tuple[Tensor, Tensor]) -> Any:
+    rows, silenced = torch.export.Dim("rows"), logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            program: Any = torch.onnx.export(
+                module,
+                example,
+                input_names=[OBSERVATIONS, MASKS],
+                output_names=[LOGITS, VALUES],
+                dynamic_shapes=({0: rows}, {0: rows}),
+                dynamo=True,
+                verbose=False,
+            )
+    finally:
+        logging.disable(silenced)
+    return program.model_proto
+
+
+def _positions(ruleset: Ruleset) -> States:
+    """Every position of a few random games."""
+    parts: list[States] = []
+    agents, deals = (
+        [RandomAgent()] * ruleset.num_players,
+        seeded_deals(0, range(4), purpose="export"),
+    )
+    play_deals(ruleset, agents, deals, lambda states, rows, _: parts.append(states.copies(rows)))
+    positions, first = States(ruleset, sum(map(len, parts))), 0
+    for part in parts:
+        rows = np.arange(len(part))
+        positions.put(first + rows, part, rows)
+        first += len(part)
+    return positions
+
+
+def _require_alike(agent: Any, exported: OnnxAgent, ruleset: Ruleset) -> None:
+    positions = _positions(ruleset)
+    for rows in np.arange(1), np.arange(len(positions)):
+        (priors, values), (expected, worth) = (
+            each.assess(positions, rows) for each in (exported, agent)
+        )
+        if not np.allclose(np.exp(priors), np.exp(expected), atol=2e-3) or not np.allclose(
+            values, worth, 2e-3, 2e-3
+        ):
+            raise InputError(f"{agent.name} cannot be exported: the file would give other numbers")
