@@ -45,6 +45,7 @@ class Description(BaseModel):
     player_counts: list[int] | None = None  # the table sizes that it was trained on
     optimizer: str | None = None
     players: dict[str, dict[str, Any]] = {}  # the settings of each player that the run names
+    trained_with: list[str] | None = None  # its opponents in training, and its `start_from`
     algorithm: str = "ppo"
     ppo: dict[str, Any]
     steps: int = Field(ge=0)

@@ -179,6 +179,7 @@ class Learner:
             player_counts=[table.num_players for table in config.tables],
             optimizer=optimizer_name(self.model.policy),
             players=self.job.settings,
+            trained_with=config.trained_with,
             algorithm=config.algorithm,
             ppo=config.ppo.model_dump(),
             steps=self.steps,

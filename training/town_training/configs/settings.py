@@ -12,7 +12,7 @@ from town_envs.checks import InputError, shown, suggestion
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
 from town_envs.network.checkpoints import unregistered
-from town_envs.network.policy_settings import BUILT_IN, EQUIVARIANT, MOVES, PolicySettings
+from town_envs.network.policy_settings import BUILT_IN, EQUIVARIANT, MLP, MOVES, PolicySettings
 from town_envs.settings import (
     GameName,
     GameOptions,
@@ -78,9 +78,13 @@ class PpoSettings(Settings):
 _RAW = {
     "learning_rate": 1e-3,
     "batch_size": 512,
-    "gae_lambda": 0.9,
+    "gae_lambda": 0.7,
     "ent_coef": 0.02,
     "vf_coef": 0.5,
+}
+_BY_KIND = {
+    MLP: {"learning_rate": 3e-3},
+    EQUIVARIANT: {"learning_rate": 4e-3, "batch_size": 256, "ent_coef": 0.05},
 }
 _AT_A_TABLE = dict(zip(_RAW, (4e-3, 1024, 0.85, 0.08, 0.5), strict=True))
 KEYS_BY_POLICY = set(_RAW)
@@ -90,7 +94,8 @@ def ppo_defaults(kind: str, is_solo: bool) -> dict[str, float]:
     """What suits a kind of policy, in place of the defaults above."""
     if kind == MOVES:
         return {} if is_solo else _AT_A_TABLE
-    return _RAW | {"learning_rate": 4e-3} if kind == EQUIVARIANT else _RAW
+    # A solo game's values are counted in points, so their errors are far larger.
+    return _RAW | _BY_KIND.get(kind, {}) | ({"vf_coef": 0.1} if is_solo else {})
 
 
 class SelfPlaySettings(Settings):
@@ -284,6 +289,14 @@ class Config(Settings):
     @property
     def rollout_size(self) -> int:
         return self.num_envs * self.ppo.n_steps
+
+    @property
+    def trained_with(self) -> list[str]:
+        has_opponents = self.algorithm == "ppo" and not find_game(self.game).is_solo
+        names = [
+            name for name, weight in self.self_play.opponents.items() if weight and has_opponents
+        ]
+        return [*names, self.start_from] if self.start_from else names
 
     @property
     def tables(self) -> list[Ruleset]:

@@ -34,7 +34,7 @@ class Lines(nn.Module):
 
     def __init__(self, width: int, transposable: bool) -> None:
         super().__init__()
-        self.own, self.message = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+        self.own = nn.Linear(2 * width, width, bias=False)
         self.rows, self.whole = nn.Linear(width, width), nn.Linear(2 * width, width)
         self.columns = None if transposable else nn.Linear(width, width)
 
@@ -42,8 +42,8 @@ class Lines(nn.Module):
         grid = vectors.unflatten(1, (SIDE, SIDE))
         rows = self.rows(grid.mean(2)) + self.whole(whole)[:, None]
         columns = (self.columns or self.rows)(grid.mean(1))
-        mixed = (self.own(vectors) + self.message(messages)).unflatten(1, (SIDE, SIDE))
-        return vectors + (mixed + rows[:, :, None] + columns[:, None]).relu().flatten(1, 2)
+        lines = (rows[:, :, None] + columns[:, None]).flatten(1, 2)
+        return vectors + (self.own(torch.cat([vectors, messages], 2)) + lines).relu_()
 
 
 class Trunk(nn.Module):
@@ -138,4 +138,4 @@ class Placements(nn.Module):
         whole = town.whole[:, None].expand(-1, chosen.shape[1], -1)
         tiles = self.tile(torch.cat([chosen @ town.tiles, whole], 2))
         pairs = self.pair(nearby) + tiles[:, :, None] + self.cell(town.cells)[:, None]
-        return self.logits(pairs.relu()), tiles.relu()
+        return self.logits(pairs.relu_()), tiles.relu()
