@@ -1,10 +1,9 @@
-"""How fast training learns, and how exploitable the shipped players are.
+"""How fast training learns.
 
     python -m benchmarks.learning speed      # these three need idle cores
     python -m benchmarks.learning memory
     python -m benchmarks.learning train
     python -m benchmarks.learning curves     # scores what `train` left, and draws it
-    python -m benchmarks.learning exploit
 
 Training is timed by the clock, on all cores, after one update that compiles. Start-up and scoring
 are left out. What is finished is kept in runs/learning; delete that folder to start again.
@@ -22,7 +21,6 @@ from typing import Any
 import numpy as np
 
 import town_envs
-from town_envs.arena.reports import with_interval
 from town_envs.network.finding import find_checkpoint
 from town_envs.system.files import write_whole
 from town_envs.system.hardware import cores
@@ -188,48 +186,17 @@ def curves() -> None:
     figure.savefig(PICTURE, dpi=110)
 
 
-def best_response(game: str, target: str, seconds: float) -> tuple[int, str]:
-    seats = planning.read(game, [])[0].tables[0].num_players
-    overrides = [
-        "seed=1",
-        f"self_play.player_counts=[{seats}]",
-        f"self_play.opponents={{{target}: 1}}",
-    ]
-    learner, started = learner_of(game, overrides), time.process_time()
-    # Processor time, so that other work on the machine does not shorten it.
-    while (done := (time.process_time() - started) / (seconds * cores())) < 1:
-        learner.update(done)
-    agent = learner.job.spec.agent("fresh", learner.weights())
-    result = town_envs.evaluate(
-        agent, game, against=target, games=3000, seed=DEALS, num_players=seats
-    )
-    return learner.steps, with_interval(result.mean, result.ci95, "+.3f")
-
-
-def exploit(seconds: float, games: list[str], targets: list[str]) -> None:
-    print("| game | frozen opponent | steps | the fresh player's mean reward |\n|---|---|---|---|")
-    for game in games:
-        for target in targets:
-            steps, reward = kept(
-                f"exploit-{game}-{target}-{seconds:g}", best_response, game, target, seconds
-            )
-            print(f"| `{game}` | `{target}` | {steps:,} | {reward} |", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["speed", "memory", "train", "curves", "exploit"])
-    parser.add_argument("--seconds", type=float, help="for each run; 5 for speed, 600 for exploit")
-    parser.add_argument("--games", nargs="+", help="for train and exploit")
-    parser.add_argument("--targets", nargs="+", default=["ppo-v1"], help="for exploit")
+    parser.add_argument("part", choices=["speed", "memory", "train", "curves"])
+    parser.add_argument("--seconds", type=float, default=5, help="for each run of speed")
+    parser.add_argument("--games", nargs="+", help="for train")
     asked = parser.parse_args()
     if asked.part == "speed":
-        speed(asked.seconds or 5)
+        speed(asked.seconds)
     elif asked.part == "train":
         for game in asked.games or QUICK:
             print(train(game), flush=True)
-    elif asked.part == "exploit":
-        exploit(asked.seconds or 600, asked.games or ["town66", "town_builders"], asked.targets)
     else:
         {"memory": memory, "curves": curves}[asked.part]()
 

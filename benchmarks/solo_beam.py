@@ -11,7 +11,8 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from town_envs.arena.benchmark.solo import DEALS, RULESET, Benchmark, benchmark_deals, summarise
+from town_envs.arena.benchmark.solo import DEALS, RULESET, Benchmark, summarise
+from town_envs.arena.benchmark.suites import SOLO
 from town_envs.core.chance import derive
 from town_envs.core.game import Game
 from town_envs.core.state import is_legal, is_over, list_moves
@@ -117,7 +118,7 @@ def best_line(start: States, width: int) -> list[int]:
 def _play(chunk: tuple[range, int]) -> tuple[list[int], float]:
     deals, width = chunk
     game, row, scores, seconds = States(RULESET, 1), np.arange(1), [], 0.0
-    for key in benchmark_deals(deals).keys:
+    for key in SOLO.deals(deals).keys:
         game.deal(row, np.array([key]))
         if not scores:
             best_line(game, 1)  # Keeps compiling out of the time a game.

@@ -13,7 +13,7 @@ from town_envs.registration import register_game
 
 if TYPE_CHECKING:
     from town_envs.api.symmetry import symmetric
-    from town_envs.arena.benchmark.solo import benchmark
+    from town_envs.arena.benchmark.running import benchmark
     from town_envs.arena.datasets import collect
     from town_envs.arena.evaluation.evaluate import evaluate
     from town_envs.arena.evaluation.tournament import tournament
@@ -43,7 +43,7 @@ for _game in GAMES:
     registration.announce(_game)
 
 _IMPORTED_WHEN_USED = {
-    "benchmark": "town_envs.arena.benchmark.solo",
+    "benchmark": "town_envs.arena.benchmark.running",
     "collect": "town_envs.arena.datasets",
     "evaluate": "town_envs.arena.evaluation.evaluate",
     "move_features": "town_envs.network.features",

@@ -11,8 +11,10 @@ from tests.games.test_observations import edited
 from tests.support.commands import town
 from tests.support.paths import ROOT
 from town_envs.agents import as_agent
-from town_envs.arena.benchmark.entries import read_entry, verify
-from town_envs.arena.benchmark.solo import RULESET, benchmark_deals, summarise
+from town_envs.arena.benchmark.entries import read_entry
+from town_envs.arena.benchmark.solo import RULESET, summarise
+from town_envs.arena.benchmark.suites import SOLO
+from town_envs.arena.benchmark.verifying import verify
 from town_envs.core.states import States
 
 
@@ -115,7 +117,7 @@ def test_players_that_sample_are_replayed_exactly(player, deals, path):
 def test_a_player_that_has_learnt_the_deals_by_heart_fails_on_fresh_ones(path):
     town_envs.benchmark("greedy", deals=30, entry=path)
     states, only, by_heart = States(RULESET, 1), np.arange(1), {}
-    for key, moves in zip(benchmark_deals(range(30)).keys, read_entry(path).moves, strict=True):
+    for key, moves in zip(SOLO.deals(range(30)).keys, read_entry(path).moves, strict=True):
         states.deal(only, np.array([key]))
         for move in moves:
             by_heart[states.observe(only)[0].tobytes()] = move
@@ -149,7 +151,7 @@ def test_a_few_deals_taken_from_a_better_player_are_found(path):
 
 
 def test_a_slow_player_is_replayed_on_a_sample(path, monkeypatch):
-    monkeypatch.setattr("town_envs.arena.benchmark.entries.SECONDS_TO_REPLAY", 0)
+    monkeypatch.setattr("town_envs.arena.benchmark.verifying.SECONDS_TO_REPLAY", 0)
     town_envs.benchmark("greedy", deals=50, entry=path, quiet=True)
     assert "on 20 sampled deals" in town("verify --agent greedy --deals 2", path).out
 

@@ -5,7 +5,8 @@ import pytest
 
 import town_envs
 from benchmarks import solo_beam
-from town_envs.arena.benchmark.solo import DEALS, RULESET, benchmark_deals, summarise
+from town_envs.arena.benchmark.solo import DEALS, RULESET, summarise
+from town_envs.arena.benchmark.suites import SOLO
 from town_envs.arena.matches import seeded_deals
 from town_envs.core.states import States
 
@@ -14,7 +15,7 @@ PINNED = "9b2f0244d7aefe043923cae1a6c9239363cf834a4d12cc3985360e46dc7e0174"
 
 def test_the_deals_never_change():
     states = States(RULESET, DEALS)
-    states.deal(np.arange(DEALS), benchmark_deals(range(DEALS)).keys)
+    states.deal(np.arange(DEALS), SOLO.deals(range(DEALS)).keys)
     stacks = (states.position(row)["stacks"] for row in range(DEALS))
     lines = [" ".join(tile for stack in deal for tile in stack) + "\n" for deal in stacks]
     assert len(set(lines)) == 10_000
@@ -22,7 +23,7 @@ def test_the_deals_never_change():
 
 
 def test_the_seed_moves_the_agent_and_not_the_deals():
-    first, second = benchmark_deals(range(100), seed=0), benchmark_deals(range(100), seed=1)
+    first, second = SOLO.deals(range(100), seed=0), SOLO.deals(range(100), seed=1)
     assert (first.keys == second.keys).all()
     assert not np.isin(first.decision_keys, second.decision_keys).any()
     assert not np.isin(first.keys, seeded_deals(0, range(100)).keys).any()

@@ -15,7 +15,7 @@ from tests.support.commands import town
 from tests.support.short_runs import TINY, short_run
 from town_envs.arena import datasets
 from town_envs.arena.balance.tables import Table
-from town_envs.arena.benchmark import solo
+from town_envs.arena.benchmark import running
 from town_envs.network.finding import find_checkpoint
 from town_training import new_model, save_checkpoint, train
 from town_training.logs import STEPS, read_progress
@@ -124,7 +124,7 @@ def test_a_signal_while_a_data_set_is_compressed_waits_for_it(monkeypatch, numbe
 
 @SIGNALS
 def test_a_signal_while_an_entry_is_written_waits_for_it(monkeypatch, number):
-    signal_at(monkeypatch, solo, "write_whole", number)
+    signal_at(monkeypatch, running, "write_whole", number)
     assert town("benchmark random --deals 2 --entry entry.json").status == 128 + number
     assert town("verify entry.json").status == 0
 

@@ -14,6 +14,7 @@ from town_envs.agents.models import is_model, model_agent
 from town_envs.agents.networks import NetworkAgent, shipped_checkpoint
 from town_envs.agents.search import settings
 from town_envs.agents.search.agents import MOST_SIMULATIONS, SearchAgent
+from town_envs.agents.search.best_response import BestResponse
 from town_envs.agents.search.gathering import expert_with
 from town_envs.agents.simple import GreedyAgent, RandomAgent
 from town_envs.agents.user_players import as_batched
@@ -194,6 +195,7 @@ def _spelt(name: object, newest: int = NEWEST) -> _Spelt | None:
 
 def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
     from town_envs.agents.onnx_files import OnnxAgent
+    from town_envs.agents.search import saved_response
     from town_envs.network.policy_settings import EQUIVARIANT
     from town_envs.network.trained import KINDS, Trained
 
@@ -202,6 +204,11 @@ def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
         return NetworkAgent(name, Trained.in_zip(file), sample=sample, seed=seed)
     if file.is_file() and file.suffix.lower() == ".onnx":
         return OnnxAgent.read(name, file, sample=sample, seed=seed)
+    if file.is_file() and file.name == saved_response.FILE:
+        saved = saved_response.SavedResponse.read(file)
+        base = make_agent(saved.base if is_built_in(saved.base) else file.with_name(saved.base))
+        model = make_agent(saved.model, sample=saved.sample)
+        return BestResponse(name, base, model, saved.candidates, saved.worlds)
     checkpoint = checkpoint_named(path)
     kind = checkpoint.description.policy and checkpoint.description.policy.kind
     if kind in KINDS:

@@ -16,7 +16,7 @@ def vector_space(layout: Layout, dtype: np.dtype = FLOAT32) -> spaces.Box:
     return spaces.Box(0, 1 if dtype == FLOAT32 else 255, (layout.size,), dtype.type)
 
 
-class Discrete(CopiesGeneratorLazily, spaces.Discrete):
+class Discrete(CopiesGeneratorLazily, spaces.Discrete):  # type: ignore[override]
     """Gymnasium's `Discrete`, whose own masked `sample` takes longer than several of our steps."""
 
     __module__ = "town_envs"  # Saved models name it.

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from town_envs import __version__
 from town_envs.arena.intervals import Interval
 from town_envs.games import find_game
 from town_envs.system.progress import printable
@@ -18,6 +19,8 @@ FORMAT = 1
 
 @dataclasses.dataclass(frozen=True)
 class Report:
+    version: str = dataclasses.field(default=__version__, compare=False, repr=False, kw_only=True)
+
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints: the fields that apply, with null for an interval's open end."""
         return {"format": FORMAT, **_plain(dataclasses.asdict(self))}

@@ -168,7 +168,7 @@ class Game:
 
     @property
     def history(self) -> History:
-        return self.module("history") if self.has_module("history") else history  # type: ignore[return-value]
+        return self.module("history") if self.has_module("history") else history
 
     @property
     def options_class(self) -> Any:

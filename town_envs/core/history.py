@@ -4,15 +4,12 @@ This module is the `History` of a game that has no `history.py` of its own. It k
 and the actions, which can be replayed. A log of no length keeps nothing.
 """
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from town_envs.jit import State, compiled
 from town_envs.jit.records import copy_state, size_of
-
-if TYPE_CHECKING:
-    from town_envs.core.game import Rules, Ruleset
 
 USED = 0  # In every game's log, the number of words in use, this one included.
 HAD_CHANCE, START = 1, 2
@@ -20,8 +17,8 @@ MOST_MOVES = 1024
 NEEDED_IN_BATCHES = False
 
 
-def log_size(ruleset: "Ruleset") -> int:
-    return START + ruleset.game.rules.STATE.itemsize // 4 + MOST_MOVES
+def log_size(ruleset: Any) -> int:
+    return int(START + ruleset.game.rules.STATE.itemsize // 4 + MOST_MOVES)
 
 
 @compiled
@@ -32,7 +29,7 @@ def begin(state: State, log: np.ndarray) -> None:
 
 
 @compiled
-def play(rules: "Rules", state: State, action: int, log: np.ndarray) -> None:
+def play(rules: Any, state: State, action: int, log: np.ndarray) -> None:
     chance = state.chance
     rules.play(state, action)
     if len(log):
@@ -41,7 +38,7 @@ def play(rules: "Rules", state: State, action: int, log: np.ndarray) -> None:
 
 
 @compiled
-def resample(rules: "Rules", state: State, seat: int, log: np.ndarray, hides: bool) -> None:
+def resample(rules: Any, state: State, seat: int, log: np.ndarray, hides: bool) -> None:
     """Where the moves would not replay to the new world, it begins a log of its own."""
     rules.resample(state, seat)
     if len(log) and (hides or log[HAD_CHANCE]):

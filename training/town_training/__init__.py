@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from town_training.agents import load_agent
+    from town_training.exploiting.attempts import exploit
     from town_training.policies.kinds import register_policy
     from town_training.policies.models import load_model, new_model, save_checkpoint
     from town_training.policies.module_policy import ModulePolicy
@@ -17,6 +18,7 @@ __all__ = [
     "ModulePolicy",
     "MovePolicy",
     "Soap",
+    "exploit",
     "load_agent",
     "load_model",
     "make_vec_env",
@@ -31,6 +33,7 @@ _HOMES = {
     "ModulePolicy": "policies.module_policy",
     "MovePolicy": "policies.move_policy",
     "Soap": "policies.soap",
+    "exploit": "exploiting.attempts",
     "load_agent": "agents",
     "load_model": "policies.models",
     "make_vec_env": "vec_env",

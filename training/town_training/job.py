@@ -37,8 +37,9 @@ class Job(NamedTuple):
         own_class: PolicyClass | None = None,
         resumed: Checkpoint | None = None,
         labels: Mapping[str, str] | None = None,
+        given: Mapping[str, BatchedAgent] | None = None,
     ) -> "Job":
-        """Raises for whatever is missing or does not fit."""
+        """Raises for whatever is missing or does not fit. `given` are players with no name."""
         start, ruleset, origin = None, config.tables[0], resumed
         settings = dict(resumed.description.players) if resumed else {}
         if config.start_from is not None:
@@ -58,7 +59,11 @@ class Job(NamedTuple):
         opponents = config.self_play.opponents if config.algorithm == "ppo" else {}
         names = [name for name, weight in opponents.items() if weight] + config.evaluation.against
         players = {} if ruleset.game.is_solo else dict.fromkeys(names)
-        agents = {name: make_agent(name) for name in players if name not in (SELF, PAST)}
+        agents = {
+            name: (given or {}).get(name) or make_agent(name)
+            for name in players
+            if name not in (SELF, PAST)
+        }
         for name, agent in agents.items():
             for table in config.tables:
                 agent.check(table)

@@ -36,7 +36,7 @@ def drawn_seeds(generator: np.random.Generator, count: int) -> Iterator[list[int
         raise
 
 
-class SoloEnv(SingleGame, CopiesGeneratorLazily, gymnasium.Env[np.ndarray, Any]):
+class SoloEnv(SingleGame, CopiesGeneratorLazily, gymnasium.Env[np.ndarray, Any]):  # type: ignore[override]
     metadata = {"render_modes": RENDER_MODES, "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
     action_space: Discrete
     seat = 0

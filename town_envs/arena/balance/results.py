@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from town_envs import __version__
 from town_envs.arena.balance.estimates import Estimate, difference, figures_of
 from town_envs.arena.balance.fairness import Round, unfairness
 from town_envs.arena.balance.findings import findings, telling_measures
@@ -45,12 +46,14 @@ def results_of(
     known = {key: measure for own in measures.values() for key, measure in own.items()}
     results = {
         "format": FORMAT,
+        "version": __version__,
         "title": study.title or f"A balance study of {study.game}",
         "question": study.question,
         "game": first.ruleset.game.id,
         "agent": first.agent.name,
         "agent_settings": first.agent.settings(first.ruleset),
         "skill_against": first.opponent.name,
+        "skill_against_settings": first.opponent.settings(first.ruleset),
         "games": study.games,
         "seed": study.seed,
         "variants": variants,

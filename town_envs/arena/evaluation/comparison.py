@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -32,6 +32,10 @@ class Contender(NamedTuple):
     agents: list[BatchedAgent]
     unit: Unit
 
+    def settings(self, ruleset: Ruleset) -> dict[str, Any] | list[dict[str, Any]]:
+        each = [agent.settings(ruleset) for agent in self.agents]
+        return each if self.unit == "seed" else each[0]
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -40,6 +44,7 @@ class Standing:
     ci95: Interval
     unit: Unit
     per_seed: list[float] | None
+    settings: dict[str, Any] | list[dict[str, Any]] | None = None  # a list has one for each seed
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,7 @@ class Comparison(Report):
     deals: int
     players: list[Standing]
     differences: list[Difference]
+    against_settings: list[dict[str, Any]]
 
     @property
     def measure(self) -> str:
@@ -94,8 +100,8 @@ class Comparison(Report):
         return (
             f"Comparison in {game_title(self.game, self.options)}{opposed}\n"
             f"{counted(self.games, 'game')} a player on the same {counted(self.deals, 'deal')}, "
-            f"seed {self.seed}\n\n{table(standings)}\n\n{table(differences)}"
-        )
+            f"seed {self.seed}\n\n{table(standings)}"
+        ) + f"\n\n{table(differences)}" * bool(self.differences)
 
 
 def compare(
@@ -131,7 +137,11 @@ def compare(
         seed=seed,
         games=deals * ruleset.num_players,
         deals=deals,
-        players=[sample.standing(name) for name, sample in samples.items()],
+        players=[
+            replace(sample.standing(name), settings=contenders[name].settings(ruleset))
+            for name, sample in samples.items()
+        ],
+        against_settings=[opponent.settings(ruleset) for opponent in opponents],
         differences=[
             Difference(a, b, *samples[b].less(samples[a]))
             for a, b in itertools.combinations(samples, 2)

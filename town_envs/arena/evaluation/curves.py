@@ -51,7 +51,7 @@ def plot_file(value: object) -> Path:
 
 
 def draw(path: Path, result: Comparison, curves: Mapping[str, list[Curve]], measure: str) -> None:
-    """`curves` has one for each run of those players that have logs, and they show `measure`."""
+    """`curves` has one for each run of the players that have logs, and of any references."""
     import matplotlib.style
     from matplotlib.figure import Figure
 
@@ -71,13 +71,19 @@ def draw(path: Path, result: Comparison, curves: Mapping[str, list[Curve]], meas
 
 
 def _draw_curves(axes: "Axes", result: Comparison, curves: Mapping[str, list[Curve]]) -> None:
-    for index, player in enumerate(result.players):
-        if player.name in curves:
-            steps, mean, ends = band(curves[player.name])
-            marker = "." if len(steps) < 30 else ""
-            axes.plot(steps, mean, marker=marker, **_line_style(index))
-            if len(curves[player.name]) > 1:
+    names = [player.name for player in result.players]
+    references = [name for name in curves if name not in names]
+    for index, name in enumerate(names + references):
+        if name in curves:
+            steps, mean, ends = band(curves[name])
+            label = printable(name) if name in references else None
+            axes.plot(
+                steps, mean, marker="." * (len(steps) < 30), label=label, **_line_style(index)
+            )
+            if len(curves[name]) > 1:
                 axes.fill_between(steps, *ends.T, color=f"C{index}", alpha=0.15, linewidth=0)
+    if references:
+        axes.legend(frameon=False)
     axes.grid(alpha=0.3)
 
 

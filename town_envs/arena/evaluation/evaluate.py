@@ -48,6 +48,8 @@ class Evaluation(Report):
     win_rate_ci95: Interval | None
     by_seat: list[Figures]
     per_deal: list[float] = field(repr=False)
+    settings: dict[str, Any] = field(repr=False)
+    against_settings: list[dict[str, Any]] = field(repr=False)
 
     def __str__(self) -> str:
         title, games = game_title(self.game, self.options), counted(self.games, "game")
@@ -127,6 +129,8 @@ def evaluate(
         **vars(outcomes.figures()),
         by_seat=[outcomes.figures(seat) for seat in range(seats)],
         per_deal=outcomes.returns.mean(axis=1).tolist(),
+        settings=agent.settings(ruleset),
+        against_settings=[opponent.settings(ruleset) for opponent in opponents],
     )
     if folder is not None and folder.failure:
         raise UnsavedError.after(result, str(folder))

@@ -31,6 +31,7 @@ class Rating:
     agent: str
     elo: float
     ci95: Interval
+    settings: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,10 @@ def tournament(
         seed=seed,
         games_per_pairing=deals * seats,
         deals=deals,
-        ratings=[Rating(names[i], elo[i], tuple(intervals[i])) for i in order],
+        ratings=[
+            Rating(names[i], elo[i], tuple(intervals[i]), agents[i].settings(ruleset))
+            for i in order
+        ],
         pairings=[
             Pairing(agent=names[i], against=names[j], **vars(outcomes[i, j].figures()))
             for i, j in itertools.permutations(order, 2)

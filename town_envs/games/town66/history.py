@@ -1,6 +1,6 @@
 """The moves of a game of TOWN66, and what each seat saw of them."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -68,10 +68,10 @@ def observed(state: State) -> int:
 @compiled
 def observe(state: State, seat: int, log: np.ndarray, out: np.ndarray) -> None:
     for age in range(state.history):
-        at = np.int64(log[USED]) - 1 - age
-        word = np.int64(log[max(at, 0)])
-        place = seat_of(word) - seat  # type: ignore[arg-type]
-        is_public = (place == 0) | (kind_of(word) == PLACED)  # type: ignore[arg-type]
+        at: Any = np.int64(log[USED]) - 1 - age
+        word: Any = np.int64(log[max(at, 0)])
+        place = seat_of(word) - seat
+        is_public = (place == 0) | (kind_of(word) == PLACED)
         place += state.num_players * (place < 0)
         seen = word & ~SEAT_BITS & only(MOVE_WIDTH if is_public else SHAPES_AT) - 1 | only(place)
         write_bits(out, _HISTORY_AT + MOVE_WIDTH * age, seen if at >= FIRST else 0, MOVE_WIDTH)

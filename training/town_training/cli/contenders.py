@@ -11,7 +11,9 @@ from town_envs.agents.registry import is_known_name
 from town_envs.arena.evaluation.curves import Curve
 from town_envs.arena.reports import distinct
 from town_envs.checks import InputError, shown
+from town_envs.core.game import Game
 from town_envs.system.progress import tell
+from town_training.cli.references import reference_curves
 from town_training.logs import PROGRESS, STEPS, read_progress
 from town_training.runs.experiments import GRID, SUMMARY, check_one_experiment, read_grid, seeds_in
 from town_training.runs.folders import RunFolder
@@ -26,7 +28,7 @@ class Named(NamedTuple):
     is_by_seed: bool
 
 
-def contenders_in(names: Sequence[str]) -> dict[str, Named]:
+def contenders_in(names: Sequence[str], *, is_plotted: bool = False) -> dict[str, Named]:
     found: list[tuple[str, Named]] = []
     for name in names:
         folder = _folder(name)
@@ -38,15 +40,17 @@ def contenders_in(names: Sequence[str]) -> dict[str, Named]:
             found.append((name, _seeds(folder, runs)))
         else:
             found.append((name, Named([name], is_by_seed=False)))
-    if len(found) < 2:
+    if len(found) < 2 and not is_plotted:
         raise InputError(
             f"there is nothing to compare {shown(found[0][0])} with: give two or more players or "
-            "folders of seeds, or the folder of a grid with several settings"
+            "folders of seeds, or the folder of a grid with several settings, or add --plot"
         )
     return distinct(found)
 
 
-def learning_curves(contenders: dict[str, Named]) -> tuple[dict[str, list[Curve]], str]:
+def learning_curves(
+    contenders: dict[str, Named], game: Game, references: Sequence[str] = ()
+) -> tuple[dict[str, list[Curve]], str]:
     """The runs' evaluations; or their returns in training, if some run has no curve of those."""
     logs = {
         name: [read_progress(folder) for folder in folders if folder]
@@ -65,7 +69,17 @@ def learning_curves(contenders: dict[str, Named]) -> tuple[dict[str, list[Curve]
         }
 
     evaluated = curves_of(_EVALUATED)
-    if all(len(curve) > 1 for runs in evaluated.values() for curve in runs):
+    if references:
+        if bare := [name for name, runs in evaluated.items() if not all(map(len, runs))]:
+            raise InputError(f"{bare[0]} was never evaluated, so no reference can be set beside it")
+        runs = [
+            RunFolder(Path(run).expanduser()) for name in logs for run in contenders[name].players
+        ]
+        configs = [config for run in runs if (config := run.config())]
+        evaluated |= {
+            f"{name} (shipped)": reference_curves(name, game, configs) for name in references
+        }
+    if references or all(len(curve) > 1 for runs in evaluated.values() for curve in runs):
         return evaluated, "mean return in each run's evaluations"
     drawable = {name: runs for name, runs in curves_of(_TRAINING).items() if all(map(len, runs))}
     return drawable, "mean return in training"

@@ -122,7 +122,20 @@ def tournament(
 @commands.command()
 def benchmark(
     agent: Agent,
-    deals: Annotated[int, typer.Option(help="Play only this many of the first deals.")] = 10_000,
+    game: Annotated[
+        str | None, typer.Option(help="town66 or town_builders, for a table.", show_default="solo")
+    ] = None,
+    players: Players = None,
+    history: Annotated[
+        int | None, typer.Option(help="TOWN66's option, for the agent.", show_default="its own")
+    ] = None,
+    trained_against_panel: Annotated[
+        bool | None,
+        typer.Option(help="What the entry declares.", show_default="what a checkpoint tells"),
+    ] = None,
+    deals: Annotated[
+        int | None, typer.Option(help="Play only this many of the first deals.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="Settles the agent's chance; the deals are fixed.")] = 0,
     sample: Sample = False,
     entry: Annotated[
@@ -133,15 +146,25 @@ def benchmark(
     cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score an agent on the fixed deals of the TOWN66 solo benchmark."""
-    from town_envs.arena.benchmark import solo
+    """Score an agent on fixed deals: solo, or in every seat against a fixed panel."""
+    from town_envs.arena.benchmark import running
     from town_training.cli.lineup import lineup
 
     def play() -> "Report":
         (player,) = lineup([agent], cluster, sample)
-        return solo.benchmark(
-            player, deals=deals, seed=seed, entry=entry, workers=workers, cluster=cluster
+        result: Report = running.benchmark(
+            player,
+            game,
+            num_players=players,
+            history=history,
+            deals=deals,
+            seed=seed,
+            trained_against_panel=trained_against_panel,
+            entry=entry,
+            workers=workers,
+            cluster=cluster,
         )
+        return result
 
     _report(play, as_json)
 
@@ -155,7 +178,10 @@ def verify(
             metavar="AGENT", help="Check too that this agent plays so, and as well afresh."
         ),
     ] = None,
-    deals: Annotated[int, typer.Option(help="With --agent: the fresh deals to play.")] = 300,
+    deals: Annotated[
+        int | None,
+        typer.Option(help="With --agent: fresh deals to play.", show_default="300; 100 at a table"),
+    ] = None,
     seed: Annotated[
         int | None,
         typer.Option(help="With --agent: picks the sample and fresh deals.", show_default="random"),
@@ -166,7 +192,7 @@ def verify(
 ) -> None:
     """Replay a benchmark entry. The status is 0 if it holds, and 1 if not."""
     from town_envs.arena import outputs
-    from town_envs.arena.benchmark import entries
+    from town_envs.arena.benchmark import entries, verifying
     from town_training.cli.lineup import player_named
 
     with contextlib.redirect_stdout(sys.stderr):
@@ -174,7 +200,7 @@ def verify(
         if agent is not None:
             sample = entry.settings.get("sample") is True
             player = player_named(agent, sample=sample, travelling=cluster is not None)
-        verdict = entries.verify(
+        verdict = verifying.verify(
             entry, player, deals=deals, seed=seed, workers=workers, cluster=cluster
         )
     print_result(verdict, as_json)

@@ -1,4 +1,4 @@
-"""`town compare`, `town collect` and `town export`."""
+"""`town compare`, `town exploit`, `town collect` and `town export`."""
 
 import contextlib
 import sys
@@ -48,17 +48,24 @@ def compare(
         Path | None,
         typer.Option(metavar="FILE", help="Draw the results and learning curves: PNG, SVG or PDF."),
     ] = None,
+    references: Annotated[
+        list[str] | None,
+        typer.Option("--reference", metavar="CONFIG", help="Add its shipped curve; repeatable."),
+    ] = None,
     workers: Workers = 1,
     cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
     """Tell whether one agent, or one way of training, beats another."""
     from town_envs.arena.evaluation import comparison, curves
+    from town_envs.checks import InputError
     from town_training.cli.contenders import contenders_in, learning_curves
     from town_training.cli.lineup import lineup, table_of
 
     with contextlib.redirect_stdout(sys.stderr):
-        named = contenders_in(names)
+        if references and plot is None:
+            raise InputError("--reference adds a curve to the plot, so it needs --plot")
+        named = contenders_in(names, is_plotted=plot is not None)
         contenders = {
             name: comparison.Contender(
                 lineup(each.players, cluster, sample), "seed" if each.is_by_seed else "deal"
@@ -68,7 +75,11 @@ def compare(
         others = lineup(against or [], cluster, sample_opponents)
         everyone = [agent for each in contenders.values() for agent in each.agents] + others
         ruleset = table_of(everyone, game, players, options or [])
-        drawing = None if plot is None else (curves.plot_file(plot), learning_curves(named))
+        drawing = (
+            None
+            if plot is None
+            else (curves.plot_file(plot), learning_curves(named, ruleset.game, references or []))
+        )
         result = comparison.compare(
             contenders,
             ruleset,
@@ -83,6 +94,50 @@ def compare(
         path, logged = drawing
         curves.draw(path, result, *logged)
         say(f"saved the plot in {path}")
+
+
+@commands.command()
+def exploit(
+    agent: Agent,
+    game: Game = None,
+    players: Players = None,
+    options: Options = None,
+    sample: Sample = False,
+    steps: Annotated[
+        int | None, typer.Option(help="Of fine-tuning; 0 for none.", show_default="by the clock")
+    ] = None,
+    games: Annotated[
+        int | None,
+        typer.Option(help="Fresh games for the best attempt.", show_default="by the clock"),
+    ] = None,
+    seed: Seed = 0,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Give it again to resume.", show_default="in runs/"),
+    ] = None,
+    workers: Workers = 1,
+    cluster: Cluster = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the most that we can win at a table of this agent: a lower bound."""
+    require_training("town exploit")
+    import town_training
+    from town_training.cli.lineup import lineup, table_of
+
+    with contextlib.redirect_stdout(sys.stderr):
+        (player,) = lineup([agent], cluster, sample)
+        ruleset = table_of([player], game, players, options or [])
+        result = town_training.exploit(
+            player,
+            ruleset,
+            steps=steps,
+            games=games,
+            seed=seed,
+            out=out,
+            workers=workers,
+            cluster=cluster,
+        )
+    print_result(result, as_json)
 
 
 @commands.command()

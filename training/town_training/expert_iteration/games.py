@@ -68,7 +68,7 @@ def play_games(
             before = actions, weights, states.to_move[rows], expert.prior.assess(states, rows)[1]
             for row, *move in zip(rows, *before, states.play(rows, actions), strict=True):
                 moves[row].append(tuple(move))
-        for game, own in zip(games, moves, strict=True):
+        for game, own in zip(games.tolist(), moves, strict=True):
             played[game] = _with_targets(table, deals[game], td_lambda, *zip(*own, strict=True))
     return Games.joined([played[game] for game in sorted(played)])
 

@@ -55,7 +55,7 @@ class _Mlp(nn.Module):
         arrays = unpack(network.weights, network.layers, names)
         for name in names:
             own = {part: torch.tensor(arrays[f"{name}.{part}"]) for part in ("weight", "bias")}
-            linear = nn.Linear(*own["weight"].shape[::-1], device="meta")
+            linear = nn.Linear(own["weight"].shape[1], len(own["bias"]), device="meta")
             linear.load_state_dict(own, assign=True)
             layers += linear, nn.Tanh() if network.uses_tanh else nn.ReLU()
         self.actor = nn.Sequential(*layers[: 2 * network.policy_layers - 1])
@@ -66,8 +66,8 @@ class _Mlp(nn.Module):
 
 
 def export(agent: Any, path: Path) -> None:
-    for module in "onnx", "onnxruntime", "onnxscript":
-        require(module, "onnx", "town export")
+    for package in "onnx", "onnxruntime", "onnxscript":
+        require(package, "onnx", "town export")
     if path.suffix.lower() != ".onnx":
         raise InputError(f"the file must end in .onnx, and {path} does not")
     module, origin = _module_of(agent)

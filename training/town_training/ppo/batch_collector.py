@@ -106,7 +106,7 @@ class BatchCollector:
         players.begin(rows, decisions)
 
         paid, turn = np.zeros(players.seated.shape, np.float32), 0
-        hidden = self._module and self._module.initial_hidden(paid.size)
+        hidden = self._module.initial_hidden(paid.size) if self._module else None
         hidden = None if hidden is None else hidden.clone().unflatten(0, paid.shape)
         while len(rows := states.unfinished()):
             seats, actions = states.to_move[rows].astype(np.int64), np.empty(len(rows), np.int64)

@@ -63,7 +63,7 @@ class BatchedPPO(SelfPlayPPO):
         return np.argsort(self.samples["game"], kind="stable")
 
     def train(self) -> None:
-        policy, history, goes_on = self.policy, defaultdict(list), True
+        policy, history, goes_on = self.policy, defaultdict[str, list[float]](list), True
         policy.set_training_mode(True)
         self._update_learning_rate(policy.optimizer)
         for _ in range(self.n_epochs):

@@ -103,10 +103,8 @@ class Collector:
                 network = trained.network
                 kind = rollouts.SAMPLING if agent.sample else rollouts.LIKELIEST
                 if trained.policy_settings.features != self._features:
-                    kind, other_features = (
-                        rollouts.OTHER_FEATURES,
-                        trained.policy_settings.features or 0,
-                    )
+                    kind = rollouts.OTHER_SAMPLING if agent.sample else rollouts.OTHER_LIKELIEST
+                    other_features = trained.policy_settings.features or 0
             networks.append(network)
             kinds.append(kind)
         if not self._works:
@@ -120,7 +118,7 @@ class Collector:
 
         def work(is_other: bool) -> Work:
             pairs = zip(networks, kinds, strict=True)
-            same = [one for one, kind in pairs if (kind == rollouts.OTHER_FEATURES) == is_other]
+            same = [one for one, kind in pairs if (kind >= rollouts.OTHER_SAMPLING) == is_other]
             largest = max(same or networks, key=lambda network: network.layers[:, OUTPUTS].sum())
             return scorer.work_for(largest, self._ruleset)
 

@@ -168,7 +168,7 @@ def _gather(rollout: Rollout, batch: np.ndarray, scratch: Scratch) -> tuple[int,
 
 
 class CompiledPPO(SelfPlayPPO):
-    policy: MovePolicy
+    policy: MovePolicy  # type: ignore[assignment]
     _unsaved = "_pool", "_optimizer", "_scratches", "_parts"
 
     def prepare(self, tables: Sequence[Ruleset], threads: int) -> None:

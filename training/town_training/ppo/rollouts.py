@@ -22,8 +22,8 @@ from town_envs.network import scorer
 from town_envs.network.layers import Network, Work, argmax, sample_from
 from town_training.ppo.league import seat_players
 
-# How an opponent moves. The first four are networks.
-LEARNER, SAMPLING, LIKELIEST, OTHER_FEATURES, GREEDY, RANDOM = range(6)
+# How an opponent moves. The last two are networks that read another version of the features.
+LEARNER, SAMPLING, LIKELIEST, GREEDY, RANDOM, OTHER_SAMPLING, OTHER_LIKELIEST = range(7)
 MOST_OPPONENTS = 8
 GAMES, FINISHED, SAMPLES, ROWS, OTHER_MOVES, OVERFLOWED = range(6)  # the counters
 
@@ -109,11 +109,15 @@ def collect(game: Game, features: Any, other_features: Any) -> Kernel:
                     action = random_move(state, chance)
                 elif kind == GREEDY:
                     action = best_rated_move(tactics, state, chance, work.actions, work.priors)
-                elif kind == OTHER_FEATURES:
+                elif kind >= OTHER_SAMPLING:
                     count = 0
                     if is_mixed:
                         count = scorer.assess(other_features, network, state, other_work)
-                    action = other_work.actions[argmax(other_work.priors[:count])]
+                    priors = other_work.priors[:count]
+                    chosen = (
+                        argmax(priors) if kind == OTHER_LIKELIEST else sample_from(priors, chance)
+                    )
+                    action = other_work.actions[chosen]
                 else:
                     priors = work.priors[: scorer.assess(features, network, state, work)]
                     chosen = argmax(priors) if kind == LIKELIEST else sample_from(priors, chance)

@@ -73,7 +73,7 @@ class Network(nn.Module):
 
         tied = (by_colour * (by_colour > most - 0.5)).sum(1)
         standing = (32 * seen["vp"] + tied + 3 * lead.sum(1)) / 8
-        totals = seated[:, 0], 5 * seen["hand"], 2 * seen["stock"], 4 * seen["vp"], most[:, 0] / 4
+        totals = [seated[:, 0], 5 * seen["hand"], 2 * seen["stock"], 4 * seen["vp"], most[:, 0] / 4]
         totals += (
             tied / 8,
             lead.sum(1) / 3,

@@ -1,0 +1,5 @@
+KEYS = ()
+
+
+def move_name(state, options, action):
+    return ("pass", "bet")[action]

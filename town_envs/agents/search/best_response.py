@@ -1,0 +1,81 @@
+"""A rollout policy (Tesauro and Galperin, 1996) that knows who sits in the other seats.
+
+Each of a base player's likeliest moves is played out, with the base in its own seat and the *model*
+in the others. Where neither they nor the game leave anything to chance, one rollout is exact.
+"""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from town_envs.agents.base import BatchedAgent
+from town_envs.agents.simple import tactics_of
+from town_envs.api.opponents.players import Players
+from town_envs.core.chance import derive_keys
+from town_envs.core.game import Ruleset, SearchStyle
+from town_envs.core.states import States
+
+_ROLLOUTS_AT_ONCE = 4096
+_LEAST_GAIN = 1e-6
+
+
+class BestResponse(BatchedAgent):
+    searches = True
+
+    def __init__(
+        self, name: str, base: BatchedAgent, model: BatchedAgent, candidates: int, worlds: int
+    ) -> None:
+        super().__init__()
+        self.name, self.base, self.candidates, self.worlds = name, base, candidates, worlds
+        self.model = copy.deepcopy(model)  # The real one must not live through imagined games.
+
+    @property
+    def trained_on(self) -> Ruleset | None:
+        return self.base.trained_on
+
+    def check(self, ruleset: Ruleset) -> None:
+        self.base.check(ruleset)
+        self.model.check(ruleset)
+
+    def settings(self, ruleset: Ruleset) -> dict[str, Any]:
+        own = {"candidates": self.candidates, "worlds": self.worlds}
+        return self.base.settings(ruleset) | own | {"model": self.model.settings(ruleset)}
+
+    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        size = max(_ROLLOUTS_AT_ONCE // (self.candidates * self.worlds), 1)
+        parts = (slice(first, first + size) for first in range(0, len(rows), size))
+        return np.concatenate([self._choose(states, rows[part], keys[part]) for part in parts])
+
+    def _choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        ratings = self.base.rate(states, rows, keys)
+        moves = np.argsort(-ratings, axis=1, kind="stable")[:, : self.candidates]
+        is_tried = np.take_along_axis(ratings, moves, axis=1) > -np.inf
+        is_tried &= is_tried.sum(axis=1, keepdims=True) > 1
+        decision, move, world = np.nonzero(is_tried[..., None].repeat(self.worlds, axis=2))
+        values = np.zeros((*moves.shape, self.worlds))
+        chance = derive_keys(keys[decision], world)  # Every move meets the same worlds.
+        values[decision, move, world] = self._play_out(
+            states.copies(rows[decision]), moves[decision, move], chance
+        )
+        # Another move must beat the favourite by a standard error.
+        gains = values - values[:, :1]
+        margins = gains.mean(axis=2) - gains.std(axis=2) / np.sqrt(self.worlds) - _LEAST_GAIN
+        margins[~is_tried], margins[:, 0] = -np.inf, 0
+        return np.asarray(moves[np.arange(len(rows)), margins.argmax(axis=1)])
+
+    def _play_out(self, worlds: States, actions: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        everyone, seats = np.arange(len(worlds)), worlds.to_move.astype(np.int64)
+        deals, decisions = derive_keys(chance, np.arange(2)[:, None])
+        worlds.resample(everyone, deals)
+        players, turn = Players(worlds, [self.model, self.base]), 0
+        players.seated[everyone, seats] = 1
+        players.begin(everyone, decisions)  # To a model with a memory, this is a new game.
+        players.play(everyone, actions)
+        while len(rows := worlds.unfinished()):
+            players.play(rows, players.choose(rows, derive_keys(decisions[rows], np.array([turn]))))
+            turn += 1
+        scores, _, returns = worlds.results(everyone)
+        lead = scores[everyone, seats] - scores.mean(axis=1)
+        point = getattr(tactics_of(worlds.game), "SEARCH", SearchStyle()).point_of_lead
+        return np.asarray(returns[everyone, seats] + point * lead)

@@ -1,0 +1,28 @@
+"""The file in which `town exploit` saves a best response by search."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from town_envs.checks import InputError
+from town_envs.system.json_files import read_json, validated
+
+FILE = "search.json"
+
+
+class SavedResponse(BaseModel):
+    format: Literal[1] = 1
+    base: str  # a built-in player, or a folder beside the file
+    model: str
+    sample: bool
+    candidates: int = Field(ge=1, le=1024)
+    worlds: int = Field(ge=1, le=4096)
+
+    @classmethod
+    def read(cls, path: Path) -> "SavedResponse":
+        try:
+            with path.open("rb") as file:
+                return validated(cls, read_json(file, "a saved search", 100_000, "format", 1))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None

@@ -1,0 +1,127 @@
+"""A benchmark's fixed games: its deals, played from every seat against each of its panel."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from town_envs.agents import BatchedAgent, RandomAgent, make_agent
+from town_envs.agents.user_players import FunctionPlayer, ObjectPlayer
+from town_envs.api.opponents.players import has_memory
+from town_envs.arena.evaluation.rotation import MoveLog
+from town_envs.arena.matches import Deals, Watcher, chunks_of, play_deals, seeded_deals
+from town_envs.checks import InputError
+from town_envs.core.game import Ruleset
+from town_envs.core.states import States
+from town_envs.games import find_game
+from town_envs.system.hardware import hardware
+
+PANEL = "greedy-v0", "ppo-v0", "ppo-v1"
+GAMES_AN_OPPONENT = 3600
+
+
+class Games(NamedTuple):
+    scores: np.ndarray  # the player's: tiles in solo, and otherwise its reward
+    moves: list[list[int]]  # every seat's
+    seconds: float
+    hardware: str
+
+
+class Suite(NamedTuple):
+    """Games are numbered by deal, then by opponent, then by the player's seat.
+
+    Other deals, rules or opponents would be another benchmark, under another name.
+    """
+
+    name: str
+    ruleset: Ruleset
+    deal_count: int
+    panel: tuple[str, ...] = ()
+
+    @property
+    def games_a_deal(self) -> int:
+        return self.ruleset.num_players * max(len(self.panel), 1)
+
+    def chunks(self, deals: int) -> list[range]:
+        return chunks_of(deals, self.games_a_deal)
+
+    def deals(self, deals: Sequence[int], seed: int = 0) -> Deals:
+        """`seed` changes the players' chance, and not the deals."""
+        fixed = seeded_deals(0, deals, self.games_a_deal, self.name).keys
+        return seeded_deals(seed, deals, self.games_a_deal, self.name)._replace(keys=fixed)
+
+    def fresh_deals(self, deals: Sequence[int], seed: int) -> Deals:
+        fresh = seeded_deals(seed, deals, self.games_a_deal, "verification")
+        return fresh._replace(numbers=self.deal_count * self.games_a_deal + fresh.numbers)
+
+    def seating(self, games: int) -> np.ndarray:
+        """`[games, seats]`: 0 for the player, and from 1 for the members of the panel."""
+        seats = self.ruleset.num_players
+        opponent, own = np.divmod(np.arange(games) % self.games_a_deal, seats)
+        return np.where(np.arange(seats) == own[:, None], 0, 1 + opponent[:, None])
+
+    def with_history(self, history: int) -> "Suite":
+        return self._replace(ruleset=self.ruleset.changed(history=history)) if history else self
+
+    def play(
+        self, agent: BatchedAgent, deals: Deals, script: list[list[int]] | None = None
+    ) -> Games:
+        """With a `script` of each game's moves, the other seats repeat theirs."""
+        log, seating = MoveLog(), self.seating(len(deals.keys))
+        watcher: Watcher = log
+        panel = [make_agent(name) for name in self.panel]
+        if script is not None:
+            watcher = scripted = _Scripted(script, log)
+            panel = [scripted] * len(panel)
+        for player in agent, *panel * (script is None):
+            self._warm_up(player)
+        began = time.perf_counter()
+        played = play_deals(self.ruleset, [agent, *panel], deals, watcher, seating=seating)
+        seconds = time.perf_counter() - began
+        scores = played.returns if self.panel else played.scores
+        return Games(scores[seating == 0], log.by_game(), seconds, hardware())
+
+    def _warm_up(self, agent: BatchedAgent) -> None:
+        """Keep compiling out of the time a game. A user's player is asked for no extra move."""
+        states, rows, keys = States(self.ruleset, 1), np.arange(1), np.zeros(1, np.uint64)
+        states.deal(rows, keys)
+        states.observe(rows)
+        is_users = isinstance(agent, FunctionPlayer | ObjectPlayer) or has_memory(agent)
+        states.play(rows, (RandomAgent() if is_users else agent).choose(states, rows, keys))
+        states.results(rows)
+
+
+class _Scripted(RandomAgent):
+    """Repeats recorded moves, and moves at random in a game that has left its record."""
+
+    def __init__(self, script: list[list[int]], log: MoveLog) -> None:
+        super().__init__()
+        self._to_come, self._log = [moves[::-1] for moves in script], log
+
+    def __call__(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
+        self._log(states, rows, actions)
+        for row, action in zip(rows.tolist(), actions.tolist(), strict=True):
+            if self._to_come[row] and self._to_come[row].pop() != action:
+                self._to_come[row].clear()
+
+    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        others = zip(rows.tolist(), super().choose(states, rows, keys).tolist(), strict=True)
+        return np.array([(self._to_come[row] or [action])[-1] for row, action in others])
+
+
+SOLO = Suite("town66_solo-benchmark-v0", find_game("town66_solo-v0").ruleset(flips=2), 10_000)
+SUITES = {SOLO.name: SOLO} | {
+    name: Suite(name, find_game(game).ruleset(num_players=seats), GAMES_AN_OPPONENT // seats, PANEL)
+    for game, sizes in (("town66", (2, 3, 4)), ("town_builders", (3, 4, 5)))
+    for seats in sizes
+    for name in [f"{game}-{seats}p-benchmark-v0"]
+}
+
+
+def suite_for(ruleset: Ruleset) -> Suite:
+    """That of the game and table size, which has the default options."""
+    for suite in SUITES.values():
+        if (suite.ruleset.game, suite.ruleset.num_players) == (ruleset.game, ruleset.num_players):
+            return suite
+    raise InputError(f"{ruleset.game.name} has no benchmark: use evaluate, or town eval")

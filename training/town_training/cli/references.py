@@ -1,0 +1,53 @@
+"""The learning curves that are shipped with some configs, in the measure of a user's own runs."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from town_envs.agents.registry import unpinned
+from town_envs.arena.evaluation.curves import Curve
+from town_envs.checks import InputError, shown, suggestion
+from town_envs.core.game import Game
+from town_envs.shipped import shipped_folder
+from town_training.configs.settings import Config
+from town_training.logs import STEPS
+
+_MEAN = "eval/mean_reward"
+
+
+def reference_curves(name: str, game: Game, runs: Sequence[Config]) -> list[Curve]:
+    """One for each seed, against the opponent and at the tables that `runs` were evaluated with."""
+    files = {path.stem: path for path in (shipped_folder("configs") / "curves").glob("*.csv")}
+    if (stem := Path(name).stem) not in files:
+        raise InputError(
+            f"no curve is shipped for {shown(name)}; {suggestion(stem, sorted(files))}"
+        )
+    rows = list(csv.DictReader(files[stem].read_text(encoding="utf-8").splitlines()))
+    if not (rows := [row for row in rows if row["game"] == game.name]):
+        raise InputError(f"the curves of {stem} are not of {game.name}")
+    measures = {_columns(run) for run in runs} or {(_MEAN,)}
+    columns = measures.pop()
+    if measures or not all(rows[0].get(column) for column in columns):
+        raise InputError(
+            f"the curves of {stem} show the return against greedy, and these runs were not all "
+            "evaluated so, at the same tables: train with greedy last in evaluation.against"
+        )
+    return [
+        np.array(
+            [
+                (float(row[STEPS]), np.mean([float(row[column]) for column in columns]))
+                for row in rows
+                if row["seed"] == seed
+            ]
+        )
+        for seed in dict.fromkeys(row["seed"] for row in rows)
+    ]
+
+
+def _columns(run: Config) -> tuple[str, ...]:
+    if run.tables[0].game.is_solo:
+        return (_MEAN,)
+    against = unpinned(run.evaluation.against[-1])
+    return tuple(f"eval/{against}_{table.num_players}_players" for table in run.tables)
