@@ -32,9 +32,9 @@ CARD = """\
 | weights' SHA-256 | `{checksum}` |
 
 Measured by `python -m benchmarks.ship`, with 95% intervals, on deals that played no part in
-choosing the policy_settings or the checkpoint. Each row is also what
+choosing the design or the checkpoint. Each row is also what
 `town eval {name} --game {game} --seed {deals}` gives with the row's settings.
-[The ladder](../../../docs/agents.md#the-ladder) has the stronger opponents.
+[The leaderboards](../../../docs/benchmark.md) have the other players.
 
 | agent | against | players | games | mean return | games won |
 |---|---|---|---|---|---|

@@ -47,7 +47,7 @@ def test_the_deals_never_change_and_each_is_played_from_every_seat_against_each_
         assert tables == {
             (seat, member, seats - 1) for seat in range(seats) for member in (1, 2, 3)
         }
-    assert digest.hexdigest() == "DIGEST"
+    assert digest.hexdigest() == "cc89845fca4311632865ec9596cc35555035cffe58b456be62cc10d793b7eeb0"
 
 
 def test_a_member_of_the_panel_is_level_at_its_own_table_and_workers_change_nothing():
