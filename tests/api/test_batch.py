@@ -229,7 +229,7 @@ def test_a_limit_on_the_process_counts(name):
     used = process.memory_info().vms if name == "RLIMIT_AS" else process.memory_info().data
     process.rlimit(limit, (used + 3 * 10**8, before[1]))
     try:
-        with pytest.raises(ValueError, match=r"need 0\.5 GB of memory, and 0\.3 GB is available"):
+        with pytest.raises(ValueError, match=r"need 0\.7 GB of memory, and 0\.3 GB is available"):
             town_envs.batch("town66", num_envs=100_000)
     finally:
         process.rlimit(limit, before)

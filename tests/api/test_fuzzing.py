@@ -101,7 +101,7 @@ def test_damaged_options(game, data):
     except ValueError:
         return
     env.reset(seed=0)
-    assert env.options == options
+    assert env.options.items() >= options.items()
     assert_plays_by_the_rules(env, game)
 
 

@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 
@@ -7,10 +8,13 @@ from scipy import stats
 
 import town_envs
 from tests.support.commands import town
-from tests.support.paths import FIXTURES
+from tests.support.paths import FIXTURES, ROOT
+from tests.support.short_runs import short_run
 from town_envs.arena.evaluation.comparison import Sample
 from town_envs.arena.evaluation.curves import band
 from town_envs.arena.evaluation.rotation import Outcomes
+from town_envs.games import find_game
+from town_training.cli.contenders import Named, learning_curves
 
 RUN = FIXTURES / "format1" / "run"
 GRID = {"format_version": 1, "settings": [{"folder": "a=1"}, {"folder": "a=$2_"}], "seeds": [0, 1]}
@@ -100,3 +104,23 @@ def test_a_grid_that_cannot_be_compared_is_refused(grid, changes, more, message)
     (grid / "grid.json").write_text(json.dumps(GRID | changes))
     status, out, err = town("compare", grid, *more)
     assert (status, out) == (2, "") and message in err
+
+
+def test_one_run_is_drawn_beside_a_shipped_curve_at_its_own_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = short_run("run", "town66", "options.num_players=3")
+    assert town("compare run --games 3 --plot a.svg --reference town66_raw").status == 0
+    assert "town66_raw (shipped)" in (tmp_path / "a.svg").read_text()
+    curves = learning_curves({"run": Named(["run"], False)}, find_game("town66"), ["town66_raw"])[0]
+    rows = list(csv.DictReader((ROOT / "configs/curves/town66_raw.csv").read_text().splitlines()))
+    drawn = np.concatenate(curves["town66_raw (shipped)"])[:, 1].tolist()
+    assert drawn == [float(row["eval/greedy_3_players"]) for row in rows]
+    other = short_run("other", "town66", "evaluation.against=[random]")
+    for player, more, message in [
+        (run, "--reference town66_raw", "needs --plot"),
+        (run, "--plot b.png --reference town66", "no curve is shipped"),
+        (run, "--plot b.png --reference town_builders_raw", "not of town66"),
+        (other, "--plot b.png --reference mlp_baseline", "greedy last"),
+    ]:
+        status, _, err = town(f"compare {player} {more}")
+        assert status == 2 and message in err

@@ -150,7 +150,9 @@ def test_bounds_are_checked_in_kernels_in_the_rules_and_in_vector_writes():
         # Views of larger arrays, so that an unchecked write would do no harm.
         out, masks = np.zeros((1, layout.size), np.float32), np.zeros((1, 154), np.int8)
         view = out.reshape(-1)[:width].reshape(1, width)
-        observe(games.states.records[:1], np.array([row]), np.array([0]), view, masks)
+        observe(
+            games.states.records[:1], games.states.logs, np.array([row]), np.array([0]), view, masks
+        )
 
     observe_into(layout.size)
     for width, row in (layout.size, 1), (layout.size - 1, 0), (layout["hand"].start - 1, 0):

@@ -140,3 +140,9 @@ def test_the_gamekits_names_are_the_listed_ones():
     table = read(ROOT / "docs/architecture.md").split("`town_envs.gamekit`")[1].split("\n\n")[1]
     names = importlib.import_module("town_envs.gamekit").__all__
     assert set(re.findall(r"`(\w+)`", table)) == set(names)
+
+
+def test_the_citation_and_the_changelog_name_this_version():
+    version = importlib.import_module("town_envs").__version__
+    assert f"\nversion: {version}\n" in read(ROOT / "CITATION.cff")
+    assert re.search("^## (.*)", read(ROOT / "CHANGELOG.md"), re.MULTILINE)[1] == version

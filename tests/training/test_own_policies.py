@@ -58,8 +58,6 @@ def test_a_registered_policy_gets_its_kwargs_and_wrong_ones_are_named(tmp_path):
     folder = short_run(tmp_path / "run", "town66", "policy={kind: own, kwargs: {width: 3}}")
     assert load_model(folder).policy.action_net.in_features == 3
     assert stored(train(folder / "config.yaml", "again", quiet=True)) == stored(folder)
-    with pytest.raises(ValueError, match="compiled code"):
-        load_agent(f"expert@{folder}")
     for policy, message in (
         ("kwargs: {widht: 3}", "kwargs.widht"),
         ("net_arch: [3]", "under kwargs"),

@@ -269,8 +269,8 @@ def blank_state(ruleset: Ruleset) -> np.ndarray:
 def bytes_for(ruleset: Ruleset, count: int, *, steps_held: int, itemsize: int = 4) -> int:
     """The memory of `count` games and their steps, at `itemsize` bytes an observed value."""
     step = itemsize * ruleset.layout.size + ruleset.action_count + 4 * ruleset.num_players + 32
-    game = ruleset.game.rules.STATE.itemsize + 4 * _log_size(ruleset, lean=True)
-    return int(count) * (2 * game + int(steps_held) * step)
+    logs = 4 * _log_size(ruleset, lean=True) * (1 + (ruleset.position_size < ruleset.layout.size))
+    return int(count) * (2 * ruleset.game.rules.STATE.itemsize + logs + int(steps_held) * step)
 
 
 def _log_size(ruleset: Ruleset, lean: bool) -> int:

@@ -86,6 +86,8 @@ class Batch:
         self._key, self._resets = seed_key(seed, "deals"), 0
         self.states = States(ruleset, count, lean=True)
         self._ended = States(ruleset, count, lean=True) if self._auto_reset else self.states
+        if self._auto_reset and ruleset.position_size == ruleset.layout.size:
+            self._ended.logs = self._ended.logs[:, :0].copy()  # Only `history` would read them.
         self._ended_by = np.full(count, NOBODY, np.int8)
         self._rows, self._all_active = np.arange(count), np.ones(count, np.bool_)
         self._orders = np.empty(count, np.int64)
