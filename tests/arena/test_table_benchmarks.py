@@ -118,7 +118,7 @@ def test_a_checkpoint_tells_whether_it_met_the_panel_and_brings_its_history():
         out = town("benchmark --game town66 --deals 1 --json --entry e.json", player, *more).out
         return json.loads(out)["trained_against_panel"]
 
-    met, raw = short_run("met"), ("policy.kind=mlp", "options.history=3")
+    met, raw = short_run("the-best"), ("policy.kind=mlp", "options.history=3")
     assert declared(met) == "yes"
     assert town("benchmark --game town66 --no-trained-against-panel", met).status == 2
     assert declared(short_run("alone", "town66", "self_play.opponents={self: 1}", *raw)) == "no"
@@ -142,3 +142,16 @@ def test_every_result_says_what_made_it():
         assert '"sample": false' in plain and '"sample": true' in sampled and "sha256" in plain
     result = town_envs.evaluate("greedy", "town66", against="ppo-v0", games=2, sample=True)
     assert result.against_settings[0]["sample"] is False
+
+
+def test_a_player_is_neither_told_its_opponent_nor_taken_for_ours(tmp_path):
+    numbers = set()
+
+    def ppo(observations, action_masks, context):
+        numbers.update(context.game.tolist())
+        return action_masks.argmax(axis=1)
+
+    (tmp_path / "ppo").mkdir()
+    result = town_envs.benchmark(ppo, "town66", deals=2, trained_against_panel=False)
+    assert (result.agent, result.trained_against_panel) == ("own ppo", "no")
+    assert len(numbers) == 12 and min(numbers) > 10**9

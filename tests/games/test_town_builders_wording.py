@@ -59,6 +59,24 @@ def test_the_count_of_turns_left_is_never_too_low_and_an_empty_stock_is_foretold
                 assert warning or position["to_move"] == record.moves[-1].seat
 
 
+@pytest.mark.parametrize("rules", RULES, ids=str)
+def test_every_warning_comes_true(rules):
+    for seed in range(25):
+        record = random_record("town_builders", seed, **rules)
+        options, seats = record.ruleset.options, record.ruleset.num_players
+        for turn, position in enumerate(record.positions[:-1]):
+            left = sum(move.name.startswith("take") for move in record.moves[turn:])
+            warning, mover = wording.warning(position, options), position["to_move"]
+            if said := re.search(r"after (?:this|seat (\d)'s) turn( at the latest)?", warning):
+                turns = (int(said[1] or mover) - mover) % seats + 1
+                assert left <= turns if said[2] else left % seats == turns % seats
+            missing = seats - ending.full_towns(position, options)
+            if said := re.search(r"(\d) more full", warning):
+                assert int(said[1]) == missing
+            elif missing == 1 and not position.get("ending"):
+                assert "after this turn" in warning
+
+
 def test_the_reason_names_the_ending_that_came_about():
     def reason(**options):
         record = random_record("town_builders", 0, **options)

@@ -167,6 +167,18 @@ def test_a_move_overtakes_a_hint(page, address):
     expect(page.locator("#trouble")).to_be_hidden()
 
 
+def test_a_late_hint_leaves_the_selection_and_the_focus_alone(page, address):
+    join_when(page, address, offering("place", 3), TOWN66, 2)
+    with held_up(page, "games/*/hint"):
+        page.click("#hint")
+        page.locator("#targets .next").first.press("Enter")
+        chosen = page.locator(".chosen").get_attribute("data-click")
+        focused = page.evaluate_handle("document.activeElement")
+    expect(page.locator("#hints button").first).to_be_visible()
+    expect(page.locator(".chosen")).to_have_attribute("data-click", chosen)
+    assert page.evaluate("element => element === document.activeElement", focused)
+
+
 def test_an_opponents_failed_request_is_tried_again(page, address):
     page.clock.install()
     page.goto(address)

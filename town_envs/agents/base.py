@@ -30,6 +30,7 @@ class BatchedAgent:
 
     name: str
     searches = False
+    trained_with: list[str] | None = None  # the players that it learnt from, if that is known
 
     def __init__(self, seed: int | None = None) -> None:
         BatchedAgent.reset(self, seed)

@@ -156,6 +156,8 @@ def as_agent(player: object, *, sample: bool = False) -> BatchedAgent:
     if isinstance(player, str | os.PathLike):
         return make_agent(player, sample=sample)
     agent = model_agent(player, sample=sample) if is_model(player) else as_batched(player)
+    if agent is not player and is_built_in(agent.name):
+        agent.name = f"own {agent.name}"  # A result must not pass it off as ours.
     if sample and getattr(agent, "sample", None) is False:
         agent = copy.copy(agent)
         agent.sample = True  # type: ignore[attr-defined]
@@ -207,18 +209,25 @@ def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
     if file.is_file() and file.name == saved_response.FILE:
         saved = saved_response.SavedResponse.read(file)
         base = make_agent(saved.base if is_built_in(saved.base) else file.with_name(saved.base))
-        model = make_agent(saved.model, sample=saved.sample)
-        return BestResponse(name, base, model, saved.candidates, saved.worlds)
+        target = make_agent(saved.target, sample=saved.target_settings.get("sample") is True)
+        now = target.settings(target.trained_on) if target.trained_on else saved.target_settings
+        if now.get("weights_sha256") != saved.target_settings.get("weights_sha256"):
+            raise InputError(f"{name} searches with {saved.target}, whose weights have changed")
+        return BestResponse(name, base, target, saved.candidates, saved.worlds, seed)
     checkpoint = checkpoint_named(path)
     kind = checkpoint.description.policy and checkpoint.description.policy.kind
-    if kind in KINDS:
-        return NetworkAgent(name, Trained.in_checkpoint(checkpoint), sample=sample, seed=seed)
     if kind == EQUIVARIANT:
         require("sb3_contrib", "train", f"the agent {name}")
         importlib.import_module("town_training.policies.kinds")  # It fills `OWN_KINDS`.
-    if kind in OWN_KINDS:
-        return OWN_KINDS[kind](name, checkpoint, sample=sample, seed=seed)
-    raise checkpoint.needs_its_class()
+    agent: BatchedAgent
+    if kind in KINDS:
+        agent = NetworkAgent(name, Trained.in_checkpoint(checkpoint), sample=sample, seed=seed)
+    elif kind in OWN_KINDS:
+        agent = OWN_KINDS[kind](name, checkpoint, sample=sample, seed=seed)
+    else:
+        raise checkpoint.needs_its_class()
+    agent.trained_with = checkpoint.description.trained_with
+    return agent
 
 
 def is_path(name: Name) -> bool:

@@ -31,6 +31,7 @@ class Deals(NamedTuple):
     numbers: np.ndarray  # what messages call the games
     keys: np.ndarray  # the game's own chance, for `States.deal`
     decision_keys: np.ndarray  # the stream that has a key for each move
+    are_numbers_secret: bool = False  # whether a number would tell a player who its opponent is
 
 
 class Played(NamedTuple):
@@ -125,6 +126,10 @@ class _Match:
     def finish(self, rows: np.ndarray) -> None:
         players, states = self.players, self.players.states
         numbers = self.series * _GAMES_PER_SERIES + self.deals.numbers[rows]
+        if self.deals.are_numbers_secret:
+            numbers = (
+                derive_keys(self.deals.decision_keys[rows], np.array([1 << 61])) >> 1
+            ).astype(np.int64)
         players.begin(rows, self.deals.decision_keys[rows], numbers)
         while len(rows := rows[states.to_move[rows] != NOBODY]):
             actions = self._ask(rows)

@@ -11,9 +11,12 @@ import numpy as np
 
 from town_envs.agents.base import BatchedAgent
 from town_envs.agents.simple import tactics_of
-from town_envs.api.opponents.players import Players
+from town_envs.agents.user_players import ObjectPlayer
+from town_envs.api.opponents.players import Players, has_memory
+from town_envs.api.opponents.watching import small_seed
 from town_envs.core.chance import derive_keys
 from town_envs.core.game import Ruleset, SearchStyle
+from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
 _ROLLOUTS_AT_ONCE = 4096
@@ -24,9 +27,15 @@ class BestResponse(BatchedAgent):
     searches = True
 
     def __init__(
-        self, name: str, base: BatchedAgent, model: BatchedAgent, candidates: int, worlds: int
+        self,
+        name: str,
+        base: BatchedAgent,
+        model: BatchedAgent,
+        candidates: int,
+        worlds: int,
+        seed: int | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(seed)
         self.name, self.base, self.candidates, self.worlds = name, base, candidates, worlds
         self.model = copy.deepcopy(model)  # The real one must not live through imagined games.
 
@@ -68,13 +77,18 @@ class BestResponse(BatchedAgent):
         everyone, seats = np.arange(len(worlds)), worlds.to_move.astype(np.int64)
         deals, decisions = derive_keys(chance, np.arange(2)[:, None])
         worlds.resample(everyone, deals)
-        players, turn = Players(worlds, [self.model, self.base]), 0
+        players = Players(worlds, [self.model, self.base])
         players.seated[everyone, seats] = 1
         players.begin(everyone, decisions)  # To a model with a memory, this is a new game.
         players.play(everyone, actions)
-        while len(rows := worlds.unfinished()):
-            players.play(rows, players.choose(rows, derive_keys(decisions[rows], np.array([turn]))))
-            turn += 1
+        one_by_one = isinstance(self.model, ObjectPlayer) and not has_memory(self.model)
+        for rows in everyone[:, None] if one_by_one else [everyone]:
+            if one_by_one:
+                self.model.reset(small_seed(decisions[rows[0]], 0))
+            turn = 0
+            while len(rows := rows[worlds.to_move[rows] != NOBODY]):
+                keys, turn = derive_keys(decisions[rows], np.array([turn])), turn + 1
+                players.play(rows, players.choose(rows, keys))
         scores, _, returns = worlds.results(everyone)
         lead = scores[everyone, seats] - scores.mean(axis=1)
         point = getattr(tactics_of(worlds.game), "SEARCH", SearchStyle()).point_of_lead

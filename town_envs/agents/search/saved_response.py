@@ -1,7 +1,7 @@
 """The file in which `town exploit` saves a best response by search."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -14,8 +14,8 @@ FILE = "search.json"
 class SavedResponse(BaseModel):
     format: Literal[1] = 1
     base: str  # a built-in player, or a folder beside the file
-    model: str
-    sample: bool
+    target: str
+    target_settings: dict[str, Any]
     candidates: int = Field(ge=1, le=1024)
     worlds: int = Field(ge=1, le=4096)
 

@@ -164,7 +164,7 @@ class Batch:
             return self._advance(verified)
 
     def resample(self, seed: int | None = None, rows: Any = None) -> None:
-        """Deal again all that each seat to move has not seen, future chance included."""
+        """Determinization: deal again all that each mover has not seen, future chance included."""
         with self.lock:
             states, rows = self.started(), self._chosen(rows, distinct=True)
             resample, key = kernels.resample(states.game), seed_key(seed, "resample")

@@ -165,7 +165,7 @@ class SingleGame:
         return information_state(states, 0, self._viewer() if seat is None else self._seat(seat))
 
     def resampled(self, seed: int | None = None) -> Self:
-        """A copy with all that the seat to move has not seen dealt again, future chance too."""
+        """A determinization: all that the mover has not seen is dealt again, future chance too."""
         states, key = self.started().copy(), seed_key(seed, "resample")
         seats, keys = _SEATS[self._viewer()], np.array([key])
         _resampler(states.game)(states.records, states.logs, ONLY_ROW, seats, keys)

@@ -1,4 +1,4 @@
-"""`benchmark`: a player on deals that never change."""
+"""`benchmark`: playing a suite, and saving the entry."""
 
 import gzip
 import json
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from town_envs.agents import BatchedAgent, as_agent, make_agent
-from town_envs.agents.registry import checkpoint_named, is_built_in, is_path, pinned
+from town_envs.agents.registry import is_built_in, pinned
 from town_envs.arena.benchmark import solo, tables
 from town_envs.arena.benchmark.suites import PANEL, SOLO, Suite, suite_for
 from town_envs.arena.evaluation.rotation import table_for
@@ -89,16 +89,13 @@ def _suite(agent: BatchedAgent, game: Any, num_players: int | None, history: int
 
 def _declared(agent: BatchedAgent, claim: bool | None) -> tables.Declaration:
     """What a checkpoint or a built-in name tells comes before the entrant's word."""
-    family, _, folder = agent.name.partition("@")
-    name, known = folder or family, None
-    if is_built_in(name):
-        known = not name.startswith("random")  # The others were tuned or trained against greedy.
-    elif is_path(name) and os.path.isdir(os.path.expanduser(name.removesuffix("best") or ".")):
-        met = checkpoint_named(name).description.trained_with
-        if met and any(is_built_in(each) and pinned(each) != "random-v0" for each in met):
-            known = True
-        elif met is not None and set(met) <= {"self", "past", "random-v0"}:
-            known = False
+    is_ours = is_built_in(agent.name) and "@" not in agent.name
+    met, known = [agent.name] if is_ours else getattr(agent, "prior", agent).trained_with, None
+    # Every built-in player but `random` was tuned or trained against `greedy`.
+    if met and any(is_built_in(each) and pinned(each) != "random-v0" for each in met):
+        known = True
+    elif met is not None and set(met) <= {"self", "past", "random-v0"}:
+        known = False
     if claim is not None and not flag("trained_against_panel", claim) and known:
         raise InputError(
             f"{agent.name} did train with one of {', '.join(PANEL)}, or a player built on them"

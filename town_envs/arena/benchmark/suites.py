@@ -49,11 +49,13 @@ class Suite(NamedTuple):
     def deals(self, deals: Sequence[int], seed: int = 0) -> Deals:
         """`seed` changes the players' chance, and not the deals."""
         fixed = seeded_deals(0, deals, self.games_a_deal, self.name).keys
-        return seeded_deals(seed, deals, self.games_a_deal, self.name)._replace(keys=fixed)
+        seeded = seeded_deals(seed, deals, self.games_a_deal, self.name)
+        return seeded._replace(keys=fixed, are_numbers_secret=bool(self.panel))
 
     def fresh_deals(self, deals: Sequence[int], seed: int) -> Deals:
         fresh = seeded_deals(seed, deals, self.games_a_deal, "verification")
-        return fresh._replace(numbers=self.deal_count * self.games_a_deal + fresh.numbers)
+        numbers = self.deal_count * self.games_a_deal + fresh.numbers
+        return fresh._replace(numbers=numbers, are_numbers_secret=bool(self.panel))
 
     def seating(self, games: int) -> np.ndarray:
         """`[games, seats]`: 0 for the player, and from 1 for the members of the panel."""

@@ -10,11 +10,21 @@ export function offer(newFrame, onMove) {
   refresh();
 }
 
-// Outlines one choice on the board, or none.
+// Outlines one choice on the board, or none. It may come late, so it leaves the selection and focus.
 export function pointOut(choice, rank) {
   hint = choice && { ways: choice.ways, rank };
-  if (choice) clicked = [];
-  refresh();
+  markHint();
+}
+
+function markHint() {
+  const [hinted, ...later] =
+    hint?.ways.find((way) => startsWith(way, clicked))?.slice(clicked.length) ?? [];
+  for (const button of document.querySelectorAll("button.next")) {
+    if (button.dataset.click === hinted) button.dataset.hint = hint.rank;
+    else delete button.dataset.hint;
+  }
+  for (const outline of $("targets").querySelectorAll(".advised")) outline.remove();
+  $("targets").append(...overlays(later, "advised"));
 }
 
 export function startOver() {
@@ -72,12 +82,7 @@ function refresh() {
   if (!frame.choices.length) return;
   $("prompt").textContent = frame.prompts[clicked.join("|")];
   const next = following(clicked);
-  const [hinted, ...later] =
-    hint?.ways.find((way) => startsWith(way, clicked))?.slice(clicked.length) ?? [];
-  for (const name of next) {
-    const button = control(name, [...clicked, name], "next");
-    if (name === hinted) button.dataset.hint = hint.rank;
-  }
+  for (const name of next) control(name, [...clicked, name], "next");
   for (const name of following([])) {
     if (isSpot(name) && !next.has(name) && !clicked.includes(name)) control(name, [name], "other");
   }
@@ -85,5 +90,5 @@ function refresh() {
     if (isSpot(name)) control(name, clicked.slice(0, place), "chosen");
   });
   if (clicked.length) control("Cancel", [], "");
-  $("targets").append(...overlays(later, "advised"));
+  markHint();
 }

@@ -1,7 +1,7 @@
 // An agent's favourite moves. One at a time is outlined on the board, and only its button plays it.
 
 import { ask, complain } from "./asking.js";
-import { pointOut } from "./clicking.js";
+import { pointOut, startOver } from "./clicking.js";
 import { $, element, fillWithAgents } from "./elements.js";
 
 let asking;
@@ -15,6 +15,7 @@ export function offerHints(frame, path, play, onStale) {
     pointOut();
   };
   $("hint").onclick = async () => {
+    startOver();
     $("adviser").onchange();
     complain();
     const { signal } = (asking = new AbortController());
@@ -39,7 +40,10 @@ export function dropHints() {
 
 function hintLine(choice, rank, play) {
   const radio = element("input", { type: "radio", name: "hint", checked: rank === 1 });
-  radio.onchange = () => pointOut(choice, rank);
+  radio.onchange = () => {
+    startOver();
+    pointOut(choice, rank);
+  };
   const button = element("button", { ariaLabel: `Play: ${choice.label}` }, "Play");
   button.onclick = () => play(choice.move);
   return element("li", {}, element("label", {}, radio, `${rank}. ${choice.label}`), button);

@@ -245,6 +245,9 @@ class Config(Settings):
             self._check_for_search()
         elif self.search != SearchSettings():
             raise MistakeError({"search": "search is read only with algorithm: search"})
+        if self.policy.symmetries and self.ppo.target_kl:
+            fault = "with policy.symmetries, a network's asymmetry would pass target_kl at once"
+            raise MistakeError({"ppo.target_kl": f"{fault}: leave out one of them"})
         if self.rollout_size < 2:
             raise MistakeError({"num_envs": "num_envs × ppo.n_steps must be at least 2"})
         if self.ppo.normalize_advantage and self.rollout_size % self.ppo.batch_size == 1:

@@ -25,19 +25,26 @@ def most_turns_left(view: Position, options: Options) -> int:
 
 
 def warning(view: Position, options: Options) -> str:
+    """Only what is certain, whatever is played."""
     if view["phase"] == "over":
         return ""
     seats, turns = options.num_players, most_turns_left(view, options)
     wanted = seats - full_towns(view, options)
+    last = "this turn" if turns == 1 else f"seat {(view['to_move'] + turns - 1) % seats}'s turn"
+    if view.get("ending"):
+        return f"Last round: the game ends after {last}."
+    if wanted <= 0 and view["phase"] == "skill":
+        return "Enough towns are full to end the game, unless one is reopened."
+    if wanted <= 0:
+        return f"Enough towns are full: the game ends after {last}."
+    warnings = []
     if turns <= seats:
-        last = "this turn" if turns == 1 else f"seat {(view['to_move'] + turns - 1) % seats}'s turn"
-        if view.get("ending"):
-            return f"Last round: the game ends after {last}."
-        cause = "A stock has run out" if wanted > 0 else "Enough towns are full"
-        return f"{cause}: the game ends after {last}."
-    if wanted == 1 or (wanted > 0 and full_towns(view, options, short_by=1) >= seats):
-        return f"{counted(wanted, 'more full town')} will end the game."
-    return ""
+        warnings.append(
+            f"A stock is running out: the game ends after {last}{' at the latest' * (turns > 1)}."
+        )
+    if turns > 1 and (wanted == 1 or full_towns(view, options, short_by=1) >= seats):
+        warnings.append(f"{counted(wanted, 'more full town')} will end the game.")
+    return " ".join(warnings)
 
 
 def reason(before: Position, after: Position, options: Options) -> str:
