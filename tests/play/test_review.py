@@ -14,7 +14,7 @@ from town_envs.core.states import States
 from town_envs.games import find_game
 from town_envs.play import review, win_probability
 from town_envs.play.replay import replay_app
-from town_envs.records import GameSoFar
+from town_envs.records import GameSoFar, Record
 
 
 @pytest.fixture(autouse=True)
@@ -139,3 +139,14 @@ def test_at_the_table_a_review_waits_for_the_end_of_the_game():
     finish(client, game, shown)
     for name, body in requests.items():
         assert client.post(f"{game}/{name}", json=body).status_code == 200
+
+
+def test_a_review_agrees_with_the_reviewers_own_hints():
+    client = client_of(menu_with())
+    game, shown = start(client, "town66_solo-v0", 1)
+    while not shown["result"]:
+        turn = {"turn": shown["turn"]}
+        best = client.post(f"{game}/hint", json=turn | {"agent": "random"}).json()["moves"][0]
+        shown = client.post(f"{game}/move", json=turn | {"move": best}).json()
+    found = reviewed(Record.from_json(client.get(f"{game}/record").content), "random")
+    assert found["agreed"] == found["choices"] > 5

@@ -19,6 +19,8 @@ NARROW = 400
 FONT = "Source Sans Pro"
 _ANCHORS = {"left": "start", "centre": "middle", "right": "end"}
 
+_NARROW = " .,:'·Ifijlrt"
+
 
 class Box(NamedTuple):
     x: float
@@ -130,7 +132,10 @@ def mixed(colour: str, other: str, share: float) -> str:
 def _ems(words: str) -> float:
     """About how wide a line is."""
     spacing = (letter for letter in words if not unicodedata.combining(letter))
-    return sum(1 if unicodedata.east_asian_width(letter) in "WF" else 0.5 for letter in spacing)
+    return sum(
+        1 if unicodedata.east_asian_width(letter) in "WF" else 0.26 if letter in _NARROW else 0.53
+        for letter in spacing
+    )
 
 
 def _attributes(values: dict[str, object]) -> str:

@@ -13,11 +13,13 @@ from town_envs.agents.user_players import FunctionPlayer, ObjectPlayer
 from town_envs.api.opponents.players import Players
 from town_envs.api.opponents.watching import small_seed
 from town_envs.api.single.base import ONLY_ROW
-from town_envs.core.chance import derive_keys
+from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
 _log = logging.getLogger(__name__)
+
+ADVICE = seed_key(0, "review")  # Hints and reviews share their chance, so that they agree.
 
 
 class AgentFailedError(Exception):

@@ -8,11 +8,10 @@ import numpy as np
 
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.checks import one_of
-from town_envs.core.chance import seed_key
 from town_envs.core.states import States
 from town_envs.pictures import scenes
 from town_envs.play import win_probability
-from town_envs.play.agents import SeatedAgent, TableAgent
+from town_envs.play.agents import ADVICE, SeatedAgent, TableAgent
 from town_envs.play.chart import SPAN, chart
 from town_envs.play.frames import seat_in
 from town_envs.play.menu import Menu
@@ -23,6 +22,8 @@ PLAYOUTS = 128
 PLAYOUTS_TO_CONFIRM = 1024
 SUSPECTS = 8
 COSTLIEST = 5
+
+_CLEARLY = 1.5  # margins; with one, some of eight suspects would often pass by luck
 SECONDS_A_REQUEST = 0.25
 STAND_INS = ("ppo", "greedy")
 
@@ -53,7 +54,7 @@ class Review:
         self._menu, self._record, self._label = menu, record, label
         self._games, self._actions = _replayed(record)
         seats, table_agent = range(len(record.players)), menu.table_agent(label, record.ruleset)
-        self._reviewer = SeatedAgent(table_agent, self._games[0], seats, seed_key(0, "review"))
+        self._reviewer = SeatedAgent(table_agent, self._games[0], seats, ADVICE)
         self._player: TableAgent | None = None
         self._values: list[list[float]] = []
         self._advice: dict[int, int] = {}  # by turn, wherever there was a choice
@@ -110,7 +111,7 @@ class Review:
         is_charted = len(self._values) == len(self._games)
         left = len(self._unconfirmed(seat)) if is_charted else SUSPECTS
         costs = {} if left else {turn: self._confirmed[turn] for turn in self._suspects(seat)}
-        clear = [turn for turn, cost in costs.items() if cost.mean > cost.margin]
+        clear = [turn for turn, cost in costs.items() if cost.mean > _CLEARLY * cost.margin]
         worst = sorted(clear, key=lambda turn: -costs[turn].mean)[:COSTLIEST]
         marked = [(turn, self._record.moves[turn].seat) for turn in worst]
         choices, is_solo = self._choices(seat), self._record.ruleset.game.is_solo

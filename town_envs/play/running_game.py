@@ -12,7 +12,7 @@ from town_envs.checks import InputError, listed, one_of, shown, whole_number, wi
 from town_envs.core.chance import derive_keys
 from town_envs.core.states import States
 from town_envs.pictures import scenes
-from town_envs.play.agents import AgentFailedError, SeatedAgent
+from town_envs.play.agents import ADVICE, AgentFailedError, SeatedAgent
 from town_envs.play.frames import frame, moment
 from town_envs.play.menu import Menu
 from town_envs.play.review import Reviews
@@ -89,7 +89,10 @@ class RunningGame:
             moves = self._game.states.legal_moves(0)
         label = one_of("an agent", agent, self._menu.agents(self.ruleset))
         if label not in self._advisers:
-            self._advisers.setdefault(label, self._seated(label, self.seat))
+            table_agent = self._menu.table_agent(label, self.ruleset)
+            self._advisers.setdefault(
+                label, SeatedAgent(table_agent, self._start, [self.seat], ADVICE)
+            )
         best = self._advisers[label].favourites(actions)[:HINTS]
         return {"moves": [moves[action] for action in best]}
 
