@@ -23,6 +23,8 @@ _ONE_THREAD_EACH = {
     for library in ("OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "VECLIB_MAXIMUM")
 }
 
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}  # It takes importing torch for a leak.
+
 # In a worker.
 _is_busy = False
 _asked_to_stop = threading.Event()
@@ -70,7 +72,7 @@ def start_processes(count: int, *, graceful: bool = False) -> Iterator[Processes
     stop_line, stop_end = multiprocessing.Pipe(duplex=False)
     lines = lifeline, stop_line if graceful else None
     pool = loky.ProcessPoolExecutor(
-        count, initializer=_follow, initargs=lines, env=_ONE_THREAD_EACH
+        count, initializer=_follow, initargs=lines, env=_ONE_THREAD_EACH | _NO_RESTARTS
     )
     requests: Any = deferred_signals(stop_end.close) if graceful else contextlib.nullcontext([])
     with lifeline, held_end, stop_line, stop_end, requests as signals:
