@@ -17,6 +17,7 @@ from town_envs.core.observing import UINT8
 from town_training import make_vec_env
 from town_training.policies.assessing import sampled
 from town_training.ppo.batch_collector import as_floats
+from town_training.ppo.onednn import quick_layers
 
 
 def learner_for(game, *overrides):
@@ -164,3 +165,16 @@ def test_stock_maskable_ppo_and_its_evaluation_get_the_masks():
     env = make_vec_env("town66_solo", 8, on_illegal="raise")
     model = MaskablePPO("MlpPolicy", env, n_steps=8, n_epochs=1, seed=0).learn(128)
     assert evaluate_policy(model, env, 8, warn=False)[0] > 10
+
+
+def test_wide_layers_through_onednn_give_the_usual_numbers_and_are_put_back():
+    layers = torch.nn.Linear(200, 150), torch.nn.Tanh(), torch.nn.Linear(150, 130, bias=False)
+    network, inputs = torch.nn.Sequential(*layers), torch.randn(70, 300)[:, :200]
+
+    def grads():
+        return torch.autograd.grad(network(inputs).square().mean(), list(network.parameters()))
+
+    with quick_layers(network):
+        quick = grads()
+    torch.testing.assert_close(quick, grads())
+    assert not any("forward" in vars(layer) for layer in layers)

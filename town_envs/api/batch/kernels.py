@@ -6,7 +6,7 @@ import numpy as np
 
 from town_envs.core.chance import derive
 from town_envs.core.game import Game
-from town_envs.core.history import copy_log
+from town_envs.core.history import USED, copy_log
 from town_envs.core.observing import MOST_STAGED, observation_writer
 from town_envs.core.outcome import play_and_pay, start
 from town_envs.core.state import NOBODY, is_legal, is_over, random_move
@@ -20,6 +20,8 @@ from town_envs.jit.thread_pool import Job, next_chunk
 WAIT, DEAL = -1, -2
 RESTORE = -3  # less the number of a row of `saved`
 _STAGE = LINE + MOST_STAGED + LINE
+
+_AHEAD = 6
 
 NONE_SAVED, NO_DEALS = np.empty((0, 0), np.uint32), np.empty(0, np.uint64)
 
@@ -56,6 +58,9 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
                 state, log, order = states[i], logs[i], orders[i]
                 if not streams:
                     prefetch(observations, i + 1, 0)
+                if len(log) and i + _AHEAD < len(logs):  # Logs lie far apart.
+                    prefetch(logs[i + _AHEAD], USED, 0)
+                    prefetch(logs[i + _AHEAD // 2], logs[i + _AHEAD // 2, USED], 0)
                 if order <= RESTORE:
                     copy_state(state, saved[RESTORE - order])
                     copy_log(log, saved[RESTORE - order, size_of(state) // 4 :])

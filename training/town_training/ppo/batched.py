@@ -22,6 +22,7 @@ from town_envs.network.layers import Arrays
 from town_training.policies.assessing import entropy_of, is_plain, opinion, taken
 from town_training.policies.module_policy import LossBatch, ModulePolicy
 from town_training.ppo.batch_collector import BatchCollector, Positions, as_floats
+from town_training.ppo.onednn import quick_layers
 from town_training.ppo.self_play import SelfPlayPPO
 
 _OUR_FIGURES = {"loss", "policy_gradient_loss", "entropy_loss", "approx_kl", "clip_fraction"}
@@ -56,7 +57,8 @@ class BatchedPPO(SelfPlayPPO):
         started, collector = time.perf_counter(), self.collector
         self.policy.set_training_mode(False)
         vars(self).pop("positions", None)
-        self.samples, self.positions = collector.collect(self.opponents, self.key)
+        with quick_layers(self.policy):
+            self.samples, self.positions = collector.collect(self.opponents, self.key)
         self.seconds_on_opponents = collector.seconds_on_opponents
         elsewhere = collector.seconds_in_torch + collector.seconds_on_opponents
         self.seconds_on_games = time.perf_counter() - started - elsewhere
@@ -70,7 +72,8 @@ class BatchedPPO(SelfPlayPPO):
             history["approx_kl"].clear()
             symmetries = self._chance.integers(2**63, dtype=np.uint64)
             for batch in self.minibatches():
-                loss, figures = self._loss(batch, symmetries)
+                with quick_layers(policy):
+                    loss, figures = self._loss(batch, symmetries)
                 for name, figure in figures.items():
                     history[name].append(figure.item())
                     if not np.isfinite(history[name][-1]):
