@@ -109,17 +109,13 @@ def memory() -> None:
             )
 
 
-def timed_run(name: str, config: str, overrides: list[str], seconds: float | None) -> list[float]:
-    """Saves a checkpoint at each look and returns their times. It ends by steps or by `seconds`."""
-    learner, spent, times = learner_of(config, overrides), 0.0, []
-
-    def done() -> float:
-        return spent / seconds if seconds else learner.steps / learner.config.total_timesteps
-
+def timed_run(name: str, config: str, seed: int) -> list[float]:
+    """Saves a checkpoint at each look, and returns their times."""
+    learner, spent, times = learner_of(config, [f"seed={seed}"]), 0.0, []
     for look, share in enumerate(LOOKS):
-        while done() < share:
+        while learner.steps < share * learner.config.total_timesteps:
             started = time.perf_counter()
-            learner.update(done())
+            learner.update()
             spent += time.perf_counter() - started
         learner.save(KEPT / name / str(look), None)
         times.append(spent)
@@ -127,17 +123,9 @@ def timed_run(name: str, config: str, overrides: list[str], seconds: float | Non
 
 
 def train(game: str) -> dict[str, list[float]]:
-    """The quick config with each seed, and then a plain MLP for as long as the slowest took."""
-    runs = {}
-    for seed in SEEDS:
-        name = f"{game}-{seed}"
-        runs[name] = kept(name, timed_run, name, QUICK[game][0], [f"seed={seed}"], None)
-    seconds, name = max(times[-1] for times in runs.values()), f"{game}-mlp"
-    overrides = [f"game={game}", f"threads={cores()}"]
-    if game != "town66_solo":
-        sizes = planning.read(QUICK[game][0], [])[0].self_play.player_counts
-        overrides.append(f"self_play.player_counts={sizes}")
-    return runs | {name: kept(name, timed_run, name, "mlp_baseline", overrides, seconds)}
+    """The quick config with each seed."""
+    names = {seed: f"{game}-{seed}" for seed in SEEDS}
+    return {name: kept(name, timed_run, name, QUICK[game][0], seed) for seed, name in names.items()}
 
 
 def strength(folder: Path, games: int) -> tuple[float, float]:
@@ -168,21 +156,19 @@ def curves() -> None:
                 kept(f"{name}-{folder.name}", strength, folder, count)
                 for folder, count in zip(folders, games, strict=True)
             ]
-            means, is_mlp = [mean for mean, _ in scores], name.endswith("mlp")
-            label = "mlp_baseline" if is_mlp else config
-            axes.plot(times, means, ".-", color="C1" if is_mlp else "C0", label=label)
+            means = [mean for mean, _ in scores]
+            axes.plot(times, means, ".-", color="C0")
             held = [f"{at:.1f} s" for look, at in enumerate(times) if min(means[look:]) > mark]
             print(
-                f"| `{label}`, {game if is_mlp else 'seed ' + name[-1]} | {times[-1]:.1f} "
+                f"| `{config}`, seed {name[-1]} | {times[-1]:.1f} "
                 f"| {find_checkpoint(folders[-1]).description.steps:,} "
                 f"| {scores[-1][0]:.3f} ± {scores[-1][1]:.3f} | {held[0] if held else 'never'} |",
                 flush=True,
             )
         axes.axhline(mark, color="0.4", linestyle=":")
         measure = "mean tiles" if mark > 1 else "mean reward against ppo-v0"
-        axes.set(title=game, xlabel="seconds", ylabel=measure, xlim=(0, None))
+        axes.set(title=config, xlabel="seconds", ylabel=measure, xlim=(0, None))
         axes.grid(alpha=0.3)
-        axes.legend(handles=axes.lines[-3:-1], loc="center right")
     figure.savefig(PICTURE, dpi=110)
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks.speed.report import table
 
-ROLLOUT, UPDATES, ROUNDS = 4096, 10, 2
+ROLLOUT, UPDATES, ROUNDS = 4096, 20, 2
 CONFIG = {
     "threads": 1,
     "policy": {"kind": "mlp", "net_arch": [256, 128]},

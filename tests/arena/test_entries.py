@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import town_envs
-from benchmarks.leaderboard import leaderboard
+from benchmarks.leaderboard import leaderboard, table_leaderboard
 from tests.games.test_observations import edited
 from tests.support.commands import town
 from tests.support.paths import ROOT
@@ -134,7 +134,8 @@ def test_a_player_that_has_learnt_the_deals_by_heart_fails_on_fresh_ones(path):
 
 def test_the_leaderboard_is_that_of_the_stored_entries():
     page = (ROOT / "docs" / "benchmark.md").read_text(encoding="utf-8")
-    assert f"\n\n{leaderboard()}\n\n" in page
+    for table in leaderboard(), table_leaderboard("town66"), table_leaderboard("town_builders"):
+        assert f"\n\n{table}\n\n" in page
 
 
 def test_a_few_deals_taken_from_a_better_player_are_found(path):

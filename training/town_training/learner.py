@@ -105,13 +105,10 @@ class Learner:
         """Each update has chance of its own, so a resumed run needs no generator's state."""
         return seed_key(self.config.seed, f"{purpose} from step {self._steps_before}")
 
-    def update(self, done: float | None = None) -> Row:
-        """Play, learn, and return what to log.
-
-        `done` is the share of the run that is over, where steps are not the measure of that.
-        """
+    def update(self) -> Row:
+        """Play, learn, and return what to log."""
         config, model, started = self.config, self.model, time.perf_counter()
-        done = self.steps / config.total_timesteps if done is None else done
+        done = self.steps / config.total_timesteps
         model._current_progress_remaining, self._steps_before = 1 - done, self.steps
         self._learn(1 - done if config.anneal else 1)
         masks_too = not self.job.spec.is_compiled  # A user's own weights may hold -inf.

@@ -45,9 +45,12 @@ def _suits(inputs: Tensor) -> bool:
 def _linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
     if not _suits(inputs):
         return nn.Linear.forward(layer, inputs)
-    if not torch.is_grad_enabled():
-        return _product(inputs, layer.weight, layer.bias)
-    return _Linear.apply(inputs, layer.weight, layer.bias)  # type: ignore[no-any-return]
+    # oneDNN makes and keeps code for each shape that it meets.
+    rows, spare = len(inputs), -len(inputs) % 16
+    padded = nn.functional.pad(inputs, (0, 0, 0, spare)) if spare else inputs
+    product: Any = _Linear.apply if torch.is_grad_enabled() else _product
+    outputs: Tensor = product(padded, layer.weight, layer.bias)
+    return outputs[:rows] if spare else outputs
 
 
 def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
