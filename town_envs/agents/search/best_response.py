@@ -67,9 +67,11 @@ class BestResponse(BatchedAgent):
         values[decision, move, world] = self._play_out(
             states.copies(rows[decision]), moves[decision, move], chance
         )
-        # Another move must beat the favourite by a standard error.
+        # With chance, another move must beat the favourite by two standard errors. A few worlds
+        # that happen to agree show no spread, so some is assumed.
         gains = values - values[:, :1]
-        margins = gains.mean(axis=2) - gains.std(axis=2) / np.sqrt(self.worlds) - _LEAST_GAIN
+        errors = np.sqrt((gains.var(axis=2) + 4 / self.worlds) / self.worlds) * (self.worlds > 1)
+        margins = gains.mean(axis=2) - 2 * errors - _LEAST_GAIN
         margins[~is_tried], margins[:, 0] = -np.inf, 0
         return np.asarray(moves[np.arange(len(rows)), margins.argmax(axis=1)])
 
