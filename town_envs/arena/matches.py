@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from town_envs.agents.base import BatchedAgent
+from town_envs.agents.search.gathering import GatheringExpert
 from town_envs.agents.user_players import FunctionPlayer, IllegalChoiceError, ObjectPlayer
 from town_envs.api.opponents.players import Players, has_memory
 from town_envs.api.opponents.watching import small_seed
@@ -131,7 +132,12 @@ class _Match:
                 derive_keys(self.deals.decision_keys[rows], np.array([1 << 61])) >> 1
             ).astype(np.int64)
         players.begin(rows, self.deals.decision_keys[rows], numbers)
-        while len(rows := rows[states.to_move[rows] != NOBODY]):
+        gathers = np.array([isinstance(each, GatheringExpert) for each in players.players])
+        going = rows
+        while len(rows := (going := going[states.to_move[going] != NOBODY])):
+            if gathers.any():  # The others move first, so that its batches are as large as can be.
+                waits = gathers[players.seated[rows, states.to_move[rows]]]
+                rows = rows if waits.all() else rows[~waits]
             actions = self._ask(rows)
             if self.watcher is not None:
                 self.watcher(states, rows, actions)
