@@ -1,5 +1,6 @@
 """Compiling everything ahead, by using each part of the package once."""
 
+import contextlib
 import importlib.util
 import itertools
 import tempfile
@@ -71,6 +72,9 @@ def _environments(game: Game) -> None:
     env.resampled(0)
     env.state()
     env.render()
+    env.step(min(env.legal_moves()))
+    with contextlib.suppress(InputError):  # An added game may not say what its moves show.
+        env.information_state()
     for dtype in FLOAT32, UINT8:
         envs = make_vector_env(game, dtype=dtype)
         envs.reset(seed=0)
