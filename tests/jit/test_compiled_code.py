@@ -51,6 +51,7 @@ def kernels():
     }
 
 app(["compile", "town66_solo", "town_builders", "--workers", "1"], standalone_mode=False)
+importlib.import_module("town_training.warming")._environments(town_envs.games.find_game("town66"))
 ahead = kernels()
 for game in "town66_solo", "town_builders":
     for kind in "moves", "mlp":

@@ -37,7 +37,7 @@ class Entry(BaseModel):
     settings: dict[str, Any]
     version: str
     hardware: str
-    moves: list[list[int]] = Field(min_length=1, fail_fast=True)
+    moves: list[list[int]] = Field(min_length=1)
 
     @property
     def suite(self) -> Suite:
@@ -100,4 +100,8 @@ def _validated(suite: Suite, fields: dict[str, Any]) -> Entry:
         raise InputError("moves has a game that is longer than any can be")
     if len(moves) % suite.games_a_deal:
         raise InputError(f"moves must have {suite.games_a_deal} games for each deal")
+    for number, game in enumerate(moves):
+        if not isinstance(game, list) or set(map(type, game)) - {int}:
+            fields = fields | {"moves": moves[: number + 1]}
+            break
     return validated(TableEntry if suite.panel else SoloEntry, fields)
