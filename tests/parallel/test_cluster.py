@@ -49,6 +49,19 @@ def test_a_cluster_gives_the_local_results(cluster, tmp_path):
     assert len(list((tmp_path / "games").iterdir())) == 200
 
 
+def test_a_cluster_exploits_a_player_as_this_machine_does(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("town_training.exploiting.attempts._BUILT_IN", {"greedy": 0})
+    monkeypatch.setattr("town_training.exploiting.plan.EACH_TRIAL", 10**6)
+    far, near = (
+        town_training.exploit(
+            "random", "town66", steps=0, games=6, out=tmp_path / name, cluster=address
+        )
+        for name, address in (("far", cluster.scheduler_address), ("near", None))
+    )
+    assert (far.mean, far.attempts) == (near.mean, near.attempts)
+    assert [one.method for one in far.attempts] == ["greedy", "search"]
+
+
 def test_imported_modules_travel_and_are_never_stale(cluster, tmp_path):
     shutil.copytree(EXAMPLES / "nim", tmp_path / "nim")
     command = "eval mine --import my_code --game nim --against random --games 200 --json"
