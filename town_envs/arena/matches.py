@@ -133,8 +133,9 @@ class _Match:
             ).astype(np.int64)
         players.begin(rows, self.deals.decision_keys[rows], numbers)
         gathers = np.array([isinstance(each, GatheringExpert) for each in players.players])
-        going = rows
-        while len(rows := (going := going[states.to_move[going] != NOBODY])):
+        unfinished = rows
+        while len(unfinished := unfinished[states.to_move[unfinished] != NOBODY]):
+            rows = unfinished
             if gathers.any():  # The others move first, so that its batches are as large as can be.
                 waits = gathers[players.seated[rows, states.to_move[rows]]]
                 rows = rows if waits.all() else rows[~waits]

@@ -62,8 +62,8 @@ class States:
     def copies(self, rows: np.ndarray) -> "States":
         rows = self.checked(rows)
         size = self.logs.shape[1] and self.ruleset.log_size
-        logs = np.zeros((len(rows), size), np.uint32)
-        logs[:, : self.logs_in_use(rows).shape[1]] = self.logs_in_use(rows)[rows]
+        logs, used = np.zeros((len(rows), size), np.uint32), self.logs_in_use(rows)
+        logs[:, : used.shape[1]] = used[rows]
         return self._around(self.records.take(rows), logs)
 
     def to_read(self) -> "States":

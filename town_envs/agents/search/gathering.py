@@ -21,11 +21,11 @@ from town_envs.core.game import Ruleset
 from town_envs.core.states import States, checked_keys
 from town_envs.jit import specialised
 from town_envs.network.layers import new_work
+from town_envs.network.running import UNLISTED
 
 SettingsFor = Callable[[Ruleset, int | None], SearchSettings]
 
 _SIMULATIONS_AT_ONCE = 32_768  # Each game's tree grows with its simulations.
-_LEAST_PRIOR = -1e4  # A legal move must not look like an illegal one.
 
 
 def expert_with(
@@ -69,7 +69,7 @@ class GatheringExpert(Searcher):
             self.prior.rate(states, rows, keys),
             NEWEST(states.ruleset, self.simulations),
         )
-        ratings = np.where(states.observe(rows)[1], ratings.clip(_LEAST_PRIOR), -np.inf)
+        ratings = np.where(states.observe(rows)[1], ratings.clip(UNLISTED), -np.inf)
         weights = np.zeros(ratings.shape, np.float32)
         size = min(max(_SIMULATIONS_AT_ONCE // settings.schedule.simulations, 1), 256)
         for first in range(0, len(rows), size):
@@ -107,4 +107,4 @@ class GatheringExpert(Searcher):
             mailboxes.status[:] = np.where(slots, ANSWERED, FREE)
             if slots.any():
                 priors, mailboxes.values[slots] = self.prior.assess(asked, np.flatnonzero(slots))
-                mailboxes.priors[slots] = priors.clip(_LEAST_PRIOR)
+                mailboxes.priors[slots] = priors.clip(UNLISTED)

@@ -12,7 +12,7 @@ from town_envs.checks import InputError, shown, suggestion
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
 from town_envs.network.checkpoints import unregistered
-from town_envs.network.policy_settings import BUILT_IN, EQUIVARIANT, MLP, MOVES, PolicySettings
+from town_envs.network.policy_settings import BUILT_IN, MOVES, PolicySettings
 from town_envs.settings import (
     GameName,
     GameOptions,
@@ -23,6 +23,7 @@ from town_envs.settings import (
     find_config,
     read_settings,
 )
+from town_training.configs.ppo_defaults import ppo_defaults
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -73,29 +74,6 @@ class PpoSettings(Settings):
                 "lowers learning_rate and ent_coef linearly"
             )
         return value
-
-
-_RAW = {
-    "learning_rate": 1e-3,
-    "batch_size": 512,
-    "gae_lambda": 0.7,
-    "ent_coef": 0.02,
-    "vf_coef": 0.5,
-}
-_BY_KIND = {
-    MLP: {"learning_rate": 3e-3},
-    EQUIVARIANT: {"learning_rate": 4e-3, "batch_size": 256, "ent_coef": 0.05},
-}
-_AT_A_TABLE = dict(zip(_RAW, (4e-3, 1024, 0.85, 0.08, 0.5), strict=True))
-KEYS_BY_POLICY = set(_RAW)
-
-
-def ppo_defaults(kind: str, is_solo: bool) -> dict[str, float]:
-    """What suits a kind of policy, in place of the defaults above."""
-    if kind == MOVES:
-        return {} if is_solo else _AT_A_TABLE
-    # A solo game's values are counted in points, so their errors are far larger.
-    return _RAW | _BY_KIND.get(kind, {}) | ({"vf_coef": 0.1} if is_solo else {})
 
 
 class SelfPlaySettings(Settings):
@@ -269,13 +247,11 @@ class Config(Settings):
 
     def settled(self, policy: PolicySettings | None = None) -> Self:
         """With the defaults that depend on the game and policy. `policy` is `start_from`'s."""
-        game, given = find_game(self.game), self.policy.used().items()
-        if (
-            policy and "symmetries" in self.policy.model_fields_set
-        ):  # It changes no weight's meaning.
+        game = find_game(self.game)
+        # `symmetries` changes no weight's meaning, so it may differ from `start_from`'s.
+        given = [item for item in self.policy.used().items() if item[0] != "symmetries"]
+        if policy and "symmetries" in self.policy.model_fields_set:
             policy = policy.model_copy(update={"symmetries": self.policy.symmetries})
-        elif policy:
-            given = {key: value for key, value in given if key != "symmetries"}.items()
         differs = policy and any(
             value not in (None, policy.used().get(key)) for key, value in given
         )

@@ -6,7 +6,8 @@ from typing import Any
 
 from town_envs.agents.registry import pinned, unpinned
 from town_envs.network.policy_settings import FORMAT_1
-from town_training.configs.settings import KEYS_BY_POLICY, Config
+from town_training.configs.ppo_defaults import KEYS_BY_POLICY
+from town_training.configs.settings import Config
 
 # Format 1 wrote these keys, and no `algorithm`.
 _FORMAT_1_KEYS = {

@@ -42,7 +42,12 @@ def as_floats(values: Tensor) -> Tensor:
 
 class BatchCollector:
     def __init__(
-        self, tables: Sequence[Ruleset], policy: Policy, size: int, most_games: int
+        self,
+        tables: Sequence[Ruleset],
+        policy: Policy,
+        size: int,
+        most_games: int,
+        moves_a_game: float,
     ) -> None:
         self._ruleset, self._policy, self._size, self._most_games = (
             tables[-1],
@@ -54,7 +59,7 @@ class BatchCollector:
         self._module = policy if isinstance(policy, ModulePolicy) else None
         self._is_plain = is_plain(policy)
         self.dtype = FLOAT32 if policy.device.type == "cpu" else UINT8
-        self.moves_a_game = 100.0  # of the policy's; it decides how many games are dealt
+        self.moves_a_game = moves_a_game  # of the policy's; it decides how many games are dealt
 
     @torch.no_grad()
     def collect(self, opponents: Opponents, key: np.uint64) -> tuple[np.ndarray, Positions]:

@@ -38,20 +38,22 @@ class Minibatch(NamedTuple):
 
 class BatchedPPO(SelfPlayPPO):
     uses_symmetries = False
+    _first_guess = 100.0  # at the policy's moves a game, unless a checkpoint knows better
     _unsaved = ("positions", "_ruleset")
 
     def prepare(self, tables: Sequence[Ruleset], threads: int) -> None:
         super().prepare(tables, threads)
         self._ruleset = tables[-1]
         self.collector = BatchCollector(
-            tables, self.policy, self.n_envs * self.n_steps, self.n_envs
+            tables, self.policy, self.n_envs * self.n_steps, self.n_envs, self._first_guess
         )
 
     def to_resume(self) -> Arrays:
         return {"moves_a_game": np.array([self.collector.moves_a_game])}
 
     def resume(self, arrays: Arrays) -> None:
-        self.collector.moves_a_game = float(arrays.get("moves_a_game", [100.0])[0])
+        if "moves_a_game" in arrays:
+            self._first_guess = float(arrays["moves_a_game"][0])
 
     def play(self) -> np.ndarray:
         started, collector = time.perf_counter(), self.collector

@@ -5,7 +5,7 @@ import time
 
 from stable_baselines3.common.utils import FloatSchedule
 
-from town_envs.network.checkpoints import RESUME, Checkpoint
+from town_envs.network.checkpoints import Checkpoint
 from town_envs.network.layers import Arrays
 from town_envs.network.policy_settings import MOVES
 from town_training.configs.settings import PAST
@@ -44,7 +44,6 @@ class PpoLearner(Learner):
             model.uses_symmetries = config.policy.symmetries
         super().__init__(job, model, resumed)
         model.prepare(config.deals, job.threads)
-        model.resume(resumed.arrays(RESUME) if resumed else {})
 
     def _learn(self, left: float) -> None:
         config, model, started = self.config, self.model, time.perf_counter()
@@ -74,3 +73,4 @@ class PpoLearner(Learner):
     def _restore(self, arrays: Arrays) -> None:
         super()._restore(arrays)
         self.league.restore(arrays)
+        self.model.resume(arrays)

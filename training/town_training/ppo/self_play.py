@@ -39,7 +39,7 @@ class SelfPlayPPO(MaskablePPO):
         return {}
 
     def resume(self, arrays: Arrays) -> None:
-        """From `to_resume`."""
+        """From `to_resume`, before `prepare`."""
 
     def collect_rollouts(
         self,

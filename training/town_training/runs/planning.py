@@ -27,10 +27,7 @@ def read(
     if policy is not None:
         kind = kind_of(checked_class(policy)) or policy.__name__
         if kind != config.policy.kind:
-            kept = {"symmetries"}
-            own = PolicySettings.model_construct(
-                kind=kind, **config.policy.model_dump(include=kept)
-            )
+            own = PolicySettings.model_construct(kind=kind, symmetries=config.policy.symmetries)
             config = config.model_copy(update={"policy": own})
     return config, name
 
