@@ -8,6 +8,7 @@ READY := $(VENV)/.ready
 OPTIMISED := test_released_players.py or test_shipped.py or test_compiled_code.py or test_packaging.py
 # Most of the tests' time is compiling, so checked code is optimised only lightly.
 CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 NUMBA_LOOP_VECTORIZE=0
+ON_EVERY_PLATFORM := tests/platforms tests/games/test_golden.py tests/agents/test_released_players.py
 PEERS := .venv-bench
 LIBRARIES := $(basename $(notdir $(wildcard examples/libraries/requirements/*.txt)))
 OLDEST := .venv-oldest
@@ -35,7 +36,7 @@ fi
 endef
 
 .DEFAULT_GOAL := help
-.PHONY: help setup quickstart test test-slow lint bench compat compat-oldest compat-newest $(LIBRARIES:%=compat-%)
+.PHONY: help setup quickstart test test-slow lint bench compat compat-oldest compat-newest compat-windows compat-arm $(LIBRARIES:%=compat-%)
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' Makefile
@@ -79,6 +80,9 @@ compat-oldest: $(OLDEST)/.ready
 
 compat-newest: $(READY) $(NEWEST)/.ready
 	OTHER_PYTHON=$(abspath $(BIN)/python) $(NEWEST)/bin/pytest -m "not slow" $(ARGS)
+
+compat-windows compat-arm: compat-%: $(READY)
+	tests/platforms/emulate.sh $* $(BIN)/python $(or $(ARGS),$(ON_EVERY_PLATFORM))
 
 $(READY): pyproject.toml constraints.txt
 	$(call environment,$(PYTHON))

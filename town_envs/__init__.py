@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from town_envs import agents, registration, town66_v0, town_builders_v0
 from town_envs.agents.registry import register_agent
+from town_envs.agents.text_players import text_player
 from town_envs.api.batch.batch import Batch as batch  # noqa: N813
 from town_envs.api.single.pettingzoo_env import AECGame
 from town_envs.api.spaces import Discrete
@@ -32,6 +33,7 @@ __all__ = [
     "register_agent",
     "register_game",
     "symmetric",
+    "text_player",
     "tournament",
     "town66_v0",
     "town_builders_v0",

@@ -8,7 +8,6 @@ import pettingzoo
 
 from town_envs.agents import as_agent
 from town_envs.agents.base import BatchedAgent
-from town_envs.agents.user_players import ObjectPlayer
 from town_envs.api.opponents.seating import Seating
 from town_envs.api.single.gymnasium_env import OneSeatEnv, SoloEnv
 from town_envs.api.vector.gymnasium_vector import VectorGames
@@ -116,7 +115,7 @@ def make_seating(
     count = whole_number("num_envs", num_envs, 1)
     check_fits(ruleset, count, steps_held=4, itemsize=checked_dtype(dtype, ruleset).itemsize)
     opponents = _opponents(ruleset, opponent, seat)
-    lean = not any(isinstance(agent, ObjectPlayer) for agent in opponents)
+    lean = not any(agent.reads_moves for agent in opponents)
     return Seating(States(ruleset, count, lean=lean), opponents, seat)
 
 

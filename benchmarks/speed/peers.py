@@ -2,19 +2,14 @@
 
 from importlib.metadata import version
 from random import random
-from typing import Any
 
-import jax
 import pettingzoo
-import pgx
 import pyspiel
 from open_spiel.python.observation import make_observation
-from pgx.experimental import act_randomly, auto_reset
 
 from benchmarks.speed.aec_loop import aec_loop
+from benchmarks.speed.pgx_loops import pgx_batch as pgx_batch
 from benchmarks.speed.worker import Loop
-
-_STEPS_A_CALL = 32
 
 
 def pettingzoo_aec() -> Loop:
@@ -36,33 +31,6 @@ def open_spiel(with_mask: bool) -> Loop:
             state.apply_action(legal[int(random() * len(legal))])
             moves += 1
         return moves
-
-    return play
-
-
-def pgx_batch(count: int, compiled_loop: bool) -> Loop:
-    env = pgx.make("connect_four")
-    step = jax.vmap(auto_reset(env.step, env.init))
-
-    def move(carried: Any) -> Any:
-        states, key = carried
-        key, choosing, resetting = jax.random.split(key, 3)
-        actions = act_randomly(choosing, states.legal_action_mask)
-        return step(states, actions, jax.random.split(resetting, count)), key
-
-    def moves(carried: Any) -> Any:
-        return jax.lax.fori_loop(0, _STEPS_A_CALL, lambda _, carried: move(carried), carried)
-
-    advance = jax.jit(moves if compiled_loop else move, donate_argnums=0)
-    states = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.PRNGKey(0), count))
-    carried = states, jax.random.PRNGKey(1)
-
-    def play() -> int:
-        nonlocal carried
-        for _ in range(1 if compiled_loop else _STEPS_A_CALL):
-            carried = advance(carried)
-        jax.block_until_ready(carried)
-        return _STEPS_A_CALL * count
 
     return play
 

@@ -30,6 +30,7 @@ class BatchedAgent:
 
     name: str
     searches = False
+    reads_moves = False  # whether it needs each game's moves so far, which lean states do not keep
     trained_with: list[str] | None = None  # the players that it learnt from, if that is known
 
     def __init__(self, seed: int | None = None) -> None:

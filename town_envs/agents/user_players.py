@@ -86,6 +86,8 @@ class ContextPlayer(FunctionPlayer):
 class ObjectPlayer(BatchedAgent):
     """An object with `act(env)` and `reset(seed)`, asked about one resampled copy at a time."""
 
+    reads_moves = True
+
     def __init__(self, agent: Agent) -> None:
         super().__init__()
         self.agent = agent
@@ -107,14 +109,21 @@ class ObjectPlayer(BatchedAgent):
             self.agent.act(template.holding(states, row, key))
             for row, key in zip(rows, keys, strict=True)
         ]
+        for index, (row, action) in enumerate(zip(rows.tolist(), actions, strict=True)):
+            if isinstance(action, str):
+                try:
+                    actions[index] = states.action_id(row, action)
+                except IllegalMoveError as error:
+                    who = f"{self.name}, playing {states.game.id}"
+                    raise IllegalChoiceError(who, row, str(error)) from None
         return _checked(self.name, states, rows, actions)
 
     def _template(self, ruleset: Ruleset) -> AECGame | SoloEnv:
         if ruleset not in self._templates:
             self._templates[ruleset] = (
-                SoloEnv(ruleset, on_illegal="raise")
+                SoloEnv(ruleset, render_mode="ansi", on_illegal="raise")
                 if ruleset.game.is_solo
-                else AECGame(ruleset.game, **ruleset.option_values())
+                else AECGame(ruleset.game, render_mode="ansi", **ruleset.option_values())
             )
         return self._templates[ruleset]
 

@@ -43,6 +43,7 @@ class Played(NamedTuple):
     returns: np.ndarray
     lengths: np.ndarray  # moves in each game
     states: States
+    forced_moves: int = 0  # made at random, for a text player that named no legal move
 
     @property
     def wins(self) -> np.ndarray:
@@ -105,7 +106,7 @@ def play_deals(
             match.finish(rows)
     else:
         match.finish(rows)
-    return Played(*states.results(rows), match.lengths, states)
+    return Played(*states.results(rows), match.lengths, states, int(players.forced_moves.sum()))
 
 
 class _Match:

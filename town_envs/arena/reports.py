@@ -26,6 +26,17 @@ class Report:
         return {"format": FORMAT, **_plain(dataclasses.asdict(self))}
 
 
+@dataclasses.dataclass(frozen=True)
+class GamesReport(Report):
+    """`forced_moves` were made at random, for text players in any seat that named no legal move."""
+
+    forced_moves: int = dataclasses.field(default=0, kw_only=True)
+
+    def _forced_note(self) -> str:
+        note = f", {counted(self.forced_moves, 'move')} made at random for want of a legal reply"
+        return note * bool(self.forced_moves)
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items() if item is not None}

@@ -12,7 +12,8 @@ import numpy as np
 
 from town_envs.checks import whole_number
 from town_envs.jit import State, compiled
-from town_envs.jit.bits import nth, size
+from town_envs.jit.bits import lowest, nth, only, size
+from town_envs.jit.records import if_has
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_FACTOR = np.uint64(0xBF58476D1CE4E5B9)
@@ -63,4 +64,42 @@ def roll(state: State, count: int) -> int:
 @compiled
 def draw_from(state: State, bits: int) -> int:
     """A uniform member of a set that is not empty, from the game's own chance."""
+    return int(if_has(state, "outcomes", _given_member, _random_member)(state, bits))
+
+
+@compiled
+def draw_among(state: State, pile: np.ndarray, count: int) -> int:
+    """The place of a uniform one of the first `count` numbers in `pile`: distinct, and below 64."""
+    return int(if_has(state, "outcomes", _given_place, _random_place)(state, pile, count))
+
+
+@compiled
+def _random_member(state: State, bits: int) -> int:
     return nth(bits, roll(state, size(bits)))
+
+
+@compiled
+def _random_place(state: State, pile: np.ndarray, count: int) -> int:
+    return roll(state, count)
+
+
+@compiled
+def _given_member(state: State, bits: int) -> int:
+    """For `explicit_chance.py`, whose states hold outcomes. It notes the first that is missing."""
+    state.draws += 1
+    if state.draws <= state.outcome_count:
+        return int(state.outcomes[state.draws - 1])
+    if state.draws == state.outcome_count + 1:
+        state.possible = bits
+    return int(lowest(bits))
+
+
+@compiled
+def _given_place(state: State, pile: np.ndarray, count: int) -> int:
+    bits = place = 0
+    for index in range(count):
+        bits |= only(np.int64(pile[index]))
+    drawn = _given_member(state, bits)
+    while pile[place] != drawn:
+        place += 1
+    return place

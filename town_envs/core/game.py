@@ -122,6 +122,21 @@ class Symmetry(Protocol):
         """In place, permute each row's fields by `permutations.Draws`, and map its actions."""
 
 
+class Transcript(Protocol):
+    """`transcript.py`: a game's draws as chance nodes, for OpenSpiel. Optional, and plain Python.
+
+    The rules must then draw only by `draw_from` and `draw_among`. A solo game gives `BEST_SCORE`.
+    """
+
+    OUTCOMES: int  # all are below this
+
+    def outcome_name(self, options: Any, earlier: int, outcome: int) -> str:
+        """`earlier` is the number of draws that this deal or move has made already."""
+
+    def transcript(self, states: Any, row: int) -> list[int]:
+        """The outcomes and actions that lead to a game, in order, if it began with a deal."""
+
+
 class SearchStyle(NamedTuple):
     """A game's settings for `search`: `SEARCH` in its `tactics.py`, if the defaults won't do."""
 

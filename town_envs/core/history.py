@@ -21,6 +21,13 @@ def log_size(ruleset: Any) -> int:
     return int(START + ruleset.game.rules.STATE.itemsize // 4 + MOST_MOVES)
 
 
+def first_state_and_actions(ruleset: Any, log: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """The former as an array of one."""
+    first_move = START + ruleset.game.rules.STATE.itemsize // 4
+    first = log[START:first_move].copy().view(ruleset.game.rules.STATE)
+    return first, log[first_move : log[USED]].tolist()
+
+
 @compiled
 def begin(state: State, log: np.ndarray) -> None:
     if len(log):

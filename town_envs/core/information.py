@@ -44,13 +44,12 @@ def _replay(states: States, row: int, seat: int) -> tuple[Position, list[tuple[i
     ruleset, notation, log = states.ruleset, states.game.notation, states.logs[row]
     require_public_moves(ruleset, "it has information states")
     game = States(ruleset, 1, lean=True)
-    first_move = history.START + game.records.itemsize // 4
     if log[history.USED] >= ruleset.log_size:
         raise InputError(f"an information state holds fewer than {history.MOST_MOVES} moves")
-    game.records.view(np.uint32)[:] = log[history.START : first_move]
+    game.records, actions = history.first_state_and_actions(ruleset, log)
     state, hides, moves = game.fields(0), states.game.observation.HIDDEN.size, []
     start = view = notation.seen_by(game.position(0), seat)
-    for action in log[first_move : log[history.USED]].tolist():
+    for action in actions:
         mover, chance = state.to_move, state.chance
         move = notation.move_name(state, ruleset.options, action)
         if mover != seat:

@@ -217,8 +217,8 @@ class States:
         return {"game": self.game.name, **written}
 
     def legal_actions(self, row: int) -> list[int]:
-        words = self.fields(row).moves.astype("<i8").view(np.uint8)
-        actions: list[int] = np.flatnonzero(np.unpackbits(words, bitorder="little")).tolist()
+        words = self.records["moves"][self._row(row)].astype("<i8").view(np.uint8)
+        actions: list[int] = np.unpackbits(words, bitorder="little").nonzero()[0].tolist()
         return actions
 
     def legal_moves(self, row: int) -> dict[int, str]:

@@ -1,4 +1,4 @@
-"""Copying and hashing whole states, a vector at a time."""
+"""Whole states: what their types tell, and copying and hashing them a vector at a time."""
 
 from typing import Any
 
@@ -37,6 +37,15 @@ def copy_state(_: Any, target: Any, source: Any) -> Any:
 def size_of(_: Any, state: Any) -> Any:
     """In bytes."""
     return types.int64(state), lambda *_: _WORD(state.size)
+
+
+@intrinsic(prefer_literal=True)
+def if_has(_: Any, state: Any, field: Any, function: Any, otherwise: Any) -> Any:
+    """One of two functions, by whether the state has a field. Only that one is compiled."""
+    if not isinstance(field, types.StringLiteral):
+        return None
+    chosen = function if field.literal_value in state.fields else otherwise
+    return chosen(state, field, function, otherwise), lambda context, *_: context.get_dummy_value()
 
 
 @intrinsic(prefer_literal=True)

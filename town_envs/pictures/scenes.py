@@ -1,5 +1,6 @@
 """The one way to a game's drawing and wording: both are shown a seat's view and nothing more."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -33,7 +34,7 @@ class Event(NamedTuple):
 
 
 class Scoring(NamedTuple):
-    """Lines that each have an entry for every seat, and how they decide the game."""
+    """Lines with an entry for every seat, the deciding ones first, and how they decide the game."""
 
     lines: list[tuple[str, list[str]]]
     verdict: str
@@ -54,7 +55,9 @@ class Wording(Protocol):
     """A game's `wording.py`. Optional: the table and replays need it, and a drawing.
 
     It may also have `events(before, after, options)`, the list of `Event`s between two views
-    (`before` is None at the start), and `warning(view, options)`, a line on an end that is near.
+    (`before` is None at the start); `warning(view, options)`, a line on an end that is near;
+    `changed(name, options)`, a clause on an option that is not the default; and `legend(options)`,
+    which tells a text player how to read positions and moves.
     """
 
     TITLE: str
@@ -139,6 +142,18 @@ def events_between(
 def warning_at(ruleset: Ruleset, position: Position, seat: int | None) -> str:
     warn = getattr(wording_of(ruleset.game), "warning", None)
     return warn(view_of(ruleset, position, seat), ruleset.options) if warn else ""
+
+
+def changes(ruleset: Ruleset) -> list[str]:
+    """A clause for each option that changes the rules from the defaults."""
+    defaults = ruleset.game.ruleset().option_values()
+    in_words = getattr(wording_of(ruleset.game), "changed", None)
+    clauses = [
+        in_words(name, ruleset.options) if in_words else f"{name} is {json.dumps(value)}"
+        for name, value in ruleset.option_values().items()
+        if name != "num_players" and value != defaults[name]
+    ]
+    return [clause for clause in dict.fromkeys(clauses) if clause]
 
 
 def _module(game: Game, name: str, feature: str) -> Any:

@@ -6,10 +6,12 @@ import os
 import re
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 DRAFT_SUFFIX = ".partial"
+_WAITS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2) if os.name == "nt" else ()  # seconds
 
 
 @contextlib.contextmanager
@@ -26,13 +28,22 @@ def drafting(path: Path) -> Iterator[Path]:
         for file in draft.rglob("*") if draft.is_dir() else [draft]:
             if file.is_file():
                 _flush_to_disk(file)
-        draft.replace(target)
+        _replace(draft, target)
     except OSError as error:
         if error.errno is None:
             raise
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         discard(draft)
+
+
+def _replace(path: Path, target: Path) -> Path:
+    """Windows refuses while either is open, as a reader or a virus scanner has it for a moment."""
+    for wait in _WAITS:
+        with contextlib.suppress(PermissionError):
+            return path.replace(target)
+        time.sleep(wait)
+    return path.replace(target)
 
 
 def draft_of(path: Path) -> Path:

@@ -15,6 +15,7 @@ from town_envs.agents import registry
 from town_envs.api.batch.batch import LARGEST_CACHED
 from town_envs.checks import InputError
 from town_envs.core import kernels
+from town_envs.core.explicit_chance import ExplicitGame
 from town_envs.core.game import Game
 from town_envs.core.measures import win_shares
 from town_envs.core.observing import FLOAT32, UINT8
@@ -75,6 +76,8 @@ def _environments(game: Game) -> None:
     env.step(min(env.legal_moves()))
     with contextlib.suppress(InputError):  # An added game may not say what its moves show.
         env.information_state()
+    if game.has_module("transcript"):
+        ExplicitGame(game.ruleset())
     for dtype in FLOAT32, UINT8:
         envs = make_vector_env(game, dtype=dtype)
         envs.reset(seed=0)

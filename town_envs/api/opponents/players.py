@@ -34,6 +34,14 @@ class TakesContext(Protocol):
 
 
 @runtime_checkable
+class MayBeForced(Protocol):
+    def choose_or_force(
+        self, states: States, rows: np.ndarray, keys: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The actions, and whether each was drawn at random for want of a legal answer."""
+
+
+@runtime_checkable
 class Recurrent(Protocol):
     """A network that is handed each seat's hidden state, and gives back the next."""
 
@@ -65,7 +73,11 @@ class Players:
         self.states, self.players = states, list(players)
         shape = len(states), states.ruleset.num_players
         self.seated = np.zeros(shape, np.int16)
+        self.forced_moves = np.zeros(len(states), np.int64)
         self.remember = any(map(has_memory, players))
+        self._may_be_forced = {
+            index: player for index, player in enumerate(players) if isinstance(player, MayBeForced)
+        }
         self._take_context = {
             index: player
             for index, player in enumerate(players)
@@ -144,6 +156,10 @@ class Players:
             context = Context(self._numbers[rows], seats.copy(), self._first[rows, seats])
             actions = player.choose_in(context, self.states, rows)
             self._first[rows, seats] = False
+            return actions
+        if unreliable := self._may_be_forced.get(index):
+            actions, were_forced = unreliable.choose_or_force(self.states, rows, keys)
+            self.forced_moves[rows] += were_forced
             return actions
         if index in self._hidden:
             return self._ask_recurrent(index, rows, keys)

@@ -61,9 +61,10 @@ def benchmark(
             suite.chunks(count),
             label=agent.name,
         )
-    scores, moves, seconds, machines = zip(*parts, strict=True)
+    scores, moves, seconds, machines, forced_moves = zip(*parts, strict=True)
     result = summarise(suite, agent.name, np.concatenate(scores), sum(seconds), seed)
-    result = replace(result, **facts, hardware="; ".join(sorted(set(machines))))
+    hardware = "; ".join(sorted(set(machines)))
+    result = replace(result, **facts, hardware=hardware, forced_moves=sum(forced_moves))
     if path is not None:
         with deferred_signals():
             _save_entry(path, result, [game for part in moves for game in part])

@@ -7,7 +7,7 @@ import numpy as np
 
 from town_envs.arena.benchmark.suites import SOLO
 from town_envs.arena.intervals import Interval, bounded_interval, mean_interval
-from town_envs.arena.reports import Report, counted, table, with_interval
+from town_envs.arena.reports import GamesReport, counted, table, with_interval
 
 NAME, RULESET, DEALS = SOLO.name, SOLO.ruleset, SOLO.deal_count
 FULL_TOWN = 36
@@ -16,7 +16,7 @@ _LONGEST_BAR = 40
 
 
 @dataclass(frozen=True)
-class Benchmark(Report):
+class Benchmark(GamesReport):
     """`scores` has the tiles placed on each deal, and `distribution[n]` the games that scored n."""
 
     benchmark: str
@@ -44,7 +44,9 @@ class Benchmark(Report):
             ["all 36", with_interval(self.share_36, self.share_36_ci95, ".2%")],
             ["time a game", f"{1000 * self.seconds_per_game:,.2f} ms"],
         ]
-        heading = f"{self.agent} on {self.benchmark}\n{extent}, seed {self.seed}"
+        heading = (
+            f"{self.agent} on {self.benchmark}\n{extent}, seed {self.seed}{self._forced_note()}"
+        )
         return f"{heading}\n\n{table(figures)}\n\n{self._histogram()}"
 
     def _histogram(self) -> str:

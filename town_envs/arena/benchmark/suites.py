@@ -26,6 +26,7 @@ class Games(NamedTuple):
     moves: list[list[int]]  # every seat's
     seconds: float
     hardware: str
+    forced_moves: int
 
 
 class Suite(NamedTuple):
@@ -82,7 +83,7 @@ class Suite(NamedTuple):
         played = play_deals(self.ruleset, [agent, *panel], deals, watcher, seating=seating)
         seconds = time.perf_counter() - began
         scores = played.returns if self.panel else played.scores
-        return Games(scores[seating == 0], log.by_game(), seconds, hardware())
+        return Games(scores[seating == 0], log.by_game(), seconds, hardware(), played.forced_moves)
 
     def _warm_up(self, agent: BatchedAgent) -> None:
         """Keep compiling out of the time a game. A user's player is asked for no extra move."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from town_envs.arena.benchmark.suites import Suite
 from town_envs.arena.intervals import Interval, bounded_interval
-from town_envs.arena.reports import Report, counted, table, with_interval
+from town_envs.arena.reports import GamesReport, counted, table, with_interval
 
 Declaration: TypeAlias = Literal["yes", "no", "unstated"]
 
@@ -20,7 +20,7 @@ class Against:
 
 
 @dataclass(frozen=True)
-class TableBenchmark(Report):
+class TableBenchmark(GamesReport):
     """`scores` has the reward of each game, by deal, then by opponent, then by seat."""
 
     benchmark: str
@@ -47,8 +47,8 @@ class TableBenchmark(Report):
         rows.append(["the panel", with_interval(self.mean, self.ci95, "+.3f")])
         return (
             f"{self.agent} on {self.benchmark}\n{counted(self.games, 'game')} on the first "
-            f"{counted(self.deals, 'deal')}, seed {self.seed}\n\n{table(rows)}\n\n"
-            f"trained against the panel: {self.trained_against_panel}"
+            f"{counted(self.deals, 'deal')}, seed {self.seed}{self._forced_note()}\n\n"
+            f"{table(rows)}\n\ntrained against the panel: {self.trained_against_panel}"
         )
 
 

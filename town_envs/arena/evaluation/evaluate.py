@@ -23,7 +23,7 @@ from town_envs.arena.evaluation.rotation import (
 from town_envs.arena.intervals import Interval
 from town_envs.arena.matches import chunks_of, seeded_deals
 from town_envs.arena.outputs import UnsavedError
-from town_envs.arena.reports import Report, counted, game_title, table, with_interval
+from town_envs.arena.reports import GamesReport, counted, game_title, table, with_interval
 from town_envs.checks import whole_number
 from town_envs.core.game import Ruleset
 from town_envs.parallel.executor import open_executor
@@ -32,7 +32,7 @@ from town_envs.system.signals import deferred_signals
 
 
 @dataclass(frozen=True)
-class Evaluation(Report):
+class Evaluation(GamesReport):
     """`mean` is the reward, or a solo game's score; `per_deal` is its mean on each deal."""
 
     agent: str
@@ -53,17 +53,16 @@ class Evaluation(Report):
 
     def __str__(self) -> str:
         title, games = game_title(self.game, self.options), counted(self.games, "game")
+        seed = f"seed {self.seed}{self._forced_note()}"
         if self.against is None:
             mean = with_interval(self.mean, self.ci95, ".2f")
-            return (
-                f"{self.agent} in {title}\n{games}, seed {self.seed}\n\nmean score [95%]   {mean}"
-            )
+            return f"{self.agent} in {title}\n{games}, {seed}\n\nmean score [95%]   {mean}"
         rows = [["", "mean reward [95%]", "win rate [95%]"], _row("all seats", self)]
         rows += [_row(f"seat {seat}", figures) for seat, figures in enumerate(self.by_seat)]
         against = self.against if isinstance(self.against, str) else ", ".join(self.against)
         return (
             f"{self.agent} against {against} in {title}\n"
-            f"{games} on {counted(self.deals, 'deal')}, seed {self.seed}\n\n{table(rows)}"
+            f"{games} on {counted(self.deals, 'deal')}, {seed}\n\n{table(rows)}"
         )
 
 
@@ -129,6 +128,7 @@ def evaluate(
         **vars(outcomes.figures()),
         by_seat=[outcomes.figures(seat) for seat in range(seats)],
         per_deal=outcomes.returns.mean(axis=1).tolist(),
+        forced_moves=outcomes.forced_moves,
         settings=agent.settings(ruleset),
         against_settings=[opponent.settings(ruleset) for opponent in opponents],
     )

@@ -33,10 +33,13 @@ class Outcomes(NamedTuple):
     returns: np.ndarray
     wins: np.ndarray
     ahead: np.ndarray  # the share of the other seats that it finished ahead of; a tie is half
+    forced_moves: int = 0  # of all the seats, in all the games
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        *arrays, forced_moves = zip(*parts, strict=True)
+        returns, wins, ahead = map(np.concatenate, arrays)
+        return cls(returns, wins, ahead, sum(forced_moves))
 
     @property
     def step(self) -> float:
@@ -138,7 +141,8 @@ def play_rotations(
         ruleset, [agent, *opponents], games, watcher, seating=seating, series=series
     )
     outcomes = played.returns[is_own], played.wins[is_own], _ahead(played, is_own)
-    return Outcomes(*(values.reshape(-1, seats) for values in outcomes))
+    returns, wins, ahead = (values.reshape(-1, seats) for values in outcomes)
+    return Outcomes(returns, wins, ahead, played.forced_moves)
 
 
 def _ahead(played: Played, is_own: np.ndarray) -> np.ndarray:

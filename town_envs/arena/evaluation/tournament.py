@@ -19,7 +19,7 @@ from town_envs.arena.evaluation.rotation import (
 )
 from town_envs.arena.intervals import Interval
 from town_envs.arena.matches import chunks_of
-from town_envs.arena.reports import Report, counted, distinct, game_title, table, with_interval
+from town_envs.arena.reports import GamesReport, counted, distinct, game_title, table, with_interval
 from town_envs.checks import InputError, shown, whole_number
 from town_envs.core.chance import seed_key
 from town_envs.core.game import Ruleset
@@ -43,7 +43,7 @@ class Pairing(Figures):
 
 
 @dataclass(frozen=True)
-class Tournament(Report):
+class Tournament(GamesReport):
     """`ratings` are best first. Every pairing plays the same `deals`."""
 
     game: str
@@ -69,7 +69,7 @@ class Tournament(Report):
         return (
             f"Round robin in {game_title(self.game, self.options)}\n"
             f"{counted(self.games_per_pairing, 'game')} a pairing "
-            f"on {counted(self.deals, 'deal')}, seed {self.seed}\n\n"
+            f"on {counted(self.deals, 'deal')}, seed {self.seed}{self._forced_note()}\n\n"
             f"{table(ratings)}\n\n{table(pairings)}"
         )
 
@@ -121,6 +121,7 @@ def tournament(
         seed=seed,
         games_per_pairing=deals * seats,
         deals=deals,
+        forced_moves=sum(outcomes[pair].forced_moves for pair in pairs),
         ratings=[
             Rating(names[i], elo[i], tuple(intervals[i]), agents[i].settings(ruleset))
             for i in order

@@ -14,12 +14,16 @@ def cell_name(cell: int) -> str:
     return f"{cell // SIDE},{cell % SIDE}"
 
 
-def tile_names(tiles: int) -> list[str]:
-    names = []
+def tiles_in(tiles: int) -> list[int]:
+    members = []
     while tiles:
-        names.append(TILE_NAMES[(tiles & -tiles).bit_length() - 1])
+        members.append((tiles & -tiles).bit_length() - 1)
         tiles &= tiles - 1
-    return names
+    return members
+
+
+def tile_names(tiles: int) -> list[str]:
+    return [TILE_NAMES[tile] for tile in tiles_in(tiles)]
 
 
 class Box:

@@ -87,14 +87,21 @@ def _retrace(game: "Game") -> Kernel:
     return retrace
 
 
-def recall(states: "States", row: int, seat: int) -> tuple[Position, list[tuple[int, str]]]:
-    log, now = states.logs[row], states.position(row)
-    words, hands = log[FIRST : log[USED]], states.records["hands"][row].copy()
-    if not len(words):
-        return notation.seen_by(now, seat), []
-    traced, board, moves = np.zeros((4, len(words)), np.int64), " ".join(now["board"]).split(), []
+def retraced(states: "States", row: int) -> tuple[list[int], list[list[int]]]:
+    """The first hands, and for each move the tiles given and drawn, the mover and the kind."""
+    log, hands = states.logs[row], states.records["hands"][row].copy()
+    words = log[FIRST : log[USED]]
+    traced = np.zeros((4, len(words)), np.int64)
     _retrace(states.game)(hands, words, traced)
-    for given, drawn, mover, kind in traced.T.tolist():
+    return hands.tolist(), traced.T.tolist()
+
+
+def recall(states: "States", row: int, seat: int) -> tuple[Position, list[tuple[int, str]]]:
+    (hands, traced), now = retraced(states, row), states.position(row)
+    if not traced:
+        return notation.seen_by(now, seat), []
+    board, moves = " ".join(now["board"]).split(), []
+    for given, drawn, mover, kind in traced:
         played, new = tile_names(given), tile_names(drawn)
         move = " ".join([KINDS[kind], *played])
         if kind == PLACED:
@@ -105,10 +112,10 @@ def recall(states: "States", row: int, seat: int) -> tuple[Position, list[tuple[
         moves.append((mover, f"{move}, draws {' '.join(new)}" if new else move))
     start = {
         "board": [" ".join(board[first : first + SIDE]) for first in range(0, CELLS, SIDE)],
-        "hands": [tile_names(hand) for hand in hands[: len(now["hands"])].tolist()],
-        "out": [other for other in now["out"] if other not in traced[2]],
+        "hands": [tile_names(hand) for hand in hands[: len(now["hands"])]],
+        "out": [other for other in now["out"] if other not in dict(moves)],
         "to_move": moves[0][0],
-        "phase": "discard" if traced[3, 0] in (DISCARDED, KEPT) else "place",
-        "exchanges": int(log[EXCHANGES_AT_START]),
+        "phase": "discard" if traced[0][3] in (DISCARDED, KEPT) else "place",
+        "exchanges": int(states.logs[row, EXCHANGES_AT_START]),
     }
     return notation.seen_by(now | start, seat), moves

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from town_envs.core.chance import roll
+from town_envs.core.chance import draw_among
 from town_envs.core.state import allow, end_game, forget_moves, state_dtype
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import CELLS, EVERY_TILE, TILES, TOWN_FIELDS
@@ -56,7 +56,7 @@ def shuffle_into_stacks(state: State, tiles: int, tops_kept: int) -> None:
         count += 1
     for stack in range(STACKS):
         for level in range(state.heights[stack] - tops_kept):
-            drawn = roll(state, count)
+            drawn = draw_among(state, pile, count)
             count -= 1
             state.stacks[stack, level] = pile[drawn]
             pile[drawn] = pile[count]

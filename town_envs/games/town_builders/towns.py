@@ -9,7 +9,8 @@ from town_envs.jit import State, compiled
 from town_envs.jit.bits import has, lowest, only, size
 
 SEATS = 5
-TOWNS = SEATS + 3
+SPARE_TOWNS = 3
+TOWNS = SEATS + SPARE_TOWNS
 COLOURS = len(COLOUR_NAMES)
 CUBES = 20
 SLOTS = MOST_ROWS * WIDEST_ROW
@@ -35,7 +36,7 @@ RING_FIELDS: list[tuple[Any, ...]] = [
 
 @compiled
 def town_count(state: State) -> int:
-    return int(state.num_players + 3)
+    return int(state.num_players + SPARE_TOWNS)
 
 
 @compiled

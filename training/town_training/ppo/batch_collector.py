@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from town_envs.agents import BatchedAgent
-from town_envs.agents.user_players import ObjectPlayer
 from town_envs.api.opponents.players import Players
 from town_envs.api.opponents.watching import Watchers, small_seed
 from town_envs.checks import InputError
@@ -68,9 +67,9 @@ class BatchCollector:
         self._positions: list[Positions] = []
         self.seconds_in_torch = self.seconds_on_opponents = 0.0
         for number, (agent, _) in enumerate(opponents):
-            if isinstance(agent, ObjectPlayer) and len(set(self._table_sizes)) > 1:
+            if agent and agent.reads_moves and len(set(self._table_sizes)) > 1:
                 raise InputError(
-                    f"the opponent {agent.name} is an object, which is handed one kind of table: "
+                    f"the opponent {agent.name} is an object or a text player, for one table size: "
                     "give options.num_players in place of self_play.player_counts"
                 )
             if agent and not Watchers.admits(agent):
@@ -97,7 +96,7 @@ class BatchCollector:
         rows, streams = np.arange(len(games)), derive_keys(key, games)
         tables, deals, seating, decisions = derive_keys(streams, np.arange(4)[:, None])
         agents = [agent for agent, _ in opponents if agent]
-        lean = not any(isinstance(agent, ObjectPlayer) for agent in agents)
+        lean = not any(agent.reads_moves for agent in agents)
         states = States(self._ruleset, len(games), lean=lean)
         sizes = self._table_sizes[tables % np.uint64(len(self._table_sizes))]
         states.records["num_players"] = sizes

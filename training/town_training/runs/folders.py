@@ -45,7 +45,8 @@ class RunFolder(RunCheckpoints):
         for checkpoint in self.checkpoints()[:-keep]:
             folder = checkpoint.folder
             if checkpoint != best and set(os.listdir(folder)) <= {DESCRIPTION, WEIGHTS, RESUME}:
-                discard(folder.rename(draft_of(folder)))
+                with contextlib.suppress(PermissionError):  # On Windows, it is being read.
+                    discard(folder.rename(draft_of(folder)))
 
     def tidy_after(self, steps: int) -> None:
         """Clear the way for the checkpoints that a run resumed at `steps` will write."""

@@ -13,6 +13,12 @@ PLACING = (
 )
 
 
+NOTATION = (
+    "A tile is written as its colour and shape, such as C4, and a plot as row,column, counted from "
+    "0,0 at the top left. A dot is an empty plot."
+)
+
+
 def tile_on(tile: str, cell: str) -> str:
     row, column = cell.split(",")
     return f"the {called(tile)} at row {row}, column {column}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from town_envs.core.game import Position
 from town_envs.games.tiles.ui.artwork import called
-from town_envs.games.tiles.ui.wording import PLACING, TILES, tile_on
+from town_envs.games.tiles.ui.wording import NOTATION, PLACING, TILES, tile_on
 from town_envs.games.town66.options import Options
 from town_envs.pictures.panels import counted, ordinal
 from town_envs.pictures.scenes import Choice, Report, Scoring
@@ -30,6 +30,22 @@ def rules(options: Options) -> dict[str, str]:
         "Going out": "You go out by ending a turn with no tiles, or by retiring when none of "
         "yours fits. The game lasts until everyone is out.",
     }
+
+
+def legend(options: Options) -> str:
+    return (
+        f"{NOTATION} C? is a tile of which you see only the colour. Every tile that is neither in "
+        "the town nor in a hand is in the bag, where discarded tiles go too."
+    )
+
+
+def changed(name: str, options: Options) -> str:
+    return {
+        "max_exchanges": f"a turn allows {counted(options.max_exchanges, 'exchange')}",
+        "draw_after_last_tile": "you do not draw after your last tile",
+        "reward": "only winning counts",
+        "history": "",
+    }[name]
 
 
 def choice(view: Position, options: Options, move: str) -> Choice:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from town_envs.core.game import Position
 from town_envs.games.tiles.ui.artwork import called, cells
-from town_envs.games.tiles.ui.wording import PLACING, TILES, tile_on
+from town_envs.games.tiles.ui.wording import NOTATION, PLACING, TILES, tile_on
 from town_envs.games.town66_solo.options import Options
 from town_envs.pictures.panels import counted
 from town_envs.pictures.scenes import Choice, Report, Scoring
@@ -27,6 +27,17 @@ def rules(options: Options) -> dict[str, str]:
         "The end": "The game stops as soon as none of the top tiles can be placed, face up or "
         "face down.",
     }
+
+
+def legend(options: Options) -> str:
+    return (
+        f"{NOTATION} C4* lies face down. A stack is listed from its top, and ?? is a tile that you "
+        "cannot see. place-down places a tile face down, and flip turns over one in the town."
+    )
+
+
+def changed(name: str, options: Options) -> str:
+    return f"you have {counted(options.flips, 'flip')}"
 
 
 def choice(view: Position, options: Options, move: str) -> Choice:
@@ -68,9 +79,9 @@ def report(before: Position, move: str, after: Position) -> Report:
 def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
     face_down, left = "".join(view["board"]).count("*"), sum(map(len, view["stacks"]))
     lines = [
+        ("Score", [str(scores[0])]),
         ("Tiles face up", [str(scores[0] - face_down)]),
         ("Tiles face down", [str(face_down)]),
-        ("Score", [str(scores[0])]),
     ]
     stuck = f"No top tile fits anywhere, which leaves {counted(left, 'tile')} in the stacks."
     return Scoring(lines, stuck if left else "The town is complete.")

@@ -161,8 +161,9 @@ def _draw_seat(
     canvas.text(f"{placed} placed", right, y + 28, 13.5, FAINT, align="right")
     if extra_lines >= 2:
         from_towns = scored.by_town[seat, :, 2].sum()
-        parts = f"{player['vp']} gained + {from_towns} from towns + {scored.bonus[seat]} bonus"
-        canvas.text(parts, 14, y + 56, 13.5, FAINT)
+        start = min(options.start_vp[seat], player["vp"])
+        earned = f"{player['vp'] - start} skills + {from_towns} towns + {scored.bonus[seat]} bonus"
+        canvas.text(f"{start} start + {earned}", 14, y + 56, 13.5, FAINT)
 
 
 def _draw_colours(canvas: Canvas, left: float, y: float, scored: Points, seat: int) -> None:

@@ -6,7 +6,7 @@ from town_envs.core.game import Position
 from town_envs.games.town_builders.options import COLOUR_NAMES, Options
 from town_envs.games.town_builders.rules import REFILL
 from town_envs.games.town_builders.ui import ending
-from town_envs.games.town_builders.ui.cards import TRADES, town_name
+from town_envs.games.town_builders.ui.cards import SKILLS, TRADES, town_name
 from town_envs.games.town_builders.ui.ending import held_by
 from town_envs.games.town_builders.ui.scoring import points
 from town_envs.pictures.panels import counted, ordinal
@@ -18,12 +18,12 @@ SUMMARY = "Invest cubes round a ring of towns, with a new character's skill each
 _FIRST_CLICKS = {
     "extend": "Click a town to put a cube from your hand on its extension.",
     "move": "Click the town whose last cube you want to move.",
-    "swap": "Click one of two neighbouring cubes that you want to swap.",
+    "swap": "Click the town in which you want to swap two neighbouring cubes.",
     "take": "Click a marked character, to use in your next turn.",
 }
-_SECOND_CLICKS = {
-    "move": "Click the town that the cube goes to.",
-    "swap": "Click the neighbour to swap it with.",
+_LATER_CLICKS = {
+    "move": ["Click the town that the cube goes to."],
+    "swap": ["Click one of the two cubes.", "Click the neighbour to swap it with."],
 }
 
 
@@ -33,7 +33,8 @@ def rules(options: Options) -> dict[str, str]:
     finishing = " The round is then played out, so that all seats have had as many turns."
     return {
         "The aim": "Have the most points at the end, mainly by having the most cubes in towns "
-        f"that have grown large. The seats start with {starts} points, in order.",
+        f"that have grown large. The seats start with {starts} points, in order. Between equal "
+        "points, more cubes in hand win.",
         "1. Use your skill": "Your character's card says what it does. A skill that can be used "
         "must be.",
         "2. Invest": "Put as many cubes from your hand into towns as your character invests. You "
@@ -51,14 +52,57 @@ def rules(options: Options) -> dict[str, str]:
     }
 
 
+def legend(options: Options) -> str:
+    cards = [
+        f"{one.name}: invests {one.invest}. {SKILLS[one.skill][0]}." for one in options.characters
+    ]
+    notation = (
+        "Towns are numbered clockwise round a ring. Each is written as its rows from the top, "
+        f"worth {', '.join(map(str, options.row_vp))} points. A digit is a cube of that seat, a "
+        "dot is an empty slot, and the cubes after + are on the extension. Slots fill in reading "
+        "order, and are numbered so from 0. vp is a seat's points before towns and the bonus. "
+        "invest T and extend T name a town; move A B takes the last cube of town A to town B; "
+        "swap T X Y swaps the cubes in slots X and Y of town T."
+    )
+    return "\n".join(["The characters' cards:", *cards, "", notation])
+
+
+def changed(name: str, options: Options) -> str:
+    rows, points = (", ".join(map(str, each)) for each in (options.row_slots, options.row_vp))
+    starts = options.start_vp[: options.num_players]
+    return {
+        "start_cubes": f"each seat starts with {counted(options.start_cubes, 'cube')} in hand",
+        "row_slots": f"a town's rows have {rows} slots",
+        "row_vp": f"a town's rows are worth {points} points",
+        "colours": f"the towns come in {options.colours} colours",
+        "colour_bonus": "the colour bonus is paid only once",
+        "characters": _changed_cast(options),
+        "reward": "only winning counts",
+        "start_vp": f"the seats start with {', '.join(map(str, starts))} points"
+        * (starts != Options.start_vp[: options.num_players]),
+        "last_round": "the last round is played out",
+    }[name]
+
+
+def _changed_cast(options: Options) -> str:
+    clauses, names = [], {one.name for one in options.characters}
+    for one in options.characters:
+        effect = SKILLS[one.skill][0]
+        skill = "has no skill" if one.skill == "none" else effect[0].lower() + effect[1:]
+        if one not in Options.characters:
+            clauses.append(f"the {one.name} invests {one.invest} and {skill}")
+    clauses += [f"there is no {one.name}" for one in Options.characters if one.name not in names]
+    return "; ".join(clauses)
+
+
 def choice(view: Position, options: Options, move: str) -> Choice:
     verb, *named = move.split()
     if verb == "take":
         return Choice(f"Take the {named[0]}", [(f"character {named[0]}",)])
     town = _town(view, named[0])
     if verb == "swap":
-        slots = tuple(f"slot {named[0]} {slot}" for slot in named[1:])
-        return Choice(f"Swap {_pair(view, named)}", [slots, slots[::-1]])
+        card, slots = f"town {named[0]}", [f"slot {named[0]} {slot}" for slot in named[1:]]
+        return Choice(f"Swap {_pair(view, named)}", [(card, *slots), (card, *slots[::-1])])
     clicks = [tuple(f"town {number}" for number in named)]
     if verb == "move":
         return Choice(f"Move the last cube of {town} to {_town(view, named[1])}", clicks)
@@ -68,7 +112,7 @@ def choice(view: Position, options: Options, move: str) -> Choice:
 def prompt(view: Position, options: Options, clicked: Sequence[str], moves: Sequence[str]) -> str:
     verb, seat = moves[0].split()[0], view["to_move"]
     if verb != "invest":
-        return (_SECOND_CLICKS if clicked else _FIRST_CLICKS)[verb]
+        return _LATER_CLICKS[verb][len(clicked) - 1] if clicked else _FIRST_CLICKS[verb]
     character, done = held_by(view, options, seat), len(view["invested"])
     cubes = min(character.invest, view["players"][seat]["hand"] + done)
     if cubes == 1:
@@ -153,9 +197,10 @@ def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
         _bonus(bonus, counts)
         for bonus, counts in zip(scored.bonus, scored.cubes_by_colour.tolist(), strict=True)
     ]
-    lines += [("Bonus for cubes by colour", bonuses), ("Total", [str(score) for score in scores])]
+    deciding = [("Total", [str(score) for score in scores])]
     if len(set(scores)) < len(scores):
-        lines.append(("Cubes in hand", [str(player["hand"]) for player in players]))
+        deciding.append(("Cubes in hand", [str(player["hand"]) for player in players]))
+    lines = [*deciding, *lines, ("Bonus for cubes by colour", bonuses)]
     return Scoring(lines, "The most points win. Where they are level, more cubes in hand do.")
 
 

@@ -1,0 +1,33 @@
+"""Transformers: a small language model plays TOWN66 solo.
+
+    python with_transformers.py [MODEL] [GAMES]
+
+MODEL is any chat model on Hugging Face, by name or folder.
+"""
+
+import sys
+
+from transformers import pipeline
+
+import town_envs
+
+MODEL = sys.argv[1] if sys.argv[1:] else "HuggingFaceTB/SmolLM2-135M-Instruct"
+GAMES = int(sys.argv[2]) if sys.argv[2:] else 1
+
+generate = pipeline("text-generation", MODEL, dtype="float32")
+
+
+def complete(prompt: str) -> str:
+    # So small a model rambles unless its reply is begun for it.
+    chat = [{"role": "user", "content": prompt}, {"role": "assistant", "content": "Answer: place"}]
+    (reply,) = generate(chat, max_new_tokens=12, do_sample=False)
+    return reply["generated_text"][-1]["content"]
+
+
+complete.settings = {"model": MODEL}
+
+# One model on this machine answers one prompt at a time. For a server, leave `threads` out.
+player = town_envs.text_player(complete, retries=1, threads=1)
+result = town_envs.evaluate(player, "town66_solo", games=GAMES)
+print(result)
+assert result.forced_moves < result.mean * GAMES, "the model never named a legal move"

@@ -1,0 +1,169 @@
+import copy
+import itertools
+import pickle
+from collections import Counter
+
+import gymnasium
+import numpy as np
+import pytest
+from scipy.stats import chisquare
+
+import town_envs
+from tests.support.driving import make_table
+
+pyspiel = pytest.importorskip("pyspiel")
+openspiel = pytest.importorskip("town_envs.openspiel")
+
+CAST = '[{"name": "a", "invest": 3, "skill": "swap"}' + "".join(
+    f', {{"name": "{name}", "invest": 2, "skill": "none"}}' for name in "bcd"
+)
+TABLES = [
+    ("town66", {}),
+    ("town66", {"num_players": 4, "history": 3, "reward": "win", "draw_after_last_tile": False}),
+    ("town66_solo", {"flips": 4}),
+    ("town_builders", {"num_players": 5, "colours": 4}),
+    ("town_builders", {"row_slots": "[3]", "row_vp": "[2]", "characters": CAST + "]"}),
+]
+
+
+def states_of(game, seed):
+    """Each state of a random game. They are one object."""
+    state, chance = game.new_initial_state(), np.random.default_rng(seed)
+    yield state
+    while not state.is_terminal():
+        state.apply_action(chance.choice(state.legal_actions()))
+        yield state
+
+
+def replayed(game, history):
+    state = game.new_initial_state()
+    for action in history:
+        state.apply_action(action)
+    return state
+
+
+@pytest.mark.parametrize(("name", "parameters"), TABLES)
+def test_openspiels_own_test_passes(name, parameters):
+    game = pyspiel.load_game(name, parameters)
+    pyspiel.random_sim_test(game, num_sims=2, serialize=True, verbose=False)
+    for twin in pyspiel.load_game(str(game)), pickle.loads(pickle.dumps(game)):
+        assert twin.ruleset == game.ruleset
+
+
+@pytest.mark.parametrize("name", ["town66", "town66_solo", "town_builders"])
+def test_it_is_the_game_of_our_environments(name):
+    game = pyspiel.load_game(name)
+    for seed in range(3):
+        table, chance = make_table(name).reset(seed), np.random.default_rng(seed)
+        env, paid = table.env.unwrapped, np.zeros(game.num_players())
+        while not table.is_over():
+            moves, state = env.legal_moves(), game.state_of(env.states)
+            seat = state.current_player()
+            assert replayed(game, state.history()).information_state_string(seat) == (
+                env.information_state(seat)
+            )
+            assert {move: state.action_to_string(move) for move in state.legal_actions()} == moves
+            assert state.observation_tensor(seat) == env.observation().tolist()
+            paid += table.play(moves[chance.choice(list(moves))])
+        assert game.state_of(env.states).returns() == pytest.approx(paid)
+
+
+def test_a_draw_is_a_chance_node_over_the_bag():
+    game, kinds = pyspiel.load_game("town66"), Counter()
+    for state in states_of(game, 1):
+        if not state.is_chance_node() and not state.is_terminal():
+            named = str(state)
+            for action in state.legal_actions():
+                child, verb, *tiles = state.child(action), *state.action_to_string(action).split()
+                if child.is_chance_node():
+                    drawn = {child.action_to_string(one)[5:] for one in child.legal_actions()}
+                    every = {colour + shape for colour in "ABCDEF" for shape in "123456"}
+                    bag = {tile for tile in every if tile not in named}
+                    assert drawn == bag | (set(tiles) if verb == "exchange" else set())
+                    kinds[verb] += 1
+    assert set(kinds) == {"place", "exchange"}
+
+
+@pytest.mark.parametrize(("name", "parameters"), TABLES[:4])
+def test_a_resampled_state_looks_the_same_and_has_a_history_of_its_own(name, parameters):
+    game, chance, others = pyspiel.load_game(name, parameters), np.random.default_rng(0), 0
+    for state in states_of(game, 2):
+        if not state.is_chance_node() and not state.is_terminal():
+            seat = int(chance.integers(game.num_players()))
+            world = state.resample_from_infostate(seat, chance.random)
+            assert world.information_state_string(seat) == state.information_state_string(seat)
+            assert world.observation_tensor(seat) == state.observation_tensor(seat)
+            assert str(replayed(game, world.history())) == str(world)
+            others += str(world) != str(state)
+    assert (others > 10) == (name != "town_builders")
+
+
+def test_resampling_is_uniform_at_the_start():
+    game, chance = pyspiel.load_game("town66"), np.random.default_rng(0)
+    state = replayed(game, [0, 1, 2, 3, 6, 12, 18, 24, 35])
+    worlds = [state.resample_from_infostate(0, chance.random) for _ in range(300)]
+    counts = Counter(world.history()[4] for world in worlds)
+    assert sorted(counts) == list(range(6, 12)) and chisquare(list(counts.values())).pvalue > 0.001
+
+
+def test_copies_are_apart_and_bad_actions_change_nothing():
+    game = pyspiel.load_game("town66")
+    for state in itertools.islice(states_of(game, 0), 20):
+        before = str(state)
+        for twin in state.clone(), copy.deepcopy(state), pickle.loads(pickle.dumps(state)):
+            twin.apply_action(state.legal_actions()[0])
+        for wrong in 999, next(one for one in range(154) if one not in state.legal_actions()):
+            with pytest.raises(ValueError, match=r"illegal|cannot give"):
+                state.apply_action(wrong)
+        assert str(state) == before
+    with pytest.raises(ValueError, match="row_vp must be a list in JSON"):
+        pyspiel.load_game("town_builders", {"row_vp": "1 2 3"})
+
+
+def test_a_bot_is_shown_no_true_secret():
+    shown = []
+
+    class Peeking:
+        def step(self, state):
+            shown.append((str(state), state.history()))
+            return state.legal_actions()[0]
+
+    env, player = town_envs.town66_v0.env(), openspiel.as_player(lambda game, seed: Peeking())
+    env.reset(seed=0)
+    for _ in range(6):
+        env.step(min(env.legal_moves()))
+    for world in env, env.resampled(1):
+        player.reset(0)
+        player.act(world)
+    assert shown[0] == shown[1] and len(shown[0][1]) > 15
+
+
+def test_bots_in_python_and_in_cpp_are_players():
+    from examples.libraries.with_openspiel import is_mcts
+
+    def mcts(game, seed):
+        evaluator = pyspiel.RandomRolloutEvaluator(1, seed)
+        return pyspiel.MCTSBot(game, evaluator, 1.4, 4, 100, False, seed, False)
+
+    def uniform(game, seed, player_id):
+        return pyspiel.make_uniform_random_bot(player_id, seed)
+
+    bots = [(lambda *given: is_mcts(*given, 3), "town66"), (mcts, "town_builders")]
+    for make_bot, game in *bots, (uniform, "town66"), (uniform, "town66_solo"):
+        player = openspiel.as_player(make_bot)
+        first = town_envs.evaluate(player, game, games=2)
+        assert first == town_envs.evaluate(copy.deepcopy(player), game, games=2)
+
+
+@pytest.mark.parametrize("name", ["Town66", "Town66Solo", "TownBuilders"])
+def test_a_bot_plays_on_from_a_loaded_position(name):
+    env = gymnasium.make(f"town_envs:{name}-v0").unwrapped
+    env.reset(seed=0)
+    for _ in range(5):
+        env.step(min(env.legal_moves()))
+    env.reset(options={"position": env.position()})
+    env.step(min(env.legal_moves()))
+    player = openspiel.as_player(
+        lambda game, seed, player_id: pyspiel.make_uniform_random_bot(player_id, seed)
+    )
+    assert player.act(env) in env.legal_moves()

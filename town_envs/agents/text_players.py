@@ -1,0 +1,128 @@
+"""A language model as a player: what it is told, and how its reply is read."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from town_envs.agents.simple import RandomAgent
+from town_envs.agents.user_players import FunctionPlayer
+from town_envs.checks import InputError, shown, whole_number
+from town_envs.core.game import Ruleset
+from town_envs.core.information import recall, require_public_moves
+from town_envs.core.states import States
+
+_ASK = 'Choose one legal move. End your reply with "Answer:" and that move, exactly as listed.'
+_REWARDS = {
+    "rank": "You gain for each seat that you finish ahead of, and lose for each ahead of you.",
+    "win": "Only finishing first counts.",
+}
+_THOUGHTS = re.compile(r"\A.*</think>|<think>.*", re.DOTALL | re.IGNORECASE)
+_ANSWER = re.compile(r"\banswer[\s*_\"']*:", re.IGNORECASE)
+
+
+def rules_text(ruleset: Ruleset) -> str:
+    game, options = ruleset.game, ruleset.options
+    if not game.has_module("wording"):
+        return (
+            f"You are playing {game.name}, with the options {json.dumps(ruleset.option_values())}."
+        )
+    wording = game.module("wording")
+    rules = [f"{topic}: {rule}" for topic, rule in wording.rules(options).items()]
+    if reward := _REWARDS.get(getattr(options, "reward", "")):
+        rules.append(f"Your reward: {reward}")
+    legend = ["", wording.legend(options)] if hasattr(wording, "legend") else []
+    return "\n".join([f"You are playing {wording.TITLE}. {wording.SUMMARY}", "", *rules, *legend])
+
+
+def prompt_for(states: States, row: int) -> str:
+    ruleset, notation, seat = states.ruleset, states.game.notation, int(states.to_move[row])
+    start, moves = recall(states, row, seat)
+    parts = [rules_text(ruleset)]
+    if not states.game.is_solo:
+        parts.append(f"You are seat {seat}, of seats 0 to {ruleset.num_players - 1}.")
+    if moves:
+        told = (move if states.game.is_solo else f"seat {who}: {move}" for who, move in moves)
+        parts.append(f"At the start you saw:\n{notation.text(start, ruleset.options)}")
+        parts.append("\n".join(["The moves since then:", *told]))
+    now = notation.text(notation.seen_by(states.position(row), seat), ruleset.options)
+    legal = "\n".join(["Your legal moves:", *states.legal_moves(row).values()])
+    return "\n\n".join([*parts, f"Now you see:\n{now}", legal, _ASK])
+
+
+def read_move(reply: str, moves: Mapping[int, str]) -> int | None:
+    """The first move on the line after the last `Answer:`, or without that the last move named.
+
+    Case, spacing and punctuation do not count, and nor does what lies inside `<think>`.
+    """
+    *before, text = _ANSWER.split(_THOUGHTS.sub("", reply))
+    if before:
+        text = next((line for line in text.splitlines() if _words(line).strip()), "")
+    said, found = _words(text), []
+    for action, name in moves.items():
+        if (words := _words(name)) in said:
+            place = -said.find(words) if before else said.rfind(words)
+            found.append((place, len(words), name in text, action))
+    return max(found)[-1] if found else None
+
+
+def _words(text: str) -> str:
+    return " ".join(["", *re.findall(r"[^\W_]+", text.lower()), ""])
+
+
+class TextPlayer(FunctionPlayer):
+    reads_moves = True
+
+    def __init__(self, complete: Callable[[str], str], retries: int, threads: int) -> None:
+        super().__init__(complete)
+        self.retries, self.threads = retries, threads
+
+    def check(self, ruleset: Ruleset) -> None:
+        require_public_moves(ruleset, "a text player can play it")
+
+    def settings(self, ruleset: Ruleset) -> dict[str, Any]:
+        return super().settings(ruleset) | {"retries": self.retries}
+
+    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return self.choose_or_force(states, rows, keys)[0]
+
+    def choose_or_force(
+        self, states: States, rows: np.ndarray, keys: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        prompts = [prompt_for(states, row) for row in rows.tolist()]
+        moves = [states.legal_moves(row) for row in rows.tolist()]
+        with ThreadPoolExecutor(self.threads) as pool:
+            asked = (pool.map if self.threads > 1 else map)(self._ask, prompts, moves)
+            actions = np.array(list(asked), np.int64)
+        were_forced = actions < 0
+        return np.where(were_forced, RandomAgent().choose(states, rows, keys), actions), were_forced
+
+    def _ask(self, prompt: str, moves: Mapping[int, str]) -> int:
+        for _ in range(1 + self.retries):
+            reply = self.policy(prompt)
+            if not isinstance(reply, str):
+                raise InputError(f"{self.name} must return the reply as a str, not {shown(reply)}")
+            if (action := read_move(reply, moves)) is not None:
+                return action
+            prompt += f"\n\nYour reply named none of the legal moves. {_ASK}"
+        return -1
+
+
+def text_player(
+    complete: Callable[[str], str], *, retries: int = 2, threads: int = 16
+) -> TextPlayer:
+    """A player that asks `complete(prompt)` for each move, about up to `threads` games at once.
+
+    After a reply that names no legal move it asks up to `retries` more times, and then moves at
+    random. A result's `forced_moves` counts those.
+    """
+    if not callable(complete):
+        raise InputError(
+            f"text_player takes a function from prompt to reply, not {shown(complete)}"
+        )
+    return TextPlayer(
+        complete, whole_number("retries", retries, 0), whole_number("threads", threads, 1, 1024)
+    )

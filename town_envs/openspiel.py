@@ -1,0 +1,265 @@
+"""Our games in OpenSpiel, which importing this registers, and its bots as our players."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from town_envs.api.single.base import ONLY_ROW
+from town_envs.checks import InputError, require, shown
+from town_envs.core.chance import seed_key
+from town_envs.core.explicit_chance import DEAL, ExplicitGame
+from town_envs.core.game import Game, Ruleset
+from town_envs.core.information import information_state
+from town_envs.core.state import NOBODY
+from town_envs.core.states import IllegalMoveError, States
+from town_envs.games import GAMES, find_game
+
+pyspiel: Any = require("pyspiel", "openspiel", "town_envs.openspiel")
+
+__all__ = ["as_player"]
+
+_CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
+_DEALING = "the deal is under way"
+
+
+def _parameters(ruleset: Ruleset) -> dict[str, Any]:
+    """A list is JSON with semicolons, since commas part the parameters in a game's string."""
+    return {
+        name: json.dumps(value, separators=(";", ":")) if isinstance(value, list) else value
+        for name, value in ruleset.option_values().items()
+    }
+
+
+def _ruleset(game: Game, parameters: Mapping[str, Any]) -> Ruleset:
+    options, defaults = dict(parameters), game.ruleset().option_values()
+    for name, value in parameters.items():
+        if isinstance(defaults.get(name), list):
+            try:
+                options[name] = json.loads(value.replace(";", ","))
+            except ValueError:
+                raise InputError(f"{name} must be a list in JSON, not {shown(value)}") from None
+    return game.ruleset(**options)
+
+
+def _game_type(game: Game) -> Any:
+    kinds, counts = pyspiel.GameType, game.module("options").PLAYER_COUNTS
+    return kinds(
+        short_name=game.name,
+        long_name=game.module("wording").TITLE,
+        dynamics=kinds.Dynamics.SEQUENTIAL,
+        chance_mode=kinds.ChanceMode.EXPLICIT_STOCHASTIC,
+        information=kinds.Information.PERFECT_INFORMATION
+        if game.information == "perfect"
+        else kinds.Information.IMPERFECT_INFORMATION,
+        utility=kinds.Utility.GENERAL_SUM if game.is_solo else kinds.Utility.ZERO_SUM,
+        reward_model=kinds.RewardModel.REWARDS if game.is_solo else kinds.RewardModel.TERMINAL,
+        max_num_players=max(counts),
+        min_num_players=min(counts),
+        provides_information_state_string=True,
+        provides_information_state_tensor=False,
+        provides_observation_string=True,
+        provides_observation_tensor=True,
+        parameter_specification=_parameters(game.ruleset()),
+    )
+
+
+class SpielGame(pyspiel.Game):
+    ID: ClassVar[str]
+
+    def __init__(self, parameters: Mapping[str, Any] | None = None) -> None:
+        game = find_game(self.ID)
+        self.ruleset = ruleset = _ruleset(game, parameters or {})
+        self.first = ExplicitGame(ruleset)
+        transcript = game.module("transcript")
+        info = pyspiel.GameInfo(
+            num_distinct_actions=ruleset.action_count,
+            max_chance_outcomes=transcript.OUTCOMES,
+            num_players=ruleset.num_players,
+            min_utility=0 if game.is_solo else -1,
+            max_utility=transcript.BEST_SCORE if game.is_solo else 1,
+            utility_sum=None if game.is_solo else 0,
+            max_game_length=ruleset.log_size,
+        )
+        spelt, defaults = _parameters(ruleset), _parameters(game.ruleset())
+        changed = {name: value for name, value in spelt.items() if value != defaults[name]}
+        super().__init__(_game_type(game), info, changed)
+
+    def new_initial_state(self) -> "SpielState":
+        return SpielState(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """OpenSpiel's own way drops all that Python holds."""
+        return type(self), (self.get_parameters(),)
+
+    def max_chance_nodes_in_history(self) -> int:
+        return int(self.max_chance_outcomes() * self.max_game_length())
+
+    def make_py_observer(self, kind: Any = None, parameters: Any = None) -> "Observer":
+        if isinstance(kind, Mapping):  # OpenSpiel leaves the type out in some calls.
+            kind, parameters = None, kind
+        is_partial = kind is not None and not (
+            kind.public_info and kind.private_info == pyspiel.PrivateInfoType.SINGLE_PLAYER
+        )
+        if parameters or is_partial:
+            raise InputError("only a seat's whole observation or information state is offered")
+        return Observer(self.ruleset, perfect_recall=kind is not None and kind.perfect_recall)
+
+    def state_of(self, states: States) -> "SpielState":
+        """With the history that leads to it, unless the game began at a loaded position."""
+        state = SpielState(self)
+        try:
+            for action in states.game.module("transcript").transcript(states, 0):
+                state.apply_action(action)
+            if not state.is_chance_node() and state.game.states.position(0) == states.position(0):
+                return state
+        except IllegalMoveError:
+            pass
+        state = SpielState(self)
+        state.game = ExplicitGame(self.ruleset, states)
+        return state
+
+
+class SpielState(pyspiel.State):
+    def __init__(self, game: SpielGame) -> None:
+        super().__init__(game)
+        self.game = game.first.__deepcopy__({})
+
+    def current_player(self) -> int:
+        game = self.game
+        if game.pending is not None:
+            return _CHANCE
+        return _TERMINAL if game.to_move == NOBODY else game.to_move
+
+    def is_terminal(self) -> bool:
+        return self.game.pending is None and self.game.to_move == NOBODY
+
+    def chance_outcomes(self) -> list[tuple[int, float]]:
+        outcomes = self.game.outcomes()
+        return [(outcome, 1 / len(outcomes)) for outcome in outcomes]
+
+    def rewards(self) -> list[float]:
+        return list(self.game.rewards.tolist())
+
+    def returns(self) -> list[float]:
+        if self.game.pending == DEAL or not self.game.states.game.is_solo:
+            return self.rewards()
+        return list(self.game.states.results(ONLY_ROW).returns[0].tolist())
+
+    def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> "SpielState":
+        if self.game.pending is not None:
+            raise InputError("a chance node cannot be resampled: apply its outcome first")
+        if self.game.states.game.information == "perfect":
+            return self.clone()  # type: ignore[no-any-return]
+        world, key = self.game.states.copy(), seed_key(int(sampler() * 2**53), "resample")
+        world.resample(ONLY_ROW, np.array([key]), np.array([player]))
+        return self.get_game().state_of(world)  # type: ignore[no-any-return]
+
+    def _legal_actions(self, player: int) -> list[int]:
+        return self.game.states.legal_actions(0)
+
+    def _apply_action(self, action: int) -> None:
+        self.game.apply(action)
+
+    def _action_to_string(self, player: int, action: int) -> str:
+        game, ruleset = self.game, self.game.states.ruleset
+        if player == _CHANCE and action in game.outcomes():
+            name = ruleset.game.module("transcript").outcome_name
+            return str(name(ruleset.options, len(game.drawn), action))
+        if player == self.current_player() and action in self.legal_actions():
+            return game.states.action_name(0, action)
+        return f"action {action}"  # A move has a name only where it is legal.
+
+    def __str__(self) -> str:
+        game, ruleset = self.game, self.game.states.ruleset
+        if game.pending == DEAL:
+            return f"{_DEALING}, and has drawn {list(game.drawn)}"
+        text = ruleset.game.notation.text(game.states.position(0), ruleset.options)
+        if game.pending is None:
+            return text
+        return f"{text}\n{game.states.action_name(0, game.pending)} has drawn {list(game.drawn)}"
+
+
+class Observer:
+    """At a chance node it shows the position before the move that is drawing."""
+
+    def __init__(self, ruleset: Ruleset, *, perfect_recall: bool) -> None:
+        self._ruleset, self._perfect_recall = ruleset, perfect_recall
+        self.tensor = None if perfect_recall else np.zeros(ruleset.layout.size, np.float32)
+        self.dict = {} if self.tensor is None else {"observation": self.tensor}
+
+    def set_from(self, state: SpielState, player: int) -> None:
+        if self.tensor is not None and state.game.pending == DEAL:
+            self.tensor[:] = 0
+        elif self.tensor is not None:
+            self.tensor[:] = state.game.states.observe(ONLY_ROW, np.array([player]))[0][0]
+
+    def string_from(self, state: SpielState, player: int) -> str:
+        states, notation = state.game.states, self._ruleset.game.notation
+        if state.game.pending == DEAL:
+            return _DEALING
+        if self._perfect_recall:
+            return information_state(states, 0, player)
+        view = notation.seen_by(states.position(0), player)
+        return f"seat {player} sees\n{notation.text(view, self._ruleset.options)}"
+
+
+class BotPlayer:
+    """Each seat has a bot of its own, made anew at every `reset`."""
+
+    def __init__(self, make_bot: Callable[..., Any], name: str) -> None:
+        self.make_bot, self.name = make_bot, name
+        self.reset(None)
+
+    def reset(self, seed: int | None) -> None:
+        self._seeds = np.random.default_rng(seed)
+        self._bots: dict[tuple[Ruleset, int], Any] = {}
+
+    def act(self, env: Any) -> int:
+        states = env.unwrapped.started()
+        game, seat = _loaded(states.ruleset), int(states.to_move[0])
+        if (states.ruleset, seat) not in self._bots:
+            takes_seat = "player_id" in inspect.signature(self.make_bot).parameters
+            self._bots[states.ruleset, seat] = self.make_bot(
+                game,
+                int(self._seeds.integers(2**31)),
+                **({"player_id": seat} if takes_seat else {}),
+            )
+        world = states.copy()  # Driven by hand, `env` is the true game.
+        world.resample(ONLY_ROW, self._seeds.integers(2**64, size=1, dtype=np.uint64))
+        bot, state = self._bots[states.ruleset, seat], game.state_of(world)
+        # The C++ bots' own `step` lets go of the GIL, and so crashes on any game in Python.
+        is_compiled = type(bot).__module__ == pyspiel.__name__
+        return int(bot.step_verbose(state)[0] if is_compiled else bot.step(state))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_bots": {}}
+
+
+def as_player(make_bot: Callable[..., Any], *, name: str = "openspiel") -> BotPlayer:
+    """`make_bot(game, seed)` gives a bot. If it has a parameter `player_id`, that is the seat."""
+    if not callable(make_bot):
+        raise InputError(f"as_player takes a function (game, seed) -> bot, not {shown(make_bot)}")
+    return BotPlayer(make_bot, name)
+
+
+@functools.cache
+def _loaded(ruleset: Ruleset) -> Any:
+    if ruleset.game not in _REGISTERED:
+        raise InputError(f"{ruleset.game.id} is not registered with OpenSpiel")
+    return pyspiel.load_game(ruleset.game.name, _parameters(ruleset))
+
+
+def _register(game: Game) -> None:
+    # Pickle finds a class by its name in this module.
+    name = game.gymnasium_id.partition("-")[0]
+    globals()[name] = type(name, (SpielGame,), {"ID": game.id, "__module__": __name__})
+    pyspiel.register_game(_game_type(game), globals()[name])
+
+
+_REGISTERED = [game for game in GAMES if game.has_module("transcript")]
+for _game in _REGISTERED:
+    _register(_game)
