@@ -153,10 +153,10 @@ class SpielState(pyspiel.State):
         if self.game.pending is not None:
             raise InputError("a chance node cannot be resampled: apply its outcome first")
         if self.game.states.game.information == "perfect":
-            return self.clone()  # type: ignore[no-any-return]
+            return self.clone()
         world, key = self.game.states.copy(), seed_key(int(sampler() * 2**53), "resample")
         world.resample(ONLY_ROW, np.array([key]), np.array([player]))
-        return self.get_game().state_of(world)  # type: ignore[no-any-return]
+        return self.get_game().state_of(world)
 
     def _legal_actions(self, player: int) -> list[int]:
         return self.game.states.legal_actions(0)

@@ -70,7 +70,7 @@ def test_it_is_the_game_of_our_environments(name):
 
 def test_a_draw_is_a_chance_node_over_the_bag():
     game, kinds = pyspiel.load_game("town66"), Counter()
-    for state in states_of(game, 1):
+    for state in itertools.chain(*(states_of(game, seed) for seed in range(5))):
         if not state.is_chance_node() and not state.is_terminal():
             named = str(state)
             for action in state.legal_actions():

@@ -1,4 +1,4 @@
-"""`town replay`, used in headless Chromium."""
+"""`town replay`, used in headless browsers."""
 
 import dataclasses
 import re
@@ -7,12 +7,12 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import browsing
-from tests.support.browsing import MARKUP, at_turn, failing, serving
+from tests.support.browsing import MARKUP, at_turn, failing, port_of, serving
 from tests.support.sample_games import random_record
 from tests.support.table_guests import menu_with, slow
 from town_envs.play.replay import replay_app
 
-pytestmark = browsing.IN_A_BROWSER
+pytestmark = pytest.mark.slow
 browser, tabs = browsing.browser, browsing.tabs
 
 
@@ -36,7 +36,7 @@ def page(tabs, address):
 
 
 def test_a_replay_is_stepped_through(page, record):
-    expect(page.locator("#count")).to_have_text(f"Move 0 of {len(record.moves)}")
+    expect(page.locator("#count")).to_have_text(f"Before move 1 of {len(record.moves)}")
     page.click("#forward")
     expect(page.locator("#log")).to_contain_text(record.moves[0].draws[0])
     page.select_option("#viewer", "1")
@@ -59,7 +59,7 @@ def test_arrow_keys_only_step_and_a_reload_keeps_the_place(page):
 
 
 def test_failed_presses_are_not_counted_and_the_error_goes(page):
-    with failing(page, "frame"):
+    with failing(page, "records/*/frame"):
         for _ in range(3):
             page.click("#forward")
             expect(page.locator("#turn")).to_have_value("0")
@@ -71,7 +71,7 @@ def test_failed_presses_are_not_counted_and_the_error_goes(page):
 
 def test_a_review_survives_a_failure_and_leads_to_the_costly_moves(page, record):
     page.select_option("#reviewer", "mine")
-    with failing(page, "review"):
+    with failing(page, "records/*/review"):
         page.click("#begin-review")
         expect(page.locator("#trouble")).to_be_visible()
     page.click("#retry")
@@ -81,8 +81,31 @@ def test_a_review_survives_a_failure_and_leads_to_the_costly_moves(page, record)
     assert page.locator("#review img").count() == 0
     worst.click()
     at_turn(page, turn)
+    expect(page.locator("#count")).to_contain_text(f"move {turn + 1} of")
     expect(page.locator("#viewer")).to_have_value(str(record.moves[turn].seat))
     page.click("#chart", position={"x": 5, "y": 50})
     at_turn(page, 0)
     page.select_option("#reviewer", "greedy")
     expect(page.locator("#findings")).to_be_empty()
+
+
+def test_a_page_never_steps_through_another_servers_record(tabs, record):
+    page, solo = tabs.new_page(), random_record("town66_solo")
+    with serving(replay_app(record, menu=menu_with())) as address:
+        page.goto(address)
+        page.click("#forward")
+        at_turn(page, 1)
+    with serving(replay_app(record, menu=menu_with()), port_of(address)):
+        page.click("#forward")
+        at_turn(page, 2)
+    with serving(replay_app(solo, menu=menu_with()), port_of(address)):
+        page.click("#forward")
+        expect(page.locator("#trouble")).to_contain_text("another record")
+        expect(page.locator("#retry, #game button:enabled").locator("visible=true")).to_have_count(
+            0
+        )
+        at_turn(page, 2)
+        page.reload()
+        expect(page.locator("#title")).to_have_text("TOWN66 solo")
+        at_turn(page, 0)
+        assert "seat" not in page.text_content("#viewer")

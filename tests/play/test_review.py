@@ -1,9 +1,11 @@
 """An agent's review of a game."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 from starlette.testclient import TestClient
 
 from tests.play.test_table import ADDRESS, client_of, finish, start
@@ -13,6 +15,7 @@ from town_envs.api.single.base import ONLY_ROW
 from town_envs.core.states import States
 from town_envs.games import find_game
 from town_envs.play import review, win_probability
+from town_envs.play.chart import chart
 from town_envs.play.replay import replay_app
 from town_envs.records import GameSoFar, Record
 
@@ -121,13 +124,14 @@ def test_each_request_is_short_and_shows_progress(monkeypatch):
         record, moves=record.moves[:6], positions=record.positions[:7], result=None
     )
     client = TestClient(replay_app(unfinished, menu=menu_with()), base_url=ADDRESS)
+    path = f"/api/records/{client.get('/api/opening').json()['id']}/review"
     wanted = {"agent": "greedy", "seat": None}
-    done = [client.post("/api/review", json=wanted).json()["done"] for _ in range(15)]
+    done = [client.post(path, json=wanted).json()["done"] for _ in range(15)]
     assert done[:6] == [1, 2, 3, 4, 5, 6]
     assert done == sorted(done)
     assert done[-1] == 7 + review.SUSPECTS
     for wrong in {"agent": "runs/mine"}, {"agent": []}, {"seat": 2}:
-        assert client.post("/api/review", json=wanted | wrong).status_code == 400
+        assert client.post(path, json=wanted | wrong).status_code == 400
 
 
 def test_at_the_table_a_review_waits_for_the_end_of_the_game():
@@ -150,3 +154,9 @@ def test_a_review_agrees_with_the_reviewers_own_hints():
         shown = client.post(f"{game}/move", json=turn | {"move": best}).json()
     found = reviewed(Record.from_json(client.get(f"{game}/record").content), "random")
     assert found["agreed"] == found["choices"] > 5
+
+
+def test_a_charts_markers_never_cover_one_another():
+    drawn = chart([[0.5, 0.5]] * 101, 100, [(turn, 0) for turn in range(40, 45)], is_solo=False)
+    centres = np.array(re.findall(r'<circle cx="(.+?)" cy="(.+?)"', drawn.svg()), float)
+    assert len(centres) == 5 and pdist(centres).min() >= 16

@@ -13,6 +13,7 @@ from tests.support.commands import town
 from tests.support.sample_games import random_record
 from town_envs.agents import make_agent
 from town_envs.api.single.base import ONLY_ROW
+from town_envs.arena.balance.recommended import recommended_rulesets
 from town_envs.core.game import Game
 from town_envs.games import find_game
 from town_envs.games.tiles.ui.artwork import SHAPES
@@ -89,7 +90,7 @@ def test_the_lines_of_town_builders_scoring_add_up(seed):
     record = random_record("town_builders", seed, num_players=3 + seed % 3, colour_bonus=bonus)
     scores, guide = record.result["scores"], scenes.wording_of(record.ruleset.game)
     lines = guide.scoring(record.positions[-1], record.ruleset.options, scores).lines
-    items = lines[: [title for title, _ in lines].index("Total")]
+    items = [line for line in lines if line[0] not in ("Total", "Cubes in hand")]
     figures = [[int(entry.split()[0]) for entry in entries] for _, entries in items]
     assert np.sum(figures, axis=0).tolist() == scores
 
@@ -326,12 +327,13 @@ def test_a_game_without_a_drawing_is_not_offered(monkeypatch):
 def test_a_replay_shows_any_moment_from_any_seat():
     record = random_record("town66")
     client = TestClient(replay_app(record), base_url=ADDRESS)
+    path = f"/api/records/{client.get('/api/opening').json()['id']}/frame"
     for seat in None, 0, 1:
-        spots = client.post("/api/frame", json={"turn": 5, "seat": seat}).json()["spots"]
+        spots = client.post(path, json={"turn": 5, "seat": seat}).json()["spots"]
         hands = record.positions[5]["hands"]
         seen = hands[0] + hands[1] if seat is None else hands[seat]
         assert [name[5:] for name in spots if name.startswith("tile")] == seen
-    assert client.post("/api/frame", json={"turn": 999, "seat": 0}).status_code == 400
+    assert client.post(path, json={"turn": 999, "seat": 0}).status_code == 400
 
 
 def test_a_port_in_use_gets_a_clear_message():
@@ -339,3 +341,25 @@ def test_a_port_in_use_gets_a_clear_message():
         status, _, error = town("play --no-browser --port", taken.getsockname()[1])
     assert status == 2
     assert "it is in use. Choose another with --port" in error
+
+
+def test_every_changed_option_is_told_in_words():
+    def told(game, **options):
+        return "; ".join(scenes.changes(find_game(game).ruleset(**options)))
+
+    assert scenes.changes(recommended_rulesets()[5]) == ["the banker invests 3 and has no skill"]
+    assert told("town66", history=8, num_players=3) == ""
+    others = {"max_exchanges": 1, "draw_after_last_tile": False, "reward": "win", "flips": 0}
+    others |= {"start_cubes": 3, "row_slots": [1] * 5, "row_vp": [2] * 5, "colours": 4}
+    others |= {"colour_bonus": "max_only", "start_vp": [0] * 5, "last_round": "finish"}
+    others["characters"] = [{"name": name, "invest": 2, "skill": "same_town"} for name in "abcd"]
+    for game in "town66", "town66_solo", "town_builders":
+        for name in find_game(game).ruleset().option_values().keys() - {"num_players", "history"}:
+            words = told(game, **{name: others[name]})
+            assert words and not re.search(r"[_=\[]", words)
+
+
+def test_a_picture_tells_starting_points_from_earned_ones():
+    record = random_record("town_builders")
+    picture = scenes.picture(record.ruleset, record.positions[0], 0).svg()
+    assert "2 start + 0 skills + 0 towns + 0 bonus" in picture and "gained" not in picture

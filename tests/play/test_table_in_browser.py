@@ -1,4 +1,4 @@
-"""`town play`, used by mouse, keyboard and touch in headless Chromium."""
+"""`town play`, used by mouse, keyboard and touch in headless browsers."""
 
 import json
 import random
@@ -9,12 +9,19 @@ from playwright.sync_api import expect
 
 from tests.support import browsing
 from tests.support.browsing import (
+    BUILDERS,
     MARKUP,
-    PHONE,
+    SOLO,
+    TOWN66,
     at_turn,
+    double_click,
     failing,
     held_up,
+    is_over,
     join_when,
+    offering,
+    port_of,
+    saved_record,
     serving,
     sit_down,
 )
@@ -23,33 +30,11 @@ from tests.support.table_guests import menu_with
 from town_envs.pictures.scenes import view_of
 from town_envs.play import server
 from town_envs.play.table import Table
-from town_envs.records import Record
 
-pytestmark = browsing.IN_A_BROWSER
+pytestmark = pytest.mark.slow
 browser, tabs, page = browsing.browser, browsing.tabs, browsing.page
 
-TOWN66, SOLO, BUILDERS = "town66-v0", "town66_solo-v0", "town_builders-v0"
-
-
-@pytest.fixture(scope="module")
-def table():
-    table = Table(menu_with(), seed=0)
-    with serving(table.app()) as address:
-        yield table, address
-
-
-@pytest.fixture
-def address(table):
-    table[0]._dealt = 0  # A test's deals do not depend on which tests ran before it.
-    return table[1]
-
-
-def is_over(shown):
-    return shown["result"]
-
-
-def offering(verb, at_least=1):
-    return lambda shown: sum(verb in choice["move"] for choice in shown["choices"]) >= at_least
+table, address = browsing.table, browsing.address
 
 
 def tiles_in(text):
@@ -70,9 +55,7 @@ def test_a_game_is_played_to_its_end_by_clicking(page, address, game, players, s
     while page.wait_for_selector(".next, #again:visible") and not page.is_visible("#again"):
         choices = page.locator(".next")
         choices.nth(chance.randrange(choices.count())).click()
-    with page.expect_download() as download:
-        page.click("#save")
-    record = Record.load(download.value.path())
+    record = saved_record(page)
     assert record.players[seat] == MARKUP
     expect(page.locator("#log p:not(.faint, .alarm)")).to_have_count(len(record.moves))
     expect(page.locator("#result")).to_contain_text(MARKUP)
@@ -102,8 +85,8 @@ def test_reloads_tabs_and_double_clicks(tabs, address):
         sit_down(page, address, "town66_solo-v0")
     twin.goto(first.url)
     twin.locator(".next").last.click()
-    first.locator(".next").first.dblclick()
-    first.dblclick("[data-click='cell 0,0']")
+    double_click(first.locator(".next").first)
+    double_click(first.locator("[data-click='cell 0,0']"))
     expect(first.locator("#log li")).to_have_count(1)
     log = first.inner_text("#log")
     twin.click("[data-click='cell 0,0']")
@@ -131,12 +114,16 @@ def test_the_command_serves_a_table_that_another_page_can_link_to(page, tmp_path
             expect(page.locator("#agents dt")).to_have_text(agents)
             expect(page.locator("#agents dd")).to_have_text([re.compile(r"\w+ \w+")] * 6)
             page.check("[value=town_builders-v0-recommended]")
-            expect(page.locator("#changes")).to_contain_text("Other options than usual")
+            expect(page.locator("#changes")).to_contain_text(
+                "the banker invests 3 and has no skill"
+            )
             page.select_option("#opponent-1", "mine")
             page.select_option("#seat", "2")
             page.select_option("#pace", "0")
             page.click("#start")
             expect(page.locator("#log")).to_contain_text("mine took the")
+            expect(page).to_have_title("Town Builders (recommended rules) · Town Envs")
+            expect(page.locator("h1")).to_contain_text("the banker invests 3")
         finally:
             command.terminate()
 
@@ -215,9 +202,8 @@ def test_saving_the_record_never_loses_the_result(page, address):
     expect(page.locator("#result")).to_be_visible()
     with page.expect_request_finished(lambda request: request.url.endswith("record")):
         page.reload()
-    with failing(page, "**"), page.expect_download() as download:
-        page.click("#save")
-    assert len(Record.load(download.value.path()).moves) == shown["turn"]
+    with failing(page, "**"):
+        assert len(saved_record(page).moves) == shown["turn"]
 
 
 def test_enter_never_spends_a_flip(page, address):
@@ -269,23 +255,6 @@ def test_hints_cover_nothing_and_are_played_only_by_their_buttons(page, address)
     at_turn(page, shown["turn"] + 2)
 
 
-@pytest.mark.parametrize(("game", "players"), [(TOWN66, 4), (SOLO, 1), (BUILDERS, 5)])
-def test_on_a_phone_all_that_can_be_tapped_is_in_sight_and_stays_put(page, address, game, players):
-    page.set_viewport_size(PHONE)
-    sit_down(page, address, game, players)
-    assert page.evaluate("[scrollY, document.documentElement.scrollWidth]") == [0, PHONE["width"]]
-    board = page.locator("#board").bounding_box()
-    for _ in range(6):
-        page.wait_for_selector(".next")
-        expect(page.locator("#prompt")).to_be_in_viewport(ratio=1)
-        assert page.locator("#board").bounding_box() == board
-        for target in page.locator("#targets .next").all():
-            box = target.bounding_box()
-            assert box["y"] + box["height"] < page.locator("#advice").bounding_box()["y"]
-            assert box["height"] >= (18 if "slot" in target.get_attribute("data-spot") else 48)
-        page.locator(".next").last.tap()
-
-
 def test_town_builders_warns_of_its_end_and_says_why_it_came(page, address):
     join_when(page, address, lambda shown: shown["warning"] and shown["choices"], BUILDERS, 5)
     expect(page.locator("#note")).to_contain_text(re.compile("game ends after|will end the game"))
@@ -293,7 +262,7 @@ def test_town_builders_warns_of_its_end_and_says_why_it_came(page, address):
     expect(page.locator("#picture [aria-label^='seat 4 in ']")).to_have_count(3)
     expect(page.locator("#log")).to_contain_text("gained 1 point as the patron")
     expect(page.locator("#log")).to_contain_text("from stock as the banker")
-    log = page.locator("section:has(> #log)")
+    log = page.locator("#moves")
     log.evaluate("log => log.scrollTop = 500")
     page.select_option("#pace", "0")
     while page.wait_for_selector(".next, #again:visible") and not page.is_visible("#again"):
@@ -326,8 +295,37 @@ def test_a_finished_game_is_reviewed_at_the_table(page, address):
         expect(page.locator("#findings")).to_contain_text("greedy is reviewing")
         expect(page.locator("#findings progress")).to_be_visible()
     page.locator("#costliest button").first.click()
-    expect(page.locator("#prompt")).to_have_text(re.compile(r"Before move \d+, as seat 0 saw it"))
-    expect(page.locator("#marks div").first).to_be_visible()
+    number = int(re.search(r"Move (\d+)", page.locator("#costliest button").first.inner_text())[1])
+    expect(page.locator("#prompt")).to_have_text(
+        re.compile(rf"Before move {number} of \d+, as seat")
+    )
+    expect(page.locator("#log .number")).to_have_count(number - 1)
+    expect(page.locator("#caption span")).to_have_text([re.compile(r"\w+: \w+")] * 2)
+    expect(page.locator("#save")).to_be_visible()
+    page.click("#forward")
+    expect(page.locator("#log .number").first).to_have_text(f"{number}.")
+    expect(page.locator("#caption")).to_be_hidden()
     expect(page.locator("#chart svg")).to_be_visible()
     page.click("#to-end")
     expect(page.locator("#prompt")).to_contain_text("won")
+
+
+def test_looking_back_alone_names_no_seat(page, address):
+    shown = join_when(page, address, is_over, SOLO)
+    page.click("#back")
+    at_turn(page, shown["turn"] - 1)
+    assert "seat" not in page.inner_text("body").lower()
+
+
+@pytest.mark.parametrize("control", ["#hint", "text=Keep my hand", "#back"])
+def test_a_game_that_the_server_has_lost_invites_no_more_clicks(page, control):
+    with serving(Table(menu_with(), seed=0).app()) as address:
+        join_when(page, address, is_over if control == "#back" else offering("keep"), TOWN66, 2)
+    with serving(Table(menu_with(), seed=0).app(), port_of(address)):
+        page.click(control)
+        expect(page.locator("#prompt")).to_have_text("This game is no longer open.")
+        left = ["Save the record"] * (control == "#back") + ["Play again"]
+        expect(page.locator("button:visible")).to_have_text(left)
+        page.click("#again")
+        page.wait_for_selector(".next")
+        expect(page.locator("#trouble")).to_be_hidden()

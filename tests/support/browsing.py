@@ -1,37 +1,52 @@
-"""One headless Chromium and one table, for the tests that use the page as a person does."""
+"""Headless Chromium and Firefox, for the tests that use the page as a person does."""
 
 import contextlib
 import shutil
 import threading
+import time
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.table_guests import menu_with
+from town_envs.arena.balance.recommended import recommended_rulesets
 from town_envs.play.server import address_of, listen, web_server
+from town_envs.play.table import Table
+from town_envs.records import Record
 
-CHROMIUM = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
+PROGRAMS = {
+    "chromium": ["chromium", "chromium-browser", "google-chrome"],
+    "firefox": ["firefox-esr", "firefox"],
+}
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
     "--no-first-run",
+    "--force-prefers-reduced-motion",
 ]
+# Whatever Firefox would fetch for itself goes to a closed port. It never proxies 127.0.0.1.
+FIREFOX = {
+    "network.proxy.type": 1,
+    "network.proxy.socks": "127.0.0.1",
+    "network.proxy.socks_port": 9,
+}
+FIREFOX |= {"network.proxy.failover_direct": False, "ui.prefersReducedMotion": 1}
+SETTINGS = {
+    "chromium": {"args": QUIET},
+    "firefox": {"channel": "moz-firefox", "firefox_user_prefs": FIREFOX},  # a stock one, by BiDi
+}
 PATIENCE = 180_000  # milliseconds: an agent is compiled when first used
 DESKTOP, PHONE = {"width": 1366, "height": 768}, {"width": 390, "height": 720}
+TOWN66, SOLO, BUILDERS = "town66-v0", "town66_solo-v0", "town_builders-v0"
 MARKUP = "<img src=x onerror=alert(1)>"
-
-IN_A_BROWSER = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not CHROMIUM, reason="no Chromium on the PATH"),
-]
 
 
 @contextlib.contextmanager
-def serving(app):
+def serving(app, port=0):
     server = web_server(app)
-    with listen(0) as listener:
+    with listen(port) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
@@ -41,17 +56,50 @@ def serving(app):
             thread.join()
 
 
+def port_of(address):
+    return urlsplit(address).port
+
+
+def is_over(shown):
+    return shown["result"]
+
+
+def offering(verb, at_least=1):
+    return lambda shown: sum(verb in choice["move"] for choice in shown["choices"]) >= at_least
+
+
 @pytest.fixture(scope="module")
-def browser():
+def table():
+    table = Table(menu_with(recommended_rulesets()), seed=0)
+    with serving(table.app()) as address:
+        yield table, address
+
+
+@pytest.fixture
+def address(table):
+    table[0]._dealt = 0  # A test's deals do not depend on which tests ran before it.
+    return table[1]
+
+
+@pytest.fixture(scope="module", params=PROGRAMS)
+def browser(request, tmp_path_factory):
+    program = next(filter(None, map(shutil.which, PROGRAMS[request.param])), None)
+    if not program:
+        pytest.skip(f"no {request.param} on the PATH")
     expect.set_options(timeout=PATIENCE)
+    downloads = tmp_path_factory.mktemp("downloads")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        launched = getattr(playwright, request.param).launch(
+            executable_path=program, downloads_path=downloads, **SETTINGS[request.param]
+        )
+        launched.downloads = downloads
+        yield launched
 
 
 @pytest.fixture
 def tabs(browser):
     """A browser context that fails its test on a console error or a request to another host."""
-    context = browser.new_context(viewport=DESKTOP, has_touch=True, reduced_motion="reduce")
+    context = browser.new_context(viewport=DESKTOP)
     faults = []
     context.set_default_timeout(PATIENCE)
     context.on("console", lambda message: message.type == "error" and faults.append(message.text))
@@ -59,7 +107,8 @@ def tabs(browser):
     context.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
     yield context
     context.close()
-    assert [fault for fault in faults if "net::ERR_FAILED" not in str(fault)] == []
+    expected = "net::ERR_FAILED", "status of 404"  # when a test stops or restarts the server
+    assert [fault for fault in faults if not any(one in str(fault) for one in expected)] == []
 
 
 @pytest.fixture
@@ -118,3 +167,26 @@ def join_when(page, address, is_wanted, game, players=1, name=""):
 
 def at_turn(page, turn):
     expect(page.locator("#game")).to_have_attribute("data-turn", str(turn))
+
+
+def saved_record(page):
+    """Firefox saves the file, but does not tell Playwright of a download from a blob."""
+    folder = page.context.browser.downloads
+    before, deadline = set(folder.iterdir()), time.monotonic() + PATIENCE / 1000
+    page.click("#save")
+    while time.monotonic() < deadline:
+        for file in set(folder.iterdir()) - before:
+            with contextlib.suppress(OSError, ValueError):  # It is still being written.
+                return Record.load(file)
+        page.wait_for_timeout(50)
+    pytest.fail("no record was saved")
+
+
+def double_click(target):
+    """Playwright's own reaches Firefox as two single clicks."""
+    box = target.bounding_box()
+    target.click()
+    target.page.evaluate(
+        "p => document.elementFromPoint(...p).dispatchEvent(new MouseEvent('click', {detail: 2}))",
+        [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2],
+    )

@@ -98,7 +98,7 @@ def _given_member(state: State, bits: int) -> int:
 def _given_place(state: State, pile: np.ndarray, count: int) -> int:
     bits = place = 0
     for index in range(count):
-        bits |= only(np.int64(pile[index]))
+        bits |= only(np.int64(pile[index]))  # type: ignore[arg-type]
     drawn = _given_member(state, bits)
     while pile[place] != drawn:
         place += 1

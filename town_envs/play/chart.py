@@ -8,6 +8,7 @@ from town_envs.pictures.panels import SEAT_COLOURS
 
 _WIDTH, _HEIGHT = 400, 190
 _PLOT = Box(44, 14, 342, 150)
+_MARKER = 8  # its radius
 
 # Where the first move and the last lie, as shares of the width.
 SPAN = _PLOT.x / _WIDTH, _PLOT.right / _WIDTH
@@ -44,8 +45,21 @@ def chart(
         line = "M" + "L".join("{:.1f} {:.1f}".format(*point(*at)) for at in enumerate(own))
         canvas.path(line, stroke=mixed(SEAT_COLOURS[seat], "#000000", 0.25), stroke_width=3)
         canvas.path(line, stroke=SEAT_COLOURS[seat], stroke_width=1.8)
-    for place, (turn, seat) in reversed(list(enumerate(marked, 1))):
-        x, y = point(turn + 1, values[turn + 1][seat])
-        canvas.circle(x, y, 8, ALARM, stroke=CARD, stroke_width=1.5)
+    points = [point(turn + 1, values[turn + 1][seat]) for turn, seat in marked]
+    centres = _apart(points)
+    for (x, y), (_, moved) in zip(points, centres, strict=True):
+        canvas.path(f"M{x:.1f} {y:.1f}V{moved:.1f}", stroke=ALARM, stroke_width=1.2)
+    for place, (x, y) in enumerate(centres, 1):
+        canvas.circle(x, y, _MARKER, ALARM, stroke=CARD, stroke_width=1.5)
         canvas.text(str(place), x, y, 12, CARD, bold=True, align="centre")
     return canvas
+
+
+def _apart(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Each marker at the nearest height where it covers no earlier one."""
+    centres: list[tuple[float, float]] = []
+    for x, y in points:
+        heights = range(int(_PLOT.y), int(_PLOT.bottom) + 1)
+        free = [at for at in heights if all(math.dist((x, at), c) > 2 * _MARKER for c in centres)]
+        centres.append((x, min(free, key=lambda at: abs(at - y))))
+    return centres

@@ -44,9 +44,12 @@ def frame(record: Record, turn: int, seat: int | None, names: Sequence[str]) -> 
         scenes.events_between(ruleset, before, after, seat)
         for before, after in zip([None, *positions], positions[: turn + 1], strict=False)
     ]
+    changes = scenes.changes(ruleset)
+    changed = {"Changed rules": f"Under these rules, {'; '.join(changes)}."} if changes else {}
     return {
         "title": wording.TITLE,
-        "rules": wording.rules(ruleset.options),
+        "changes": changes,
+        "rules": {**changed, **wording.rules(ruleset.options)},
         "names": list(names),
         "colours": [[colour, lettering_on(colour)] for colour in SEAT_COLOURS[: len(names)]],
         "seat": seat,
@@ -86,6 +89,6 @@ def _result(
             if shares[number]
         ]
         headline = f"{' and '.join(winners)} {'won' if len(winners) == 1 else 'shared the win'}."
-        lines = [*lines, ("Place", [ordinal(rank) for rank in ranks])]
+        lines = [("Place", [ordinal(rank) for rank in ranks]), *lines]
     reasons = [f"{words}." for happened in events for whose, words in happened if whose is None]
     return {"headline": headline, "reason": " ".join(reasons), "lines": lines, "verdict": verdict}

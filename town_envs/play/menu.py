@@ -1,6 +1,5 @@
 """What the table offers: games, their player counts, and the agents that can play each."""
 
-import json
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -56,19 +55,23 @@ class Menu:
 
     def listing(self) -> list[dict[str, Any]]:
         listing = []
-        for name, (tables, note) in self._games.items():
+        for name, (tables, _) in self._games.items():
             wording = scenes.wording_of(_smallest(tables).game)
             listing.append(
                 {
                     "id": name,
-                    "title": wording.TITLE + f" ({note})" * bool(note),
+                    "title": self.title(name),
                     "summary": wording.SUMMARY,
                     "agents": {count: self.agents(table) for count, table in tables.items()},
                     "about": self.about(),
-                    "changes": {count: _changes(table) for count, table in tables.items()},
+                    "changes": {count: scenes.changes(table) for count, table in tables.items()},
                 }
             )
         return listing
+
+    def title(self, game: str) -> str:
+        tables, note = self._games[game]
+        return scenes.wording_of(_smallest(tables).game).TITLE + f" ({note})" * bool(note)
 
     def about(self) -> dict[str, str]:
         """What each agent is: the built-in ones first, from the easiest."""
@@ -144,22 +147,3 @@ def _tables(base: Ruleset) -> Tables:
         except ValueError:
             continue
     return dict(sorted(tables.items()))
-
-
-def _changes(ruleset: Ruleset) -> list[str]:
-    """The options that are not the defaults."""
-    defaults = ruleset.game.ruleset().option_values()
-    return [
-        f"{name} = {_in_words(value)}"
-        for name, value in ruleset.option_values().items()
-        if name != "num_players" and value != defaults[name]
-    ]
-
-
-def _in_words(value: object) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(_in_words, value))
-    if isinstance(value, dict):
-        first, *rest = [*value.items()] or [("", "")]
-        return f"{first[1]} ({', '.join(f'{key} {_in_words(item)}' for key, item in rest)})"
-    return value if isinstance(value, str) else json.dumps(value)

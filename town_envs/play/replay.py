@@ -1,6 +1,9 @@
 """The requests behind `town replay`."""
 
+import hashlib
+
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from town_envs.checks import with_keys
@@ -16,20 +19,29 @@ def replay_app(record: Record, seat: int | None = None, menu: Menu | None = None
     reviewers = menu or Menu()
     opening, reviews = moment(record, 0, seat, record.players), Reviews(reviewers, record)
 
+    # A page outlives its server, and the next on that port may show another record.
+    own_id = hashlib.sha256(record.to_json().encode()).hexdigest()[:16]
+
     def opened() -> Response:
         agents = reviewers.agents(record.ruleset)
-        return answer(opening | {"agents": agents, "about": reviewers.about()})
+        return answer(opening | {"id": own_id, "agents": agents, "about": reviewers.about()})
 
-    def asked_for(body: object) -> Response:
+    def require_ours(name: str) -> None:
+        if name != own_id:
+            raise HTTPException(404, "the server now shows another record. Reload to see it")
+
+    def asked_for(name: str, body: object) -> Response:
+        require_ours(name)
         fields = with_keys("a frame", body, ("turn", "seat"))
         return answer(moment(record, fields["turn"], fields["seat"], record.players))
 
-    def reviewed(body: object) -> Response:
+    def reviewed(name: str, body: object) -> Response:
+        require_ours(name)
         return answer(reviews.advance(**with_keys("a review", body, ("agent", "seat"))))
 
     routes = [
         route("GET", "/api/opening", opened),
-        route("POST", "/api/frame", asked_for),
-        route("POST", "/api/review", reviewed),
+        route("POST", "/api/records/{name}/frame", asked_for),
+        route("POST", "/api/records/{name}/review", reviewed),
     ]
     return application("replay.html", routes)

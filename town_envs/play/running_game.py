@@ -64,6 +64,7 @@ class RunningGame:
             now = frame(game.record(self._players), len(game.moves), self.seat, self._names)
             choices = self._choices(now["spots"]) if game.to_move == self.seat else []
             return now | {
+                "title": self._menu.title(self.setup["game"]),
                 "setup": self.setup,
                 "to_move": game.to_move,
                 "agents": self._menu.agents(self.ruleset),

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from town_envs.agents import make_agent
-from town_envs.agents.user_players import ObjectPlayer
 from town_envs.api.opponents.players import has_memory
 from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.measures import win_shares
@@ -30,7 +29,7 @@ class Cost(NamedTuple):
 def is_quick(table_agent: TableAgent, game: States) -> bool:
     """Whether an agent can make the many thousands of moves that playouts take."""
     candidate = table_agent.agent
-    if candidate.searches or has_memory(candidate) or isinstance(candidate, ObjectPlayer):
+    if candidate.searches or has_memory(candidate) or candidate.reads_moves:
         return False
     if not table_agent.is_users_code:
         return True

@@ -6,7 +6,7 @@ const MILLISECONDS_BETWEEN_CHECKS = 600;
 const MILLISECONDS_A_NOTICE = 8000;
 
 const overdue = new Set();
-let noticeTimer;
+let noticeTimer, onLost;
 
 export const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
 
@@ -16,7 +16,8 @@ export async function fetched(path, request) {
   });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
-  throw new Error(error ?? "the server failed to answer");
+  const isLost = response.status === 404;
+  throw Object.assign(new Error(error ?? "the server failed to answer"), { isLost });
 }
 
 export async function ask(path, body, signal) {
@@ -44,15 +45,19 @@ async function explainTheWait() {
   await pause(MILLISECONDS_BETWEEN_CHECKS);
 }
 
+// `action` follows an answer that the server no longer has this game, as after a restart.
+export const whenLost = (action) => (onLost = action);
+
 // With no error, takes the last one away.
 export function complain(error, tryAgain) {
   $("trouble").hidden = !error;
   $("cause").textContent = error ? `Sorry: ${error.message}` : "";
-  $("retry").hidden = !tryAgain;
+  $("retry").hidden = !tryAgain || Boolean(error.isLost);
   $("retry").onclick = () => {
     complain();
     tryAgain();
   };
+  if (error?.isLost) onLost();
 }
 
 export function notify(words) {

@@ -1,6 +1,6 @@
 // Turns clicks into moves. The server lists, for each legal move, the series of clicks that make it.
 
-import { isSpot, over, overlays } from "./board.js";
+import { isSpot, liesIn, magnify, over, overlays } from "./board.js";
 import { $, element } from "./elements.js";
 
 let frame, play, clicked, hint;
@@ -27,10 +27,12 @@ function markHint() {
   $("targets").append(...overlays(later, "advised"));
 }
 
+// Answers whether anything was selected.
 export function startOver() {
-  if (!clicked?.length) return;
+  if (!clicked?.length) return false;
   clicked = [];
   refresh();
+  return true;
 }
 
 const startsWith = (way, clicks) => clicks.every((click, place) => way[place] === click);
@@ -79,6 +81,8 @@ function refresh() {
   for (const id of ["targets", "buttons", "marks"]) $(id).replaceChildren();
   // From the prompt, Enter does nothing and Tab reaches the bar's buttons and then the board.
   if (document.activeElement === document.body) $("prompt").focus({ preventScroll: true });
+  const inner = clicked.length ? [...following(clicked.slice(0, 1))] : [];
+  magnify(inner.every((name) => liesIn(name, clicked[0])) ? clicked[0] : undefined, inner);
   if (!frame.choices.length) return;
   $("prompt").textContent = frame.prompts[clicked.join("|")];
   const next = following(clicked);

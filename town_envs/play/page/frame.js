@@ -3,26 +3,47 @@
 import { showBoard } from "./board.js";
 import { $, element, player } from "./elements.js";
 
+export function showTitle({ title, changes } = {}) {
+  document.title = title ? `${title} · Town Envs` : "Town Envs";
+  $("title").textContent = title ?? "Town Envs";
+  $("variant").textContent = $("variant").title = changes?.join("; ") ?? "";
+}
+
+// A move has one number wherever it is named, so a moment is called by the move to come.
+export const momentOf = ({ turn, moves }) =>
+  turn === moves ? `After all ${moves} moves` : `Before move ${turn + 1} of ${moves}`;
+
 export function showFrame(frame) {
-  document.title = `${frame.title} · Town Envs`;
-  $("game").dataset.turn = frame.turn;
+  showTitle(frame);
   $("game").classList.toggle("over", Boolean(frame.result));
-  showBoard(frame);
+  showMoment(frame);
   const paragraphs = Object.entries(frame.rules);
   $("rules").replaceChildren(
     ...paragraphs.flatMap(([title, text]) => [element("dt", {}, title), element("dd", {}, text)]),
   );
-  showLog(frame);
   $("result").hidden = !frame.result;
   if (frame.result) showResult(frame);
+}
+
+// The board, and the moves that led to it.
+export function showMoment(frame) {
+  $("game").dataset.turn = frame.turn;
+  $("review").style.setProperty("--turn", frame.turn);
+  showBoard(frame);
+  showLog(frame);
 }
 
 // The newest comes first. What a move brought about stands above it.
 function showLog(frame) {
   const line = ([seat, words], className) =>
     element("p", { className }, ...(seat === null ? [] : [player(frame, seat), " "]), `${words}.`);
+  const numbered = (turn) => {
+    const made = line(frame.log[turn - 1], "");
+    made.prepend(element("span", { className: "number" }, `${turn}.`), " ");
+    return made;
+  };
   const entries = frame.events.map((events, turn) => [
-    ...(turn ? [line(frame.log[turn - 1], "")] : []),
+    ...(turn ? [numbered(turn)] : []),
     ...events.map((event) => line(event, event[0] === null ? "alarm" : "faint")),
   ]);
   const items = entries.filter((lines) => lines.length).map((lines) => lines.reverse());
@@ -38,14 +59,14 @@ function entry(text) {
 
 function showResult(frame) {
   const { headline, reason, lines, verdict } = frame.result;
-  const heads = frame.names.map((_, seat) => element("th", {}, player(frame, seat)));
+  const heads = frame.names.map((name, seat) => element("th", { title: name }, player(frame, seat)));
   const rows = lines.map(([title, entries]) =>
     element("tr", {}, element("th", { scope: "row" }, title), ...entries.map(entry)),
   );
+  $("result").style.setProperty("--seats", heads.length);
   $("result").replaceChildren(
-    element("h2", {}, headline),
-    element("p", { className: "faint" }, reason),
+    element("h2", { title: headline }, headline),
     element("table", {}, element("tr", {}, element("td"), ...heads), ...rows),
-    element("p", { className: "faint" }, verdict),
+    element("p", { className: "faint" }, `${reason} ${verdict}`),
   );
 }

@@ -10,13 +10,14 @@ export function offerHints(frame, path, play, onStale) {
   dropHints();
   fillWithAgents($("adviser"), frame);
   $("hint").disabled = !frame.choices.length;
-  $("adviser").onchange = () => {
-    dropHints();
-    pointOut();
+  $("adviser").onchange = closeHints;
+  $("close-hints").onclick = () => {
+    closeHints();
+    $("hint").focus({ preventScroll: true });
   };
   $("hint").onclick = async () => {
     startOver();
-    $("adviser").onchange();
+    closeHints();
     complain();
     const { signal } = (asking = new AbortController());
     const agent = $("adviser").value;
@@ -36,6 +37,11 @@ export function offerHints(frame, path, play, onStale) {
 export function dropHints() {
   asking?.abort();
   $("hints").replaceChildren();
+}
+
+export function closeHints() {
+  dropHints();
+  pointOut();
 }
 
 function hintLine(choice, rank, play) {

@@ -1,13 +1,13 @@
 // Steps through a record. The controls hold what is wanted, and the address what is shown.
 
-import { ask, complain } from "./asking.js";
+import { ask, complain, whenLost } from "./asking.js";
 import { $ } from "./elements.js";
-import { showFrame } from "./frame.js";
-import { markTurn, offerReview } from "./review.js";
+import { momentOf, showFrame } from "./frame.js";
+import { offerReview } from "./review.js";
 
 const MILLISECONDS_A_MOVE = 700;
 
-let frame, timer, latest;
+let frame, path, timer, latest, isLost;
 
 const turn = () => Number($("turn").value);
 const isAtEnd = () => $("turn").value === $("turn").max;
@@ -22,8 +22,7 @@ function show(shown) {
   frame = shown;
   complain();
   showFrame(frame);
-  markTurn(frame.turn);
-  $("count").textContent = `Move ${frame.turn} of ${frame.moves}`;
+  $("count").textContent = momentOf(frame);
   $("back").disabled = frame.turn === 0;
   $("forward").disabled = frame.turn === frame.moves;
   history.replaceState(null, "", `#move=${frame.turn}&seat=${frame.seat ?? ""}`);
@@ -31,10 +30,11 @@ function show(shown) {
 
 // Answers whether that moment is now shown.
 async function goTo(wanted, seat = viewer()) {
+  if (isLost) return false;
   setControls({ turn: wanted, seat });
   if (isAtEnd()) stop();
   const asked = (latest = { turn: turn(), seat: viewer() });
-  const answer = await ask("frame", asked).catch((error) => {
+  const answer = await ask(`${path}/frame`, asked).catch((error) => {
     if (asked !== latest) return;
     stop();
     setControls(frame);
@@ -69,8 +69,10 @@ function followAddress(address) {
 async function open() {
   const opening = await ask("opening").catch((error) => complain(error, open));
   if (!opening) return;
+  path = `records/${opening.id}`;
   $("turn").max = opening.moves;
-  $("viewer").append(...opening.names.map((name, seat) => new Option(`seat ${seat}: ${name}`, seat)));
+  const label = (name, seat) => (opening.names.length > 1 ? `seat ${seat}: ${name}` : name);
+  $("viewer").append(...opening.names.map((name, seat) => new Option(label(name, seat), seat)));
   $("viewer").onchange = () => goTo(turn());
   $("turn").oninput = () => jump(turn());
   $("back").onclick = () => jump(turn() - 1);
@@ -83,11 +85,18 @@ async function open() {
     event.preventDefault(); // These keys would also change a list that has the focus.
     jump(turn() + by);
   });
-  offerReview(opening, "review", opening.moves, jump);
+  offerReview(opening, `${path}/review`, opening.moves, jump);
   const address = location.hash;
   setControls(opening);
   show(opening);
   followAddress(address);
 }
 
+whenLost(() => {
+  isLost = true;
+  for (const control of document.querySelectorAll("#viewer, #game :is(button, input, select)")) {
+    control.disabled = true;
+  }
+  history.replaceState(null, "", "/");
+});
 open();

@@ -48,10 +48,8 @@ export function offerReview(frame, path, moves, goTo) {
 export function dropReview() {
   asking?.abort();
   $("findings")?.replaceChildren();
-  $("marks").replaceChildren();
+  for (const id of ["marks", "caption"]) $(id).replaceChildren();
 }
-
-export const markTurn = (turn) => $("review").style.setProperty("--turn", turn);
 
 const progress = ({ agent, done, total }) => [
   element("p", { className: "working" }, `${agent} is reviewing the game…`),
@@ -90,16 +88,20 @@ function costlyMove({ turn, seat, cost, margin, played, advised }, review, frame
   const loss = review.measure === "win"
     ? `−${(100 * cost).toFixed(0)}% ± ${(100 * margin).toFixed(0)}`
     : `−${cost.toFixed(2)} ± ${margin.toFixed(2)}`;
+  const labels = () => [
+    element("span", { className: "played" }, `Played: ${played.label}`),
+    element("span", { className: "advised" }, `${review.agent}: ${advised.label}`),
+  ];
   const button = element(
     "button",
     { title: "Show this moment" },
     element("span", {}, `Move ${turn + 1}, `, player(frame, seat), element("b", { className: "alarm" }, loss)),
-    element("span", { className: "played" }, played.label),
-    element("span", { className: "advised" }, `${review.agent}: ${advised.label}`),
+    ...labels(),
   );
   button.onclick = async () => {
     if (!(await goTo(turn, seat))) return;
     $("marks").append(...overlays(played.clicks, "played"), ...overlays(advised.clicks, "advised"));
+    $("caption").append(...labels()); // Some moves, such as keeping a hand, have no spot.
     scrollTo(0, 0);
   };
   return button;

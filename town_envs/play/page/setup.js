@@ -24,7 +24,7 @@ function refresh() {
     ...offered.flatMap((name) => [element("dt", {}, name), element("dd", {}, about[name])]),
   );
   const changed = changes[seats.length].join("; ");
-  $("changes").textContent = changed && `Other options than usual: ${changed}.`;
+  $("changes").textContent = changed && `Under these rules, ${changed}.`;
 }
 
 function card(game, place) {
@@ -37,6 +37,8 @@ function card(game, place) {
     element("p", { className: "faint" }, game.summary),
   );
 }
+
+export const forgetMenu = () => (games = undefined);
 
 export async function showSetup() {
   if (games) return;

@@ -1,17 +1,16 @@
 // The table. The address ends in the game's id, so a reload keeps the game and each tab has its own.
 
-import { ask, complain, fetched, notify, pause } from "./asking.js";
-import { showBoard } from "./board.js";
+import { ask, complain, fetched, notify, pause, whenLost } from "./asking.js";
 import { offer, startOver } from "./clicking.js";
 import { $, drawn, element } from "./elements.js";
-import { showFrame } from "./frame.js";
-import { dropHints, offerHints } from "./hints.js";
-import { dropReview, markTurn, offerReview } from "./review.js";
-import { chosenSetup, showSetup } from "./setup.js";
+import { momentOf, showFrame, showMoment, showTitle } from "./frame.js";
+import { closeHints, dropHints, offerHints } from "./hints.js";
+import { dropReview, offerReview } from "./review.js";
+import { chosenSetup, forgetMenu, showSetup } from "./setup.js";
 
 const MILLISECONDS_BEFORE_RETRIES = [1000, 2000, 4000];
 
-let frame, lookingAt;
+let frame, lookingAt, onBoard;
 
 const gameId = () => location.hash.slice(1);
 const gamePath = () => `games/${encodeURIComponent(gameId())}`;
@@ -40,6 +39,7 @@ function show(shown) {
   $("bar").classList.toggle("yours", isOwnTurn);
   $("advice").hidden = Boolean(frame.result);
   $("afterwards").hidden = $("review").hidden = !frame.result;
+  $("game").classList.remove("lost");
   $("rival").hidden = true;
   offerMoves();
   if (frame.result) finish();
@@ -75,7 +75,7 @@ async function letOpponentMove(failures = 0) {
   const asked = frame;
   say(`${named(frame.to_move)} is thinking…`, { isWaiting: true });
   const thinking = request("advance", { turn: frame.turn }, (error) => {
-    const wait = MILLISECONDS_BEFORE_RETRIES[failures];
+    const wait = !error.isLost && MILLISECONDS_BEFORE_RETRIES[failures];
     say(`${named(frame.to_move)} has not moved.${wait ? " Trying again…" : ""}`);
     complain(error, wait ? undefined : letOpponentMove);
     if (wait) setTimeout(() => frame === asked && letOpponentMove(failures + 1), wait);
@@ -85,6 +85,7 @@ async function letOpponentMove(failures = 0) {
 }
 
 function finish() {
+  $("reference").open = false;
   showTheEnd();
   offerRecord();
   offerReview(frame, `${gamePath()}/review`, frame.turn, lookBack);
@@ -93,23 +94,48 @@ function finish() {
 
 function showTheEnd() {
   lookingAt = undefined;
-  showBoard(frame);
-  markTurn(frame.turn);
+  showEarlier(frame);
   say(frame.result.headline, { note: frame.result.reason });
-  $("to-end").hidden = true;
+}
+
+function showEarlier(shown) {
+  onBoard = shown;
+  showMoment(shown);
+  $("back").disabled = shown.turn === 0;
+  $("forward").disabled = shown.turn === frame.turn;
+  $("to-end").disabled = shown === frame;
+}
+
+function step(by) {
+  const { turn, seat } = lookingAt ?? onBoard;
+  if (turn + by >= 0 && turn + by <= frame.turn) lookBack(turn + by, seat);
 }
 
 async function lookBack(turn, seat = frame.seat) {
   const wanted = (lookingAt = { turn, seat });
-  const earlier = await request("frame", wanted, complain);
+  const earlier = await request("frame", wanted, (error) => {
+    lookingAt = undefined;
+    complain(error);
+  });
   if (!earlier || wanted !== lookingAt) return false;
   complain();
-  showBoard(earlier);
-  markTurn(turn);
-  const moment = turn === frame.turn ? "The end" : `Before move ${turn + 1}`;
-  say(`${moment}, as seat ${seat} saw it.`, { note: "" });
-  $("to-end").hidden = false;
+  showEarlier(earlier);
+  say(`${momentOf(earlier)}${frame.names.length > 1 ? `, as seat ${seat} saw it` : ""}.`, { note: "" });
   return true;
+}
+
+// What is on the page stays there, and a finished game can still be saved.
+function loseGame() {
+  forgetMenu();
+  if (!frame) return;
+  frame = { ...frame, choices: [] }; // A new object, so that answers on their way are dropped.
+  dropHints();
+  offer(frame);
+  say("This game is no longer open.", { note: "The server has restarted, or has dropped it." });
+  $("bar").classList.remove("yours");
+  $("game").classList.add("lost");
+  $("advice").hidden = $("review").hidden = true;
+  $("afterwards").hidden = false;
 }
 
 // The record is fetched at once, so that it can still be saved when the server has stopped.
@@ -161,6 +187,7 @@ async function followAddress() {
   dropHints();
   dropReview();
   complain();
+  showTitle();
   $("game").hidden = true;
   const id = gameId();
   const shown = id && (await ask(gamePath()).catch((error) => complain(error, followAddress)));
@@ -178,13 +205,16 @@ $("setup").onsubmit = (event) => {
   start(chosenSetup(), $("start"));
 };
 $("again").onclick = () => start(frame.setup, $("again"));
+$("back").onclick = () => step(-1);
+$("forward").onclick = () => step(1);
 $("to-end").onclick = showTheEnd;
 $("pace").value = localStorage.pace ?? $("pace").value;
 $("pace").onchange = () => (localStorage.pace = $("pace").value);
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape") startOver();
+  if (event.key === "Escape" && !startOver()) closeHints();
   if (event.key === "Enter" && event.repeat) event.preventDefault();
 });
 addEventListener("hashchange", followAddress);
+whenLost(loseGame);
 history.scrollRestoration = "manual";
 followAddress();
