@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 from tests.support.short_runs import stored
 from town_envs import evaluate
@@ -10,7 +11,7 @@ from town_envs.games import find_game
 from town_envs.network.finding import find_checkpoint
 from town_training import load_model, train
 from town_training.expert_iteration.games import play_games
-from town_training.expert_iteration.learner import SearchLearner
+from town_training.expert_iteration.learner import SearchLearner, reverse_kl
 from town_training.logs import read_progress
 
 SMALL = {
@@ -68,7 +69,7 @@ def test_search_teaches_a_new_network(tmp_path):
 
 def test_stored_games_replay_and_hold_each_seats_result():
     tables = [find_game("town66").ruleset(num_players=count) for count in (2, 4)]
-    games = play_games(make_agent("expert:4"), tables, 1.0, range(5)).last(4)
+    games = play_games(make_agent("expert:4"), tables, 1.0, 0.0, range(5)).last(4)
     positions, ends = games.positions(tables), games.lengths.cumsum()
     rows, movers = np.arange(len(positions)), positions.to_move.copy()
     assert set(games.tables) == {0, 1}
@@ -77,3 +78,35 @@ def test_stored_games_replay_and_hold_each_seats_result():
     for row, seats in enumerate(positions.records["num_players"]):
         expected = np.roll(results[row, :seats], -movers[row])
         np.testing.assert_allclose(games.values[row, :seats], expected, atol=1e-6)
+
+
+def test_an_exploring_move_is_legal_and_keeps_its_result_from_the_moves_before():
+    tables, expert = [find_game("town66").ruleset()], make_agent("expert:4")
+    games = play_games(expert, tables, 1.0, 0.3, range(8))
+    positions = games.positions(tables)  # This would refuse an illegal move.
+    explored = np.flatnonzero(games.actions != games.favourites[:, 0])
+    assert 0.03 < len(explored) / len(games.actions) < 0.3
+    guesses = expert.prior.assess(positions, explored)[1]
+    own = guesses[np.arange(len(explored)), positions.to_move[explored]]
+    np.testing.assert_allclose(games.values[explored, 0], own, atol=1e-6)
+
+
+def test_errors_in_the_searchs_values_do_not_flatten_the_policy():
+    logits = torch.tensor([3.0, 0.0, -1.0, -9.0], requires_grad=True)
+    errors = 2 * torch.randn(5000, 4, generator=torch.Generator().manual_seed(0))
+    tried = torch.tensor([1.0, 1, 1, 0])
+
+    def grads(values):
+        weights = (logits.detach() + values).exp() * tried
+        loss = reverse_kl(logits.log_softmax(0).expand_as(values), weights / weights.sum(1, True))
+        return torch.autograd.grad(loss.mean(), logits)[0]
+
+    assert grads(torch.cat([errors, -errors])).abs().max() < 1e-4
+    assert grads(errors + torch.tensor([0, 1.0, 0, 0]))[1] < -0.03
+
+
+def test_without_a_gate_every_new_network_is_kept(tmp_path, monkeypatch):
+    monkeypatch.delattr(SearchLearner, "_challengers_lead")
+    arrays = find_checkpoint(run(tmp_path, "search.gate_games=0", "total_timesteps=1"))
+    resume = arrays.arrays("resume.safetensors")
+    assert all((resume[f"challenger/{key}"] == one).all() for key, one in arrays.weights().items())

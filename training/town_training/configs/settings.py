@@ -134,8 +134,12 @@ class SearchSettings(Settings):
     learning_rate: Number = Field(3e-4, gt=0, le=1, description="at the start; see `anneal`")
     td_lambda: Number = Field(0.9, ge=0, le=1, description="lower trusts the network's values more")
     vf_coef: Number = Field(1.0, ge=0, description="the weight of the value loss")
+    epsilon: Number = Field(0.0, ge=0, le=1, description="the share of moves that explore")
     gate_games: WholeNumber = Field(
-        2000, ge=1, le=1_000_000, description="in which a new network must beat the last"
+        2000,
+        ge=0,
+        le=1_000_000,
+        description="in which a new network must beat the last; 0: no gate",
     )
 
 

@@ -11,6 +11,7 @@ from town_envs.core.outcome import MOST_SEATS
 from town_envs.core.states import States
 
 MOST_WEIGHTS = 8
+_EXPLORING_TEMPERATURE = 3.0
 
 
 class Games(NamedTuple):
@@ -52,7 +53,11 @@ class Games(NamedTuple):
 
 
 def play_games(
-    expert: Any, tables: Sequence[Ruleset], td_lambda: float, keys: Sequence[np.uint64]
+    expert: Any,
+    tables: Sequence[Ruleset],
+    td_lambda: float,
+    epsilon: float,
+    keys: Sequence[np.uint64],
 ) -> Games:
     """Side by side. They depend on the arguments alone, so any machine plays them alike."""
     which, deals, decisions = derive_keys(np.array(keys, np.uint64), np.arange(3)[:, None])
@@ -64,8 +69,10 @@ def play_games(
         moves: list[list[tuple[Any, ...]]] = [[] for _ in games]
         while len(rows := states.unfinished()):
             chance, turn = derive_keys(decisions[games[rows]], np.array([turn])), turn + 1
-            actions, weights = expert.weigh(states, rows, chance)
-            before = actions, weights, states.to_move[rows], expert.prior.assess(states, rows)[1]
+            best, weights = expert.weigh(states, rows, chance)
+            log_priors, guesses = expert.prior.assess(states, rows)
+            actions = _explored(best, log_priors, epsilon, chance)
+            before = actions, actions != best, weights, states.to_move[rows], guesses
             for row, *move in zip(rows, *before, states.play(rows, actions), strict=True):
                 moves[row].append(tuple(move))
         for game, own in zip(games.tolist(), moves, strict=True):
@@ -73,12 +80,23 @@ def play_games(
     return Games.joined([played[game] for game in sorted(played)])
 
 
+def _explored(
+    best: np.ndarray, log_priors: np.ndarray, epsilon: float, keys: np.ndarray
+) -> np.ndarray:
+    """A search values positions that good play avoids, so the network has to meet some."""
+    whether, which = derive_keys(keys, np.array([[1 << 60], [1 << 61]])) / 2.0**64
+    totals = np.exp(log_priors / _EXPLORING_TEMPERATURE).cumsum(axis=1)
+    drawn = (totals >= np.maximum(which[:, None] * totals[:, -1:], 1e-30)).argmax(axis=1)
+    return np.where(whether < epsilon, drawn, best)
+
+
 def _with_targets(table: int, deal: np.uint64, td_lambda: float, *moves: Sequence[Any]) -> Games:
-    actions, weights, movers, guesses, rewards = moves
+    """As in Watkins's Q(λ), what follows an exploring move says nothing of the moves before."""
+    actions, explored, weights, movers, guesses, rewards = moves
     seats = len(rewards[0])
     values, ahead = np.zeros((len(actions), MOST_SEATS), np.float32), np.zeros(seats)
     for turn in reversed(range(len(actions))):
-        target = rewards[turn] + ahead
+        target = guesses[turn] if explored[turn] else rewards[turn] + ahead
         values[turn, :seats] = np.roll(target, -movers[turn])
         ahead = td_lambda * target + (1 - td_lambda) * guesses[turn]
     padded = np.pad(weights, ((0, 0), (0, MOST_WEIGHTS)))

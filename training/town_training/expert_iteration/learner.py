@@ -22,14 +22,26 @@ from town_envs.parallel.executor import Executor
 from town_training.expert_iteration.games import Games, play_games
 from town_training.job import Job
 from town_training.learner import Learner
-from town_training.policies.assessing import opinion
+from town_training.policies.assessing import MASKED, opinion
 from town_training.policies.kinds import torch_threads
 from town_training.policies.models import build_for
 from town_training.policies.state_dicts import as_arrays, as_state, prefixed, under
 from town_training.vec_env import make_vec_env
 
 _MOST_GRADIENT_NORM = 1.0
-_GAMES_TOGETHER = 32  # for a torch network, whose calls they share
+_GAMES_TOGETHER = 32  # They share each call from Python, which costs as much as a small search.
+
+
+def reverse_kl(log_probs: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+    """KL(policy ‖ weights) among the moves that were tried, plus the cost of leaving those.
+
+    A move's log-weight is its log-prior plus its scaled value, so this is linear in the values and
+    their errors average out. Cross-entropy turns the errors into a flatter policy at every update.
+    """
+    tried = log_probs.where(weights > 0, MASKED)
+    among = tried.log_softmax(1)
+    divergence = (among.softmax(1) * (among - weights.clamp(min=1e-30).log())).sum(1)
+    return divergence - tried.logsumexp(1)
 
 
 class SearchLearner(Learner):
@@ -58,14 +70,18 @@ class SearchLearner(Learner):
         # More threads would make the sums depend on the machine.
         with torch_threads(1, int(self.key("dropout"))):
             self._fit(self._buffer[0], round(self.config.search.reuse * len(games.actions)), left)
-            lead = self._challengers_lead()
-        if lead > 0:
+            is_promoted = not self.config.search.gate_games or self._passes_the_gate()
+        if is_promoted:
             self._champion = super().weights()
         firsts = games.lengths.cumsum() - games.lengths
         episodes = zip(games.values[firsts, 0].tolist(), games.lengths.tolist(), strict=True)
         self.model.ep_info_buffer.extend({"r": paid, "l": moves} for paid, moves in episodes)  # type: ignore[union-attr]
+
+    def _passes_the_gate(self) -> bool:
+        lead = self._challengers_lead()
         self.model.logger.record("search/challengers_lead", lead)
         self.model.logger.record("search/promoted", int(lead > 0))
+        return lead > 0
 
     def _play(self) -> Games:
         config, settings = self.config, self.config.search
@@ -73,9 +89,10 @@ class SearchLearner(Learner):
             "expert", self._agent(self._champion), simulations=settings.simulations
         )
         keys = list(derive_keys(self.key("games"), np.arange(settings.games)))
-        size = 1 if self.job.spec.is_compiled else _GAMES_TOGETHER
-        chunks = [keys[first : first + size] for first in range(0, len(keys), size)]
-        play = functools.partial(play_games, expert, config.deals, settings.td_lambda)
+        chunks = [keys[at : at + _GAMES_TOGETHER] for at in range(0, len(keys), _GAMES_TOGETHER)]
+        play = functools.partial(
+            play_games, expert, config.deals, settings.td_lambda, settings.epsilon
+        )
         if self._executor:
             return Games.joined(self._executor.map(play, chunks))
         if not self.job.spec.is_compiled:
@@ -108,11 +125,11 @@ class SearchLearner(Learner):
     def _losses(
         self, games: Games, positions: States, batch: np.ndarray
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Cross-entropy with the search's weights, and the squared error of each seat's value."""
+        """The divergence from the search's weights, and the squared error of each seat's value."""
         log_probabilities, heads = opinion(self.model.policy, *positions.observe(batch))
         tensor = functools.partial(torch.as_tensor, device=heads.device)
         weighed = log_probabilities.gather(1, tensor(games.favourites[batch]).long())
-        policy_loss = -(tensor(games.weights[batch]) * weighed).sum(1).mean()
+        policy_loss = reverse_kl(weighed, tensor(games.weights[batch])).mean()
         seats = tensor(positions.records["num_players"][batch].astype(np.float32))[:, None]
         places = torch.arange(heads.shape[1], device=heads.device)
         # A rival's head adds to an equal share of what the mover loses.
