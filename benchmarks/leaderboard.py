@@ -28,6 +28,7 @@ HERE = Path(__file__).parent
 ENTRIES, RESULTS = HERE / "entries", HERE / "tables.json"
 DEALS, SEARCHED_GAMES = 2000, 360
 USES = {
+    "expert-v2": "move features, search",
     "expert-v1": "move features, search",
     "expert-v0": "move features, search",
     "search-v0": "a heuristic, search",

@@ -128,11 +128,11 @@ def train(game: str) -> dict[str, list[float]]:
     return {name: kept(name, timed_run, name, QUICK[game][0], seed) for seed, name in names.items()}
 
 
-def strength(folder: Path, games: int) -> tuple[float, float]:
-    """The mean return over table sizes against `ppo-v0`, or alone, and its 95% margin."""
+def strength(folder: Path, games: int, opponent: str = "ppo-v0") -> tuple[float, float]:
+    """The mean return over table sizes against `opponent`, or alone, and its 95% margin."""
     game = find_checkpoint(folder).ruleset.game
     tables = planning.read(QUICK[game.name][0], [])[0].tables
-    against = None if game.is_solo else "ppo-v0"
+    against = None if game.is_solo else opponent
     results = [
         town_envs.evaluate(
             folder, table, against=against, games=games // len(tables), seed=DEALS, quiet=True

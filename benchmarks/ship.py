@@ -26,6 +26,7 @@ CARD = """\
 | | |
 |---|---|
 | command | `town train {config}` |
+| algorithm | {algorithm} |
 | seed | {seed} |
 | steps | {steps:,} |
 | processor time | {minutes:.0f} minutes |
@@ -33,7 +34,7 @@ CARD = """\
 
 Measured by `python -m benchmarks.ship`, with 95% intervals, on deals that played no part in
 choosing the design or the checkpoint. Each row is also what
-`town eval {name} --game {game} --seed {deals}` gives with the row's settings.
+`town eval {agent} --game {game} --seed {deals}` gives with the row's settings.
 [The leaderboards](../../../docs/benchmark.md) have the other players.
 
 | agent | against | players | games | mean return | games won |
@@ -51,10 +52,13 @@ def row(name: str, folder: Path, against: str | None, table: Ruleset) -> str:
 
 def shipped_config(made_by: Config) -> str:
     def same_run(config: Config) -> object:
+        if config.start_from and config.game == made_by.game:
+            config = config.settled(made_by.policy)
         return with_versions(config, made_by).resolved() | {"threads": None}
 
     for path in sorted(shipped_folder("configs").glob("*.yaml")):
-        if same_run(read_config(path)[0]) == same_run(made_by):
+        config = read_config(path)[0]
+        if config.start_from == made_by.start_from and same_run(config) == same_run(made_by):
             return path.stem
     raise ValueError("that run was not made by any config in configs/ as it stands")
 
@@ -69,12 +73,15 @@ def ship(run: Path, name: str) -> Path:
         raise ValueError(f"{name} is already shipped for {game.id}: give the next version")
     if config is None or described.steps < config.total_timesteps:
         raise ValueError(f"{run} is not a finished run")
-    command = shipped_config(config)
+    command, agent = shipped_config(config), name + ":0" * name.startswith("expert")
+    algorithm = "PPO" if config.algorithm == "ppo" else "expert iteration"
     with drafting(folder) as draft:
         write_checkpoint(draft, described, {WEIGHTS: checkpoint.weights()})
         opponents = [None] if game.is_solo else ["greedy-v0"]
         card = CARD.format(
             name=name,
+            agent=agent,
+            algorithm=algorithm + (f", from `{config.start_from}`" if config.start_from else ""),
             game=game.id,
             config=command,
             seed=described.seed,
@@ -83,7 +90,7 @@ def ship(run: Path, name: str) -> Path:
             checksum=Checkpoint.read(draft).checksum(),
             deals=SEED,
             rows="\n".join(
-                row(name, draft, one, table) for one in opponents for table in config.tables
+                row(agent, draft, one, table) for one in opponents for table in config.tables
             ),
         )
         (draft / "README.md").write_text(card, encoding="utf-8")

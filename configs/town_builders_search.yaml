@@ -3,18 +3,24 @@ game: town_builders
 algorithm: search
 start_from: ppo-v1
 seed: 0
-total_timesteps: 2_000_000 # searched moves
-checkpoint_every: 100_000
+total_timesteps: 650_000 # searched moves
+checkpoint_every: 130_000
+keep_checkpoints: 5
+optimizer: soap
 
 search:
-  simulations: 64
-  games: 256
-  buffer: 4096
-  learning_rate: 3e-4
+  simulations: 32 # with fewer it looks only one move ahead, and learns the errors of its own values
+  games: 128
+  buffer: 2048
+  reuse: 2
+  batch_size: 2048
+  learning_rate: 2e-4
+  epsilon: 0.05
+  gate_games: 0 # an update gains far less than a gate could see
 
 self_play:
-  player_counts: [3, 4, 5]
+  player_counts: [3, 3, 4, 5] # small tables give fewer moves a game
 
 evaluation:
   games: 1000
-  against: [greedy, ppo-v1]
+  against: [ppo-v1]

@@ -121,7 +121,7 @@ def test_the_solo_ladder_rises():
         ("search-v0", "search-v0"),
         ("search:50", "search-v0:50"),
         ("ppo", "ppo-v1"),
-        ("expert:0", "expert-v1:0"),
+        ("expert:0", "expert-v2:0"),
     ],
 )
 def test_names_are_pinned(name, pinned):

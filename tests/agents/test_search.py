@@ -73,6 +73,25 @@ def test_a_small_budget_is_not_spread_over_more_moves_than_it_can_try(game, simu
     assert 2 <= schedule.candidates <= simulations // 2
 
 
+def test_in_town66_version_2_is_version_1():
+    states, rows, keys = midgame("town66")
+    old, new = (make_agent(f"expert-v{n}:120").weigh(states, rows, keys)[1] for n in (1, 2))
+    assert np.array_equal(old, new)
+
+
+@pytest.mark.slow
+def test_a_network_of_ones_own_searches_by_the_version_that_is_named():
+    def flat(observations, masks):
+        return np.zeros(masks.shape), np.sin(observations.sum(axis=1))
+
+    states, rows, keys = midgame("town_builders")
+    old, new = (
+        make_agent(f"expert-v{n}:100", network=flat).weigh(states, rows[:4], keys[:4])[1]
+        for n in (1, 2)
+    )
+    assert not np.array_equal(old, new)
+
+
 @pytest.mark.parametrize(
     ("name", "game"), by_player(["expert:64"], [["town66"], ["town_builders"]])
 )

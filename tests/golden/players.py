@@ -13,7 +13,7 @@ from town_envs.agents import make_agent
 
 STORE = Path(__file__).with_name("players.jsonl")
 PLAYERS = ["random-v0", "greedy-v0", "search-v0", "search-v0:40", "ppo-v0", "expert-v0"]
-PLAYERS += ["ppo-v1", "expert-v1"]
+PLAYERS += ["ppo-v1", "expert-v1", "expert-v2"]
 TABLES = [
     ("town66-v0", {}),
     ("town66-v0", {"num_players": 4, "max_exchanges": 1, "reward": "win"}),

@@ -296,8 +296,11 @@ def test_the_recommended_rules_may_differ_by_player_count():
     client = client_of(Menu(ladder_only, recommended=rules))
     offer = client.get("/api/menu").json()[-1]
     assert offer["title"] == "Town Builders (recommended rules)"
-    assert set(offer["changes"]["3"]) == {"last_round = finish", "start_vp = 0, 2, 5"}
-    assert offer["changes"]["5"] == ["start_cubes = 3"]
+    assert set(offer["changes"]["3"]) == {
+        "the last round is played out",
+        "the seats start with 0, 2, 5 points",
+    }
+    assert offer["changes"]["5"] == ["each seat starts with 3 cubes"]
     assert client.post("/api/games", json=setup(offer["id"], 4)).status_code == 400
     game, shown = start(client, offer["id"], 3)
     assert "start with 0, 2, 5 points" in shown["rules"]["The aim"]

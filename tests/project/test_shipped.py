@@ -16,7 +16,9 @@ from town_training import train
 from town_training.configs.settings import read_config
 
 every_checkpoint = pytest.mark.parametrize(
-    ("game", "name"), [(game, name) for game in GAMES for name in versions_of("ppo")]
+    ("game", "name"),
+    [(game, name) for game in GAMES for name in versions_of("ppo")]
+    + [("town66_solo", "expert-v2"), ("town_builders", "expert-v2")],
 )
 
 
@@ -24,9 +26,12 @@ every_checkpoint = pytest.mark.parametrize(
 def test_a_card_names_the_weights_and_the_config_that_made_them(game, name):
     checkpoint = shipped_checkpoint(name, find_game(game))
     card, described = (checkpoint.folder / "README.md").read_text("utf-8"), checkpoint.description
-    config = read_config(re.search(r"`town train (\S+)`", card)[1])[0].settled()
+    config = read_config(re.search(r"`town train (\S+)`", card)[1])[0]
+    start = config.start_from and shipped_checkpoint(config.start_from, find_game(game))
+    config = config.settled(start and start.description.policy)
     assert (described.policy, described.ppo) == (config.policy, config.ppo.model_dump())
-    assert 0 <= described.steps - config.total_timesteps < config.rollout_size
+    assert described.algorithm == config.algorithm
+    assert config.total_timesteps <= described.steps < 1.01 * config.total_timesteps
     assert f"| steps | {described.steps:,} |" in card and checkpoint.checksum() in card
     assert sum(path.stat().st_size for path in checkpoint.folder.iterdir()) < 5e6
 
@@ -43,6 +48,7 @@ def test_shipping_never_overwrites_and_takes_only_a_shipped_configs_run(tmp_path
 @every_checkpoint
 def test_a_checkpoint_plays_as_its_card_says(game, name):
     card = (shipped_checkpoint(name, find_game(game)).folder / "README.md").read_text("utf-8")
+    name = re.search(r"`town eval (\S+)", card)[1]
     rows = re.findall(rf"^\| {name} \| (|greedy-v0) \| (\d) \| \d+ \| (\S+)", card, re.MULTILINE)
     assert len(rows) == (1 if find_game(game).is_solo else 3)
     for against, players, claimed in rows:

@@ -246,7 +246,7 @@ def test_the_equivariant_network_gives_a_renamed_position_the_same_logits_rename
 
 
 def test_what_cannot_be_searched_is_refused_by_name():
-    with pytest.raises(ValueError, match=r"expert-v1:4@run cannot search .* memory"):
+    with pytest.raises(ValueError, match=r"expert-v2:4@run cannot search .* memory"):
         make_agent(f"expert:4@{run(Counting)}")
     search = {"algorithm": "search", "ppo": {}, "search": {"simulations": 2, "games": 3}}
     with pytest.raises(ValueError, match=r"algorithm: search cannot search .* memory"):

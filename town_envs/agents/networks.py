@@ -18,13 +18,14 @@ if TYPE_CHECKING:
     from town_envs.network.trained import Trained
 
 _NOT_WANTED = np.zeros((0, 0))
+_SAME_NETWORK = {("expert-v2", "town66-v0"): "ppo-v1"}
 
 
 def shipped_checkpoint(name: str, game: Game) -> "Checkpoint":
     """`name` is pinned, as `ppo-v0` is."""
     from town_envs.network.checkpoints import Checkpoint
 
-    folder = shipped_folder("checkpoints") / game.id / name
+    folder = shipped_folder("checkpoints") / game.id / _SAME_NETWORK.get((name, game.id), name)
     if not folder.exists():
         raise InputError(f"no {name} checkpoint is shipped for {game.id}")
     return Checkpoint.read(folder)

@@ -32,11 +32,15 @@ _BUILT_IN = {
     "greedy": (0, "follows a heuristic"),
     "search": (0, "plays its best few moves out by that rule, many times"),
     "ppo": (1, "a network that learnt by playing"),
-    "expert": (1, "a network that also looks ahead"),
+    "expert": (2, "a network that also looks ahead"),
 }
 NEWEST = max(version for version, _ in _BUILT_IN.values())
 # Each version's shipped network, and how it searches.
-_EXPERTS = [("ppo-v0", settings.version_0), ("ppo-v1", settings.version_1)]
+_EXPERTS = [
+    ("ppo-v0", settings.version_0),
+    ("ppo-v1", settings.version_1),
+    ("expert-v2", settings.version_2),
+]
 _KEPT_FOR_CONFIGS = ("self", "past")
 _SPELLING = re.compile(rf"({'|'.join(_BUILT_IN)})(?:-v(\d+))?(?::([^@]*))?(?:@(.+))?", re.DOTALL)
 

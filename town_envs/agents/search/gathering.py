@@ -15,7 +15,7 @@ from town_envs.agents.search.agents import (
     require_no_history,
 )
 from town_envs.agents.search.mailbox import ANSWERED, ASKED, FREE, Mailbox
-from town_envs.agents.search.settings import NEWEST
+from town_envs.agents.search.settings import NEWEST, version_0
 from town_envs.checks import InputError
 from town_envs.core.game import Ruleset
 from town_envs.core.states import States, checked_keys
@@ -41,13 +41,24 @@ def expert_with(
         raise InputError(f"{name} cannot search with a network that has a memory")
     if not network.has_values:
         raise InputError(f"{name} cannot search with a network that has no output values")
-    if settings_for is not NEWEST:
+    if settings_for is version_0:
         raise InputError(f"{name} runs only moves and mlp networks: write expert, with no version")
-    return GatheringExpert(name, network, simulations, seed)
+    return GatheringExpert(name, network, settings_for, simulations, seed)
 
 
 class GatheringExpert(Searcher):
     prior: ArrayNetworkAgent
+
+    def __init__(
+        self,
+        name: str,
+        network: ArrayNetworkAgent,
+        settings_for: SettingsFor,
+        simulations: int | None,
+        seed: int | None,
+    ) -> None:
+        super().__init__(name, network, simulations, seed)
+        self._settings_for = settings_for
 
     def check(self, ruleset: Ruleset) -> None:
         super().check(ruleset)
@@ -58,17 +69,16 @@ class GatheringExpert(Searcher):
 
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
         own = {key: value for key, value in self.prior.settings(ruleset).items() if key != "sample"}
-        return {"simulations": NEWEST(ruleset, self.simulations).schedule.simulations} | own
+        schedule = self._settings_for(ruleset, self.simulations).schedule
+        return {"simulations": schedule.simulations} | own
 
     def _search(
         self, states: States, rows: np.ndarray, keys: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         self.check(states.ruleset)
         rows, keys = states.checked(rows), checked_keys(keys, len(rows))
-        ratings, settings = (
-            self.prior.rate(states, rows, keys),
-            NEWEST(states.ruleset, self.simulations),
-        )
+        ratings = self.prior.rate(states, rows, keys)
+        settings = self._settings_for(states.ruleset, self.simulations)
         ratings = np.where(states.observe(rows)[1], ratings.clip(UNLISTED), -np.inf)
         weights = np.zeros(ratings.shape, np.float32)
         size = min(max(_SIMULATIONS_AT_ONCE // settings.schedule.simulations, 1), 256)

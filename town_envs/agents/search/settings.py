@@ -29,6 +29,17 @@ def version_1(ruleset: Ruleset, simulations: int | None) -> SearchSettings:
     )
 
 
+def version_2(ruleset: Ruleset, simulations: int | None) -> SearchSettings:
+    """Version 1, but where nothing is hidden it expects no particular opponent."""
+    settings = version_1(ruleset, simulations)
+    if ruleset.game.information != "perfect" or (simulations or _AMPLE) < _AMPLE:
+        return settings
+    tree = settings.evaluator_settings._replace(
+        heuristic_log_prior=-math.inf, opponent_temperature=12.0
+    )
+    return settings._replace(evaluator_settings=tree)
+
+
 def _solo(ruleset: Ruleset, simulations: int) -> tuple[Schedule, MctsSettings]:
     schedule = Schedule(420, 6, min_log_prior=-7.0, prior_weight=0.1, prior_weight_growth=0.02)
     return schedule._replace(typical_std=0.6, z_threshold=2.5), MctsSettings(
@@ -73,4 +84,4 @@ def _perfect(ruleset: Ruleset, simulations: int) -> tuple[Schedule, MctsSettings
 
 
 _VERSION_1 = {"solo": _solo, "imperfect": _imperfect, "perfect": _perfect}
-NEWEST = version_1
+NEWEST = version_2
