@@ -10,6 +10,7 @@ from town_envs.agents import make_agent
 from town_envs.games import find_game
 from town_envs.network.finding import find_checkpoint
 from town_training import load_model, train
+from town_training.configs.settings import SearchSettings
 from town_training.expert_iteration.games import play_games
 from town_training.expert_iteration.learner import SearchLearner, reverse_kl
 from town_training.logs import read_progress
@@ -98,11 +99,24 @@ def test_errors_in_the_searchs_values_do_not_flatten_the_policy():
 
     def grads(values):
         weights = (logits.detach() + values).exp() * tried
-        loss = reverse_kl(logits.log_softmax(0).expand_as(values), weights / weights.sum(1, True))
+        log_probs = logits.log_softmax(0).expand_as(values)
+        loss = reverse_kl(log_probs, weights / weights.sum(1, True), ent_coef=0)
         return torch.autograd.grad(loss.mean(), logits)[0]
 
     assert grads(torch.cat([errors, -errors])).abs().max() < 1e-4
     assert grads(errors + torch.tensor([0, 1.0, 0, 0]))[1] < -0.03
+
+
+def test_repeated_updates_settle_on_a_policy_that_still_has_a_second_move():
+    values, logits = torch.tensor([[0.0, -0.4]]), torch.zeros(1, 2, requires_grad=True)
+    ent_coef, optimizer = SearchSettings().ent_coef, torch.optim.SGD([logits], lr=1.0)
+    for _ in range(60):
+        weights = (logits.detach() + values).softmax(1)
+        for _ in range(10):
+            optimizer.zero_grad()
+            reverse_kl(logits.log_softmax(1), weights, ent_coef).sum().backward()
+            optimizer.step()
+    assert (logits[0, 0] - logits[0, 1]).item() == pytest.approx(2.0, abs=0.01)  # 0.4 / ent_coef
 
 
 def test_without_a_gate_every_new_network_is_kept(tmp_path, monkeypatch):

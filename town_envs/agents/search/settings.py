@@ -31,6 +31,8 @@ def version_1(ruleset: Ruleset, simulations: int | None) -> SearchSettings:
 
 def version_2(ruleset: Ruleset, simulations: int | None) -> SearchSettings:
     """Version 1, but where nothing is hidden it expects no particular opponent."""
+    if ruleset.game.is_solo:  # Its network leaves more moves to try, so this takes as long.
+        return version_1(ruleset, simulations or 330)
     settings = version_1(ruleset, simulations)
     if ruleset.game.information != "perfect" or (simulations or _AMPLE) < _AMPLE:
         return settings

@@ -134,6 +134,7 @@ class SearchSettings(Settings):
     learning_rate: Number = Field(3e-4, gt=0, le=1, description="at the start; see `anneal`")
     td_lambda: Number = Field(0.9, ge=0, le=1, description="lower trusts the network's values more")
     vf_coef: Number = Field(1.0, ge=0, description="the weight of the value loss")
+    ent_coef: Number = Field(0.2, ge=0, description="the entropy bonus, among the moves tried")
     epsilon: Number = Field(0.0, ge=0, le=1, description="the share of moves that explore")
     gate_games: WholeNumber = Field(
         2000,

@@ -32,16 +32,17 @@ _MOST_GRADIENT_NORM = 1.0
 _GAMES_TOGETHER = 32  # They share each call from Python, which costs as much as a small search.
 
 
-def reverse_kl(log_probs: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+def reverse_kl(log_probs: torch.Tensor, weights: torch.Tensor, ent_coef: float) -> torch.Tensor:
     """KL(policy ‖ weights) among the moves that were tried, plus the cost of leaving those.
 
     A move's log-weight is its log-prior plus its scaled value, so this is linear in the values and
     their errors average out. Cross-entropy turns the errors into a flatter policy at every update.
+    Without the entropy bonus the values pile up instead, until the search has one move to try.
     """
     tried = log_probs.where(weights > 0, MASKED)
     among = tried.log_softmax(1)
-    divergence = (among.softmax(1) * (among - weights.clamp(min=1e-30).log())).sum(1)
-    return divergence - tried.logsumexp(1)
+    log_ratios = (1 + ent_coef) * among - weights.clamp(min=1e-30).log()
+    return (among.softmax(1) * log_ratios).sum(1) - tried.logsumexp(1)
 
 
 class SearchLearner(Learner):
@@ -129,7 +130,8 @@ class SearchLearner(Learner):
         log_probabilities, heads = opinion(self.model.policy, *positions.observe(batch))
         tensor = functools.partial(torch.as_tensor, device=heads.device)
         weighed = log_probabilities.gather(1, tensor(games.favourites[batch]).long())
-        policy_loss = reverse_kl(weighed, tensor(games.weights[batch])).mean()
+        weights = tensor(games.weights[batch])
+        policy_loss = reverse_kl(weighed, weights, self.config.search.ent_coef).mean()
         seats = tensor(positions.records["num_players"][batch].astype(np.float32))[:, None]
         places = torch.arange(heads.shape[1], device=heads.device)
         # A rival's head adds to an equal share of what the mover loses.
