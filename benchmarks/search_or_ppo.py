@@ -3,7 +3,7 @@
     python -m benchmarks.search_or_ppo [CONFIG]...
 
 Each run takes one core, and is kept in runs/learning, where it resumes. With no CONFIG, all four
-are finished, scored and drawn, which takes about an hour and a half.
+are finished, scored and drawn, which takes about an hour.
 """
 
 import sys

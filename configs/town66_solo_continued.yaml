@@ -2,8 +2,8 @@
 game: town66_solo
 start_from: ppo-v1
 seed: 0
-total_timesteps: 27_000_000
-checkpoint_every: 5_400_000
+total_timesteps: 33_000_000
+checkpoint_every: 6_600_000
 keep_checkpoints: 5
 num_envs: 1024
 optimizer: soap
