@@ -300,7 +300,7 @@ def test_the_recommended_rules_may_differ_by_player_count():
         "the last round is played out",
         "the seats start with 0, 2, 5 points",
     }
-    assert offer["changes"]["5"] == ["each seat starts with 3 cubes"]
+    assert offer["changes"]["5"] == ["each seat starts with 3 cubes in hand"]
     assert client.post("/api/games", json=setup(offer["id"], 4)).status_code == 400
     game, shown = start(client, offer["id"], 3)
     assert "start with 0, 2, 5 points" in shown["rules"]["The aim"]

@@ -3,11 +3,14 @@
 import importlib
 import json
 import re
+import shutil
+import subprocess
 import sys
 import types
 
 import pytest
 
+from tests.support.commands import town_process
 from tests.support.paths import ROOT
 from tests.support.singles import every_game, make, started
 from town_envs.games import find_game
@@ -74,6 +77,21 @@ def test_python_blocks_run(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_relative_links_resolve(page):
     assert list(broken_links(page)) == []
+
+
+@pytest.mark.slow
+def test_the_walk_through_ends_on_the_leaderboard(tmp_path):
+    blocks = FENCE.findall(read(ROOT / "docs/start.md"))
+    shutil.copytree(ROOT / "benchmarks", tmp_path / "benchmarks")
+    for language, suffix in ("python", "py"), ("yaml", "yaml"):
+        (tmp_path / f"my_net.{suffix}").write_text(dict(blocks)[language].replace("1_000_", "20_"))
+    _, *commands, last = "".join(text for kind, text in blocks if kind == "sh").splitlines()
+    for command in commands:
+        done = town_process(command.removeprefix("town "), cwd=tmp_path)
+        assert done.status == 0, done.err
+    assert "my_net.onnx" in subprocess.check_output(
+        [sys.executable, *last.split()[1:]], cwd=tmp_path, text=True
+    )
 
 
 def test_the_checks_notice_a_broken_page(tmp_path, monkeypatch):
