@@ -60,6 +60,19 @@ def test_on_a_phone_nothing_to_tap_or_read_is_covered_even_by_a_hint(page, addre
             tap(page, "#targets .next")
 
 
+@pytest.mark.parametrize(("game", "players"), [(TOWN66, 4), (SOLO, 1), (BUILDERS, 5)])
+def test_no_prompt_is_so_long_that_it_moves_the_board(page, address, game, players):
+    resize(page, min(SCREENS))
+    sit_down(page, address, game, players)
+    board = page.locator("#board").bounding_box()
+    for click in range(30):
+        page.wait_for_selector(".next, #game.over")
+        if page.locator("#game.over").count():
+            break
+        assert page.locator("#board").bounding_box() == board, page.inner_text("#prompt")
+        page.locator(".next").evaluate_all("(all, at) => all[at % all.length].click()", 7 * click)
+
+
 def test_cubes_to_swap_are_large_enough_for_a_finger(page, table, address):
     for screen in *SCREENS, (1280, 800):
         least = 43 if screen[1] > 400 else 36  # The close-up is no taller than the board.

@@ -71,7 +71,7 @@ def prompt(view: Position, options: Options, clicked: Sequence[str], moves: Sequ
         return f"Click a marked tile to place it{', or exchange three alike' * may_exchange}."
     if len(view["hands"][view["to_move"]]) == 1:
         return "Click your last tile to discard it and go out, or keep it and play on."
-    return "You drew a tile. Keep your hand, or click a tile to discard it and hold one fewer."
+    return "Keep your hand, or click a tile to discard it and hold one fewer."
 
 
 def report(before: Position, move: str, after: Position) -> Report:
