@@ -10,6 +10,9 @@ import sys
 from pathlib import Path
 
 from benchmarks.learning import KEPT, PICTURE, kept, strength
+from benchmarks.speed.report import table
+from town_envs.agents.networks import shipped_checkpoint
+from town_envs.games import find_game
 from town_envs.network.finding import find_checkpoint
 from town_training import train
 from town_training.runs.folders import RunFolder
@@ -33,23 +36,23 @@ def point(folder: Path, games: int) -> tuple[float, float, float]:
 def draw() -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
-    print("| config | algorithm | processor minutes | at the end |\n|---|---|---|---|")
+    figure, rows = Figure(figsize=(9, 3.4), layout="constrained"), []
     for axes, game in zip(figure.subplots(1, 2), ["town_builders", "town66_solo"], strict=True):
-        start = Path("checkpoints", f"{game}-v0", "ppo-v1")
+        start = shipped_checkpoint("ppo-v1", find_game(game)).folder
         first = 0.0, *kept(f"{game}-start", point, start, GAMES_AT_THE_END)[1:]
-        print(f"| `{game}` | `ppo-v1` as it is | 0 | {first[1]:.3f} ± {first[2]:.3f} |")
+        rows.append([f"`{game}`", "`ppo-v1` as it is", "0", f"{first[1]:.3f} ± {first[2]:.3f}"])
         for suffix, algorithm in ALGORITHMS.items():
             config = f"{game}_{suffix}"
             minutes, means, margins = zip(first, *kept(config, curve, config), strict=True)
             axes.errorbar(minutes, means, margins, marker=".", capsize=2, label=algorithm)
             end = f"{means[-1]:.3f} ± {margins[-1]:.3f}"
-            print(f"| `{config}` | {algorithm} | {minutes[-1]:.0f} | {end} |")
+            rows.append([f"`{config}`", algorithm, f"{minutes[-1]:.0f}", end])
         measure = "mean tiles" if game == "town66_solo" else "mean reward against ppo-v1"
         axes.set(title=game, xlabel="extra processor minutes", ylabel=measure)
         axes.grid(alpha=0.3)
         axes.legend()
     figure.savefig(PICTURE.with_name("search-or-ppo.png"), dpi=110)
+    print(table(["config", "algorithm", "processor minutes", "at the end"], rows))
 
 
 if __name__ == "__main__":

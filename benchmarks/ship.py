@@ -52,13 +52,14 @@ def row(name: str, folder: Path, against: str | None, table: Ruleset) -> str:
 
 def shipped_config(made_by: Config) -> str:
     def same_run(config: Config) -> object:
-        if config.start_from and config.game == made_by.game:
+        if config.start_from:
             config = config.settled(made_by.policy)
         return with_versions(config, made_by).resolved() | {"threads": None}
 
     for path in sorted(shipped_folder("configs").glob("*.yaml")):
         config = read_config(path)[0]
-        if config.start_from == made_by.start_from and same_run(config) == same_run(made_by):
+        starts_alike = (config.game, config.start_from) == (made_by.game, made_by.start_from)
+        if starts_alike and same_run(config) == same_run(made_by):
             return path.stem
     raise ValueError("that run was not made by any config in configs/ as it stands")
 

@@ -17,7 +17,7 @@ search:
   learning_rate: 1e-3
   td_lambda: 0.7 # low, since the critic knows more than one game's luck does
   vf_coef: 0.15 # low, since returns are counted in tiles
-  ent_coef: 0.5 # keeps the policy as broad as ppo-v1's, so that the search has moves to try
+  ent_coef: 0.5 # keeps the policy broad, so that the search has moves to try
   gate_games: 0 # an update gains far less than a gate could see
 
 evaluation:

@@ -31,7 +31,9 @@ def test_a_card_names_the_weights_and_the_config_that_made_them(game, name):
     config = config.settled(start and start.description.policy)
     assert (described.policy, described.ppo) == (config.policy, config.ppo.model_dump())
     assert described.algorithm == config.algorithm
-    assert 1 <= described.steps / config.total_timesteps < 1.02  # The last update runs over.
+    # Only solo's network learnt from search, and a solo game has under 40 moves.
+    an_update = config.rollout_size if config.algorithm == "ppo" else 40 * config.search.games
+    assert 0 <= described.steps - config.total_timesteps < an_update
     assert f"| steps | {described.steps:,} |" in card and checkpoint.checksum() in card
     assert sum(path.stat().st_size for path in checkpoint.folder.iterdir()) < 5e6
 

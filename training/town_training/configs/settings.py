@@ -170,7 +170,7 @@ class Config(Settings):
     optimizer: Literal["adam", "soap"] = Field(
         "adam", description="`adam`, or `soap`, which takes fewer but dearer steps"
     )
-    anneal: bool = Field(True, description="lower `learning_rate` and `ent_coef` linearly to 0")
+    anneal: bool = Field(True, description="lower `learning_rate` and `ppo.ent_coef` linearly to 0")
     device: str = Field(
         "cpu", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="`cpu`, `cuda`, `mps` or `auto`"
     )
