@@ -1,6 +1,7 @@
 """Reinforcement-learning environments for TOWN66, TOWN66 solo and Town Builders."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from town_envs import agents, registration, town66_v0, town_builders_v0
@@ -40,6 +41,10 @@ __all__ = [
 ]
 
 __version__ = "0.3.0"
+
+# onnxruntime reports to Microsoft unless this is set before its first import. It is set here
+# because torch and onnxscript import onnxruntime too.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 for _game in GAMES:
     registration.announce(_game)

@@ -5,7 +5,10 @@
 MODEL is any chat model on Hugging Face, by name or folder.
 """
 
+import os
 import sys
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # Transformers reads it when imported.
 
 from transformers import pipeline
 
