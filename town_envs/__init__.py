@@ -1,8 +1,12 @@
 """Reinforcement-learning environments for TOWN66, TOWN66 solo and Town Builders."""
 
-import importlib
 import os
-from typing import TYPE_CHECKING, Any
+
+__version__ = "0.3.0"
+
+# onnxruntime reports to Microsoft unless this is set before its first import. It is set here
+# because torch and onnxscript import onnxruntime too.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 from town_envs import agents, registration, town66_v0, town_builders_v0
 from town_envs.agents.registry import register_agent
@@ -10,16 +14,14 @@ from town_envs.agents.text_players import text_player
 from town_envs.api.batch.batch import Batch as batch  # noqa: N813
 from town_envs.api.single.pettingzoo_env import AECGame
 from town_envs.api.spaces import Discrete
+from town_envs.api.symmetry import symmetric
+from town_envs.arena.benchmark.running import benchmark
+from town_envs.arena.datasets import collect
+from town_envs.arena.evaluation.evaluate import evaluate
+from town_envs.arena.evaluation.tournament import tournament
 from town_envs.games import GAMES
+from town_envs.network.features import move_features
 from town_envs.registration import register_game
-
-if TYPE_CHECKING:
-    from town_envs.api.symmetry import symmetric
-    from town_envs.arena.benchmark.running import benchmark
-    from town_envs.arena.datasets import collect
-    from town_envs.arena.evaluation.evaluate import evaluate
-    from town_envs.arena.evaluation.tournament import tournament
-    from town_envs.network.features import move_features
 
 __all__ = [
     "AECGame",
@@ -40,30 +42,5 @@ __all__ = [
     "town_builders_v0",
 ]
 
-__version__ = "0.3.0"
-
-# onnxruntime reports to Microsoft unless this is set before its first import. It is set here
-# because torch and onnxscript import onnxruntime too.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
 for _game in GAMES:
     registration.announce(_game)
-
-_IMPORTED_WHEN_USED = {
-    "benchmark": "town_envs.arena.benchmark.running",
-    "collect": "town_envs.arena.datasets",
-    "evaluate": "town_envs.arena.evaluation.evaluate",
-    "move_features": "town_envs.network.features",
-    "symmetric": "town_envs.api.symmetry",
-    "tournament": "town_envs.arena.evaluation.tournament",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _IMPORTED_WHEN_USED:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_IMPORTED_WHEN_USED[name]), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import operator
 import re
 import reprlib
 from collections.abc import Collection, Mapping, Sequence
@@ -34,11 +35,22 @@ def shown(value: object) -> str:
     return _brief.repr(value.item() if isinstance(value, np.generic) else value)
 
 
+def as_integer(value: Any) -> int | None:
+    """An integer of any library as a plain `int`. Anything else, even a bool, gives None."""
+    try:
+        return None if isinstance(value, bool | np.bool_) else int(operator.index(value))
+    except TypeError:
+        return None
+
+
+def checked_seed(seed: object) -> int | None:
+    return None if seed is None else whole_number("seed", seed, 0)
+
+
 def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
-    if isinstance(value, int | np.integer) and not isinstance(value, bool):
-        number = int(value)
-        if low <= number and (high is None or number <= high):
-            return number
+    number = as_integer(value)
+    if number is not None and low <= number and (high is None or number <= high):
+        return number
     allowed = f"of at least {low}" if high is None else f"from {low} to {high}"
     raise _refusal(name, f"must be a whole number {allowed}, not {shown(value)}")
 
@@ -56,7 +68,7 @@ def one_of(name: str, value: object, allowed: Collection[str]) -> str:
 
 
 def listed(name: str, value: object, shortest: int, longest: int) -> Sequence[Any]:
-    if isinstance(value, np.ndarray):
+    if hasattr(value, "tolist"):  # an array of NumPy, torch or JAX
         value = value.tolist()
     if not isinstance(value, list | tuple):
         raise _refusal(name, f"must be a list, not {shown(value)}")

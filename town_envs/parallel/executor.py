@@ -11,7 +11,6 @@ import cloudpickle
 from town_envs.checks import InputError, whole_number
 from town_envs.parallel.failures import Failure
 from town_envs.parallel.imports import named_imports
-from town_envs.parallel.processes import start_processes
 from town_envs.system.progress import progress
 
 Chunk = TypeVar("Chunk")
@@ -102,6 +101,8 @@ def open_executor(
         with connect(cluster, quiet=quiet) as remote:
             yield Executor(remote, quiet)
     elif workers > 1:
+        from town_envs.parallel.processes import start_processes  # loky is slow to import.
+
         with start_processes(workers, graceful=graceful) as local:
             yield Executor(local, quiet)
     else:

@@ -13,7 +13,7 @@ expanded. Keys are always text, an empty section means its defaults, and no tag 
 A key for text gets what was written, even if that spells a number.
 """
 
-from town_envs.settings.fields import GameName, Number, Settings, UserPath, WholeNumber
+from town_envs.settings.fields import GameName, Number, Settings, WholeNumber
 from town_envs.settings.mistakes import MistakeError, SettingsError
 from town_envs.settings.options import GameOptions, checked_options
 from town_envs.settings.reader import read_option, read_settings
@@ -26,7 +26,6 @@ __all__ = [
     "Number",
     "Settings",
     "SettingsError",
-    "UserPath",
     "WholeNumber",
     "checked_options",
     "find_config",

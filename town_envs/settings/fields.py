@@ -3,8 +3,6 @@
 import contextlib
 import re
 from collections.abc import Mapping
-from os.path import expanduser
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self, TypeGuard, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -53,7 +51,6 @@ def as_number(value: Any) -> Any:
 WholeNumber = Annotated[int, Field(strict=True), BeforeValidator(as_number)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False), BeforeValidator(as_number)]
 GameName = Annotated[str, AfterValidator(lambda name: find_game(name).name)]
-UserPath = Annotated[Path, AfterValidator(lambda path: Path(expanduser(path)))]
 
 
 class UnknownKey(NamedTuple):

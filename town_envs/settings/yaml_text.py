@@ -7,15 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-import numpy as np
 from ruamel.yaml import YAML, YAMLError, nodes
 
-from town_envs.checks import shown
+from town_envs.checks import as_integer, shown
 from town_envs.settings.fields import Numeral, number_in
 from town_envs.settings.mistakes import KeyPath, Mistake, Place, SettingsError
 
 MOST_BYTES, MOST_LEVELS, MOST_VALUES = 100_000, 20, 20_000
-_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 _STANDARD = "tag:yaml.org,2002:"
 _PLAIN_TAGS = ("str", "int", "float", "bool", "null", "map", "seq", "timestamp", "merge", "value")
 
@@ -29,7 +27,7 @@ class Reader:
         self._values = 0
 
     def file(self, path: Path) -> Any:
-        """Bytes of a legacy encoding become `_UNREADABLE`, which does no harm in a comment."""
+        """Bytes of a legacy encoding are replaced, which does no harm in a comment."""
         whole = Place(str(path))
         try:
             with path.open("rb") as file:
@@ -38,16 +36,11 @@ class Reader:
             self._stop(whole, f"cannot be read: {error.strerror}")
         if len(content) > MOST_BYTES:
             self._stop(whole, f"is over the limit of {MOST_BYTES:,} bytes")
-        text = content.decode(json.detect_encoding(content), "replace").replace("\ufeff", "")
-        if "\0" in text:
-            self._stop(whole, "is not a text file")
-        lines = re.split(r"\r*\n|\r", text.rstrip("\x1a"))
-        for number, line in enumerate(lines, 1):
+        text = content.decode(json.detect_encoding(content), "replace")
+        for number, line in enumerate(text.splitlines(), 1):
             if re.match(r" *\t\s*[^\s#]", line):
                 self._note(Place(str(path), number), "indented with a tab; YAML needs spaces")
-        text = "\n".join(re.sub(r"^\s+", lambda gap: gap[0].expandtabs(2), line) for line in lines)
-        text = re.sub("[\t\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}]", " ", text)
-        text = re.sub("[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]", _UNREADABLE, text)
+        text = re.sub(r"[^\S\r\n]", " ", text)  # To YAML, a no-break space is a letter.
         value = self.text(text, Place(str(path), 1))
         self.places[()] = whole
         return value
@@ -76,7 +69,10 @@ class Reader:
     def value(self, item: object, path: KeyPath = ()) -> Any:
         """A plain copy of what a program gave."""
         self._count(len(path), self.places.setdefault(path, Place("")))
-        item = item.tolist() if isinstance(item, np.generic | np.ndarray) else item
+        if hasattr(item, "tolist") and not isinstance(item, type):  # from NumPy, torch or JAX
+            item = item.tolist()
+        elif (number := as_integer(item)) is not None:
+            item = number
         if isinstance(item, Mapping):
             return {str(key): self.value(entry, (*path, str(key))) for key, entry in item.items()}
         if isinstance(item, list | tuple):
@@ -124,10 +120,8 @@ class Reader:
     def _characters(self, written: str, place: Place) -> str:
         """JSON escapes a character beyond U+FFFF as two halves, which the parser leaves apart."""
         text = written.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        if _UNREADABLE in written:
-            self._note(place, "unreadable characters; save the file as UTF-8")
-        elif _UNREADABLE in text:
-            self._note(place, f"{shown(written)} has half a character")
+        if "\N{REPLACEMENT CHARACTER}" in text:
+            self._note(place, f"{shown(written)} has unreadable characters; save the file as UTF-8")
         return text
 
     def _count(self, level: int, place: Place) -> None:
