@@ -111,12 +111,17 @@ def test_one_run_is_drawn_beside_a_shipped_curve_at_its_own_table(tmp_path, monk
     run = short_run("run", "town66", "options.num_players=3")
     assert town("compare run --games 3 --plot a.svg --reference town66_raw").status == 0
     assert "town66_raw (shipped)" in (tmp_path / "a.svg").read_text()
-    curves = learning_curves({"run": Named(["run"], False)}, find_game("town66"), ["town66_raw"])[0]
+    ruleset = find_game("town66").ruleset()
+    curves = learning_curves({"run": Named(["run"], False)}, ruleset, ["town66_raw"])[0]
     rows = list(csv.DictReader((ROOT / "configs/curves/town66_raw.csv").read_text().splitlines()))
     drawn = np.concatenate(curves["town66_raw (shipped)"])[:, 1].tolist()
     assert drawn == [float(row["eval/greedy_3_players"]) for row in rows]
     other = short_run("other", "town66", "evaluation.against=[random]")
+    no_flips = short_run("no_flips", "town66_solo", "options.flips=0")
     for player, more, message in [
+        (no_flips, "--plot b.png --reference town66_solo_raw", "flips at 2"),
+        (no_flips, "--plot b.png --reference town66_solo_raw --option flips=2", "flips at 2"),
+        (run, "--plot b.png --reference town66_raw --option reward=win", "reward at 'rank'"),
         (run, "--reference town66_raw", "needs --plot"),
         (run, "--plot b.png --reference town66", "no curve is shipped"),
         (run, "--plot b.png --reference town_builders_raw", "not of town66"),

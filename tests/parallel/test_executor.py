@@ -138,3 +138,16 @@ def test_graceful_workers_are_asked_once_to_stop_and_are_waited_for(send, number
         getattr(os, send)(run.pid, number)
         assert sorted(run.stdout) == ["1 saved after 1\n", "2 saved after 1\n"]
     assert run.returncode == number
+
+
+@pytest.mark.slow
+def test_a_worker_that_grows_is_not_replaced():
+    def grow(chunk):
+        if chunk == 1:
+            sys.ballast = b"x" * 400_000_000  # loky's own limit is 300 MB.
+        time.sleep(0.6 * (chunk < 8))  # It looks once a second.
+        return os.getpid()
+
+    with open_executor(2, quiet=True) as executor:
+        executor.map(lambda _: time.sleep(0.2), range(4))
+        assert len(set(executor.map(grow, range(16)))) <= 2

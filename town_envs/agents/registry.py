@@ -18,7 +18,7 @@ from town_envs.agents.search.best_response import BestResponse
 from town_envs.agents.search.gathering import expert_with
 from town_envs.agents.simple import GreedyAgent, RandomAgent
 from town_envs.agents.user_players import as_batched
-from town_envs.checks import InputError, require, shown, suggestion, whole_number
+from town_envs.checks import InputError, checked_seed, require, shown, suggestion, whole_number
 from town_envs.core.game import Game
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ def make_agent(
     if network is not None and not re.fullmatch(r"expert(-v\d+)?(:[^@]*)?", str(name)):
         raise InputError(f"network goes with expert or expert:N, not with {shown(name)}")
     if isinstance(name, str) and name in _registered:
-        agent = as_agent(_registered[name](seed), sample=sample)
+        agent = as_agent(_registered[name](checked_seed(seed)), sample=sample)
         agent.name = name
         return agent
     if (spelt := _spelt(name)) is None:

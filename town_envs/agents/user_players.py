@@ -15,7 +15,7 @@ from town_envs.api.opponents.players import Context, fresh_game_numbers
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.api.single.gymnasium_env import SoloEnv
 from town_envs.api.single.pettingzoo_env import AECGame
-from town_envs.checks import InputError, shown
+from town_envs.checks import InputError, checked_seed, shown
 from town_envs.core.game import Ruleset
 from town_envs.core.information import require_public_moves
 from town_envs.core.states import IllegalMoveError, States
@@ -96,7 +96,7 @@ class ObjectPlayer(BatchedAgent):
 
     def reset(self, seed: int | None = None) -> None:
         super().reset(seed)
-        self.agent.reset(seed)
+        self.agent.reset(checked_seed(seed))
 
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
         if isinstance(self.agent, BatchedAgent):

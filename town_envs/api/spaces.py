@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from town_envs.api.generators import CopiesGeneratorLazily
+from town_envs.checks import checked_seed
 from town_envs.core.layout import Layout
 from town_envs.core.observing import FLOAT32
 
@@ -37,7 +38,7 @@ class Discrete(CopiesGeneratorLazily, spaces.Discrete):  # type: ignore[override
 
     def seed(self, seed: int | None = None) -> Any:
         pending, self._pending_seed = self._pending_seed, None
-        return super().seed(pending if seed is None else seed)
+        return super().seed(pending if seed is None else checked_seed(seed))
 
     def sample(self, mask: Any = None, *args: Any, **kwargs: Any) -> Any:
         is_plain = type(mask) is np.ndarray and mask.itemsize == mask.ndim == 1

@@ -16,7 +16,7 @@ from typing import Any
 
 import loky
 
-from town_envs.system.signals import STOP_SIGNALS, Interrupted, deferred_signals
+from town_envs.system.signals import STOP_SIGNALS, Interrupted, deferred_signals, is_ignored
 
 _ONE_THREAD_EACH = {
     f"{library}_THREADS": "1"
@@ -56,6 +56,8 @@ class Processes:
                         yield index, result
                     elif not self._signals:  # Only the worker was interrupted.
                         signal.raise_signal(signal.SIGINT)
+                        if is_ignored(signal.SIGINT):  # The chunk is lost all the same.
+                            self._signals.append(signal.SIGINT)
         except BrokenProcessPool as error:
             if not self._signals:
                 raise ChildProcessError(

@@ -24,6 +24,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from town_envs.checks import InputError
 from town_envs.jit.notice import is_compiling
 from town_envs.play.agents import AgentFailedError
+from town_envs.system.signals import STOP_SIGNALS, is_ignored
 
 HOST = "127.0.0.1"
 MOST_REQUEST_BYTES = 4096
@@ -96,8 +97,20 @@ def address_of(listener: socket.socket) -> str:
     return f"http://{HOST}:{listener.getsockname()[1]}/"
 
 
+class _Server(uvicorn.Server):
+    """uvicorn would stop even on a signal that this process was told to ignore."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self._ignored = set(filter(is_ignored, STOP_SIGNALS))
+
+    def handle_exit(self, sig: int, frame: Any) -> None:
+        if sig not in self._ignored:
+            super().handle_exit(sig, frame)
+
+
 def web_server(app: Starlette) -> uvicorn.Server:
-    return uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+    return _Server(uvicorn.Config(app, log_level="warning", ws="none"))
 
 
 def serve(app: Starlette, listener: socket.socket, *, open_browser: bool) -> None:

@@ -16,6 +16,10 @@ class Interrupted(KeyboardInterrupt):
         self.signal_number = signal_number
 
 
+def is_ignored(number: int) -> bool:
+    return signal.getsignal(number) is signal.SIG_IGN
+
+
 def interruptible() -> contextlib.AbstractContextManager[None]:
     """Either signal raises `Interrupted`, so that the block can save what it has."""
 
@@ -45,9 +49,12 @@ def deferred_signals(on_first: Callable[[], object] = lambda: None) -> Iterator[
 
 @contextlib.contextmanager
 def _handled_by(handler: Callable[[int], None]) -> Iterator[None]:
+    """An ignored signal stays ignored, as Ctrl-C is for a script's background job."""
     with contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
             for number in STOP_SIGNALS:
+                if is_ignored(number):
+                    continue
                 before = signal.signal(number, lambda number, _: handler(number))
                 restore.callback(signal.signal, number, before)
         yield

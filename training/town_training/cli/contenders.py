@@ -11,7 +11,7 @@ from town_envs.agents.registry import is_known_name
 from town_envs.arena.evaluation.curves import Curve
 from town_envs.arena.reports import distinct
 from town_envs.checks import InputError, shown
-from town_envs.core.game import Game
+from town_envs.core.game import Ruleset
 from town_envs.system.progress import tell
 from town_training.cli.references import reference_curves
 from town_training.logs import PROGRESS, STEPS, read_progress
@@ -49,7 +49,7 @@ def contenders_in(names: Sequence[str], *, is_plotted: bool = False) -> dict[str
 
 
 def learning_curves(
-    contenders: dict[str, Named], game: Game, references: Sequence[str] = ()
+    contenders: dict[str, Named], ruleset: Ruleset, references: Sequence[str] = ()
 ) -> tuple[dict[str, list[Curve]], str]:
     """The runs' evaluations; or their returns in training, if some run has no curve of those."""
     logs = {
@@ -77,7 +77,7 @@ def learning_curves(
         ]
         configs = [config for run in runs if (config := run.config())]
         evaluated |= {
-            f"{name} (shipped)": reference_curves(name, game, configs) for name in references
+            f"{name} (shipped)": reference_curves(name, ruleset, configs) for name in references
         }
     if references or all(len(curve) > 1 for runs in evaluated.values() for curve in runs):
         return evaluated, "mean return in each run's evaluations"

@@ -9,7 +9,7 @@ import numpy as np
 from town_envs.agents.registry import unpinned
 from town_envs.arena.evaluation.curves import Curve
 from town_envs.checks import InputError, shown, suggestion
-from town_envs.core.game import Game
+from town_envs.core.game import Ruleset
 from town_envs.shipped import shipped_folder
 from town_training.configs.settings import Config
 from town_training.logs import STEPS
@@ -17,8 +17,9 @@ from town_training.logs import STEPS
 _MEAN = "eval/mean_reward"
 
 
-def reference_curves(name: str, game: Game, runs: Sequence[Config]) -> list[Curve]:
+def reference_curves(name: str, ruleset: Ruleset, runs: Sequence[Config]) -> list[Curve]:
     """One for each seed, against the opponent and at the tables that `runs` were evaluated with."""
+    game = ruleset.game
     files = {path.stem: path for path in (shipped_folder("configs") / "curves").glob("*.csv")}
     if (stem := Path(name).stem) not in files:
         raise InputError(
@@ -27,6 +28,8 @@ def reference_curves(name: str, game: Game, runs: Sequence[Config]) -> list[Curv
     rows = list(csv.DictReader(files[stem].read_text(encoding="utf-8").splitlines()))
     if not (rows := [row for row in rows if row["game"] == game.name]):
         raise InputError(f"the curves of {stem} are not of {game.name}")
+    for table in ruleset, *(run.tables[0] for run in runs):
+        _require_default_rules(stem, table)
     measures = {_columns(run) for run in runs} or {(_MEAN,)}
     columns = measures.pop()
     if measures or not all(rows[0].get(column) for column in columns):
@@ -44,6 +47,18 @@ def reference_curves(name: str, game: Game, runs: Sequence[Config]) -> list[Curv
         )
         for seed in dict.fromkeys(row["seed"] for row in rows)
     ]
+
+
+def _require_default_rules(stem: str, table: Ruleset) -> None:
+    """The curves have a column for each table size, and `history` changes no rule."""
+    size = {} if table.game.is_solo else {"num_players": table.num_players}
+    defaults = table.game.ruleset(**size).option_values()
+    for name, value in table.option_values().items():
+        if name != "history" and value != defaults[name]:
+            raise InputError(
+                f"the curves of {stem} were measured with the option {name} at "
+                f"{shown(defaults[name])}, so they cannot be drawn beside games with {shown(value)}"
+            )
 
 
 def _columns(run: Config) -> tuple[str, ...]:

@@ -78,7 +78,7 @@ def compare(
         drawing = (
             None
             if plot is None
-            else (curves.plot_file(plot), learning_curves(named, ruleset.game, references or []))
+            else (curves.plot_file(plot), learning_curves(named, ruleset, references or []))
         )
         result = comparison.compare(
             contenders,

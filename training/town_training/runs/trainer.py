@@ -8,7 +8,7 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from town_envs.checks import InputError, shown
+from town_envs.checks import InputError, checked_seed, shown
 from town_envs.network.checkpoints import Checkpoint
 from town_envs.parallel.executor import Executor, open_executor
 from town_envs.system.progress import progress
@@ -52,7 +52,7 @@ def train(
     `callback` is Stable-Baselines3's: when it returns False, the update is finished and saved.
     `cluster` plays the games of `algorithm: search`.
     """
-    overrides = [*overrides, *([] if seed is None else [f"seed={seed}"])]
+    overrides = [*overrides, *([] if seed is None else [f"seed={checked_seed(seed)}"])]
     settings, name = planning.read(config, overrides, policy)
     if cluster is not None and settings.algorithm != "search":
         raise InputError(
