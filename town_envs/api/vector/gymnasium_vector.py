@@ -40,7 +40,7 @@ class VectorGames(SeatedBatch, VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         given = reset_options(options)
         restarting = self._reset_mask(given.get("reset_mask", np.ones(self.num_envs, np.bool_)))
         rows = self._rows[restarting]
-        if isinstance(seed, list | tuple) or getattr(seed, "ndim", 0):
+        if isinstance(seed, list | tuple) or getattr(seed, "ndim", 0) > 0:
             each = listed("seed", seed, self.num_envs, self.num_envs)
             seeds = [None if own is None else whole_number("seed", own, 0) for own in each]
             self._restart(rows, [seeds[row] for row in rows], given)
