@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from town_training.cli.evaluate import Cluster, Workers
+from town_training.cli.options import Cluster, Workers
 
 commands = typer.Typer()
 

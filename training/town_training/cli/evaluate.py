@@ -1,133 +1,77 @@
 """`town eval`, `town tournament`, `town benchmark` and `town verify`."""
 
-import contextlib
-import json
-import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from town_envs.arena.reports import Report
+from town_training.cli.options import (
+    AGENTS,
+    Agent,
+    Cluster,
+    Games,
+    GamesAgainst,
+    Players,
+    Sample,
+    Workers,
+)
+from town_training.cli.running import Output
 
 commands = typer.Typer()
-
-_AGENTS = (
-    "random, greedy, search:N, ppo, expert:N, a checkpoint's or run's folder, expert@FOLDER, "
-    "FILE.zip, FILE.onnx, a registered name, or module:name."
-)
-
-Agent = Annotated[str, typer.Argument(metavar="AGENT", help=_AGENTS)]
-Game = Annotated[
-    str | None,
-    typer.Option(
-        help="town66, town66_solo, town_builders or an imported one. A checkpoint knows its own."
-    ),
-]
-Players = Annotated[int | None, typer.Option(help="The number of seats.")]
-Against = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="AGENT",
-        help="Who takes the other seats; repeat it to name one for each.",
-        show_default="greedy",
-    ),
-]
-Options = Annotated[
-    list[str] | None,
-    typer.Option("--option", metavar="KEY=VALUE", help="One of the game's options; repeatable."),
-]
-Seed = Annotated[int, typer.Option(help="Settles the deals and the agents' chance.")]
-Sample = Annotated[
-    bool, typer.Option("--sample", help="A network samples its moves, not playing the likeliest.")
-]
-SampleOpponents = Annotated[
-    bool, typer.Option("--sample-opponents", help="The same for the networks in --against.")
-]
-Workers = Annotated[int, typer.Option(help="Processes to play in. The figures do not change.")]
-Cluster = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, as tcp://HOST:PORT.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 @commands.command("eval")
 def evaluate(
     agent: Agent,
-    game: Game = None,
-    players: Players = None,
-    against: Against = None,
+    *,
     games: Annotated[int, typer.Option(help="Rounded up to a game a seat on each deal.")] = 1000,
-    seed: Seed = 0,
-    options: Options = None,
-    sample: Sample = False,
-    sample_opponents: SampleOpponents = False,
+    table: GamesAgainst,
     record: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save every game here, for town replay.")
     ] = None,
-    workers: Workers = 1,
-    cluster: Cluster = None,
-    as_json: AsJson = False,
+    output: Output,
 ) -> None:
     """Play one agent in every seat against a table of others, or solo."""
     import town_envs
-    from town_training.cli.lineup import lineup, table_of
 
-    def play() -> "Report":
-        (player,) = lineup([agent], cluster, sample)
-        others = lineup(against or [], cluster, sample_opponents)
-        ruleset = table_of([player, *others], game, players, options or [])
-        return town_envs.evaluate(
-            player,
-            ruleset,
-            against=others or None,
-            games=games,
-            seed=seed,
-            workers=workers,
-            cluster=cluster,
-            record=record,
+    with output.reporting() as report:
+        (player,), others = table.agents([agent]), table.opponents()
+        shared = table.keywords([player, *others])
+        report(
+            town_envs.evaluate(player, against=others or None, games=games, record=record, **shared)
         )
-
-    _report(play, as_json)
 
 
 @commands.command()
 def tournament(
-    agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=_AGENTS)],
-    game: Game = None,
-    players: Players = None,
+    agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENTS)],
+    *,
     games: Annotated[int, typer.Option(help="Games for each pairing.")] = 1000,
-    seed: Seed = 0,
-    options: Options = None,
-    sample: Sample = False,
-    workers: Workers = 1,
-    cluster: Cluster = None,
-    as_json: AsJson = False,
+    table: Games,
+    output: Output,
 ) -> None:
     """Play a round robin, and rank the agents on the Elo scale."""
     import town_envs
-    from town_training.cli.lineup import lineup, table_of
 
-    with contextlib.redirect_stdout(sys.stderr):
-        named_agents = lineup(agents, cluster, sample)
-        ruleset = table_of(named_agents, game, players, options or [])
-        result = town_envs.tournament(
-            named_agents, ruleset, games=games, seed=seed, workers=workers, cluster=cluster
-        )
-    print_result(result, as_json)
+    with output.reporting() as report:
+        players = table.agents(agents)
+        report(town_envs.tournament(players, games=games, **table.keywords(players)))
 
 
 @commands.command()
 def benchmark(
     agent: Agent,
+    *,
     game: Annotated[
-        str | None, typer.Option(help="town66 or town_builders, for a table.", show_default="solo")
+        str | None,
+        typer.Option(
+            help="town66, town66_solo or town_builders.",
+            show_default="a checkpoint's own, or else solo",
+        ),
     ] = None,
     players: Players = None,
     history: Annotated[
-        int | None, typer.Option(help="TOWN66's option, for the agent.", show_default="its own")
+        int | None, typer.Option(help="TOWN66's option, for an agent that is not a checkpoint.")
     ] = None,
     trained_against_panel: Annotated[
         bool | None,
@@ -140,20 +84,23 @@ def benchmark(
     sample: Sample = False,
     entry: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Save the result with every move, for town verify."),
+        typer.Option(
+            metavar="FILE",
+            help="Save the result with every move, for town verify. If the command is "
+            "interrupted, give it again to continue.",
+        ),
     ] = None,
     workers: Workers = 1,
     cluster: Cluster = None,
-    as_json: AsJson = False,
+    output: Output,
 ) -> None:
     """Score an agent on fixed deals: solo, or in every seat against a fixed panel."""
-    from town_envs.arena.benchmark import running
-    from town_training.cli.lineup import lineup
+    import town_envs
+    from town_training.cli.lineup import player_named
 
-    def play() -> "Report":
-        (player,) = lineup([agent], cluster, sample)
-        result: Report = running.benchmark(
-            player,
+    with output.reporting() as report:
+        result = town_envs.benchmark(
+            player_named(agent, sample=sample, travelling=cluster is not None),
             game,
             num_players=players,
             history=history,
@@ -164,14 +111,13 @@ def benchmark(
             workers=workers,
             cluster=cluster,
         )
-        return result
-
-    _report(play, as_json)
+        report(result)
 
 
 @commands.command()
 def verify(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="From town benchmark --entry.")],
+    *,
     agent: Annotated[
         str | None,
         typer.Option(
@@ -180,7 +126,7 @@ def verify(
     ] = None,
     deals: Annotated[
         int | None,
-        typer.Option(help="With --agent: fresh deals to play.", show_default="300; 100 at a table"),
+        typer.Option(help="With --agent: fresh deals to play.", show_default="300; 900 at a table"),
     ] = None,
     seed: Annotated[
         int | None,
@@ -188,14 +134,14 @@ def verify(
     ] = None,
     workers: Workers = 1,
     cluster: Cluster = None,
-    as_json: AsJson = False,
+    output: Output,
 ) -> None:
     """Replay a benchmark entry. The status is 0 if it holds, and 1 if not."""
     from town_envs.arena import outputs
     from town_envs.arena.benchmark import entries, verifying
     from town_training.cli.lineup import player_named
 
-    with contextlib.redirect_stdout(sys.stderr):
+    with output.reporting() as report:
         entry, player = entries.read_entry(outputs.path_of("FILE", file)), None
         if agent is not None:
             sample = entry.settings.get("sample") is True
@@ -203,23 +149,5 @@ def verify(
         verdict = verifying.verify(
             entry, player, deals=deals, seed=seed, workers=workers, cluster=cluster
         )
-    print_result(verdict, as_json)
+        report(verdict)
     raise typer.Exit(0 if verdict.holds else 1)
-
-
-def _report(play: Callable[[], "Report"], as_json: bool) -> None:
-    """Print the result, even if its files could not be written."""
-    from town_envs.arena.outputs import UnsavedError
-
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            result = play()
-    except UnsavedError as error:
-        print_result(error.result, as_json)
-        raise
-    print_result(result, as_json)
-
-
-def print_result(result: "Report", as_json: bool) -> None:
-    """The only use of standard output: whatever a user's player prints goes to standard error."""
-    print(json.dumps(result.to_dict()) if as_json else result)

@@ -35,10 +35,6 @@ def table_of(
     return ruleset.changed(**checked_options(ruleset.game, ruleset.option_values() | changes))
 
 
-def lineup(names: Sequence[str], cluster: str | None, sample: bool = False) -> list[BatchedAgent]:
-    return [player_named(name, sample=sample, travelling=cluster is not None) for name in names]
-
-
 def player_named(name: str, *, sample: bool = False, travelling: bool = False) -> BatchedAgent:
     """Any spelling of a player. A `travelling` one must work far from the current folder."""
     if not _is_import(name):

@@ -1,15 +1,20 @@
 """What every command shares: `--import`, output that is safe to print, and how errors end it."""
 
 import contextlib
+import dataclasses
 import functools
 import inspect
 import io
+import json
 import sys
 import traceback
-from collections.abc import Callable
-from typing import Annotated, Any, TextIO
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
+
+if TYPE_CHECKING:
+    from town_envs.arena.reports import Report
 
 MISTAKE, FAULT = 2, 1
 
@@ -23,13 +28,52 @@ Imports = Annotated[
 ]
 
 
+@dataclasses.dataclass
+class Output:
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
+
+    @contextlib.contextmanager
+    def reporting(self) -> "Iterator[Callable[[Report], None]]":
+        """Gives a function that prints the result, which is the only use of standard output.
+
+        Whatever a user's player prints goes to standard error. A result whose files could not be
+        written is printed all the same.
+        """
+        from town_envs.arena.outputs import UnsavedError
+
+        stdout = sys.stdout
+
+        def report(result: "Report") -> None:
+            if stdout is not None:
+                print(json.dumps(result.to_dict()) if self.as_json else result, file=stdout)
+
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                yield report
+        except UnsavedError as error:
+            report(error.result)
+            raise
+
+
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds `--import`, and gives each field of a parameter that is a dataclass its own option."""
+    signature, parameters, groups = inspect.signature(function), [], {}
+    for name, parameter in signature.parameters.items():
+        if isinstance(kind := parameter.annotation, type) and dataclasses.is_dataclass(kind):
+            fields = inspect.signature(kind).parameters
+            groups[name] = kind, list(fields)
+            parameters += [field.replace(kind=field.KEYWORD_ONLY) for field in fields.values()]
+        else:
+            parameters.append(parameter)
+
     @functools.wraps(function)
     def command(*, imports: list[str] | None = None, **arguments: Any) -> None:
         from town_envs.parallel.failures import is_mistake
         from town_envs.parallel.imports import import_everywhere
         from town_envs.system.signals import Interrupted, interruptible
 
+        for name, (kind, fields) in groups.items():
+            arguments[name] = kind(**{field: arguments.pop(field) for field in fields})
         try:
             with contextlib.redirect_stdout(sys.stderr):
                 for module in imports or []:
@@ -49,13 +93,10 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
             say("".join(traceback.format_exception(error)).rstrip())
             raise typer.Exit(FAULT) from None
 
-    signature = inspect.signature(function)
-    added = inspect.Parameter(
-        "imports", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Imports
-    )
-    parameters = [*signature.parameters.values(), added]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters.append(inspect.Parameter("imports", keyword, default=None, annotation=Imports))
     command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {**function.__annotations__, "imports": Imports}
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
     return command
 
 

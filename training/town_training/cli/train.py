@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from town_training import require_training
-from town_training.cli.evaluate import Cluster
+from town_training.cli.options import Cluster
 from town_training.cli.running import say
 
 commands = typer.Typer()
