@@ -2,13 +2,15 @@
 
 A solo agent plays the first 2,000 deals, and its entry is stored in `entries/`. A pattern such as
 'town66-2p* ppo*' picks pairs of table benchmark and player, whose results go to `tables.json`; all
-of them take about half an hour of one core. Then the tables of docs/benchmark.md are printed.
+of them take about half an hour of one core. Then the tables of docs/benchmark.md are printed,
+with a row for every entry in `entries/` that verifies.
 """
 
 import fnmatch
 import json
 import re
 import sys
+import urllib.parse
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,12 +19,14 @@ import typer
 import town_envs
 from benchmarks.speed.report import table
 from town_envs.agents import BatchedAgent, make_agent
-from town_envs.arena.benchmark.entries import read_entry
+from town_envs.arena.benchmark.entries import Entry, SoloEntry, TableEntry, read_entry
 from town_envs.arena.benchmark.suites import PANEL, SOLO, SUITES, Suite
 from town_envs.arena.benchmark.verifying import verify
-from town_envs.arena.reports import with_interval
+from town_envs.arena.reports import counted, with_interval
+from town_envs.checks import InputError
 from town_envs.parallel.executor import open_executor
 from town_envs.system.files import write_whole
+from town_envs.system.progress import printable
 
 HERE = Path(__file__).parent
 ENTRIES, RESULTS = HERE / "entries", HERE / "tables.json"
@@ -49,38 +53,75 @@ def player(name: str, suite: Suite) -> BatchedAgent:
     return agent
 
 
-def leaderboard() -> str:
-    entries = {path: read_entry(path) for path in sorted(ENTRIES.glob("*.json.gz"))}
+def verified_entries() -> tuple[dict[Path, Entry], list[str]]:
+    """The entries that hold, and what is wrong with each of the others."""
+    entries, faults = {}, []
+    for path in sorted([*ENTRIES.glob("*.json"), *ENTRIES.glob("*.json.gz")]):
+        try:
+            verdict = verify(entry := read_entry(path))
+        except InputError as error:
+            faults.append(str(error))
+            continue
+        if verdict.holds:
+            entries[path] = entry
+        else:
+            faults.append(f"{path}: {verdict.failed[0]}")
+    return entries, faults
+
+
+def solo_leaderboard(entries: dict[Path, Entry]) -> str:
     rows = []
     for path, entry in sorted(entries.items(), key=lambda item: -item[1].mean):
-        if not (verdict := verify(entry)).holds:
-            sys.exit(f"{path}\n{verdict}")
-        if entry.games != DEALS:
-            sys.exit(f"{path} has {entry.games} deals, not {DEALS}")
-        result = entry.summary()
-        rows.append(
-            [
-                f"[`{entry.agent}`](../benchmarks/entries/{path.name})",
-                USES.get(entry.agent, ""),
-                with_interval(result.mean, result.ci95, ".2f"),
-                f"{result.share_30:.2%}",
-                f"{result.share_36:.2%}",
-            ]
-        )
+        if isinstance(entry, SoloEntry):
+            result = entry.summary()
+            rows.append(
+                [
+                    _label(path, entry, usual_games=DEALS),
+                    USES.get(entry.agent, ""),
+                    with_interval(result.mean, result.ci95, ".2f"),
+                    f"{result.share_30:.2%}",
+                    f"{result.share_36:.2%}",
+                ]
+            )
     return table(["entry", "uses", "mean tiles [95%]", "30 or more", "all 36"], rows)
 
 
-def table_leaderboard(game: str) -> str:
-    results, suites = _stored(), [one for one in SUITES.values() if one.ruleset.game.name == game]
+def table_leaderboard(game: str, entries: dict[Path, Entry]) -> str:
+    """A row for each player in `tables.json`, and one for each entry, which has one table size."""
+    stored, suites = _stored(), [one for one in SUITES.values() if one.ruleset.game.name == game]
+    players: list[tuple[str, str, list[Any]]] = [
+        (f"`{name}`", uses, [stored[f"{suite.name} {name}"] for suite in suites])
+        for name, uses in USES.items()
+    ]
+    for path, entry in entries.items():
+        results = [entry.model_dump() if one.name == entry.benchmark else None for one in suites]
+        if isinstance(entry, TableEntry) and any(results):
+            label = _label(path, entry, entry.suite.deal_count * entry.suite.games_a_deal)
+            declared = f"trained against the panel: {entry.trained_against_panel}"
+            players.append((f"{label}, {declared}", USES.get(entry.agent, ""), results))
     rows = []
-    for name, uses in USES.items():
-        own = [results[f"{suite.name} {name}"] for suite in suites]
-        cells = [f"{one['mean']:+.2f} ± {(one['ci95'][1] - one['ci95'][0]) / 2:.2f}" for one in own]
-        rows.append((own[0]["mean"], [f"`{name}`", uses, *cells, _milliseconds(own[0])]))
+    for label, uses, results in players:
+        smallest = next(filter(None, results))
+        row = [label, uses, *map(_mean, results), _milliseconds(smallest)]
+        rows.append((smallest["mean"], row))
     sizes = [f"{suite.ruleset.num_players} players" for suite in suites]
     return table(
         ["player", "uses", *sizes, "ms a game"], [row for _, row in sorted(rows, reverse=True)]
     )
+
+
+def _label(path: Path, entry: Entry, usual_games: int) -> str:
+    """A link, and how the entry departs from the protocol. Its name cannot be read as Markdown."""
+    name = printable(entry.agent).replace("`", "'").replace("|", "\\|")
+    parts = [f"[`{name}`](../benchmarks/entries/{urllib.parse.quote(path.name)})"]
+    parts += [counted(entry.games, "game")] * (entry.games != usual_games)
+    return ", ".join(parts + [f"seed {entry.seed}"] * (entry.seed != 0))
+
+
+def _mean(result: dict[str, Any] | None) -> str:
+    if result is None:
+        return ""
+    return f"{result['mean']:+.2f} ± {(result['ci95'][1] - result['ci95'][0]) / 2:.2f}"
 
 
 def _milliseconds(result: dict[str, Any]) -> str:
@@ -118,7 +159,11 @@ def main(
             lines = sorted((_stored() | {pairs[index]: result}).items())
             text = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in lines)
             write_whole(RESULTS, f"{{\n{text}\n}}\n".encode())
-    print(leaderboard(), *map(table_leaderboard, ["town66", "town_builders"]), sep="\n\n")
+    entries, faults = verified_entries()
+    at_tables = [table_leaderboard(game, entries) for game in ("town66", "town_builders")]
+    print(solo_leaderboard(entries), *at_tables, sep="\n\n")
+    if faults:
+        sys.exit("\n".join(["These were left out:", *map(printable, faults)]))
 
 
 if __name__ == "__main__":

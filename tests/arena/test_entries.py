@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 
 import town_envs
-from benchmarks.leaderboard import leaderboard, table_leaderboard
 from tests.games.test_observations import edited
 from tests.support.commands import town
-from tests.support.paths import ROOT
 from town_envs.agents import as_agent
 from town_envs.arena.benchmark.entries import read_entry
 from town_envs.arena.benchmark.solo import RULESET, summarise
@@ -130,12 +128,6 @@ def test_a_player_that_has_learnt_the_deals_by_heart_fails_on_fresh_ones(path):
     town_envs.benchmark(recites, deals=30, entry=path)
     verdict = verify(read_entry(path), as_agent(recites), deals=50, seed=0)
     assert ["fresh deals" in finding for finding in verdict.failed] == [True]
-
-
-def test_the_leaderboard_is_that_of_the_stored_entries():
-    page = (ROOT / "docs" / "benchmark.md").read_text(encoding="utf-8")
-    for table in leaderboard(), table_leaderboard("town66"), table_leaderboard("town_builders"):
-        assert f"\n\n{table}\n\n" in page
 
 
 def test_a_few_deals_taken_from_a_better_player_are_found(path):

@@ -131,6 +131,15 @@ def test_a_checkpoint_tells_whether_it_met_the_panel_and_brings_its_history():
     assert [each.trained_against_panel for each in claims] == ["unstated", "yes", "no"]
 
 
+def test_a_checkpoint_brings_its_own_game_and_table_size():
+    run = short_run("run", "town66", "options.num_players=3")
+    names = [
+        json.loads(town("benchmark --deals 1 --json", run, *more).out)["benchmark"]
+        for more in ([], ["--players=4"])
+    ]
+    assert names == ["town66-3p-benchmark-v0", "town66-4p-benchmark-v0"]
+
+
 def test_every_result_says_what_made_it():
     commands = "eval ppo-v0", "compare ppo-v0 greedy", "tournament ppo-v0 greedy"
     for command in commands:

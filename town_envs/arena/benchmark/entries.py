@@ -34,6 +34,7 @@ class Entry(BaseModel):
     seconds_per_game: float
     scores: list[Any]
     history: int = Field(0, ge=0, le=64)
+    forced_moves: int = Field(0, ge=0)
     settings: dict[str, Any]
     version: str
     hardware: str
@@ -68,6 +69,7 @@ class TableEntry(Entry):
     deals: int
     by_opponent: list[_Against]
     trained_against_panel: Declaration
+    against_settings: list[dict[str, Any]]
     scores: list[float]
 
 

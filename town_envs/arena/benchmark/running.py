@@ -41,8 +41,8 @@ def benchmark(
 ) -> Any:
     """Play a benchmark's first `deals` deals. `seed` changes the players' chance, not the deals.
 
-    With no `game` it is solo's. Players are as in `evaluate`. `entry` is a file for the result with
-    every move, which `town verify` checks.
+    With no `game` it is that of a trained player, or else solo. Players are as in `evaluate`.
+    `entry` is a file for the result with every move, which `town verify` checks.
     """
     agent, seed = as_agent(player, sample=sample), whole_number("seed", seed, 0)
     suite = _suite(agent, game, num_players, history)
@@ -79,9 +79,11 @@ def summarise(suite: Suite, name: str, scores: np.ndarray, seconds: float, seed:
 
 
 def _suite(agent: BatchedAgent, game: Any, num_players: int | None, history: int | None) -> Suite:
-    if game is None and num_players not in (None, 1):
-        raise InputError("with no game the benchmark is solo's: name a game for a table")
-    ruleset = table_for([agent], game or SOLO.ruleset, {})
+    if game is None and agent.trained_on is None:
+        if num_players not in (None, 1):
+            raise InputError("with no game the benchmark is solo's: name a game for a table")
+        game = SOLO.ruleset
+    ruleset = table_for([agent], game, {})
     if num_players not in (None, ruleset.num_players):
         ruleset = ruleset.changed(num_players=num_players)
     own = getattr(ruleset.options, "history", 0)
