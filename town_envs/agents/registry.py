@@ -1,10 +1,11 @@
 """The one place that knows players' names and versions."""
 
+import contextlib
 import copy
 import importlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -73,6 +74,18 @@ def register_agent(name: str, make: Callable[[int | None], object]) -> None:
     if not callable(make):
         raise InputError(f"register_agent takes a function of the seed, not {shown(make)}")
     _registered[name] = make
+
+
+@contextlib.contextmanager
+def registered_meanwhile(name: str, make: Callable[[int | None], object]) -> Iterator[None]:
+    """`register_agent` for one block. Afterwards the name means what it meant before."""
+    before = {name: _registered[name]} if name in _registered else {}
+    register_agent(name, make)
+    try:
+        yield
+    finally:
+        del _registered[name]
+        _registered.update(before)
 
 
 def offered() -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The one reader of the JSON that we store: records, checkpoints, entries and grids."""
 
 import json
+from collections.abc import Collection
 from typing import Any, BinaryIO, TypeVar
 
 from town_envs.checks import InputError, shown
@@ -41,6 +42,19 @@ def validated(model: type[Model], fields: dict[str, Any]) -> Model:
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
         raise InputError("; ".join(faults[:5])) from None
+
+
+def differences(then: Any, now: Any, ignored: Collection[str] = (), key: str = "") -> list[str]:
+    """A sentence for each key, with dots between its levels, whose value has changed."""
+    if key.removesuffix(".") in ignored:
+        return []
+    if isinstance(then, dict) and isinstance(now, dict):
+        return [
+            difference
+            for name in then | now
+            for difference in differences(then.get(name), now.get(name), ignored, f"{key}{name}.")
+        ]
+    return [] if then == now else [f"{key.removesuffix('.')} was {then}, and is now {now}"]
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

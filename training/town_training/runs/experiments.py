@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from town_envs.checks import InputError
-from town_envs.system.json_files import read_json, validated
+from town_envs.system.json_files import differences, read_json, validated
 from town_training.configs.grids import Setting
-from town_training.runs.folders import MAY_DIFFER_BY_SEED, RunFolder, differences
+from town_training.runs.folders import MAY_DIFFER_BY_SEED, RunFolder
 
 SUMMARY, GRID = "summary.json", "grid.json"
 

@@ -4,9 +4,8 @@ import contextlib
 import io
 import itertools
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -14,6 +13,7 @@ from town_envs.checks import InputError, require
 from town_envs.network.checkpoints import CHECKPOINTS, CONFIG, DESCRIPTION, RESUME, WEIGHTS
 from town_envs.network.finding import RunCheckpoints
 from town_envs.system.files import discard, draft_of, is_draft, unused, write_whole
+from town_envs.system.json_files import differences
 from town_envs.system.progress import tell
 from town_training.configs.settings import Config, Reading, read_config
 from town_training.configs.versions import as_written_by_a_run
@@ -138,19 +138,6 @@ class RunFolder(RunCheckpoints):
                 f"{self.path} has no whole checkpoint to resume from: put its {CHECKPOINTS} back, "
                 "or choose another --out, where start_from can begin from any checkpoint"
             )
-
-
-def differences(then: Any, now: Any, ignored: Collection[str], key: str = "") -> list[str]:
-    """Between two resolved configs."""
-    if key.removesuffix(".") in ignored:
-        return []
-    if isinstance(then, dict) and isinstance(now, dict):
-        return [
-            difference
-            for name in then | now
-            for difference in differences(then.get(name), now.get(name), ignored, f"{key}{name}.")
-        ]
-    return [] if then == now else [f"{key.removesuffix('.')} was {then}, and is now {now}"]
 
 
 def chosen_folder(out: str | os.PathLike[str] | None, name: str, *, resume: bool) -> Path:
