@@ -18,13 +18,13 @@ GAMES = {"town66_solo": 200, "town_builders": 204}
 def row(game: str) -> list[str]:
     folder, sizes = NETWORKS / game / "equivariant", []
     expert: Any = town_envs.agents.make_agent(f"expert:64@{folder}")
-    forward = expert.prior.forward
+    forward = expert.evaluator.forward
 
     def counted(ruleset: Any, observations: np.ndarray, masks: np.ndarray) -> Any:
         sizes.append(len(observations))
         return forward(ruleset, observations, masks)
 
-    expert.prior.forward = counted
+    expert.evaluator.forward = counted
     alone, searched = (
         town_envs.evaluate(player, games=GAMES[game], seed=3000, quiet=True)
         for player in (folder, expert)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.learning import KEPT, PICTURE, kept, strength
 from benchmarks.speed.report import table
-from town_envs.agents.networks import shipped_checkpoint
+from town_envs.agents.evaluators import shipped_checkpoint
 from town_envs.games import find_game
 from town_envs.network.finding import find_checkpoint
 from town_training import train

@@ -6,8 +6,8 @@ from typing import Any
 import gymnasium
 import pettingzoo
 
-from town_envs.agents import as_agent
 from town_envs.agents.base import BatchedAgent
+from town_envs.agents.registry import as_opponents, opponents_for
 from town_envs.api.opponents.seating import Seating
 from town_envs.api.single.gymnasium_env import OneSeatEnv, SoloEnv
 from town_envs.api.vector.gymnasium_vector import VectorGames
@@ -120,17 +120,6 @@ def make_seating(
 
 
 def _opponents(ruleset: Ruleset, opponent: object, seat: int | None) -> list[BatchedAgent]:
-    if ruleset.game.is_solo and (opponent is not None or seat not in (None, 0)):
-        raise InputError(f"{ruleset.game.name} is a solo game: it takes no opponent and no seat")
-    if not isinstance(opponent, list | tuple):
-        opponent = ["random" if opponent is None else opponent]
-    elif len(opponent) != (others := ruleset.num_players - 1):
-        raise InputError(
-            f"with num_players={ruleset.num_players}, opponent must be one player or a list of "
-            f"{others}, one for each other seat, not of {len(opponent)}"
-        )
-    distinct = {id(player): player for player in opponent}
-    agents = {identity: as_agent(player) for identity, player in distinct.items()}
-    for agent in agents.values():
-        agent.check(ruleset)
-    return [agents[id(player)] for player in opponent]
+    if ruleset.game.is_solo and seat not in (None, 0):
+        raise InputError(f"{ruleset.game.name} is a solo game: it takes no seat")
+    return opponents_for(as_opponents(opponent), ruleset, default="random")

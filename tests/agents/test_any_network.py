@@ -114,11 +114,11 @@ def test_a_search_gathers_many_games_into_each_call_and_decides_each_as_if_alone
     games, rows = town_envs.batch("town66", 48, seed=0), np.arange(48)
     games.reset()
     agent, keys = make_agent("expert:24", network=counted), rows.astype(np.uint64)
-    together = agent.rate(games.states, rows, keys)
+    together = agent.action_scores(games.states, rows, keys)
     assert np.mean(sizes) > 32
-    alone = [agent.rate(games.states, rows[[row]], keys[[row]])[0] for row in range(6)]
+    alone = [agent.action_scores(games.states, rows[[row]], keys[[row]])[0] for row in range(6)]
     assert np.array_equal(together[:6], alone)
-    assert (together.argmax(1) != agent.prior.choose(games.states, rows, keys)).any()
+    assert (together.argmax(1) != agent.prior.step(games.states, rows, keys)).any()
 
 
 def test_a_search_with_a_function_never_peeks():

@@ -29,7 +29,7 @@ def assert_alike(agent, policy, games):
     for _ in range(70):
         with torch.no_grad():
             expected, heads = opinion(policy, step.observation, step.action_mask)
-        priors, values = agent.assess(games.states, rows)
+        priors, values = agent.policy_and_value(games.states, rows)
         assert np.array_equal(np.isfinite(priors), step.action_mask)
         np.testing.assert_allclose(np.exp(priors), expected.exp(), atol=2e-4)
         seats = games.num_players
@@ -106,7 +106,7 @@ def test_a_stock_zip_plays_without_being_unpickled(tmp_path, monkeypatch, settin
     live, stored = (town_envs.evaluate(each, "town66", games=20).per_deal for each in (model, path))
     assert live == stored
     for player in model, path:
-        with pytest.raises(ValueError, match=r"154 actions|Discrete.154"):
+        with pytest.raises(ValueError, match=r"154 actions|trained on town66-v0"):
             town_envs.evaluate(player, "town66_solo")
 
 

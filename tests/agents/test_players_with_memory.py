@@ -20,7 +20,6 @@ from town_envs.core.states import States
 from town_envs.games import find_game
 from town_envs.games.town66 import notation
 from town_envs.records import Record
-from town_envs.registration import make_seating
 
 
 class Diarist:
@@ -132,8 +131,8 @@ def test_what_a_seat_hears_does_not_depend_on_what_is_hidden_from_it():
                 game = States(ruleset, 1)
                 game.records[:] = world.records
                 players = Players(game, [as_agent(Diarist())])
-                players.begin(ONLY_ROW, np.zeros(1, np.uint64))
-                players.play(ONLY_ROW, np.array([action]))
+                players.restart(ONLY_ROW, np.zeros(1, np.uint64))
+                players.apply(ONLY_ROW, np.array([action]))
                 verb, *tiles = name.split()
                 board = tuple(game.position(0)["board"])
                 looks = seed, verb, board, *(tile[0] for tile in tiles)
@@ -186,32 +185,6 @@ def test_an_undone_step_is_forgotten():
         Diarist.moves_until_failure = None
         assert np.array_equal(observations, untouched.step(actions)[0])
     assert failures
-
-
-def test_saved_games_bring_their_watchers_memories_with_them():
-    first, second = (make_seating("town66", 2, opponent=Diarist()) for _ in range(2))
-    rows = np.arange(2)
-
-    def advance(seating):
-        for _ in range(3):
-            seating.play(rows, seating.observe(rows)[1].argmax(axis=1), forfeit=False)
-        return [seating.states.position(row) for row in rows]
-
-    first.restart(rows, 0, {})
-    advance(first)
-    second.restore(first.saved())
-    assert advance(second) == advance(first)
-
-
-def test_saved_games_are_new_to_a_function_in_another_run():
-    before, after, rows = Counter(), Counter(), np.arange(2)
-    first, second = (make_seating("town66", 2, opponent=each, seat=1) for each in (before, after))
-    first.restart(rows, 0, {})
-    for seating in first, second:
-        seating.restore(first.saved())
-        for _ in range(2):
-            seating.play(rows, seating.observe(rows)[1].argmax(axis=1), forfeit=False)
-    assert (len(before.games), len(after.games), len(before.games | after.games)) == (2, 2, 4)
 
 
 def test_a_resampled_copys_opponents_remember_nothing_of_the_real_game():

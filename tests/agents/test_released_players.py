@@ -34,7 +34,7 @@ def departures(plan):
     for number, action in enumerate(stored()[json.dumps(plan)]):
         if (chosen := agent.act_batch(games)[0]) != action:
             network = getattr(agent, "prior", agent)
-            priors = network.rate(games.states, np.arange(1), np.zeros(1, np.uint64))[0]
+            priors = network.action_scores(games.states, np.arange(1), np.zeros(1, np.uint64))[0]
             is_rounding = (
                 hasattr(network, "trained") and abs(priors[chosen] - priors[action]) < 1e-4
             )

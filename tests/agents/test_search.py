@@ -28,8 +28,8 @@ def midgame(game, count=6):
 )
 def test_the_weights_are_over_legal_moves_and_favour_the_move_played(name, game):
     (states, rows, keys), agent = midgame(game), make_agent(name)
-    actions, weights = agent.weigh(states, rows, keys)
-    assert np.array_equal(actions, agent.choose(states, rows, keys))
+    actions, weights = agent.action_weights(states, rows, keys)
+    assert np.array_equal(actions, agent.step(states, rows, keys))
     assert np.array_equal(weights[rows, actions], weights.max(axis=1))
     np.testing.assert_allclose(weights.sum(axis=1), 1, rtol=1e-5)
     assert not weights[states.observe(rows)[1] == 0].any()
@@ -41,10 +41,10 @@ def test_the_weights_are_over_legal_moves_and_favour_the_move_played(name, game)
 )
 def test_a_decision_depends_on_neither_its_batch_nor_its_pauses(name, game, monkeypatch):
     (states, rows, keys), agent = midgame(game), make_agent(name)
-    together = agent.weigh(states, rows, keys)[1]
+    together = agent.action_weights(states, rows, keys)[1]
     monkeypatch.setattr(agents, "_SECONDS_BETWEEN_INTERRUPTS", 0)
     for row in rows[:, None]:
-        assert np.array_equal(agent.weigh(states, row, keys[row])[1], together[row])
+        assert np.array_equal(agent.action_weights(states, row, keys[row])[1], together[row])
 
 
 def test_each_round_drops_half_and_gets_an_equal_share_of_the_simulations():
@@ -75,7 +75,9 @@ def test_a_small_budget_is_not_spread_over_more_moves_than_it_can_try(game, simu
 
 def test_in_town66_version_2_is_version_1():
     states, rows, keys = midgame("town66")
-    old, new = (make_agent(f"expert-v{n}:120").weigh(states, rows, keys)[1] for n in (1, 2))
+    old, new = (
+        make_agent(f"expert-v{n}:120").action_weights(states, rows, keys)[1] for n in (1, 2)
+    )
     assert np.array_equal(old, new)
 
 
@@ -86,7 +88,7 @@ def test_a_network_of_ones_own_searches_by_the_version_that_is_named():
 
     states, rows, keys = midgame("town_builders")
     old, new = (
-        make_agent(f"expert-v{n}:100", network=flat).weigh(states, rows[:4], keys[:4])[1]
+        make_agent(f"expert-v{n}:100", network=flat).action_weights(states, rows[:4], keys[:4])[1]
         for n in (1, 2)
     )
     assert not np.array_equal(old, new)
@@ -97,12 +99,12 @@ def test_a_network_of_ones_own_searches_by_the_version_that_is_named():
 )
 def test_a_full_tree_still_decides_each_position_by_itself(name, game, monkeypatch):
     (states, rows, keys), agent = midgame(game), make_agent(name)
-    roomy = agent.weigh(states, rows, keys)[1]
+    roomy = agent.action_weights(states, rows, keys)[1]
     monkeypatch.setattr(mcts, "_MOST_NODES", 8)
-    cramped = agent.weigh(states, rows, keys)[1]
+    cramped = agent.action_weights(states, rows, keys)[1]
     assert np.isfinite(cramped).all() and not np.array_equal(cramped, roomy)
     for row in rows[:, None]:
-        assert np.array_equal(agent.weigh(states, row, keys[row])[1], cramped[row])
+        assert np.array_equal(agent.action_weights(states, row, keys[row])[1], cramped[row])
 
 
 def test_town66_worlds_that_look_alike_come_to_the_same_bytes_which_key_the_tree():
@@ -135,7 +137,7 @@ def search_tree(states, row, schedule, settings, worlds):
     effort = agents.SearchSettings(schedule, mcts, settings)
     agent = agents.ExpertAgent("expert", make_agent("ppo-v1"), lambda *_: effort)
     plan, rows = agent._plan(states.ruleset), np.array([row])
-    priors = agent.prior.assess(states, rows)[0]
+    priors = agent.prior.policy_and_value(states, rows)[0]
     at, moves = (
         np.zeros(1, sequential_halving.PROGRESS),
         np.zeros(priors.shape[1], sequential_halving.MOVE),
@@ -153,10 +155,10 @@ def value_against_greedy(states, row, action, depth):
     while len(values) < depth:
         game.play(only, np.array([action]))
         if game.to_move[0] == seat:
-            ratings, expected = network.assess(game, only)
+            ratings, expected = network.policy_and_value(game, only)
             values.append(expected[0, seat])
         else:
-            ratings = greedy.rate(game, only, np.zeros(1, np.uint64))
+            ratings = greedy.action_scores(game, only, np.zeros(1, np.uint64))
             if (ratings > ratings.max() - 1e-6).sum() > 1:
                 return None
         action = ratings.argmax()
@@ -214,7 +216,8 @@ def test_an_expert_searches_with_any_checkpoints_network():
     folder = shipped_folder("checkpoints") / "town66-v0" / "ppo-v0"
     (states, rows, keys), alone = midgame("town66"), make_agent(f"expert:0@{folder}")
     assert np.array_equal(
-        alone.rate(states, rows, keys), make_agent("ppo-v0").rate(states, rows, keys)
+        alone.action_scores(states, rows, keys),
+        make_agent("ppo-v0").action_scores(states, rows, keys),
     )
     assert make_agent(f"expert:8@{folder}").settings(states.ruleset) == {
         "simulations": 8,
@@ -225,13 +228,13 @@ def test_an_expert_searches_with_any_checkpoints_network():
 @pytest.mark.parametrize("name", ["search", "expert"])
 def test_a_signal_is_heard_during_a_very_long_search(name):
     states, rows, keys = midgame("town66")
-    make_agent(f"{name}:2").choose(states, rows, keys)
+    make_agent(f"{name}:2").step(states, rows, keys)
     handler = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.3)
         started = time.thread_time()
         with pytest.raises(KeyboardInterrupt):
-            make_agent(f"{name}:10000000").choose(states, rows, keys)
+            make_agent(f"{name}:10000000").step(states, rows, keys)
     finally:
         signal.signal(signal.SIGVTALRM, handler)
     assert time.thread_time() - started < 1.3

@@ -248,14 +248,6 @@ def test_a_vec_envs_calls_on_each_game(both_vec_envs):
 
 
 @two_games
-def test_a_vec_env_goes_on_from_saved_games(both_vec_envs, game):
-    (ours, stock), (later, _) = both_vec_envs(game), both_vec_envs(game)
-    assert_same_vec_steps(ours, stock, 4)
-    assert_same(later.restore(ours.saved()), stock.env_method("observation"))
-    assert_same_vec_steps(later, stock, 25)
-
-
-@two_games
 def test_a_vec_env_in_bytes_rounds_its_last_observations_too(both_vec_envs, game):
     from town_training import make_vec_env
 

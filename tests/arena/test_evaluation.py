@@ -178,7 +178,7 @@ def test_an_illegal_move_is_reported_with_its_game_and_move():
         (lambda observations, masks: masks.argmax(1) / 1, {}, "integers"),
         ("gredy", {}, "did you mean 'greedy'"),
         (3, {}, "a player is"),
-        ("random", {"against": []}, "against has 0 players"),
+        ("random", {"against": []}, "the list has 0 players"),
         ("random", {"record": 3}, "record must be a path"),
         ("random", {"games": 0}, "games must be"),
         ("random", {"seed": None}, "seed must be"),

@@ -90,8 +90,8 @@ class Perturbed(NetworkAgent):
 
     error = 0
 
-    def choose(self, states, rows, keys):
-        priors = self.rate(states, rows, keys)
+    def step(self, states, rows, keys):
+        priors = self.action_scores(states, rows, keys)
         noise = np.random.default_rng(0).uniform(0, self.error, priors.shape)
         is_tied = priors == priors.max(axis=1, keepdims=True)
         return (priors + np.where(is_tied, 0, noise)).argmax(axis=1)
@@ -107,7 +107,7 @@ def test_the_panel_may_round_differently_but_not_play_differently(error, status,
     monkeypatch.setattr(
         suites,
         "make_agent",
-        lambda name: Perturbed(name, name) if "ppo" in name else make_agent(name),
+        lambda name: Perturbed(make_agent(name).evaluator) if "ppo" in name else make_agent(name),
     )
     assert played("e.json").scores != exact.scores
     assert town("verify e.json").status == status

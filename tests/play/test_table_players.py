@@ -113,7 +113,7 @@ def test_the_game_does_not_wait_for_an_agent_that_is_thinking():
 def test_warming_up_asks_the_built_in_agents_and_not_a_users(monkeypatch):
     asked = []
     monkeypatch.setattr(
-        warming.SeatedAgent, "favourites", lambda it, _: asked.append(it.table_agent)
+        warming.SeatedAgent, "top_k_actions", lambda it, _: asked.append(it.table_agent)
     )
     menu = menu_with(search=lambda *_: pytest.fail("a user's player was asked"))
     warming.warm_up(menu, menu.rulesets())

@@ -9,7 +9,7 @@ import town_envs
 from benchmarks import ship
 from tests.support.driving import GAMES
 from tests.support.short_runs import short_run
-from town_envs.agents.networks import shipped_checkpoint
+from town_envs.agents.evaluators import shipped_checkpoint
 from town_envs.agents.registry import versions_of
 from town_envs.games import find_game
 from town_training import train

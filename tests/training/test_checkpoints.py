@@ -42,7 +42,7 @@ def test_a_model_and_an_agent_from_one_checkpoint_play_alike(tmp_path, kind):
         actions, _ = model.predict(
             step.observation, action_masks=step.action_mask, deterministic=True
         )
-        priors = agent.assess(games.states, np.arange(16))[0]
+        priors = agent.policy_and_value(games.states, np.arange(16))[0]
         np.testing.assert_allclose(priors[np.arange(16), actions], priors.max(axis=1), atol=1e-5)
         step = games.step(actions)
     assert model.learn(1, reset_num_timesteps=False).num_timesteps > 256

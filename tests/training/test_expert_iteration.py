@@ -87,7 +87,7 @@ def test_an_exploring_move_is_legal_and_keeps_its_result_from_the_moves_before()
     positions = games.positions(tables)  # This would refuse an illegal move.
     explored = np.flatnonzero(games.actions != games.favourites[:, 0])
     assert 0.03 < len(explored) / len(games.actions) < 0.3
-    guesses = expert.prior.assess(positions, explored)[1]
+    guesses = expert.prior.policy_and_value(positions, explored)[1]
     own = guesses[np.arange(len(explored)), positions.to_move[explored]]
     np.testing.assert_allclose(games.values[explored, 0], own, atol=1e-6)
 

@@ -13,7 +13,7 @@ from tests.support.added_games import added
 from tests.support.paths import ROOT
 from tests.support.short_runs import ROLLOUT, TINY, stored
 from tests.support.singles import every_game, started
-from town_envs.agents import make_agent, registry
+from town_envs.agents import make_agent, plugins
 from town_envs.network.finding import find_checkpoint
 from town_training import load_agent, load_model, new_model, register_policy, save_checkpoint, train
 from town_training.logs import read_progress
@@ -30,10 +30,10 @@ def cue():
 def clean_slate(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(kinds, "_classes", kinds._classes.copy())
-    known = registry.OWN_KINDS.copy()
+    known = plugins.OWN_KINDS.copy()
     yield
-    registry.OWN_KINDS.clear()
-    registry.OWN_KINDS.update(known)
+    plugins.OWN_KINDS.clear()
+    plugins.OWN_KINDS.update(known)
 
 
 class Linear(nn.Module):

@@ -13,7 +13,7 @@ import town_envs
 from tests.project.test_examples import EXAMPLES, run
 from tests.support.commands import town, town_process
 from tests.support.short_runs import TINY, short_run, stored
-from town_envs.agents import registry
+from town_envs.agents import plugins
 from town_envs.network.finding import find_checkpoint
 from town_training import (
     load_agent,
@@ -39,7 +39,7 @@ def nothing_stays_registered(monkeypatch, tmp_path):
     monkeypatch.setattr(kinds, "_classes", kinds._classes.copy())
     monkeypatch.chdir(tmp_path)
     yield
-    registry.OWN_KINDS.clear()
+    plugins.OWN_KINDS.clear()
 
 
 def test_a_class_that_is_not_registered_is_asked_for_and_never_replaced(tmp_path):

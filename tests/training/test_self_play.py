@@ -79,9 +79,9 @@ def test_a_snapshot_is_frozen_and_only_recent_ones_are_kept():
     learner.update()
     first, agent = learner.league.snapshots[0]
     assert learner.model.opponents == [(agent, 1)]
-    frozen = agent.source.network.weights.copy()
+    frozen = agent.evaluator.compiled(agent.trained_on.game).network.weights.copy()
     learner.update()
-    assert np.array_equal(frozen, agent.source.network.weights)
+    assert np.array_equal(frozen, agent.evaluator.compiled(agent.trained_on.game).network.weights)
     assert not np.array_equal(first["action_net.weight"], learner.weights()["action_net.weight"])
     assert len(learner.league.snapshots) == 2 and agent not in dict(
         map(reversed, learner.league.snapshots)

@@ -9,7 +9,7 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 
 import town_envs
 from tests.support.short_runs import TINY, short_run, stored
-from town_envs.agents import registry
+from town_envs.agents import plugins
 from town_envs.network.finding import find_checkpoint
 from town_training import load_model, make_vec_env, new_model, register_policy, save_checkpoint
 from town_training.policies import kinds
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Lazy modules")
 def nothing_stays_registered(monkeypatch):
     monkeypatch.setattr(kinds, "_classes", kinds._classes.copy())
     yield
-    registry.OWN_KINDS.clear()
+    plugins.OWN_KINDS.clear()
 
 
 def registered(**own):

@@ -1,17 +1,22 @@
 """What an agent is, and what the built-in ones share."""
 
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from town_envs.agents.by_hand import Memories
 from town_envs.api.batch.batch import Batch
 from town_envs.api.misuse import game_is_over
+from town_envs.api.opponents.bots import Player
 from town_envs.api.single.base import ONLY_ROW, SingleGame
 from town_envs.checks import InputError
 from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.game import Ruleset
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
+
+if TYPE_CHECKING:
+    from town_envs.agents.evaluators import Evaluator
 
 
 @runtime_checkable
@@ -22,29 +27,36 @@ class Agent(Protocol):
     def reset(self, seed: int | None) -> None: ...
 
 
-class BatchedAgent:
-    """An agent that decides in many games at once. A subclass provides `rate` or `choose`.
+class BatchedAgent(Player):
+    """A player with a name, which can also be driven by hand.
 
-    Both take a key for each decision, so that it does not depend on the other games in the batch.
+    A subclass provides `action_scores` or `step`; or, if it has a memory, `new_bot`.
     """
 
     name: str
     searches = False
-    reads_moves = False  # whether it needs each game's moves so far, which lean states do not keep
+    evaluator: "Evaluator | None" = None  # the network that it plays or searches with
     trained_with: list[str] | None = None  # the players that it learnt from, if that is known
 
     def __init__(self, seed: int | None = None) -> None:
         BatchedAgent.reset(self, seed)
+        self.runs_user_code |= not _is_ours(self)
 
     def __repr__(self) -> str:
         return f"<agent {self.name}>"
 
     def reset(self, seed: int | None = None) -> None:
         self._key, self._decisions = seed_key(seed, "agent"), 0
+        self._memories: Memories | None = None
 
     def act(self, env: Any) -> int:
         """An action for the seat to move in a single environment."""
-        return int(self.choose(self._states_of(env), ONLY_ROW, self._next_keys(1))[0])
+        states, keys = self._states_of(env), self._next_keys(1)
+        if not self.has_memory:
+            return int(self.step(states, ONLY_ROW, keys)[0])
+        if self._memories is None:
+            self._memories = Memories()
+        return self._memories.step(self, env.unwrapped, keys)
 
     def act_batch(self, games: Batch) -> np.ndarray:
         """An action for the seat to move in each game of a batch; 0 where the game is over."""
@@ -54,13 +66,13 @@ class BatchedAgent:
         keys, rows = self._next_keys(games.num_envs), states.unfinished()
         actions = np.zeros(games.num_envs, np.int64)
         if len(rows):
-            actions[rows] = self.choose(states, rows, keys[rows])
+            actions[rows] = self.step(states, rows, keys[rows])
         return actions
 
     def preferences(self, env: Any) -> list[int]:
         """The legal actions in a single environment, the most preferred first."""
         states = self._states_of(env)
-        ratings = self.rate(states, ONLY_ROW, self._next_keys(1))[0]
+        ratings = self.action_scores(states, ONLY_ROW, self._next_keys(1))[0]
         return sorted(states.legal_actions(0), key=lambda action: -ratings[action])
 
     @property
@@ -79,19 +91,23 @@ class BatchedAgent:
         """All that decides its moves in that game besides its name and seed, ready for JSON."""
         return {}
 
-    def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def sampling(self) -> Self:
+        """This agent, or if it has a network to draw its moves from, a copy that does so."""
+        return self
+
+    def action_scores(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """`[rows, actions]`: highest for the action to play, and -inf for the illegal ones."""
         raise NotImplementedError
 
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        actions: np.ndarray = self.rate(states, rows, keys).argmax(axis=1)
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        actions: np.ndarray = self.action_scores(states, rows, keys).argmax(axis=1)
         return actions
 
-    def weigh(
+    def action_weights(
         self, states: States, rows: np.ndarray, keys: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """What `choose` gives, and `[rows, actions]` weights to learn from, which sum to 1."""
-        actions = self.choose(states, rows, keys)
+        """What `step` gives, and `[rows, actions]` weights to learn from, which sum to 1."""
+        actions = self.step(states, rows, keys)
         return actions, np.eye(states.ruleset.action_count, dtype=np.float32)[actions]
 
     def _states_of(self, env: Any) -> States:
@@ -110,6 +126,8 @@ class BatchedAgent:
 
 def identity_of(agent: BatchedAgent, ruleset: Ruleset, *more: object) -> list[Any] | None:
     """For the built-in agents, and not for a user's subclass of one."""
-    kind = type(agent)
-    is_ours = kind.__module__.startswith("town_envs.")
-    return [kind.__name__, agent.settings(ruleset), *more] if is_ours else None
+    return [type(agent).__name__, agent.settings(ruleset), *more] if _is_ours(agent) else None
+
+
+def _is_ours(agent: BatchedAgent) -> bool:
+    return type(agent).__module__.startswith("town_envs.")

@@ -1,100 +1,86 @@
-"""A trained network as an agent."""
+"""A network as an agent."""
 
-import functools
-from typing import TYPE_CHECKING, Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 
 from town_envs.agents.base import BatchedAgent, identity_of
-from town_envs.agents.simple import unrated
-from town_envs.checks import InputError
-from town_envs.core.game import Game, Ruleset
-from town_envs.core.states import States, checked_keys
-from town_envs.network.running import run_network
-from town_envs.shipped import shipped_folder
-
-if TYPE_CHECKING:
-    from town_envs.network.checkpoints import Checkpoint
-    from town_envs.network.trained import Trained
-
-_NOT_WANTED = np.zeros((0, 0))
-_SAME_NETWORK = {("expert-v2", "town66-v0"): "ppo-v1"}
-
-
-def shipped_checkpoint(name: str, game: Game) -> "Checkpoint":
-    """`name` is pinned, as `ppo-v0` is."""
-    from town_envs.network.checkpoints import Checkpoint
-
-    folder = shipped_folder("checkpoints") / game.id / _SAME_NETWORK.get((name, game.id), name)
-    if not folder.exists():
-        raise InputError(f"no {name} checkpoint is shipped for {game.id}")
-    return Checkpoint.read(folder)
-
-
-@functools.cache
-def _shipped(name: str, game: Game) -> "Trained":
-    from town_envs.network.trained import Trained
-
-    return Trained.in_checkpoint(shipped_checkpoint(name, game))
+from town_envs.agents.evaluators import Evaluator, pick_actions
+from town_envs.api.opponents.bots import Bot, NewGames
+from town_envs.core.game import Ruleset
+from town_envs.core.states import States
 
 
 class NetworkAgent(BatchedAgent):
-    """Plays a network's likeliest move, or with `sample` draws one from it.
+    """Plays a network's likeliest move, or with `sample` draws one from its policy."""
 
-    `source` is the network, or the pinned name of the one that is shipped for each game.
-    """
+    evaluator: Evaluator
 
     def __init__(
-        self, name: str, source: "Trained | str", *, sample: bool = False, seed: int | None = None
+        self, evaluator: Evaluator, *, sample: bool = False, seed: int | None = None
     ) -> None:
         super().__init__(seed)
-        self.name, self.source, self.sample = name, source, sample
-        self._checked: Ruleset | None = None
-
-    def trained(self, game: Game) -> "Trained":
-        return _shipped(self.source, game) if isinstance(self.source, str) else self.source
+        self.name, self.evaluator, self.sample = evaluator.name, evaluator, sample
+        self.has_memory, self.sees_many_games = evaluator.has_memory, evaluator.sees_many_games
+        self.runs_user_code |= evaluator.runs_user_code
 
     @property
     def trained_on(self) -> Ruleset | None:
-        return None if isinstance(self.source, str) else self.source.ruleset
+        return self.evaluator.trained_on
 
     def identity(self, ruleset: Ruleset) -> list[Any] | None:
-        return identity_of(self, ruleset, self.trained(ruleset.game).network.uses_tanh)
+        trained = self.evaluator.compiled(ruleset.game)
+        return None if trained is None else identity_of(self, ruleset, trained.network.uses_tanh)
 
     def check(self, ruleset: Ruleset) -> None:
-        if ruleset is not self._checked:
-            self.trained(ruleset.game).check(self.name, ruleset)
-            self._checked = ruleset
+        self.evaluator.check(ruleset)
 
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
-        return {"sample": self.sample, "weights_sha256": self.trained(ruleset.game).checksum}
+        checksum = self.evaluator.checksum(ruleset.game)
+        return {"sample": self.sample} | ({"weights_sha256": checksum} if checksum else {})
 
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        return self._run(states, rows, keys, _NOT_WANTED, _NOT_WANTED)
+    def sampling(self) -> Self:
+        agent = self if self.sample else copy.copy(self)
+        agent.sample = True
+        return agent
 
-    def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        return self.assess(states, rows)[0]
+    def new_bot(self, states: States) -> Bot:
+        return _RecurrentBot(self, states) if self.has_memory else self
 
-    def assess(self, states: States, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return self.evaluator.actions(states, rows, keys, self.sample)
+
+    def action_scores(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return self.policy_and_value(states, rows)[0]
+
+    def policy_and_value(self, states: States, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`[rows, actions]` log-probabilities, and `[rows, seats]` rewards still expected."""
-        priors, values = unrated(states, rows), np.zeros((len(rows), states.ruleset.num_players))
-        self._run(states, rows, np.zeros(len(rows), np.uint64), priors, values)
-        return priors, values
+        return self.evaluator.policy_and_value(states, rows)
 
-    def _run(
-        self, states: States, rows: np.ndarray, keys: np.ndarray, *opinions: np.ndarray
-    ) -> np.ndarray:
-        self.check(states.ruleset)  # Compiled code would read past another game's weights.
-        trained, actions = self.trained(states.game), np.empty(len(rows), np.int64)
-        run_network(states.game, *trained.modules(states.game))(
-            states.records,
-            states.logs,
-            states.checked(rows),
-            checked_keys(keys, len(rows)),
-            trained.network,
-            trained.work(states.ruleset),
-            bool(self.sample),
-            actions,
-            *opinions,
-        )
-        return actions
+
+class _RecurrentBot(Bot):
+    """Keeps a network's hidden state for each game and seat."""
+
+    def __init__(self, agent: NetworkAgent, states: States) -> None:
+        self._agent, first = agent, agent.evaluator.initial_hidden(1)
+        self._is_first = np.ones((len(states), states.ruleset.num_players), np.bool_)
+        self._hidden = np.zeros((*self._is_first.shape, *first.shape[1:]), first.dtype)
+
+    def restart(self, states: States, games: NewGames) -> None:
+        self._is_first[games.rows] = True
+
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        evaluator, seats = self._agent.evaluator, states.to_move[rows]
+        hidden = self._hidden[rows, seats]
+        if (is_first := self._is_first[rows, seats]).any():
+            hidden[is_first] = evaluator.initial_hidden(int(is_first.sum()))
+        log_probs, self._hidden[rows, seats] = evaluator.policy_and_hidden(states, rows, hidden)
+        self._is_first[rows, seats] = False
+        return pick_actions(log_probs, keys, self._agent.sample)
+
+    def snapshot(self) -> Any:
+        return self._is_first.copy(), self._hidden.copy()
+
+    def restore(self, snapshot: Any) -> None:
+        self._is_first[:], self._hidden[:] = snapshot

@@ -7,20 +7,38 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.agents.array_networks import ArrayNetworkAgent
+from town_envs.agents.evaluators import ArrayEvaluator
 from town_envs.checks import InputError, require, shown
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
 from town_envs.network.checkpoints import MOST_TENSOR_BYTES, TrainedOn, sha256
-from town_envs.network.trained import fits, ruleset_shaped
 
 OBSERVATIONS, MASKS, LOGITS, VALUES = "observations", "action_masks", "logits", "values"
 ORIGIN = "town_envs"  # the key in a file's metadata that names its game
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
 
-class OnnxAgent(ArrayNetworkAgent):
-    def __init__(self, name: str, content: bytes, **settings: Any) -> None:
+def read_onnx(name: str, path: Path) -> ArrayEvaluator:
+    if path.stat().st_size > MOST_TENSOR_BYTES:
+        raise InputError(f"{path} is too large: over {MOST_TENSOR_BYTES:,} bytes")
+    return onnx_evaluator(name, path.read_bytes())
+
+
+def onnx_evaluator(name: str, content: bytes) -> ArrayEvaluator:
+    model = _OnnxModel(name, content)
+    return ArrayEvaluator(
+        name,
+        model,
+        model.origin,
+        sha256(content),
+        shape=model.shape(),
+        has_values=model.has_values,
+        runs_user_code=False,
+    )
+
+
+class _OnnxModel:
+    def __init__(self, name: str, content: bytes) -> None:
         for module in "onnx", "onnxruntime":
             require(module, "onnx", f"the player {name}")
         import onnx
@@ -31,8 +49,7 @@ class OnnxAgent(ArrayNetworkAgent):
         except DecodeError as error:
             raise InputError(f"{name} is damaged, or is not an ONNX file ({error})") from None
         _require_self_contained(name, model, {(f.domain, f.name) for f in model.functions})
-        super().__init__(name, None, sha256(content), **settings)
-        self._content = content
+        self.name, self._content = name, content
         self._inputs = {
             each.name: onnx.helper.tensor_dtype_to_np_dtype(each.type.tensor_type.elem_type or 1)
             for each in model.graph.input
@@ -44,34 +61,12 @@ class OnnxAgent(ArrayNetworkAgent):
                 f"{name} must have the inputs {OBSERVATIONS} and {MASKS} and the output {LOGITS}, "
                 f"and has {shown(list(self._inputs))} and {shown(outputs)}"
             )
-        self.has_values, self._shape = VALUES in outputs, self._sizes()
-        if described := {each.key: each.value for each in model.metadata_props}.get(ORIGIN):
-            self.origin = _origin(name, described)
+        self.has_values = VALUES in outputs
+        described = {each.key: each.value for each in model.metadata_props}.get(ORIGIN)
+        self.origin = _origin(name, described) if described else None
 
-    @classmethod
-    def read(cls, name: str, path: Path, **settings: Any) -> "OnnxAgent":
-        if path.stat().st_size > MOST_TENSOR_BYTES:
-            raise InputError(f"{path} is too large: over {MOST_TENSOR_BYTES:,} bytes")
-        return cls(name, path.read_bytes(), **settings)
-
-    @property
-    def trained_on(self) -> Ruleset | None:
-        return super().trained_on or ruleset_shaped(self._shape)
-
-    def observation_size(self, ruleset: Ruleset) -> int:
-        return self._shape[0] or super().observation_size(ruleset)
-
-    def check(self, ruleset: Ruleset) -> None:
-        super().check(ruleset)
-        shape = self.observation_size(ruleset), self._shape[1] or ruleset.action_count
-        if not fits(shape, ruleset):
-            raise InputError(
-                f"{self.name} takes {shape[0]} numbers and {shape[1]} actions, and "
-                f"{ruleset.game.id} has {ruleset.layout.size} and {ruleset.action_count}"
-            )
-
-    def forward(self, ruleset: Ruleset, observations: np.ndarray, masks: np.ndarray) -> Any:
-        given = {OBSERVATIONS: observations[:, : self.observation_size(ruleset)], MASKS: masks}
+    def __call__(self, ruleset: Ruleset, observations: np.ndarray, masks: np.ndarray) -> Any:
+        given = {OBSERVATIONS: observations, MASKS: masks}
         if self._inputs[OBSERVATIONS] == np.uint8:
             given[OBSERVATIONS] = np.rint(255 * given[OBSERVATIONS])
         feed = {key: np.ascontiguousarray(given[key], kind) for key, kind in self._inputs.items()}
@@ -96,8 +91,8 @@ class OnnxAgent(ArrayNetworkAgent):
         except Exception as error:
             raise InputError(f"{self.name} is not a network that can run: {error}") from None
 
-    def _sizes(self) -> tuple[int | None, ...]:
-        """Of an observation and of the logits, where the file fixes them."""
+    def shape(self) -> tuple[int | None, int | None]:
+        """The sizes of an observation and of the logits, where the file fixes them."""
         session = self._session
         shapes = {each.name: each.shape for each in (*session.get_inputs(), *session.get_outputs())}
         seen = shapes[OBSERVATIONS]
@@ -107,7 +102,8 @@ class OnnxAgent(ArrayNetworkAgent):
                 "export it with a dynamic first axis"
             )
         widths = (shape[-1] if shape else None for shape in (seen, shapes[LOGITS]))
-        return tuple(width if isinstance(width, int) else None for width in widths)
+        size, num_actions = (width if isinstance(width, int) else None for width in widths)
+        return size, num_actions
 
 
 def described_origin(origin: TrainedOn) -> str:

@@ -1,26 +1,29 @@
 """The one place that knows players' names and versions."""
 
 import contextlib
-import copy
-import importlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from town_envs.agents.array_networks import FunctionNetwork
-from town_envs.agents.base import BatchedAgent
-from town_envs.agents.models import is_model, model_agent
-from town_envs.agents.networks import NetworkAgent, shipped_checkpoint
+from town_envs.agents import plugins
+from town_envs.agents.base import Agent, BatchedAgent
+from town_envs.agents.evaluators import (
+    CompiledEvaluator,
+    Evaluator,
+    function_evaluator,
+    shipped_checkpoint,
+)
+from town_envs.agents.networks import NetworkAgent
 from town_envs.agents.search import settings
-from town_envs.agents.search.agents import MOST_SIMULATIONS, SearchAgent
+from town_envs.agents.search.agents import MOST_SIMULATIONS, ExpertAgent, SearchAgent
 from town_envs.agents.search.best_response import BestResponse
-from town_envs.agents.search.gathering import expert_with
 from town_envs.agents.simple import GreedyAgent, RandomAgent
-from town_envs.agents.user_players import as_batched
-from town_envs.checks import InputError, checked_seed, require, shown, suggestion, whole_number
-from town_envs.core.game import Game
+from town_envs.agents.user_players import ContextPlayer, FunctionPlayer, ObjectPlayer, takes_context
+from town_envs.agents.watching import WatchingPlayer
+from town_envs.checks import InputError, checked_seed, shown, suggestion, whole_number
+from town_envs.core.game import Game, Ruleset
 
 if TYPE_CHECKING:
     from town_envs.network.checkpoints import Checkpoint
@@ -46,8 +49,6 @@ _KEPT_FOR_CONFIGS = ("self", "past")
 _SPELLING = re.compile(rf"({'|'.join(_BUILT_IN)})(?:-v(\d+))?(?::([^@]*))?(?:@(.+))?", re.DOTALL)
 
 _registered: dict[str, Callable[[int | None], object]] = {}
-# How to play a checkpoint of each kind of policy that `town_training.register_policy` was given.
-OWN_KINDS: dict[str, Callable[..., BatchedAgent]] = {}
 
 
 class _Spelt(NamedTuple):
@@ -154,31 +155,74 @@ def make_agent(
     if family == "search":
         return SearchAgent(simulations, seed)
     if family == "ppo":
-        return NetworkAgent(str(spelt), spelt.versioned, sample=sample, seed=seed)
+        return NetworkAgent(
+            CompiledEvaluator(str(spelt), spelt.versioned), sample=sample, seed=seed
+        )
     shipped, effort = _EXPERTS[version]
     prior: BatchedAgent
     if network is not None:
         spelt = spelt._replace(folder=getattr(network, "__name__", type(network).__name__))
-        prior = FunctionNetwork(str(spelt), network, sample=sample, seed=seed)
+        prior = NetworkAgent(function_evaluator(str(spelt), network), sample=sample, seed=seed)
     elif folder:
         prior = _stored_agent(Path(folder), seed, sample)
         prior.name = str(spelt)
     else:
-        prior = NetworkAgent(str(spelt), shipped, sample=sample, seed=seed)
-    return prior if simulations == 0 else expert_with(str(spelt), prior, effort, simulations, seed)
+        prior = NetworkAgent(CompiledEvaluator(str(spelt), shipped), sample=sample, seed=seed)
+    return prior if simulations == 0 else ExpertAgent(str(spelt), prior, effort, simulations, seed)
 
 
 def as_agent(player: object, *, sample: bool = False) -> BatchedAgent:
     """A name, a path, a model, an agent object or a policy function, ready to play many games."""
     if isinstance(player, str | os.PathLike):
         return make_agent(player, sample=sample)
-    agent = model_agent(player, sample=sample) if is_model(player) else as_batched(player)
+    agent = plugins.model_agent(player, sample=sample) if plugins.is_model(player) else _own(player)
     if agent is not player and is_built_in(agent.name):
         agent.name = f"own {agent.name}"  # A result must not pass it off as ours.
-    if sample and getattr(agent, "sample", None) is False:
-        agent = copy.copy(agent)
-        agent.sample = True  # type: ignore[attr-defined]
-    return agent
+    return agent.sampling() if sample else agent
+
+
+def _own(player: object) -> BatchedAgent:
+    """The one place that tells the kinds of a user's own players apart."""
+    if isinstance(player, Agent) and not isinstance(player, type):
+        if callable(getattr(player, "watch", None)):
+            return WatchingPlayer(player)
+        return player if isinstance(player, BatchedAgent) else ObjectPlayer(player)
+    if callable(player) and not isinstance(player, type):
+        return ContextPlayer(player) if takes_context(player) else FunctionPlayer(player)
+    raise InputError(
+        "a player is an agent's name, an object with act(env) and reset(seed), or a function "
+        f"(observations, action_masks) -> actions; not {shown(player)}"
+    )
+
+
+def as_opponents(given: object, *, sample: bool = False) -> list[BatchedAgent]:
+    """The agents for None, for one player or for a list. A repeated player gives one agent."""
+    players = given if isinstance(given, list | tuple) else [given] * (given is not None)
+    if not players and given is not None:
+        raise InputError("the list has 0 players: leave it out, or name one for each other seat")
+    distinct = {id(player): player for player in players}
+    agents = {key: as_agent(player, sample=sample) for key, player in distinct.items()}
+    return [agents[id(player)] for player in players]
+
+
+def opponents_for(
+    given: Sequence[BatchedAgent], ruleset: Ruleset, default: str = "greedy"
+) -> list[BatchedAgent]:
+    """One agent for all the other seats, or one for each, checked. A solo game has none."""
+    others = ruleset.num_players - 1
+    if given and not others:
+        raise InputError(
+            f"{ruleset.game.name} is a solo game, played alone: there is no one to play against"
+        )
+    if len(given) not in (0, 1, others):
+        raise InputError(
+            f"the list has {len(given)} players, and a table of {ruleset.num_players} takes one "
+            f"player or a list of {others}, with one for each other seat"
+        )
+    opponents = list(given) or [make_agent(default)] * bool(others)
+    for opponent in opponents:
+        opponent.check(ruleset)
+    return opponents
 
 
 def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
@@ -186,15 +230,14 @@ def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
     from town_envs.network.finding import find_checkpoint
 
     if is_known_name(name):
-        agent = make_agent(name)
-        source = getattr(getattr(agent, "prior", agent), "source", None)
-        if not isinstance(source, str):
+        evaluator = make_agent(name).evaluator
+        if evaluator is None or evaluator.shipped_name is None:
             raise InputError(f"{name} is not a checkpoint: give a folder, ppo or expert")
         if game is None:
             raise InputError(
                 f"{name} is one checkpoint for each game: give an environment or a game id"
             )
-        return shipped_checkpoint(source, game)
+        return shipped_checkpoint(evaluator.shipped_name, game)
     if not is_path(name):
         raise InputError(
             f"unknown agent {shown(os.fspath(name))}, and no checkpoint or run folder has that "
@@ -213,16 +256,18 @@ def _spelt(name: object, newest: int = NEWEST) -> _Spelt | None:
 
 
 def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
-    from town_envs.agents.onnx_files import OnnxAgent
+    from town_envs.agents.onnx_files import read_onnx
     from town_envs.agents.search import saved_response
-    from town_envs.network.policy_settings import EQUIVARIANT
     from town_envs.network.trained import KINDS, Trained
+
+    def playing(evaluator: Evaluator) -> BatchedAgent:
+        return NetworkAgent(evaluator, sample=sample, seed=seed)
 
     name, file = os.fspath(path), Path(os.path.expanduser(path))
     if file.is_file() and file.suffix.lower() == ".zip":
-        return NetworkAgent(name, Trained.in_zip(file), sample=sample, seed=seed)
+        return playing(CompiledEvaluator(name, Trained.in_zip(file)))
     if file.is_file() and file.suffix.lower() == ".onnx":
-        return OnnxAgent.read(name, file, sample=sample, seed=seed)
+        return playing(read_onnx(name, file))
     if file.is_file() and file.name == saved_response.FILE:
         saved = saved_response.SavedResponse.read(file)
         base = make_agent(saved.base if is_built_in(saved.base) else file.with_name(saved.base))
@@ -233,14 +278,10 @@ def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
         return BestResponse(name, base, target, saved.candidates, saved.worlds, seed)
     checkpoint = checkpoint_named(path)
     kind = checkpoint.description.policy and checkpoint.description.policy.kind
-    if kind == EQUIVARIANT:
-        require("sb3_contrib", "train", f"the agent {name}")
-        importlib.import_module("town_training.policies.kinds")  # It fills `OWN_KINDS`.
-    agent: BatchedAgent
     if kind in KINDS:
-        agent = NetworkAgent(name, Trained.in_checkpoint(checkpoint), sample=sample, seed=seed)
-    elif kind in OWN_KINDS:
-        agent = OWN_KINDS[kind](name, checkpoint, sample=sample, seed=seed)
+        agent = playing(CompiledEvaluator(name, Trained.in_checkpoint(checkpoint)))
+    elif kind and (load := plugins.checkpoint_loader(kind)):
+        agent = load(name, checkpoint, sample=sample, seed=seed)
     else:
         raise checkpoint.needs_its_class()
     agent.trained_with = checkpoint.description.trained_with

@@ -100,14 +100,14 @@ class RandomAgent(BatchedAgent):
     def identity(self, ruleset: Ruleset) -> list[Any] | None:
         return identity_of(self, ruleset)
 
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         actions, keys = np.empty(len(rows), np.int64), checked_keys(keys, len(rows))
         _choose_at_random(states.game)(states.records, states.checked(rows), keys, actions)
         return actions
 
-    def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def action_scores(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         ratings = np.where(states.observe(rows)[1], 0.0, -np.inf)
-        ratings[np.arange(len(rows)), self.choose(states, rows, keys)] = 1
+        ratings[np.arange(len(rows)), self.step(states, rows, keys)] = 1
         return ratings
 
 
@@ -119,7 +119,7 @@ class GreedyAgent(BatchedAgent):
     def identity(self, ruleset: Ruleset) -> list[Any] | None:
         return identity_of(self, ruleset)
 
-    def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def action_scores(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         ratings, keys = unrated(states, rows), checked_keys(keys, len(rows))
         _rate_by_heuristic(states.game)(states.records, states.checked(rows), keys, ratings)
         return ratings

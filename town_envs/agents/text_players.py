@@ -10,6 +10,7 @@ import numpy as np
 
 from town_envs.agents.simple import RandomAgent
 from town_envs.agents.user_players import FunctionPlayer
+from town_envs.api.opponents.bots import Bot
 from town_envs.checks import InputError, shown, whole_number
 from town_envs.core.game import Ruleset
 from town_envs.core.information import recall, require_public_moves
@@ -86,25 +87,35 @@ class TextPlayer(FunctionPlayer):
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
         return super().settings(ruleset) | {"retries": self.retries}
 
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        return self.choose_or_force(states, rows, keys)[0]
+    def new_bot(self, states: States) -> Bot:
+        return _TextBot(self)
 
-    def choose_or_force(
-        self, states: States, rows: np.ndarray, keys: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return self.new_bot(states).step(states, rows, keys)
+
+
+class _TextBot(Bot):
+    def __init__(self, player: TextPlayer) -> None:
+        self._player = player
+
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        threads = self._player.threads
         prompts = [prompt_for(states, row) for row in rows.tolist()]
         moves = [states.legal_moves(row) for row in rows.tolist()]
-        with ThreadPoolExecutor(self.threads) as pool:
-            asked = (pool.map if self.threads > 1 else map)(self._ask, prompts, moves)
+        with ThreadPoolExecutor(threads) as pool:
+            asked = (pool.map if threads > 1 else map)(self._ask, prompts, moves)
             actions = np.array(list(asked), np.int64)
-        were_forced = actions < 0
-        return np.where(were_forced, RandomAgent().choose(states, rows, keys), actions), were_forced
+        self.forced_moves += int((actions < 0).sum())
+        return np.where(actions < 0, RandomAgent().step(states, rows, keys), actions)
 
     def _ask(self, prompt: str, moves: Mapping[int, str]) -> int:
-        for _ in range(1 + self.retries):
-            reply = self.policy(prompt)
+        player = self._player
+        for _ in range(1 + player.retries):
+            reply = player.policy(prompt)
             if not isinstance(reply, str):
-                raise InputError(f"{self.name} must return the reply as a str, not {shown(reply)}")
+                raise InputError(
+                    f"{player.name} must return the reply as a str, not {shown(reply)}"
+                )
             if (action := read_move(reply, moves)) is not None:
                 return action
             prompt += f"\n\nYour reply named none of the legal moves. {_ASK}"

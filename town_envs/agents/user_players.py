@@ -1,26 +1,32 @@
 """A researcher's own players, which are handed nothing that their seat may not see."""
 
-import copy
 import functools
 import inspect
 import json
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from town_envs.agents.base import Agent, BatchedAgent
-from town_envs.api.opponents.players import Context, fresh_game_numbers
-from town_envs.api.single.base import ONLY_ROW
+from town_envs.agents.evaluators import needs_whole_games
+from town_envs.api.opponents.bots import Bot, NewGames
 from town_envs.api.single.gymnasium_env import SoloEnv
 from town_envs.api.single.pettingzoo_env import AECGame
-from town_envs.checks import InputError, checked_seed, shown
+from town_envs.checks import InputError, checked_seed
 from town_envs.core.game import Ruleset
-from town_envs.core.information import require_public_moves
 from town_envs.core.states import IllegalMoveError, States
 
 Policy: TypeAlias = Callable[..., Any]
+
+
+class Context(NamedTuple):
+    """Whose decision each row of a function's observations is."""
+
+    game: np.ndarray  # int64: a number for each game
+    seat: np.ndarray  # int64
+    first: np.ndarray  # bool: the seat's first decision in this game
 
 
 class IllegalChoiceError(IllegalMoveError):
@@ -41,6 +47,8 @@ class IllegalChoiceError(IllegalMoveError):
 class FunctionPlayer(BatchedAgent):
     """A function `(observations, action_masks) -> actions`; the masks are bools."""
 
+    runs_user_code = sees_many_games = True
+
     def __init__(self, policy: Policy) -> None:
         super().__init__()
         self.policy = policy
@@ -49,44 +57,53 @@ class FunctionPlayer(BatchedAgent):
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
         return _declared_settings(self.name, self.policy)
 
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return self.ask(states, rows)
+
+    def ask(self, states: States, rows: np.ndarray, **context: Context) -> np.ndarray:
         observations, masks = states.observe(rows)
-        return _checked(self.name, states, rows, self.policy(observations, masks.view(np.bool_)))
+        actions = self.policy(observations, masks.view(np.bool_), **context)
+        return _checked(self.name, states, rows, actions)
 
 
 class ContextPlayer(FunctionPlayer):
     """A function that also takes `context`, and so can keep a memory for each game and seat."""
 
-    def __init__(self, policy: Policy) -> None:
-        super().__init__(policy)
-        self.reset()
+    has_memory = True
 
-    def reset(self, seed: int | None = None) -> None:
-        super().reset(seed)
-        self._game, self._have_decided = fresh_game_numbers(1), set[int]()
+    def new_bot(self, states: States) -> Bot:
+        return _ContextBot(self, states)
 
-    def act(self, env: Any) -> int:
-        """Driven by hand, a game lasts from one `reset` of this agent to the next."""
-        states = self._states_of(env)
-        seat = int(states.to_move[0])
-        first = np.array([seat not in self._have_decided])
-        self._have_decided.add(seat)
-        context = Context(self._game.copy(), np.array([seat], np.int64), first)
-        return int(self.choose_in(context, states, ONLY_ROW)[0])
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        raise needs_whole_games(self.name)
 
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        raise _needs_whole_games(self.name)
 
-    def choose_in(self, context: Context, states: States, rows: np.ndarray) -> np.ndarray:
-        observations, masks = states.observe(rows)
-        actions = self.policy(observations, masks.view(np.bool_), context=context)
-        return _checked(self.name, states, rows, actions)
+class _ContextBot(Bot):
+    def __init__(self, player: ContextPlayer, states: States) -> None:
+        self._player, self._numbers = player, np.zeros(len(states), np.int64)
+        self._is_first = np.ones((len(states), states.ruleset.num_players), np.bool_)
+
+    def restart(self, states: States, games: NewGames) -> None:
+        self._numbers[games.rows], self._is_first[games.rows] = games.numbers, True
+
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        seats = states.to_move[rows]
+        context = Context(self._numbers[rows], seats.astype(np.int64), self._is_first[rows, seats])
+        actions = self._player.ask(states, rows, context=context)
+        self._is_first[rows, seats] = False
+        return actions
+
+    def snapshot(self) -> Any:
+        return self._numbers.copy(), self._is_first.copy()
+
+    def restore(self, snapshot: Any) -> None:
+        self._numbers[:], self._is_first[:] = snapshot
 
 
 class ObjectPlayer(BatchedAgent):
     """An object with `act(env)` and `reset(seed)`, asked about one resampled copy at a time."""
 
-    reads_moves = True
+    reads_moves = runs_user_code = prefers_one_game = True
 
     def __init__(self, agent: Agent) -> None:
         super().__init__()
@@ -98,15 +115,23 @@ class ObjectPlayer(BatchedAgent):
         super().reset(seed)
         self.agent.reset(checked_seed(seed))
 
+    def check(self, ruleset: Ruleset) -> None:
+        if isinstance(self.agent, BatchedAgent):  # a user's subclass of one of our agents
+            self.agent.check(ruleset)
+
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
         if isinstance(self.agent, BatchedAgent):
             return self.agent.settings(ruleset)
         return _declared_settings(self.name, self.agent)
 
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return self.ask(self.agent, states, rows, keys)
+
+    def ask(self, agent: Agent, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """`agent` is the object, or a copy of it."""
         template = self._template(states.ruleset)
         actions = [
-            self.agent.act(template.holding(states, row, key))
+            agent.act(template.determinized_copy(states, row, key))
             for row, key in zip(rows, keys, strict=True)
         ]
         for index, (row, action) in enumerate(zip(rows.tolist(), actions, strict=True)):
@@ -128,45 +153,6 @@ class ObjectPlayer(BatchedAgent):
         return self._templates[ruleset]
 
 
-class WatchingPlayer(ObjectPlayer):
-    """An object that also has `watch(seat, move)`. Copies of it play, one in each seat."""
-
-    def check(self, ruleset: Ruleset) -> None:
-        require_public_moves(ruleset, "a player with watch(seat, move) can play it")
-        if isinstance(self.agent, BatchedAgent):
-            self.agent.check(ruleset)
-
-    def act(self, env: Any) -> int:
-        """Driven by hand, the object itself plays, and hears only what its driver tells it."""
-        return int(super().choose(self._states_of(env), ONLY_ROW, self._next_keys(1))[0])
-
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        raise _needs_whole_games(self.name)
-
-    def follower(self, seed: int) -> "_Follower":
-        try:
-            follower = _Follower(copy.deepcopy(self.agent))
-        except (TypeError, RuntimeError, copy.Error) as error:
-            raise InputError(
-                f"{self.name} has watch(), so each game and seat needs a copy of it, but "
-                f"copy.deepcopy failed: {error}. Give it a __deepcopy__ that shares that part"
-            ) from error
-        follower.name, follower._templates = self.name, self._templates
-        follower.reset(seed)
-        return follower
-
-
-class _Follower(ObjectPlayer):
-    agent: Any
-
-    def hear(self, seat: int, move: str) -> None:
-        self.agent.watch(seat, move)
-
-    def hear_result(self, rewards: list[float]) -> None:
-        if hasattr(self.agent, "finish"):
-            self.agent.finish(rewards)
-
-
 def _declared_settings(name: str, player: object) -> dict[str, Any]:
     """A dict that the player keeps under `settings`, as it will read back from a file."""
     declared = getattr(player, "settings", None)
@@ -177,13 +163,6 @@ def _declared_settings(name: str, player: object) -> dict[str, Any]:
     except (TypeError, ValueError) as error:
         warnings.warn(f"the settings of {name} are not recorded: {error}", stacklevel=2)
         return {}
-
-
-def _needs_whole_games(name: str) -> InputError:
-    return InputError(
-        f"{name} has a memory, and cannot tell here where games begin: use it through evaluate, "
-        "or as an environment's opponent"
-    )
 
 
 def _checked(name: str, states: States, rows: np.ndarray, actions: object) -> np.ndarray:
@@ -210,7 +189,7 @@ def _first_illegal(
     return IllegalChoiceError(who, row, fault)
 
 
-def _takes_context(policy: Policy) -> bool:
+def takes_context(policy: Policy) -> bool:
     if isinstance(policy, functools.partial) and "context" in policy.keywords:
         return False
     module: Any = policy
@@ -221,17 +200,3 @@ def _takes_context(policy: Policy) -> bool:
     except (TypeError, ValueError):
         return False
     return "context" in signature.parameters
-
-
-def as_batched(player: object) -> BatchedAgent:
-    """A built-in agent as it is; an agent object or a policy function behind its guard."""
-    if isinstance(player, Agent) and not isinstance(player, type):
-        if callable(getattr(player, "watch", None)):
-            return WatchingPlayer(player)
-        return player if isinstance(player, BatchedAgent) else ObjectPlayer(player)
-    if callable(player) and not isinstance(player, type):
-        return ContextPlayer(player) if _takes_context(player) else FunctionPlayer(player)
-    raise InputError(
-        "a player is an agent's name, an object with act(env) and reset(seed), or a function "
-        f"(observations, action_masks) -> actions; not {shown(player)}"
-    )

@@ -109,8 +109,8 @@ class _Weighing(BatchedAgent):
         self.agent, self.name = agent, agent.name
         self.latest = np.zeros((games, actions), np.float32)
 
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        actions, self.latest[rows] = self.agent.weigh(states, rows, keys)
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        actions, self.latest[rows] = self.agent.action_weights(states, rows, keys)
         return actions
 
 

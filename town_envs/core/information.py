@@ -6,7 +6,7 @@ import numpy as np
 
 from town_envs.checks import InputError
 from town_envs.core import history
-from town_envs.core.game import Position, Ruleset
+from town_envs.core.game import Game, Position, Ruleset
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
@@ -30,9 +30,18 @@ def recall(states: States, row: int, seat: int) -> tuple[Position, list[tuple[in
     return getattr(states.game.history, "recall", _replay)(states, row, seat)
 
 
+def has_public_moves(game: Game) -> bool:
+    """Whether it is known what the other seats learn from a move."""
+    return game.information != "imperfect" or hasattr(game.notation, "move_seen_by_others")
+
+
+def seen_by_others(game: Game, move: str) -> str:
+    return str(getattr(game.notation, "move_seen_by_others", str)(move))
+
+
 def require_public_moves(ruleset: Ruleset, purpose: str) -> None:
     game = ruleset.game
-    if game.information == "imperfect" and not hasattr(game.notation, "move_seen_by_others"):
+    if not has_public_moves(game):
         raise InputError(
             f"{game.name} hides things, so {purpose} only if its notation.py has "
             "move_seen_by_others(name)"
@@ -53,7 +62,7 @@ def _replay(states: States, row: int, seat: int) -> tuple[Position, list[tuple[i
         mover, chance = state.to_move, state.chance
         move = notation.move_name(state, ruleset.options, action)
         if mover != seat:
-            move = getattr(notation, "move_seen_by_others", str)(move)
+            move = seen_by_others(states.game, move)
         game.play(_FIRST, np.array([action]), forfeit=True)
         if hides or state.chance != chance:
             before, view = view if hides else {}, notation.seen_by(game.position(0), seat)

@@ -124,6 +124,12 @@ class States:
         kernels.play(self.game)(self.records, self.logs, rows, actions, rewards)
         return rewards
 
+    def are_legal(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Whether each int64 action is legal in its game. It may lie outside the action space."""
+        inside = actions.clip(0, self.ruleset.action_count - 1)
+        words = self.records["moves"][rows, inside >> 6]
+        return np.asarray((inside == actions) & (words >> (inside & 63) & 1 == 1))
+
     def require_legal(self, rows: np.ndarray, actions: np.ndarray) -> None:
         """For rows and actions that have been through `checked` and `checked_actions`."""
         wrong = kernels.first_illegal(self.game)(self.records, rows, actions)

@@ -96,8 +96,8 @@ class Trained:
     def check(self, name: str, ruleset: Ruleset) -> None:
         if self.trained_on is not None:
             check_can_play(name, self.policy_settings.kind, self.trained_on, ruleset)
-        elif not fits(self.shape, ruleset):
-            raise InputError(_wrong_shape(name, self.shape, ruleset))
+        else:
+            check_shape(name, self.shape, ruleset)
 
     def modules(self, game: Game) -> tuple[Any, Any]:
         """The module whose `assess` runs this network, and the game's module that it sees by."""
@@ -123,6 +123,11 @@ def _modules(game: Game, kind: str, features: int) -> tuple[Any, Any]:
 def fits(shape: tuple[Any, ...], ruleset: Ruleset) -> bool:
     """Whether a network of so many inputs and actions can play under these options."""
     return shape in [(size, ruleset.action_count) for size in ruleset.observation_sizes]
+
+
+def check_shape(name: str, shape: tuple[int, int], ruleset: Ruleset) -> None:
+    if not fits(shape, ruleset):
+        raise InputError(_wrong_shape(name, shape, ruleset))
 
 
 def ruleset_shaped(shape: tuple[Any, ...]) -> Ruleset | None:

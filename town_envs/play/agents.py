@@ -9,9 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from town_envs.agents import BatchedAgent
-from town_envs.agents.user_players import FunctionPlayer, ObjectPlayer
-from town_envs.api.opponents.players import Players
-from town_envs.api.opponents.watching import small_seed
+from town_envs.api.opponents.players import Players, small_seed
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.state import NOBODY
@@ -34,16 +32,11 @@ class TableAgent:
     agent: BatchedAgent
     lock: threading.Lock
 
-    @property
-    def is_users_code(self) -> bool:
-        is_ours = type(self.agent).__module__.startswith("town_envs.")
-        return not is_ours or isinstance(self.agent, FunctionPlayer | ObjectPlayer)
-
     @contextlib.contextmanager
     def working(self) -> Iterator[BatchedAgent]:
         """Requests run in threads, which a user's function or object need not be ready for."""
         try:
-            with self.lock if self.is_users_code else contextlib.nullcontext():
+            with self.lock if self.agent.runs_user_code else contextlib.nullcontext():
                 yield self.agent
         except (Exception, SystemExit):
             _log.exception("%r failed:", self.label)
@@ -65,9 +58,9 @@ class SeatedAgent:
         self._lock = threading.Lock()
         self._players: Players | None = None
         self._heard = 0
-        self._favourites: list[int] = []
+        self._ranking: list[int] = []
 
-    def favourites(self, actions: Sequence[int]) -> list[int]:
+    def top_k_actions(self, actions: Sequence[int]) -> list[int]:
         """The best action next, followed by the others in order if the agent can rank them."""
         with self._after(actions) as players:
             return self._decide(players)
@@ -84,40 +77,39 @@ class SeatedAgent:
             if players is None or len(actions) < self._heard:
                 players = self._begin()
             for action in actions[self._heard :]:
-                if players.remember and players.states.to_move[0] in self._seats:
+                if players.have_memory and players.states.to_move[0] in self._seats:
                     self._decide(players)
-                players.play(ONLY_ROW, np.array([action]))
-                self._heard, self._favourites = self._heard + 1, []
+                players.apply(ONLY_ROW, np.array([action]))
+                self._heard, self._ranking = self._heard + 1, []
             yield players
             self._players = players
 
     def _begin(self) -> Players:
-        self._heard, self._favourites = 0, []
-        self.table_agent.agent.reset(small_seed(self._key, self._seats[0] + 1))
-        players = Players(self._start.copies(ONLY_ROW), [self.table_agent.agent])
-        players.seated[:] = NOBODY
+        self._heard, self._ranking = 0, []
+        players = Players(self._start.copies(ONLY_ROW), [self.table_agent.agent], NOBODY)
+        players.bots[0].reset(small_seed(self._key, self._seats[0] + 1))
         players.seated[0, self._seats] = 0
-        players.begin(ONLY_ROW, np.array([self._key]))
+        players.restart(ONLY_ROW, np.array([self._key]))
         return players
 
     def _decide(self, players: Players) -> list[int]:
-        if not self._favourites:
+        if not self._ranking:
             keys = derive_keys(self._key, np.array([self._heard]))
-            self._favourites = (
-                players.choose(ONLY_ROW, keys).tolist()
-                if players.remember
+            self._ranking = (
+                players.ask(ONLY_ROW, keys).tolist()
+                if players.have_memory
                 else _ranked(self.table_agent.agent, players.states, keys)
             )
-        return self._favourites
+        return self._ranking
 
 
 def _ranked(agent: BatchedAgent, states: States, keys: np.ndarray) -> list[int]:
     seen = states.copies(ONLY_ROW)
     seen.resample(ONLY_ROW, derive_keys(keys, np.array([1 << 62])))
     try:
-        ratings = agent.rate(seen, ONLY_ROW, keys)[0]
+        ratings = agent.action_scores(seen, ONLY_ROW, keys)[0]
     except NotImplementedError:
-        actions = seen.checked_actions(ONLY_ROW, agent.choose(seen, ONLY_ROW, keys))
+        actions = seen.checked_actions(ONLY_ROW, agent.step(seen, ONLY_ROW, keys))
         seen.require_legal(ONLY_ROW, actions)
         return [int(actions[0])]
     return sorted(seen.legal_actions(0), key=lambda action: -ratings[action])

@@ -115,7 +115,7 @@ class Menu:
         states.deal(ONLY_ROW, keys)
         for _ in range(_MOVES_ON_A_COVER):
             if len(states.unfinished()):
-                states.play(ONLY_ROW, make_agent("greedy").choose(states, ONLY_ROW, keys))
+                states.play(ONLY_ROW, make_agent("greedy").step(states, ONLY_ROW, keys))
         return scenes.picture(ruleset, states.position(0), 0).svg()
 
     def _tables(self, game: object) -> Tables:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from town_envs.api.opponents.bots import STOP, Player
+from town_envs.api.opponents.players import KeyStreams, Players
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.checks import one_of
 from town_envs.core.states import States
@@ -52,7 +54,8 @@ class Review:
 
     def __init__(self, menu: Menu, record: Record, label: str) -> None:
         self._menu, self._record, self._label = menu, record, label
-        self._games, self._actions = _replayed(record)
+        replay = _Replay(record)
+        self._games, self._actions = replay.games, replay.actions
         seats, table_agent = range(len(record.players)), menu.table_agent(label, record.ruleset)
         self._reviewer = SeatedAgent(table_agent, self._games[0], seats, ADVICE)
         self._player: TableAgent | None = None
@@ -82,7 +85,7 @@ class Review:
         if (turn := len(self._values)) < len(self._games):
             game = self._games[turn]
             if turn < len(self._actions) and len(game.legal_actions(0)) > 1:
-                self._advice[turn] = self._reviewer.favourites(self._actions[:turn])[0]
+                self._advice[turn] = self._reviewer.top_k_actions(self._actions[:turn])[0]
                 if self._advice[turn] != self._actions[turn]:
                     self._rough[turn] = self._cost(turn, player, PLAYOUTS, "rough")
             self._values.append(win_probability.values(game, player, PLAYOUTS))
@@ -148,12 +151,20 @@ class Review:
         }
 
 
-def _replayed(record: Record) -> tuple[list[States], list[int]]:
-    """The game after each number of moves, and the actions between."""
-    games, actions = [States(record.ruleset, 1)], []
-    games[0].load(0, record.positions[0], np.uint64(record.chance))
-    for move in record.moves:
-        actions.append(games[-1].action_id(0, move.name))
-        games.append(games[-1].copies(ONLY_ROW))
-        games[-1].play(ONLY_ROW, np.array(actions[-1:]))
-    return games, actions
+class _Replay(Player):
+    """Plays a record again. `games[i]` is the game after the first `i` of the `actions`."""
+
+    def __init__(self, record: Record) -> None:
+        self._record, states = record, States(record.ruleset, 1)
+        self.games: list[States] = []
+        self.actions: list[int] = []
+        states.load(0, record.positions[0], np.uint64(record.chance))
+        Players(states, [self]).play(ONLY_ROW, KeyStreams(np.zeros(1, np.uint64)))
+        self.games.append(states)
+
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        if len(self.actions) == len(self._record.moves):
+            return np.array([STOP])
+        self.games.append(states.copies(rows))
+        self.actions.append(states.action_id(0, self._record.moves[len(self.actions)].name))
+        return np.array(self.actions[-1:])

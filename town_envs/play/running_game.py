@@ -82,7 +82,7 @@ class RunningGame:
     def advance(self, turn: object) -> dict[str, Any]:
         """Let the opponent whose turn it is make one move."""
         seat, actions = self._expect(turn, own_turn=False)
-        return self._play(actions, self._opponents[seat].favourites(actions)[0])
+        return self._play(actions, self._opponents[seat].top_k_actions(actions)[0])
 
     def hint(self, turn: object, agent: object) -> dict[str, Any]:
         with self._lock:
@@ -94,7 +94,7 @@ class RunningGame:
             self._advisers.setdefault(
                 label, SeatedAgent(table_agent, self._start, [self.seat], ADVICE)
             )
-        best = self._advisers[label].favourites(actions)[:HINTS]
+        best = self._advisers[label].top_k_actions(actions)[:HINTS]
         return {"moves": [moves[action] for action in best]}
 
     def rival(self, agent: object) -> dict[str, Any]:
@@ -104,7 +104,7 @@ class RunningGame:
         player, game = self._seated(agent, 0), GameSoFar.starting_at(self._start)
         actions: list[int] = []
         while game.to_move is not None:
-            actions.append(player.favourites(actions)[0])
+            actions.append(player.top_k_actions(actions)[0])
             game.play(game.states.action_name(0, actions[-1]))
         player.hear(actions)
         record = game.record([str(agent)])

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from town_envs.agents import make_agent
-from town_envs.api.opponents.players import has_memory
+from town_envs.agents import RandomAgent
+from town_envs.api.opponents.bots import Player
+from town_envs.api.opponents.players import KeyStreams, Players
 from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.measures import win_shares
 from town_envs.core.states import States
 from town_envs.play.agents import TableAgent
 
 # Where nothing is hidden, playouts would all be alike but for this share of random moves.
-SLIPS = 0.1
+EPSILON = 0.1
 # The longest that a player may take over a batch of so many decisions, and still play games out.
 _SECONDS_FOR = {1: 0.003, 128: 0.01}
 
@@ -29,16 +30,16 @@ class Cost(NamedTuple):
 def is_quick(table_agent: TableAgent, game: States) -> bool:
     """Whether an agent can make the many thousands of moves that playouts take."""
     candidate = table_agent.agent
-    if candidate.searches or has_memory(candidate) or candidate.reads_moves:
+    if candidate.searches or candidate.has_memory or candidate.reads_moves:
         return False
-    if not table_agent.is_users_code:
+    if not candidate.runs_user_code:
         return True
 
     def seconds(count: int) -> float:
         worlds, rows = _worlds(game, [int(game.to_move[0])], count, "trial"), np.arange(count)
         with table_agent.working() as agent:
             started = time.perf_counter()
-            agent.choose(worlds, rows, _keys(count, "trial"))
+            agent.step(worlds, rows, _keys(count, "trial"))
             return time.perf_counter() - started
 
     return all(any(seconds(n) < limit for _ in range(3)) for n, limit in _SECONDS_FOR.items())
@@ -86,14 +87,23 @@ def _worlds(game: States, viewers: Sequence[int], count: int, purpose: str) -> S
 def _played_out(worlds: States, player: TableAgent, count: int, purpose: str) -> np.ndarray:
     """`[viewers, count, seats]`: what each game was worth in the end."""
     keys = np.tile(_keys(count, f"{purpose}: moves"), len(worlds) // count)
-    slips, slipper = 0 if _hides_things(worlds) else SLIPS, make_agent("random")
-    while len(rows := worlds.unfinished()):
-        keys, choosing, slipping = derive_keys(keys, np.arange(3)[:, None])
-        with player.working() as agent:
-            actions = np.array(agent.choose(worlds, rows, choosing[rows]))
-        if (slipped := slipping[rows] < slips * 2.0**64).any():
-            actions[slipped] = slipper.choose(worlds, rows[slipped], choosing[rows[slipped]])
-        worlds.play(rows, actions)
+    mover = _EpsilonGreedy(player, 0 if _hides_things(worlds) else EPSILON)
+    Players(worlds, [mover]).play(np.arange(len(worlds)), KeyStreams(keys))
     results = worlds.results(np.arange(len(worlds)))
     worth = results.scores if worlds.game.is_solo else win_shares(results.ranks)
     return worth.reshape(-1, count, worlds.ruleset.num_players)
+
+
+class _EpsilonGreedy(Player):
+    """An agent without a memory, a share `epsilon` of whose moves are replaced by random ones."""
+
+    def __init__(self, table_agent: TableAgent, epsilon: float) -> None:
+        self._table_agent, self._epsilon, self._random = table_agent, epsilon, RandomAgent()
+
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        choosing, exploring = derive_keys(keys, np.arange(2)[:, None])
+        with self._table_agent.working() as agent:
+            actions = np.array(agent.step(states, rows, choosing))
+        if (explores := exploring < self._epsilon * 2.0**64).any():
+            actions[explores] = self._random.step(states, rows[explores], choosing[explores])
+        return actions

@@ -82,7 +82,7 @@ class TownVecEnv(SeatedBatch, VecEnv):
 
     def _book_columns(self) -> tuple[np.ndarray, ...]:
         """Whole records would take several times as long to turn into Python's numbers."""
-        book = self._book
+        book = self._episode_stats
         return book["paid"], book["moves"], book["terminated"], book["illegal"]
 
     @property

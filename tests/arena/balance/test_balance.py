@@ -57,12 +57,12 @@ def test_variants_meet_the_same_deals_and_their_own_reference(tmp_path, played):
 
 
 def interrupt_when(monkeypatch, is_time):
-    def choose(self, states, rows, keys):
+    def step(self, states, rows, keys):
         if is_time(states):
             raise KeyboardInterrupt
-        return self.rate(states, rows, keys).argmax(axis=1)
+        return self.action_scores(states, rows, keys).argmax(axis=1)
 
-    monkeypatch.setattr(GreedyAgent, "choose", choose, raising=False)
+    monkeypatch.setattr(GreedyAgent, "step", step, raising=False)
 
 
 def test_an_interrupted_study_keeps_the_variants_that_it_finished(tmp_path, played):

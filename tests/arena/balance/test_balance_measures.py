@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from town_envs.agents import make_agent
+from town_envs.agents.replaying import NO_MOVE
 from town_envs.arena.balance.estimates import difference, figures_of
 from town_envs.arena.balance.measuring import measured
-from town_envs.arena.balance.tables import NO_MOVE, Chunk, Table
+from town_envs.arena.balance.tables import Chunk, Table
 from town_envs.core.measures import Measure
 from town_envs.games import find_game
 

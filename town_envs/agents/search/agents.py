@@ -2,15 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from town_envs.agents.base import BatchedAgent, identity_of
-from town_envs.agents.networks import NetworkAgent
-from town_envs.agents.search import heuristic_rollouts, sequential_halving
+from town_envs.agents.evaluators import Evaluator
+from town_envs.agents.search import batched_leaves, heuristic_rollouts, sequential_halving
 from town_envs.agents.search.sequential_halving import Schedule
+from town_envs.agents.search.settings import NEWEST, SettingsFor, version_0
 from town_envs.agents.simple import GreedyAgent, tactics_of
 from town_envs.checks import InputError, whole_number
 from town_envs.core.game import Ruleset, SearchStyle
@@ -20,17 +20,9 @@ MOST_SIMULATIONS = 10_000_000
 _SECONDS_BETWEEN_INTERRUPTS = 0.1
 
 
-class SearchSettings(NamedTuple):
-    schedule: Schedule
-    evaluator: Any  # a module,
-    evaluator_settings: Any  # and what its `new_workspace` takes first
-
-
 class _Plan(NamedTuple):
     schedule: Schedule
-    modules: tuple[
-        Any, Any, Any
-    ]  # the evaluator, and its network's inputs and architecture, if any
+    modules: tuple[Any, Any, Any]  # the evaluator, and any network's inputs and architecture
     workspace: Any
 
 
@@ -42,6 +34,7 @@ class Searcher(BatchedAgent):
     ) -> None:
         super().__init__(seed)
         self.name, self.prior, self.simulations = name, prior, None
+        self.trained_with = prior.trained_with
         if simulations is not None:
             self.simulations = whole_number("simulations", simulations, 1, MOST_SIMULATIONS)
 
@@ -60,10 +53,10 @@ class Searcher(BatchedAgent):
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
         return {"simulations": self._plan(ruleset).schedule.simulations}
 
-    def rate(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def action_scores(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         return self._search(states, rows, keys)[0]
 
-    def weigh(
+    def action_weights(
         self, states: States, rows: np.ndarray, keys: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         ratings, weights = self._search(states, rows, keys)
@@ -75,7 +68,7 @@ class Searcher(BatchedAgent):
     def _search(
         self, states: States, rows: np.ndarray, keys: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        ratings, plan = self.prior.rate(states, rows, keys), self._plan(states.ruleset)
+        ratings, plan = self.prior.action_scores(states, rows, keys), self._plan(states.ruleset)
         weights = np.zeros(ratings.shape, np.float32)
         search = sequential_halving.search(states.game, *plan.modules)
         games = states.records, states.checked(rows), checked_keys(keys, len(rows))
@@ -118,45 +111,69 @@ class SearchAgent(Searcher):
 
 
 class ExpertAgent(Searcher):
-    """Looks ahead with a network. `settings_for(ruleset, simulations)` says how."""
+    """Looks ahead with the network of `prior`. `settings_for(ruleset, simulations)` says how.
 
-    prior: NetworkAgent
+    A network that compiled code cannot run is asked about the leaves of many searches at once.
+    """
+
+    evaluator: Evaluator
 
     def __init__(
         self,
         name: str,
-        network: NetworkAgent,
-        settings_for: Callable[[Ruleset, int | None], SearchSettings],
+        prior: BatchedAgent,
+        settings_for: SettingsFor = NEWEST,
         simulations: int | None = None,
         seed: int | None = None,
     ) -> None:
-        super().__init__(name, network, simulations, seed)
-        self._settings_for = settings_for
+        evaluator = prior.evaluator
+        if evaluator is None:
+            raise InputError(f"{name} needs a network to search with, and {prior.name} is not one")
+        if evaluator.has_memory:
+            raise InputError(f"{name} cannot search with a network that has a memory")
+        if not evaluator.has_values:
+            raise InputError(f"{name} cannot search with a network that has no output values")
+        if settings_for is version_0 and evaluator.sees_many_games:
+            raise InputError(
+                f"{name} runs only moves and mlp networks: write expert, with no version"
+            )
+        super().__init__(name, prior, simulations, seed)
+        self.evaluator, self._settings_for = evaluator, settings_for
+        self.sees_many_games = self.prefers_large_batches = evaluator.sees_many_games
+        self.runs_user_code |= evaluator.runs_user_code
+
+    def identity(self, ruleset: Ruleset) -> list[Any] | None:
+        return None if self.prior.identity(ruleset) is None else super().identity(ruleset)
 
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
-        checksum = self.prior.trained(ruleset.game).checksum
-        return super().settings(ruleset) | {"weights_sha256": checksum}
+        simulations = self._settings_for(ruleset, self.simulations).schedule.simulations
+        checksum = self.evaluator.checksum(ruleset.game)
+        return {"simulations": simulations} | ({"weights_sha256": checksum} if checksum else {})
 
     def check(self, ruleset: Ruleset) -> None:
         super().check(ruleset)
-        trained = self.prior.trained(ruleset.game)
-        if trained.policy_settings.kind == "mlp":
-            require_no_history(self.name, trained.shape[0], ruleset)
+        if self.evaluator.observation_size(ruleset) > ruleset.position_size:
+            raise InputError(
+                f"{self.name} cannot search with a network that reads history, since a node of its "
+                "tree stands for a position however that came about"
+            )
+
+    def _search(
+        self, states: States, rows: np.ndarray, keys: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if self.evaluator.compiled(states.game):
+            return super()._search(states, rows, keys)
+        self.check(states.ruleset)
+        settings = self._settings_for(states.ruleset, self.simulations)
+        return batched_leaves.search(self.evaluator, settings, states, rows, keys)
 
     def _plan(self, ruleset: Ruleset) -> _Plan:
         game = ruleset.game
-        schedule, evaluator, evaluator_settings = self._settings_for(ruleset, self.simulations)
-        trained = self.prior.trained(game)
+        schedule, method, method_settings = self._settings_for(ruleset, self.simulations)
+        trained = self.evaluator.compiled(game)
+        assert trained is not None
         (architecture, inputs), work = trained.modules(game), trained.work(ruleset)
-        workspace = evaluator.new_workspace(
-            evaluator_settings, trained.network, work, game, schedule.simulations
+        workspace = method.new_workspace(
+            method_settings, trained.network, work, game, schedule.simulations
         )
-        return _Plan(schedule, (evaluator, inputs, architecture), workspace)
-
-
-def require_no_history(name: str, observation_size: int, ruleset: Ruleset) -> None:
-    if observation_size > ruleset.position_size:
-        raise InputError(
-            f"{name} cannot search with a network that reads history, since a node of its tree "
-            "stands for a position however that came about"
-        )
+        return _Plan(schedule, (method, inputs, architecture), workspace)

@@ -11,12 +11,10 @@ import numpy as np
 
 from town_envs.agents.base import BatchedAgent
 from town_envs.agents.simple import tactics_of
-from town_envs.agents.user_players import ObjectPlayer
-from town_envs.api.opponents.players import Players, has_memory
-from town_envs.api.opponents.watching import small_seed
+from town_envs.api.opponents.bots import Player
+from town_envs.api.opponents.players import KeyStreams, Players
 from town_envs.core.chance import derive_keys
 from town_envs.core.game import Ruleset, SearchStyle
-from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
 _ROLLOUTS_AT_ONCE = 4096
@@ -38,6 +36,7 @@ class BestResponse(BatchedAgent):
         super().__init__(seed)
         self.name, self.base, self.candidates, self.worlds = name, base, candidates, worlds
         self.model = copy.deepcopy(model)  # The real one must not live through imagined games.
+        self.runs_user_code |= base.runs_user_code or model.runs_user_code
 
     @property
     def trained_on(self) -> Ruleset | None:
@@ -51,13 +50,13 @@ class BestResponse(BatchedAgent):
         own = {"candidates": self.candidates, "worlds": self.worlds}
         return self.base.settings(ruleset) | own | {"model": self.model.settings(ruleset)}
 
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         size = max(_ROLLOUTS_AT_ONCE // (self.candidates * self.worlds), 1)
         parts = (slice(first, first + size) for first in range(0, len(rows), size))
         return np.concatenate([self._choose(states, rows[part], keys[part]) for part in parts])
 
     def _choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        ratings = self.base.rate(states, rows, keys)
+        ratings = self.base.action_scores(states, rows, keys)
         moves = np.argsort(-ratings, axis=1, kind="stable")[:, : self.candidates]
         is_tried = np.take_along_axis(ratings, moves, axis=1) > -np.inf
         is_tried &= is_tried.sum(axis=1, keepdims=True) > 1
@@ -79,19 +78,26 @@ class BestResponse(BatchedAgent):
         everyone, seats = np.arange(len(worlds)), worlds.to_move.astype(np.int64)
         deals, decisions = derive_keys(chance, np.arange(2)[:, None])
         worlds.resample(everyone, deals)
-        players = Players(worlds, [self.model, self.base])
+        players = Players(worlds, [self.model, _Opening(actions, self.base)])
         players.seated[everyone, seats] = 1
-        players.begin(everyone, decisions)  # To a model with a memory, this is a new game.
-        players.play(everyone, actions)
-        one_by_one = isinstance(self.model, ObjectPlayer) and not has_memory(self.model)
-        for rows in everyone[:, None] if one_by_one else [everyone]:
-            if one_by_one:
-                self.model.reset(small_seed(decisions[rows[0]], 0))
-            turn = 0
-            while len(rows := rows[worlds.to_move[rows] != NOBODY]):
-                keys, turn = derive_keys(decisions[rows], np.array([turn])), turn + 1
-                players.play(rows, players.choose(rows, keys))
+        # To a model with a memory this is a new game. The opening move needs no key of its own.
+        players.play_repeatably(everyone, KeyStreams(decisions, first=-1))
         scores, _, returns = worlds.results(everyone)
         lead = scores[everyone, seats] - scores.mean(axis=1)
         point = getattr(tactics_of(worlds.game), "SEARCH", SearchStyle()).point_of_lead
         return np.asarray(returns[everyone, seats] + point * lead)
+
+
+class _Opening(Player):
+    """Makes a given first move in each game, and then follows `base`."""
+
+    def __init__(self, actions: np.ndarray, base: BatchedAgent) -> None:
+        self._actions, self._base = actions, base
+        self._has_opened = np.zeros(len(actions), np.bool_)
+
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        actions, later = self._actions[rows], self._has_opened[rows]
+        if later.any():
+            actions[later] = self._base.step(states, rows[later], keys[later])
+        self._has_opened[rows] = True
+        return actions

@@ -1,15 +1,26 @@
 """Each version of `expert`, by what a game hides. A released version's numbers never change."""
 
 import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 from town_envs.agents.search import mcts, policy_rollouts
-from town_envs.agents.search.agents import SearchSettings
 from town_envs.agents.search.mcts import MctsSettings
 from town_envs.agents.search.policy_rollouts import RolloutSettings
 from town_envs.agents.search.sequential_halving import Schedule
 from town_envs.core.game import Ruleset
 
 _AMPLE = 100  # simulations
+
+
+class SearchSettings(NamedTuple):
+    schedule: Schedule
+    evaluator: Any  # a module,
+    evaluator_settings: Any  # and what its `new_workspace` takes first
+
+
+# From the rules and the simulations asked for, if any, to the settings.
+SettingsFor: TypeAlias = Callable[[Ruleset, int | None], SearchSettings]
 
 
 def version_0(ruleset: Ruleset, simulations: int | None) -> SearchSettings:

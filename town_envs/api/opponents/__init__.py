@@ -1,1 +1,1 @@
-"""How any loop seats its players, asks them, and tells them what happened."""
+"""How a player is asked for moves (`bots`), the game loop (`players`), and a learner's table."""

@@ -1,179 +1,173 @@
-"""The players of many games, and what those that have a memory are told."""
+"""The game loop, which asks each seat's bot for moves and tells every bot what happened."""
 
+import contextlib
 import secrets
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from town_envs.api.opponents.watching import Watchers
+from town_envs.api.opponents.bots import STOP, NewGames, Player
+from town_envs.core.chance import derive_keys
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
+from town_envs.system.global_rng import seeded_globals
+
+# Called with `(states, rows, actions)` just before the moves are made.
+Watcher: TypeAlias = Callable[[States, np.ndarray, np.ndarray], None]
+# Called with `(rows, rewards)` just after the moves. The rewards are float32 `[rows, seats]`.
+RewardWatcher: TypeAlias = Callable[[np.ndarray, np.ndarray], None]
+
+FAR_END = 1 << 62  # of a stream of keys, where no decision's key lies
 
 
-class Context(NamedTuple):
-    """Whose decision each row of a function's observations is."""
+class KeyStreams:
+    """A stream of random keys for each game. `used[row]` is the index of that game's next key."""
 
-    game: np.ndarray  # int64: a number for each game
-    seat: np.ndarray  # int64
-    first: np.ndarray  # bool: the seat's first decision in this game
+    def __init__(self, streams: np.ndarray, first: int = 0) -> None:
+        self.streams, self.used = streams, np.full(len(streams), first, np.int64)
 
-
-class Player(Protocol):
-    """Whatever makes moves in many games at once."""
-
-    def reset(self, seed: int | None) -> None: ...
-
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """An action for the seat to move in each of `rows`, using `keys` for any chance."""
+    def next(self, rows: np.ndarray) -> np.ndarray:
+        used = self.used[rows]
+        self.used[rows] = used + 1
+        return derive_keys(self.streams[rows], used)
 
 
-@runtime_checkable
-class TakesContext(Protocol):
-    def choose_in(self, context: Context, states: States, rows: np.ndarray) -> np.ndarray: ...
+def small_seed(key: np.uint64, index: int) -> int:
+    """A seed that any library takes, from the far end of a game's stream of decision keys."""
+    return int(derive_keys(key, np.array([FAR_END + index]))[0]) >> 33
 
 
-@runtime_checkable
-class MayBeForced(Protocol):
-    def choose_or_force(
-        self, states: States, rows: np.ndarray, keys: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The actions, and whether each was drawn at random for want of a legal answer."""
-
-
-@runtime_checkable
-class Recurrent(Protocol):
-    """A network that is handed each seat's hidden state, and gives back the next."""
-
-    def first_hidden(self, count: int) -> np.ndarray: ...
-
-    def choose_with(
-        self, hidden: np.ndarray, states: States, rows: np.ndarray, keys: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]: ...
-
-
-def has_memory(player: object) -> bool:
-    """Whether a player has to be asked through `Players`."""
-    return isinstance(player, TakesContext | Recurrent) or Watchers.admits(player)
-
-
-def fresh_game_numbers(count: int) -> np.ndarray:
-    """Drawn at random, since one function may play in many environments and processes."""
-    return (np.frombuffer(secrets.token_bytes(8 * count), np.uint64) >> 1).astype(np.int64)
+def random_game_numbers(count: int) -> np.ndarray:
+    """They are random, since one function may play in many environments and processes."""
+    return np.frombuffer(secrets.token_bytes(8 * count), np.int64) & (2**63 - 1)
 
 
 class Players:
-    """The way for a loop to use any player: `begin` after each deal, then `choose` and `play`.
+    """The players of an array of games. Call `restart` after each deal, and then `play`.
 
-    `seated[row, seat]` is an index into `players`, or `NOBODY` where the loop moves for itself.
-    Those moves must go through `play` too, if the players `remember`.
+    Args:
+        states: The games.
+        players: Each gets one bot, for all its games and seats.
+        seated: Anything that broadcasts to `[games, seats]`: an index into `players`, or `NOBODY`
+            for a seat whose moves the caller makes with `apply`. The attribute of the same name
+            may be changed before a game's `restart`.
     """
 
-    def __init__(self, states: States, players: Sequence[Player]) -> None:
+    def __init__(self, states: States, players: Sequence[Player], seated: Any = 0) -> None:
         self.states, self.players = states, list(players)
-        shape = len(states), states.ruleset.num_players
-        self.seated = np.zeros(shape, np.int16)
-        self.forced_moves = np.zeros(len(states), np.int64)
-        self.remember = any(map(has_memory, players))
-        self._may_be_forced = {
-            index: player for index, player in enumerate(players) if isinstance(player, MayBeForced)
+        self.bots = [player.new_bot(states) for player in players]
+        self.seated = np.empty((len(states), states.ruleset.num_players), np.int16)
+        self.seated[:] = seated
+        self._with_memory = {
+            index: self.bots[index] for index, player in enumerate(players) if player.has_memory
         }
-        self._take_context = {
-            index: player
-            for index, player in enumerate(players)
-            if isinstance(player, TakesContext)
-        }
-        self._hidden = {
-            index: np.tile(first, (*shape, *[1] * first.ndim))
-            for index, player in enumerate(players)
-            if isinstance(player, Recurrent)
-            for first in player.first_hidden(1)
-        }
-        self._numbers = np.zeros(len(states), np.int64)
-        self._first = np.ones(shape, np.bool_)
-        self._identity = fresh_game_numbers(1)
-        self._watchers = Watchers(states, self.players, self.seated)
+        self.have_memory = bool(self._with_memory)
+        self._waiting = [index for index, each in enumerate(players) if each.prefers_large_batches]
 
-    def begin(self, rows: np.ndarray, keys: np.ndarray, numbers: np.ndarray | None = None) -> None:
-        """New games stand in `rows`. `keys` seed the players, and must not tell the deals."""
-        if self.remember:
-            self._numbers[rows] = fresh_game_numbers(len(rows)) if numbers is None else numbers
-            self._first[rows] = True
-            self._watchers.begin(rows, keys)
+    @property
+    def forced_moves(self) -> int:
+        return sum(bot.forced_moves for bot in self.bots)
 
-    def choose(self, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """An action for the seat to move in each of `rows`."""
-        if len(self.players) == 1:
-            return self._ask(0, rows, keys)
+    def restart(
+        self, rows: np.ndarray, keys: np.ndarray, numbers: np.ndarray | None = None
+    ) -> None:
+        """Tell the bots that new games stand in `rows`. `NewGames` describes the arguments."""
+        if numbers is None and self.have_memory:
+            numbers = random_game_numbers(len(rows))
+        for index, bot in self._with_memory.items():
+            assert numbers is not None
+            bot.restart(self.states, NewGames(rows, self.seated[rows] == index, keys, numbers))
+
+    def play(
+        self,
+        rows: np.ndarray,
+        keys: KeyStreams,
+        watcher: Watcher | None = None,
+        reward_watcher: RewardWatcher | None = None,
+    ) -> None:
+        """Play each game in `rows` until it is over, or until the caller's seat is to move.
+
+        Each move takes the next key of its game's stream.
+        """
+        to_move = self.states.to_move
+        while True:
+            seats = to_move[rows]
+            movers = self.seated[rows, seats]
+            goes_on = (seats != NOBODY) & (movers != NOBODY)
+            rows = moving = rows[goes_on]
+            if not len(rows):
+                return
+            if self._waiting and not (waits := np.isin(movers[goes_on], self._waiting)).all():
+                moving = rows[~waits]
+            actions = self.ask(moving, keys.next(moving))
+            if STOP in actions:
+                rows = np.setdiff1d(rows, moving[actions == STOP], assume_unique=True)
+                moving, actions = moving[actions != STOP], actions[actions != STOP]
+            if watcher is not None:
+                watcher(self.states, moving, actions)
+            rewards = self.apply(moving, actions)
+            if reward_watcher is not None:
+                reward_watcher(moving, rewards)
+
+    def play_repeatably(
+        self,
+        rows: np.ndarray,
+        keys: KeyStreams,
+        watcher: Watcher | None = None,
+        numbers: np.ndarray | None = None,
+    ) -> None:
+        """`restart` and `play`, in such a way that `keys` also settle what users' code does.
+
+        The global generators are seeded from the keys. If a player `prefers_one_game`, the games
+        are played one after another, and that player is reset before each.
+        """
+        resets = [index for index, player in enumerate(self.players) if player.prefers_one_game]
+        needs_seed = any(player.runs_user_code for player in self.players)
+        size = 1 if resets else max(len(rows), 1)
+        for first in range(0, len(rows), size):
+            part, key = slice(first, first + size), keys.streams[rows[first]]
+            with seeded_globals(small_seed(key, 0)) if needs_seed else contextlib.nullcontext():
+                for index in resets:
+                    self.bots[index].reset(small_seed(key, index + 1))
+                own_numbers = None if numbers is None else numbers[part]
+                self.restart(rows[part], keys.streams[rows[part]], own_numbers)
+                self.play(rows[part], keys, watcher)
+
+    def ask(self, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """The action of the bot whose seat is to move in each of `rows`."""
+        if len(self.bots) == 1:
+            return self.bots[0].step(self.states, rows, keys)
         movers = self.seated[rows, self.states.to_move[rows]]
         actions = np.full(len(rows), NOBODY, np.int64)
-        for index in range(len(self.players)):
+        for index, bot in enumerate(self.bots):
             if (its_turn := movers == index).any():
-                actions[its_turn] = self._ask(index, rows[its_turn], keys[its_turn])
+                actions[its_turn] = bot.step(self.states, rows[its_turn], keys[its_turn])
         return actions
 
-    def play(self, rows: np.ndarray, actions: np.ndarray, *, forfeit: bool = False) -> np.ndarray:
-        """`States.play`, for all to see."""
-        if not self._watchers:
-            return self.states.play(rows, actions, forfeit=forfeit)
-        actions = self.states.checked_actions(rows, actions)
-        if not forfeit:
-            self.states.require_legal(rows, actions)
-        self.before_moves(rows, actions)
+    def apply(self, rows: np.ndarray, actions: np.ndarray, *, forfeit: bool = False) -> np.ndarray:
+        """Make moves and return their rewards, as `States.play` does, and inform the bots."""
+        self.inform_action(rows, actions)
         rewards = self.states.play(rows, actions, forfeit=forfeit)
-        self.after_moves(rows)
+        self.inform_result(rows)
         return rewards
 
-    def before_moves(self, rows: np.ndarray, actions: np.ndarray) -> None:
-        """With `after_moves`, for a loop that has its own way to make the moves."""
-        self._watchers.tell(rows, actions)
+    def inform_action(self, rows: np.ndarray, actions: np.ndarray) -> None:
+        """A caller that has its own way to make moves calls this before them."""
+        for bot in self._with_memory.values():
+            bot.inform_action(self.states, rows, actions)
 
-    def after_moves(self, rows: np.ndarray) -> None:
-        if self._watchers:
-            self._watchers.finish(rows[self.states.to_move[rows] == NOBODY])
+    def inform_result(self, rows: np.ndarray) -> None:
+        """A caller that has its own way to make moves calls this after them."""
+        if self.have_memory and len(ended := rows[self.states.to_move[rows] == NOBODY]):
+            for bot in self._with_memory.values():
+                bot.inform_result(self.states, ended)
 
-    def saved(self) -> list[np.ndarray]:
-        """All but the games themselves, for `restore`."""
-        return [array.copy() for array in self._changing()] + self._watchers.saved()
+    def snapshot(self) -> list[Any]:
+        """The seats and the bots' memories, for `restore`. The games themselves are not in it."""
+        return [self.seated.copy(), *(bot.snapshot() for bot in self._with_memory.values())]
 
-    def restore(self, saved: Sequence[np.ndarray]) -> None:
-        changing, identity = self._changing(), self._identity.copy()
-        for array, values in zip(changing, saved[: len(changing)], strict=True):
-            array[:] = values
-        self._watchers.restore(saved[len(changing) :])
-        if self._identity != identity:  # Another run's games, which our functions have never met.
-            self._identity, self._first[:] = identity, True
-            self._numbers[:] = fresh_game_numbers(len(self._numbers))
-
-    def _changing(self) -> list[np.ndarray]:
-        context = [self._identity, self._numbers, self._first]
-        hidden = [self._first, *self._hidden.values()] if self._hidden else []
-        return [self.seated, *hidden, *(context if self._take_context else [])]
-
-    def _ask(self, index: int, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        if player := self._take_context.get(index):
-            seats = self.states.to_move[rows].astype(np.int64)
-            context = Context(self._numbers[rows], seats.copy(), self._first[rows, seats])
-            actions = player.choose_in(context, self.states, rows)
-            self._first[rows, seats] = False
-            return actions
-        if unreliable := self._may_be_forced.get(index):
-            actions, were_forced = unreliable.choose_or_force(self.states, rows, keys)
-            self.forced_moves[rows] += were_forced
-            return actions
-        if index in self._hidden:
-            return self._ask_recurrent(index, rows, keys)
-        if index in self._watchers.members:
-            return self._watchers.choose(rows)
-        return self.players[index].choose(self.states, rows, keys)
-
-    def _ask_recurrent(self, index: int, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        player: Any = self.players[index]
-        hidden, seats = self._hidden[index], self.states.to_move[rows]
-        if (first := self._first[rows, seats]).any():
-            hidden[rows[first], seats[first]] = player.first_hidden(int(first.sum()))
-        actions, hidden[rows, seats] = player.choose_with(
-            hidden[rows, seats], self.states, rows, keys
-        )
-        self._first[rows, seats] = False
-        return np.asarray(actions)
+    def restore(self, snapshot: Sequence[Any]) -> None:
+        self.seated[:] = snapshot[0]
+        for bot, memory in zip(self._with_memory.values(), snapshot[1:], strict=True):
+            bot.restore(memory)

@@ -6,16 +6,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from town_envs.api.opponents.players import Player, Players
-from town_envs.api.opponents.watching import Watchers
+from town_envs.api.opponents.bots import Player
+from town_envs.api.opponents.players import FAR_END, KeyStreams, Players
 from town_envs.checks import InputError, whole_number
 from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.observing import FLOAT32
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
-_MOST_DEALS = 1000
-_FAR_END = 1 << 62  # of a stream, where no decision's key lies
+MAX_DEALS = 1000
 
 # One seed for all the games, or one for each, as a single environment would take it.
 Seeds: TypeAlias = int | Sequence[int | None] | None
@@ -26,17 +25,15 @@ class Seating:
     """Several opponents take the seats after the learner's, in the order of play."""
 
     def __init__(
-        self, states: States, opponents: Player | Sequence[Player], seat: int | None = None
+        self, states: States, opponents: Sequence[Player], seat: int | None = None
     ) -> None:
-        self.states = states
-        self.players = Players(
-            states, opponents if isinstance(opponents, Sequence) else [opponents]
-        )
+        self.states, self.players = states, Players(states, opponents)
         last_seat = states.ruleset.num_players - 1
         self.fixed_seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
         self.seats = np.zeros(len(states), np.int64)
-        self._deal_streams, self._table_streams = np.zeros((2, len(states)), np.uint64)
-        self._deals, self._decisions = np.zeros((2, len(states)), np.int64)
+        # The table's keys are for all that is not part of the game: seats and opponents' choices.
+        self.deal_keys = KeyStreams(np.zeros(len(states), np.uint64))
+        self.table_keys = KeyStreams(np.zeros(len(states), np.uint64))
         self._rows = np.arange(len(states))
         self._seed_streams(self._rows, None, self._rows)
         self._opponents_were_reset = False
@@ -45,31 +42,24 @@ class Seating:
         self._seed_streams(self._rows, seed, self._rows)
         self._reset_opponents(seed)
 
-    def saved(self) -> list[np.ndarray]:
-        """The games and all their chance, for `restore`. Shapes may differ from call to call."""
-        own = self.states.logs_in_use(), *self._changing()
-        return [array.copy() for array in own] + self.players.saved()
-
-    def restore(self, saved: Sequence[np.ndarray]) -> None:
-        changing = [self.states.logs[:, : saved[0].shape[1]], *self._changing()]
-        for array, values in zip(changing, saved[: len(changing)], strict=True):
-            array[:] = values
-        self.players.restore(saved[len(changing) :])
-
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """An opponent that fails must not leave half a step behind."""
-        before = self.saved()
+        arrays = [
+            self.states.records.view(np.uint8),  # NumPy would copy records field by field.
+            self.states.logs_in_use(),
+            self.seats,
+            *vars(self.deal_keys).values(),
+            *vars(self.table_keys).values(),
+        ]
+        copies, players = [array.copy() for array in arrays], self.players.snapshot()
         try:
             yield
         except BaseException:
-            self.restore(before)
+            for array, values in zip(arrays, copies, strict=True):
+                array[:] = values
+            self.players.restore(players)
             raise
-
-    def _changing(self) -> list[np.ndarray]:
-        games = self.states.records.view(np.uint8)  # NumPy copies records field by field.
-        streams = self._deal_streams, self._table_streams
-        return [games, self.seats, *streams, self._deals, self._decisions]
 
     def restart(self, rows: np.ndarray, seed: Seeds, options: Options | Sequence[Options]) -> None:
         """An environment's `reset`, which leaves the other rows alone, and all rows if it fails.
@@ -95,7 +85,7 @@ class Seating:
         return starts
 
     def _play_on_from(self, starts: States, rows: np.ndarray) -> None:
-        self.states.start_from(rows, starts.records, self.next_deal_keys(rows))
+        self.states.start_from(rows, starts.records, self.deal_keys.next(rows))
         self.seats[rows] = starts.to_move if self.fixed_seat is None else self.fixed_seat
         self.begin(rows)
         self.answer(rows)
@@ -117,88 +107,61 @@ class Seating:
             self._reset_opponents(seed)
 
     def _seed_streams(self, rows: np.ndarray, seed: int | None, indices: np.ndarray) -> None:
-        self._deal_streams[rows] = derive_keys(seed_key(seed, "deals"), indices)
-        self._table_streams[rows] = derive_keys(seed_key(seed, "table"), indices)
-        self._deals[rows] = self._decisions[rows] = 0
+        self.deal_keys.streams[rows] = derive_keys(seed_key(seed, "deals"), indices)
+        self.table_keys.streams[rows] = derive_keys(seed_key(seed, "table"), indices)
+        self.deal_keys.used[rows], self.table_keys.used[rows] = 0, 1
 
     def _reset_opponents(self, seed: int | None) -> None:
-        for opponent in {id(each): each for each in self.players.players}.values():
-            if not Watchers.admits(opponent):  # Its copies are reset, game by game.
-                opponent.reset(seed)
+        for bot in {id(each): each for each in self.players.bots}.values():
+            bot.reset(seed)
         self._opponents_were_reset = True
 
     def deal(self, rows: np.ndarray) -> None:
         """Start new games, and play them up to the learner's first move."""
-        for _ in range(_MOST_DEALS):
+        for _ in range(MAX_DEALS):
             if not len(rows):
                 return
             self.set_tables(rows)
-            self.states.deal(rows, self.next_deal_keys(rows))
+            self.states.deal(rows, self.deal_keys.next(rows))
             self.begin(rows)
             self.answer(rows)
             rows = rows[self.states.to_move[rows] == NOBODY]
         if len(rows):
             raise InputError(
-                f"with these options, {_MOST_DEALS} games in a row ended before the first move "
+                f"with these options, {MAX_DEALS} games in a row ended before the first move "
                 f"of seat {self.seats[rows[0]]}: choose an earlier seat or a longer game"
             )
 
     def begin(self, rows: np.ndarray) -> None:
         """Seat the opponents at the games that now stand in `rows`."""
-        if self.players.remember or len(self.players.players) > 1:
-            self.players.seated[rows] = self.opponents_for(rows)
-            self.players.seated[rows, self.seats[rows]] = NOBODY
-            keys = derive_keys(self._table_streams[rows], _FAR_END + self._deals[rows])
-            self.players.begin(rows, keys)
-
-    def opponents_for(self, rows: np.ndarray) -> np.ndarray:
-        """`[rows, seats]`: the index of each seat's opponent. The learner's entry is ignored."""
         seats = self.states.ruleset.num_players
         after_learner = (np.arange(seats) - self.seats[rows, None] - 1) % seats
-        indices: np.ndarray = after_learner % len(self.players.players)
-        return indices
-
-    @property
-    def deal_streams(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each game's stream and its place in it, for compiled code that deals solo games."""
-        return self._deal_streams, self._deals
-
-    def next_deal_keys(self, rows: np.ndarray) -> np.ndarray:
-        keys = derive_keys(self._deal_streams[rows], self._deals[rows])
-        self._deals[rows] += 1
-        return keys
-
-    def next_keys(self, rows: np.ndarray) -> np.ndarray:
-        """Chance for all that is not part of the game: seats, and the opponents' choices."""
-        self._decisions[rows] += 1
-        return derive_keys(self._table_streams[rows], self._decisions[rows])
+        self.players.seated[rows] = after_learner % max(len(self.players.players), 1)
+        self.players.seated[rows, self.seats[rows]] = NOBODY
+        if self.players.have_memory:
+            indices = FAR_END + self.deal_keys.used[rows]
+            self.players.restart(rows, derive_keys(self.table_keys.streams[rows], indices))
 
     def set_tables(self, rows: np.ndarray) -> None:
         if self.fixed_seat is not None:
             self.seats[rows] = self.fixed_seat
         elif self.states.ruleset.num_players > 1:
             seats = self.states.records["num_players"][rows].astype(np.uint64)
-            self.seats[rows] = self.next_keys(rows) % seats
+            self.seats[rows] = self.table_keys.next(rows) % seats
 
     def play(self, rows: np.ndarray, actions: np.ndarray, *, forfeit: bool) -> np.ndarray:
         """Make the learner's moves and the answers to them; return all that they pay it."""
-        rewards = self.players.play(rows, actions, forfeit=forfeit)
+        rewards = self.players.apply(rows, actions, forfeit=forfeit)
         self.answer(rows)
         if self.states.ruleset.num_players > 1:  # Such a game pays once, at its end.
             is_over = self.states.to_move[rows] == NOBODY
             rewards[is_over] = self.states.results(rows[is_over]).returns
-        paid: np.ndarray = rewards[np.arange(len(rows)), self.seats[rows]]
-        return paid
+        own: np.ndarray = rewards[np.arange(len(rows)), self.seats[rows]]
+        return own
 
     def answer(self, rows: np.ndarray) -> None:
         """Play the other seats until each game is over or the learner's."""
-        to_move = self.states.to_move
-        while True:
-            movers = to_move[rows]
-            rows = rows[(movers != self.seats[rows]) & (movers != NOBODY)]
-            if not len(rows):
-                return
-            self.players.play(rows, self.players.choose(rows, self.next_keys(rows)))
+        self.players.play(rows, self.table_keys)
 
     def observe(self, rows: np.ndarray, dtype: np.dtype = FLOAT32) -> tuple[np.ndarray, np.ndarray]:
         return self.states.observe(rows, self.seats[rows], dtype)

@@ -76,6 +76,10 @@ def _resampler(game: Game) -> Kernel:
     )
 
 
+class _GameToken:
+    """Stands for one game, so that an agent can keep a memory for as long as that game exists."""
+
+
 class SingleGame:
     """The calls that every single environment offers through `env.unwrapped`."""
 
@@ -83,7 +87,7 @@ class SingleGame:
     _CLONED = frozenset(
         {"ruleset", "states", "render_mode", "spectator", "state_space", "_copy", "_kernel"}
         | {"_illegal_actions", "_action_count", "_key", "_deals", "_to_move", "_forfeited"}
-        | {"_observation", "_mask", "_rewards"}
+        | {"_observation", "_mask", "_rewards", "game_token"}
     )
 
     def __init__(
@@ -106,6 +110,7 @@ class SingleGame:
         self._key, self._deals = seed_key(None, "deals"), 0
         self._to_move: int | None = None
         self._forfeited = False
+        self.game_token = _GameToken()  # Copies of the environment share it until their next reset.
         # Filled for the seat to move by the same compiled call that makes a move.
         self._observation = np.zeros(ruleset.layout.size, np.float32)
         self._mask = np.zeros(ruleset.action_count, np.int8)
@@ -169,11 +174,11 @@ class SingleGame:
         states, key = self.started().copy(), seed_key(seed, "resample")
         seats, keys = _SEATS[self._viewer()], np.array([key])
         _resampler(states.game)(states.records, states.logs, ONLY_ROW, seats, keys)
-        return self._twin(states, key)
+        return self._reseeded_clone(states, key)
 
-    def holding(self, states: States, row: int, key: np.uint64) -> Self:
+    def determinized_copy(self, states: States, row: int, key: np.uint64) -> Self:
         """A new environment like this one, in a resampled copy of one of `states`."""
-        twin = self._twin(states.copies(np.array([row])), seed_key(int(key), "resample"))
+        twin = self._reseeded_clone(states.copies(np.array([row])), seed_key(int(key), "resample"))
         twin.states.resample(ONLY_ROW, np.array([twin._key]))
         twin._refresh()
         return twin
@@ -250,7 +255,7 @@ class SingleGame:
         twin._observation, twin._mask = self._observation.copy(), self._mask.copy()
         return twin
 
-    def _twin(self, states: States, key: np.uint64) -> Self:
+    def _reseeded_clone(self, states: States, key: np.uint64) -> Self:
         """A clone that shares no chance either."""
         twin = self._clone(states)
         twin._key, twin._deals = key, 0
@@ -261,18 +266,20 @@ class SingleGame:
     def _begin(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
         """Deal, or load the position in `options`."""
         key, number = (self._key, self._deals) if seed is None else (seed_key(seed, "deals"), 0)
-        self._let_go_of_arrays()
         if options is not None and "position" in reset_options(options):
             chance = derive_keys(derive_keys(key, ONLY_ROW), np.array([number]))[0]
             self.states.load(0, options["position"], chance)
+            self._leave_the_game()
             self._refresh()
         else:
+            self._leave_the_game()
             self._to_move = self._advance(_DEAL, number, key)
             self._forfeited = False
         self._key, self._deals = key, number + 1
 
-    def _let_go_of_arrays(self) -> None:
+    def _leave_the_game(self) -> None:
         """Vector environments keep a game's last observation while they reset it."""
+        self.game_token = _GameToken()
         if not self._copy:
             self._observation, self._mask = self._observation.copy(), self._mask.copy()
             vars(self).pop("_advance", None)

@@ -10,7 +10,7 @@ import numpy as np
 
 from town_envs.api.generators import CopiesGeneratorLazily
 from town_envs.api.misuse import reset_options
-from town_envs.api.opponents.players import Player
+from town_envs.api.opponents.bots import Player
 from town_envs.api.opponents.seating import Seating, Seeds
 from town_envs.api.single.base import ONLY_ROW, SingleGame
 from town_envs.api.single.rendering import FRAMES_PER_SECOND, RENDER_MODES
@@ -79,7 +79,7 @@ class SoloEnv(SingleGame, CopiesGeneratorLazily, gymnasium.Env[np.ndarray, Any])
 
     def showing(self, states: States, row: int, seat: int, is_dealt: bool) -> Self:
         """An environment like this one around a true copy of one of `states`, to be looked at."""
-        twin = self._twin(states.copies(np.array([row])), self._key)
+        twin = self._reseeded_clone(states.copies(np.array([row])), self._key)
         twin.seat = int(seat)
         if is_dealt:
             twin._refresh(twin.seat)
@@ -95,8 +95,8 @@ class SoloEnv(SingleGame, CopiesGeneratorLazily, gymnasium.Env[np.ndarray, Any])
         twin._unshare_generator()
         return twin
 
-    def _twin(self, states: States, key: np.uint64) -> Self:
-        twin = super()._twin(states, key)
+    def _reseeded_clone(self, states: States, key: np.uint64) -> Self:
+        twin = super()._reseeded_clone(states, key)
         twin._np_random = twin._np_random_seed = twin._generator_state = None  # They tell the deal.
         twin.action_space = self.action_space.seeded_copy(int(key))
         return twin
@@ -133,8 +133,8 @@ class OneSeatEnv(SoloEnv):
         twin._seating.begin(ONLY_ROW)
         return twin
 
-    def _twin(self, states: States, key: np.uint64) -> Self:
-        twin = super()._twin(states, key)
+    def _reseeded_clone(self, states: States, key: np.uint64) -> Self:
+        twin = super()._reseeded_clone(states, key)
         opponents = copy.deepcopy(self._seating.players.players)
         twin._seating = Seating(states, opponents, self._seating.fixed_seat)
         twin._seating.seed(int(key) >> 32)  # Many generators take no more than 32 bits.
@@ -143,7 +143,7 @@ class OneSeatEnv(SoloEnv):
 
     def _begin(self, seed: Seeds, options: Mapping[str, Any] | None) -> None:
         self._seating.restart(ONLY_ROW, seed, reset_options(options))
-        self._let_go_of_arrays()
+        self._leave_the_game()
         self.seat = int(self._seating.seats[0])
         self._refresh(self.seat)
 
@@ -154,11 +154,11 @@ class OneSeatEnv(SoloEnv):
         states, players = self.started(), self._seating.players
         try:
             with self._seating.all_or_nothing():
-                if players.remember and self._to_move != NOBODY:
-                    players.before_moves(ONLY_ROW, np.array([self._checked(action)]))
+                if players.have_memory and self._to_move != NOBODY:
+                    players.inform_action(ONLY_ROW, np.array([self._checked(action)]))
                 if super()._play(action) == self.seat:
                     return self.seat
-                players.after_moves(ONLY_ROW)
+                players.inform_result(ONLY_ROW)
                 self._seating.answer(ONLY_ROW)
         except BaseException:
             self._refresh(self.seat)

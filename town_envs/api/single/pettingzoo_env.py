@@ -130,8 +130,8 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
             if steps == self._steps:
                 raise OutOfOrderError("call step() or reset() in each round of agent_iter()")
 
-    def holding(self, states: States, row: int, key: np.uint64) -> Self:
-        twin = super().holding(states, row, key)
+    def determinized_copy(self, states: States, row: int, key: np.uint64) -> Self:
+        twin = super().determinized_copy(states, row, key)
         twin._seat_agents()
         return twin
 
@@ -153,8 +153,8 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
             twin.terminations, twin.truncations = self.terminations.copy(), self.truncations.copy()
         return twin
 
-    def _twin(self, states: States, key: np.uint64) -> Self:
-        twin, seed = super()._twin(states, key), int(key)
+    def _reseeded_clone(self, states: States, key: np.uint64) -> Self:
+        twin, seed = super()._reseeded_clone(states, key), int(key)
         twin.action_spaces = {
             agent: space.seeded_copy(seed + seat)
             for seat, (agent, space) in enumerate(self.action_spaces.items())

@@ -78,7 +78,7 @@ class SeatedBatch:
         self._pool = ThreadPool(1, count)
         self._random = RandomActions(self.states, self._pool, None)
         self._started = False
-        self._book = np.zeros(count, EPISODE)
+        self._episode_stats = np.zeros(count, EPISODE)
         # A step that restarts a game has two views of it: the old one's end, the new one's start.
         spare = count if self._restarts_at_once else 0
         self._ended = States(ruleset, spare, lean=True)
@@ -109,17 +109,6 @@ class SeatedBatch:
         viewers = self.seating.seats if seats is None else self.states.viewers(seats)
         return self.states.reveal(self._rows, viewers)
 
-    def saved(self) -> list[np.ndarray]:
-        """The games in progress, for `restore` in an environment made with the same settings."""
-        return [self._book.view(np.uint8).copy(), *self.seating.saved()]
-
-    def restore(self, saved: Sequence[np.ndarray]) -> np.ndarray:
-        """Go back to saved games, and return their observations."""
-        self.seating.restore(saved[1:])
-        self._book.view(np.uint8)[:] = saved[0]
-        self._started = True
-        return self._observe(self._rows)[0]
-
     def _require_games(self) -> None:
         if not self._started:
             raise not_reset_yet()
@@ -137,7 +126,7 @@ class SeatedBatch:
         first_seed = seed[0] if isinstance(seed, Sequence) and seed else seed
         if isinstance(first_seed, int) and len(rows) == len(self._rows):
             self._random.seed(first_seed)
-        self._book[rows] = 0
+        self._episode_stats[rows] = 0
         self._started = True
 
     def _step(self, actions: Any) -> Turn:
@@ -158,10 +147,8 @@ class SeatedBatch:
             self._moving(),
             self._restarts_at_once,
         )
-        (streams, deals), (orders, keys, ended_by, to_move) = (
-            self.seating.deal_streams,
-            self._scratch,
-        )
+        streams, deals = self.seating.deal_keys.streams, self.seating.deal_keys.used
+        orders, keys, ended_by, to_move = self._scratch
         limit, views = states.ruleset.action_count, (self._observations.take(), self._masks.take())
         if not kernels.give_orders(game)(moves, moving, limit, streams, deals, orders, keys):
             self._check(moves)
@@ -169,7 +156,7 @@ class SeatedBatch:
         games = *held, ended_by, orders, NONE_SAVED, keys, at_once
         shown = *views, to_move, rewards.reshape(-1, 1), flags[TERMINATED], flags[ILLEGAL]
         self._pool.run(advance(game, self._dtype, False), *games, *shown)
-        self._note(self._book, moving, rewards, flags, deals)
+        self._note(self._episode_stats, moving, rewards, flags, deals)
         if at_once and self._limit != _NO_LIMIT:
             cut = self._rows[flags[DONE] & ~flags[TERMINATED]]
             self._ended.put(cut, states, cut)
@@ -192,12 +179,14 @@ class SeatedBatch:
             self.states.require_legal(self._rows[moving], checked[moving])
 
     def _moving(self) -> np.ndarray:
-        moving: np.ndarray = ~self._book["done"] | self._restarts_at_once
+        moving: np.ndarray = ~self._episode_stats["done"] | self._restarts_at_once
         return moving
 
     def _step_with_opponents(self, moves: np.ndarray, rewards: np.ndarray, flags: Any) -> Turn:
         seating, moving, lasts = self.seating, self._moving(), None
-        book = self._book.view(np.uint8).copy().view(EPISODE)  # Faster than field by field.
+        book = (
+            self._episode_stats.view(np.uint8).copy().view(EPISODE)
+        )  # Faster than field by field.
         rewards[:] = 0
         with seating.all_or_nothing():
             rewards[moving] = seating.play(self._rows[moving], moves[moving], forfeit=True)
@@ -209,7 +198,7 @@ class SeatedBatch:
                 ended = self._rows[flags[DONE]]
                 lasts = self._observe(ended)[0]
                 seating.deal(ended)
-        self._book = book
+        self._episode_stats = book
         observations, masks = self._observe(self._rows)
         if self._restarts_at_once:
             self._first_masks[ended] = masks[ended]

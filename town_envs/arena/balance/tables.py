@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from town_envs.agents import BatchedAgent
-from town_envs.arena.matches import Deals, Played, Watcher, chunks_of, play_deals, seeded_deals
+from town_envs.agents import BatchedAgent, replaying
+from town_envs.agents.replaying import NO_MOVE, MoveLog
+from town_envs.api.opponents.players import Watcher
+from town_envs.arena.matches import Deals, Played, chunks_of, play_deals, seeded_deals
 from town_envs.checks import InputError
 from town_envs.core.game import Ruleset
 from town_envs.core.states import States
-
-NO_MOVE = -1
 
 
 class Chunk(NamedTuple):
@@ -60,19 +60,16 @@ class Table:
 
         A player with a memory is told that the games of one `series` are not those of another.
         """
-        steps: list[np.ndarray] = []
-        lengths = play_deals(
+        log = MoveLog()
+        play_deals(
             self.ruleset,
             [self.opponent, self.agent],
             self.deals(chunk),
-            lambda _, rows, actions: steps.append(np.stack([rows, actions])),
+            log,
             seating=self.agent_seats(chunk).astype(np.int64),
             series=2 * series + chunk.contest,
-        ).lengths
-        rows, actions = np.concatenate(steps, axis=1)
-        moves = np.full((len(lengths), lengths.max()), NO_MOVE, np.int16)
-        moves[np.arange(lengths.max()) < lengths[:, None]] = actions[rows.argsort(kind="stable")]
-        return moves
+        )
+        return log.as_array()
 
     def dealt(self, chunk: Chunk) -> States:
         keys = self.deals(chunk).keys
@@ -85,15 +82,12 @@ def replay(states: States, moves: np.ndarray, watcher: Watcher | None = None) ->
     """Make the moves in freshly dealt games. A `ValueError` if they do not finish them legally."""
     if moves.ndim != 2 or len(moves) != len(states):
         raise InputError("the moves are not those of these games")
-    for column in moves.T:
-        rows = np.flatnonzero(column != NO_MOVE)
-        actions = column[rows].astype(np.int64)
-        if watcher is not None:
-            watcher(states, rows, actions)
-        states.play(rows, actions)
+    lengths = replaying.replay(states, moves, watcher)
+    if (lengths != (moves != NO_MOVE).sum(axis=1)).any():
+        raise InputError("a move is illegal")
     if len(states.unfinished()):
         raise InputError("the moves stop before the games end")
-    return Played(*states.results(np.arange(len(states))), (moves != NO_MOVE).sum(axis=1), states)
+    return Played(*states.results(np.arange(len(states))), lengths, states)
 
 
 def joined(parts: Sequence[np.ndarray]) -> np.ndarray:

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from town_envs.agents import make_agent
-from town_envs.agents.networks import NetworkAgent
+from town_envs.agents.replaying import NO_MOVE, replay
 from town_envs.arena.benchmark.entries import Entry
 from town_envs.arena.benchmark.suites import Suite
 from town_envs.arena.intervals import mean_interval
 from town_envs.arena.reports import counted, with_interval
 from town_envs.checks import shown
 from town_envs.core.chance import derive_keys
-from town_envs.core.state import NOBODY
+from town_envs.core.state import MOST_ACTIONS, NOBODY
 from town_envs.core.states import States
 
 # On another processor a network of the panel may have preferred a move that is this close to its
@@ -43,23 +43,21 @@ def replayed(entry: Entry) -> Check:
     if not entry.games == len(entry.scores) == count:
         claimed = f"games is {shown(entry.games)}, with {counted(len(entry.scores), 'score')}"
         return Check(False, f"{claimed} and the moves of {deals}")
-    replay = _Replay(entry)
-    results = replay.states.results(np.arange(count))
-    scores = (results.returns if suite.panel else results.scores)[replay.seating == 0].tolist()
+    again = _Replay(entry)
+    results = again.states.results(np.arange(count))
+    scores = (results.returns if suite.panel else results.scores)[again.seating == 0].tolist()
     for game, (score, claim) in enumerate(zip(scores, entry.scores, strict=True)):
-        if game in replay.faults:
-            return Check(False, f"{game_name(suite, game)}, {replay.faults[game]}")
-        if replay.states.to_move[game] != NOBODY:
+        if game in again.faults:
+            return Check(False, f"{game_name(suite, game)}, {again.faults[game]}")
+        if again.states.to_move[game] != NOBODY:
             return Check(False, f"{game_name(suite, game)}: the moves stop before the game is over")
         if not score - 1e-6 <= claim <= score + 1e-6:
             return Check(
                 False, f"{game_name(suite, game)}: the moves score {score}, not {shown(claim)}"
             )
     moves = sum(map(len, entry.moves))
-    if replay.rounded > 2 + MOST_ROUNDED * moves:
-        return Check(
-            False, f"{replay.rounded:,} of the panel's moves differ: too many for rounding"
-        )
+    if again.rounded > 2 + MOST_ROUNDED * moves:
+        return Check(False, f"{again.rounded:,} of the panel's moves differ: too many for rounding")
     own = ", the panel's are its own" * bool(suite.panel)
     return Check(True, f"{counted(moves, 'move')} on {deals} are legal{own}, and give the scores")
 
@@ -72,41 +70,33 @@ class _Replay:
         self.rounded, self._panel = 0, [make_agent(name) for name in suite.panel]
         deals, states = suite.deals(range(count // suite.games_a_deal), entry.seed), self.states
         states.deal(np.arange(count), deals.keys)
-        going, turn = list(range(count)), 0
-        while going := [
-            row for row in going if row not in self.faults and turn < len(entry.moves[row])
-        ]:
-            masks, legal = states.observe(np.array(going))[1], {}
-            for row, mask in zip(going, masks, strict=True):
-                action = entry.moves[row][turn]
-                if 0 <= action < len(mask) and mask[action]:
-                    legal[row] = action
-                else:
-                    self.faults[row] = f"move {turn + 1}: {states.illegal_move(row, action)}"
-            rows, actions = (np.array(list(each), np.int64) for each in (legal, legal.values()))
-            self._check_panel(
-                rows, actions, derive_keys(deals.decision_keys[rows], np.array([turn])), turn
-            )
-            states.play(rows, actions)
-            turn += 1
+        self._streams, self._turn = deals.decision_keys, 0
+        moves = np.full((count, max(map(len, entry.moves))), NO_MOVE, np.int16)
+        for row, game in enumerate(entry.moves):
+            moves[row, : len(game)] = [min(max(action, NO_MOVE), MOST_ACTIONS) for action in game]
+        for row, made in enumerate(replay(states, moves, self._check_panel).tolist()):
+            if made < len(entry.moves[row]):
+                fault = states.illegal_move(row, entry.moves[row][made])
+                self.faults.setdefault(row, f"move {made + 1}: {fault}")
 
-    def _check_panel(
-        self, rows: np.ndarray, actions: np.ndarray, keys: np.ndarray, turn: int
-    ) -> None:
+    def _check_panel(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
+        turn, self._turn = self._turn, self._turn + 1
+        keys = derive_keys(self._streams[rows], np.array([turn]))
         movers = self.seating[rows, self.states.to_move[rows]]
         for number, agent in enumerate(self._panel, 1):
             own = np.flatnonzero(movers == number)
-            chosen = agent.choose(self.states, rows[own], keys[own])
+            chosen = agent.step(self.states, rows[own], keys[own])
             for index, action in zip(
                 own[chosen != actions[own]], chosen[chosen != actions[own]], strict=True
             ):
-                if isinstance(agent, NetworkAgent):
-                    priors = agent.rate(self.states, rows[[index]], keys[[index]])[0]
+                if agent.evaluator is not None:
+                    priors = agent.action_scores(self.states, rows[[index]], keys[[index]])[0]
                     if priors[actions[index]] >= priors.max() - ROUNDING:
                         self.rounded += 1
                         continue
-                self.faults[int(rows[index])] = (
-                    f"move {turn + 1}: {agent.name} plays {action}, not {actions[index]}"
+                self.faults.setdefault(
+                    int(rows[index]),
+                    f"move {turn + 1}: {agent.name} plays {action}, not {actions[index]}",
                 )
 
 

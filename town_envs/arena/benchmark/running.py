@@ -93,7 +93,7 @@ def _suite(agent: BatchedAgent, game: Any, num_players: int | None, history: int
 def _declared(agent: BatchedAgent, claim: bool | None) -> tables.Declaration:
     """What a checkpoint or a built-in name tells comes before the entrant's word."""
     is_ours = is_built_in(agent.name) and "@" not in agent.name
-    met, known = [agent.name] if is_ours else getattr(agent, "prior", agent).trained_with, None
+    met, known = [agent.name] if is_ours else agent.trained_with, None
     # Every built-in player but `random` was tuned or trained against `greedy`.
     if met and any(is_built_in(each) and pinned(each) != "random-v0" for each in met):
         known = True

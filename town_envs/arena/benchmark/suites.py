@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from town_envs.agents import BatchedAgent, RandomAgent, make_agent
-from town_envs.agents.user_players import FunctionPlayer, ObjectPlayer
-from town_envs.api.opponents.players import has_memory
-from town_envs.arena.evaluation.rotation import MoveLog
-from town_envs.arena.matches import Deals, Watcher, chunks_of, play_deals, seeded_deals
+from town_envs.agents.replaying import MoveLog
+from town_envs.api.opponents.players import Watcher
+from town_envs.arena.matches import Deals, chunks_of, play_deals, seeded_deals
 from town_envs.checks import InputError
 from town_envs.core.game import Ruleset
 from town_envs.core.states import States
@@ -90,8 +89,8 @@ class Suite(NamedTuple):
         states, rows, keys = States(self.ruleset, 1), np.arange(1), np.zeros(1, np.uint64)
         states.deal(rows, keys)
         states.observe(rows)
-        is_users = isinstance(agent, FunctionPlayer | ObjectPlayer) or has_memory(agent)
-        states.play(rows, (RandomAgent() if is_users else agent).choose(states, rows, keys))
+        is_users = agent.runs_user_code or agent.has_memory
+        states.play(rows, (RandomAgent() if is_users else agent).step(states, rows, keys))
         states.results(rows)
 
 
@@ -108,8 +107,8 @@ class _Scripted(RandomAgent):
             if self._to_come[row] and self._to_come[row].pop() != action:
                 self._to_come[row].clear()
 
-    def choose(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        others = zip(rows.tolist(), super().choose(states, rows, keys).tolist(), strict=True)
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        others = zip(rows.tolist(), super().step(states, rows, keys).tolist(), strict=True)
         return np.array([(self._to_come[row] or [action])[-1] for row, action in others])
 
 

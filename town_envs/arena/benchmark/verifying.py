@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from town_envs.agents import BatchedAgent, make_agent
-from town_envs.agents.array_networks import ArrayNetworkAgent
 from town_envs.agents.registry import is_built_in
-from town_envs.agents.user_players import FunctionPlayer
 from town_envs.arena.benchmark.entries import Entry
 from town_envs.arena.benchmark.replaying import Check, figures_follow, game_name, replayed
 from town_envs.arena.benchmark.suites import Games
@@ -133,7 +131,7 @@ def _played_again(
         return suite.play(agent, suite.deals(deals, entry.seed), script)
 
     # A function's chance is seeded for a whole chunk, and a network's rounding follows its batch.
-    by_chunk = isinstance(getattr(agent, "prior", agent), FunctionPlayer | ArrayNetworkAgent)
+    by_chunk = agent.sees_many_games
     order: list[Any] = suite.chunks(count) if by_chunk else [[deal] for deal in range(count)]
     waiting = [order[index] for index in chance.permutation(len(order))]
     again: dict[int, list[int]] = {}

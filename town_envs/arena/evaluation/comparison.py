@@ -9,11 +9,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from town_envs.agents import BatchedAgent
+from town_envs.agents.registry import opponents_for
 from town_envs.arena.evaluation.rotation import (
     Outcomes,
     deals_for,
     names_of,
-    opponents_for,
     play_rotations,
 )
 from town_envs.arena.intervals import Interval, Spread, spread_interval

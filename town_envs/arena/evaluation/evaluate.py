@@ -7,15 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from town_envs.agents import BatchedAgent, as_agent
+from town_envs.agents.registry import as_opponents, opponents_for
+from town_envs.agents.replaying import MoveLog
 from town_envs.arena.evaluation.recording import recording
 from town_envs.arena.evaluation.rotation import (
     Figures,
-    MoveLog,
     Outcomes,
-    as_opponents,
     deals_for,
     names_of,
-    opponents_for,
     play_rotations,
     rotated_seating,
     table_for,

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from town_envs.agents import BatchedAgent, as_agent
+from town_envs.agents import BatchedAgent
+from town_envs.api.opponents.players import Watcher
 from town_envs.arena.intervals import Interval, bounded_interval, mean_interval
-from town_envs.arena.matches import Played, Watcher, play_deals, seeded_deals
+from town_envs.arena.matches import Played, play_deals, seeded_deals
 from town_envs.checks import InputError, shown, whole_number
 from town_envs.core.game import Game, Ruleset
-from town_envs.core.states import States
 from town_envs.games import GAMES, find_game
 
 MOST_GAMES = 100_000_000
@@ -85,34 +85,6 @@ def deals_for(games: object, ruleset: Ruleset) -> int:
     return -(-whole_number("games", games, 1, MOST_GAMES) // ruleset.num_players)
 
 
-def as_opponents(against: object, *, sample: bool = False) -> list[BatchedAgent]:
-    """The agents that `against` names: none, one, or a list."""
-    if isinstance(against, list | tuple) and not against:
-        raise InputError("against has 0 players: leave it out, or name one for each other seat")
-    given = against if isinstance(against, list | tuple) else [against] * (against is not None)
-    return [as_agent(player, sample=sample) for player in given]
-
-
-def opponents_for(given: Sequence[BatchedAgent], ruleset: Ruleset) -> list[BatchedAgent]:
-    """One agent for all the other seats, or one for each; none in a solo game."""
-    others = ruleset.num_players - 1
-    if not others:
-        if given:
-            raise InputError(
-                f"{ruleset.game.name} is played alone: there is no one to play against"
-            )
-        return []
-    opponents = list(given) or [as_agent("greedy")]
-    if len(opponents) not in (1, others):
-        raise InputError(
-            f"against has {len(given)} players, and a table of {ruleset.num_players} takes one "
-            f"for each other seat ({others}), or one for them all"
-        )
-    for opponent in opponents:
-        opponent.check(ruleset)
-    return opponents
-
-
 def names_of(opponents: Sequence[BatchedAgent]) -> str | list[str] | None:
     names = [opponent.name for opponent in opponents]
     return names[0] if len(names) == 1 else names or None
@@ -149,18 +121,3 @@ def _ahead(played: Played, is_own: np.ndarray) -> np.ndarray:
     lead = np.sign(played.ranks - played.ranks[is_own][:, None]).sum(axis=1)
     ahead: np.ndarray = (1 + lead / max(1, is_own.shape[1] - 1)) / 2
     return ahead
-
-
-class MoveLog:
-    """A watcher that keeps every game's actions."""
-
-    def __init__(self) -> None:
-        self._steps: list[tuple[np.ndarray, np.ndarray]] = []
-
-    def __call__(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
-        self._steps.append((rows.copy(), actions.copy()))
-
-    def by_game(self) -> list[list[int]]:
-        rows, actions = map(np.concatenate, zip(*self._steps, strict=True))
-        in_order = actions[np.argsort(rows, kind="stable")]
-        return [game.tolist() for game in np.split(in_order, np.bincount(rows).cumsum()[:-1])]

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from town_envs.agents.registry import OWN_KINDS, is_known_name, is_path, make_agent, offered
+from town_envs.agents.plugins import OWN_KINDS
+from town_envs.agents.registry import is_known_name, is_path, make_agent, offered
 from town_envs.checks import InputError, shown, suggestion
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game

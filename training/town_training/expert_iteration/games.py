@@ -69,8 +69,8 @@ def play_games(
         moves: list[list[tuple[Any, ...]]] = [[] for _ in games]
         while len(rows := states.unfinished()):
             chance, turn = derive_keys(decisions[games[rows]], np.array([turn])), turn + 1
-            best, weights = expert.weigh(states, rows, chance)
-            log_priors, guesses = expert.prior.assess(states, rows)
+            best, weights = expert.action_weights(states, rows, chance)
+            log_priors, guesses = expert.prior.policy_and_value(states, rows)
             actions = _explored(best, log_priors, epsilon, chance)
             before = actions, actions != best, weights, states.to_move[rows], guesses
             for row, *move in zip(rows, *before, states.play(rows, actions), strict=True):

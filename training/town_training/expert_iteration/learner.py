@@ -12,7 +12,7 @@ import torch
 from sb3_contrib import MaskablePPO
 
 from town_envs.agents import BatchedAgent
-from town_envs.agents.search.gathering import expert_with
+from town_envs.agents.search.agents import ExpertAgent
 from town_envs.arena.evaluation.evaluate import evaluate
 from town_envs.core.chance import derive_keys
 from town_envs.core.states import States
@@ -86,7 +86,7 @@ class SearchLearner(Learner):
 
     def _play(self) -> Games:
         config, settings = self.config, self.config.search
-        expert = expert_with(
+        expert = ExpertAgent(
             "expert", self._agent(self._champion), simulations=settings.simulations
         )
         keys = list(derive_keys(self.key("games"), np.arange(settings.games)))

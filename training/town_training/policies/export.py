@@ -12,16 +12,15 @@ import torch
 from torch import Tensor, nn
 
 from town_envs.agents import BatchedAgent, RandomAgent
-from town_envs.agents.array_networks import RecurrentAgent
-from town_envs.agents.networks import NetworkAgent
+from town_envs.agents.evaluators import ArrayEvaluator, Evaluator
 from town_envs.agents.onnx_files import (
     LOGITS,
     MASKS,
     OBSERVATIONS,
     ORIGIN,
     VALUES,
-    OnnxAgent,
     described_origin,
+    onnx_evaluator,
 )
 from town_envs.arena.matches import play_deals, seeded_deals
 from town_envs.checks import InputError, require
@@ -32,8 +31,7 @@ from town_envs.network.layers import Network, unpack
 from town_envs.network.policy_settings import MLP
 from town_envs.system.files import write_whole
 from town_training.policies.assessing import MASKED, opinion
-from town_training.policies.move_policy import MovePolicy
-from town_training.policies.torch_agents import PolicyAgent
+from town_training.policies.torch_agents import TorchForward
 
 
 class _Policy(nn.Module):
@@ -83,24 +81,26 @@ def export(agent: Any, path: Path) -> None:
     for node in model.graph.node:  # They hold tracebacks, with paths on this machine.
         del node.metadata_props[:]
     content = model.SerializeToString()
-    _require_alike(agent, OnnxAgent(f"the export of {agent.name}", content), ruleset)
+    _require_alike(agent, onnx_evaluator(f"the export of {agent.name}", content), ruleset)
     write_whole(path, content)
 
 
 def _module_of(agent: BatchedAgent) -> tuple[nn.Module, TrainedOn]:
-    refusal = "it is not a network alone"
-    if isinstance(agent, RecurrentAgent):
+    network, ruleset = None if agent.searches else agent.evaluator, agent.trained_on
+    refusal = "the moves policy tries each move with the game's rules, which a file cannot hold"
+    if network is None:
+        refusal = "it is not a network alone"
+    elif network.has_memory:
         refusal = "it has a memory, and a file has no input for one"
-    elif isinstance(agent, PolicyAgent) and not isinstance(agent.policy, MovePolicy):
-        return _Policy(agent.policy), agent.origin
-    elif isinstance(agent, NetworkAgent | PolicyAgent):
-        trained: Any = getattr(agent, "source", None)
-        refusal = "the moves policy tries each move with the game's rules, which a file cannot hold"
-        if getattr(trained, "policy_settings", None) and trained.policy_settings.kind == MLP:
-            if trained.ruleset:
-                origin = trained.trained_on or TrainedOn(trained.ruleset, trained.shape[0])
-                return _Mlp(trained.network), origin
-            refusal = "its shape fits no game's default options: save it with save_checkpoint"
+    elif isinstance(network, ArrayEvaluator):
+        if not (isinstance(network.forward, TorchForward) and network.origin):
+            refusal = "it is not a torch network"
+        elif network.kind is None:
+            return _Policy(network.forward.policy), network.origin
+    elif ruleset is None and network.shipped_name is None:
+        refusal = "its shape fits no game's default options: save it with save_checkpoint"
+    elif ruleset and (own := network.compiled(ruleset.game)) and own.policy_settings.kind == MLP:
+        return _Mlp(own.network), own.trained_on or TrainedOn(ruleset, own.shape[0])
     raise InputError(f"{agent.name} cannot be exported: {refusal}")
 
 
@@ -139,11 +139,11 @@ def _positions(ruleset: Ruleset) -> States:
     return positions
 
 
-def _require_alike(agent: Any, exported: OnnxAgent, ruleset: Ruleset) -> None:
+def _require_alike(agent: Any, exported: Evaluator, ruleset: Ruleset) -> None:
     positions = _positions(ruleset)
     for rows in np.arange(1), np.arange(len(positions)):
         (priors, values), (expected, worth) = (
-            each.assess(positions, rows) for each in (exported, agent)
+            each.policy_and_value(positions, rows) for each in (exported, agent)
         )
         if not np.allclose(np.exp(priors), np.exp(expected), atol=2e-3) or not np.allclose(
             values, worth, 2e-3, 2e-3

@@ -1,7 +1,6 @@
 """The kinds of policy, ours and those that users register, and how each one plays."""
 
 import contextlib
-import copy
 import functools
 import inspect
 import re
@@ -16,13 +15,14 @@ from stable_baselines3.common.policies import BaseModel
 from torch import Tensor, nn
 
 from town_envs.agents import BatchedAgent
+from town_envs.agents.evaluators import CompiledEvaluator
 from town_envs.agents.networks import NetworkAgent
-from town_envs.agents.registry import OWN_KINDS
+from town_envs.agents.plugins import OWN_KINDS
 from town_envs.api.spaces import Discrete, vector_space
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
 from town_envs.core.states import States
-from town_envs.network.checkpoints import Checkpoint, TrainedOn, sha256, unregistered
+from town_envs.network.checkpoints import Checkpoint, TrainedOn, unregistered
 from town_envs.network.features import features_of
 from town_envs.network.layers import Arrays
 from town_envs.network.policy_settings import BUILT_IN, EQUIVARIANT, MLP, MOVES, PolicySettings
@@ -34,7 +34,7 @@ from town_training.policies.module_policy import LossBatch, ModulePolicy
 from town_training.policies.move_policy import MovePolicy, plain_ruleset
 from town_training.policies.soap import Soap
 from town_training.policies.state_dicts import as_arrays, as_state, optimizer_arrays
-from town_training.policies.torch_agents import torch_agent
+from town_training.policies.torch_agents import torch_agent, weights_checksum
 
 Policy = MaskableActorCriticPolicy
 PolicyClass = type[nn.Module]  # a `Policy`, or a plain module
@@ -213,20 +213,10 @@ class PolicySpec(NamedTuple):
     def agent(self, name: str, weights: Arrays, *, sample: bool = False) -> BatchedAgent:
         if self.is_compiled:
             trained = Trained.of(weights, self.policy_settings, self.trained_on)
-            return NetworkAgent(name, trained, sample=sample)
+            return NetworkAgent(CompiledEvaluator(name, trained), sample=sample)
         return torch_agent(
-            name, self.policy(weights), self.trained_on, _checksum(weights), sample=sample
+            name, self.policy(weights), self.trained_on, weights_checksum(weights), sample=sample
         )
-
-
-def _checksum(weights: Arrays) -> str:
-    return sha256(b"".join(weights[key].tobytes() for key in sorted(weights)))
-
-
-def live_agent(policy: ModulePolicy, sample: bool) -> BatchedAgent:
-    """With the weights as they are now."""
-    frozen, checksum = copy.deepcopy(policy).eval(), _checksum(as_arrays(policy.state_dict()))
-    return torch_agent("model", frozen, TrainedOn.all_of(policy.ruleset), checksum, sample=sample)
 
 
 def _try_module(policy: ModulePolicy, seen: Tensor, secrets: Tensor, masks: Tensor) -> list[Tensor]:
@@ -278,9 +268,6 @@ def checkpoint_agent(
 ) -> BatchedAgent:
     policy, checksum = load_policy(checkpoint, own_class), checkpoint.checksum()
     return torch_agent(name, policy, checkpoint.trained_on, checksum, sample=sample, seed=seed)
-
-
-OWN_KINDS[EQUIVARIANT] = checkpoint_agent
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
+from town_envs.agents.evaluators import CompiledEvaluator
 from town_envs.agents.networks import NetworkAgent
 from town_envs.api.spaces import vector_space
 from town_envs.checks import InputError
@@ -88,12 +89,14 @@ class MovePolicy(AssessingPolicy):
             net_arch=layers, features=self.features, rival_values=self.rival_values
         )
 
-    def as_agent(self, name: str, *, sample: bool = False) -> NetworkAgent:
-        """A compiled player with the weights as they are now."""
-        trained = Trained.of(
+    def compiled(self) -> Trained:
+        """The network for compiled code, with the weights as they are now."""
+        return Trained.of(
             as_arrays(self.state_dict()), self.policy_settings, TrainedOn.all_of(self.ruleset)
         )
-        return NetworkAgent(name, trained, sample=sample)
+
+    def as_agent(self, name: str, *, sample: bool = False) -> NetworkAgent:
+        return NetworkAgent(CompiledEvaluator(name, self.compiled()), sample=sample)
 
     def assess(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:
         """Log-probabilities `[n, actions]`, and the value heads' means, the mover's first."""

@@ -1,57 +1,129 @@
-"""Policies that only torch can run, as agents."""
+"""Policies that only torch can run, and live Stable-Baselines3 models, as agents."""
 
+import copy
+import dataclasses
+import functools
+import inspect
 from typing import Any
 
 import numpy as np
 import torch
 
-from town_envs.agents.array_networks import ArrayNetworkAgent, RecurrentAgent
+from town_envs.agents import BatchedAgent
+from town_envs.agents.evaluators import ArrayEvaluator
+from town_envs.agents.networks import NetworkAgent
+from town_envs.agents.user_players import FunctionPlayer
+from town_envs.api.inspecting import ruleset_if_ours
+from town_envs.checks import InputError
 from town_envs.core.game import Ruleset
-from town_envs.network.checkpoints import TrainedOn
+from town_envs.network.checkpoints import TrainedOn, sha256
+from town_envs.network.layers import Arrays
 from town_envs.network.policy_settings import MOVES
-from town_envs.network.trained import check_can_play
 from town_training.policies.assessing import Policy, opinion
 from town_training.policies.module_policy import ModulePolicy
 from town_training.policies.move_policy import MovePolicy
+from town_training.policies.state_dicts import as_arrays
+
+
+@dataclasses.dataclass(frozen=True)
+class TorchForward:
+    """A policy as the `forward` of an `ArrayEvaluator`. `normaliser` is a `VecNormalize`."""
+
+    policy: Any
+    normaliser: Any = None
+
+    @torch.no_grad()
+    def __call__(
+        self, ruleset: Ruleset, observations: np.ndarray, masks: np.ndarray, *hidden: np.ndarray
+    ) -> list[np.ndarray]:
+        policy = self.policy
+        if policy.training:  # A live model has been learning since its last move.
+            policy.set_training_mode(False)
+        if isinstance(policy, MovePolicy):
+            policy.ruleset = ruleset
+        if self.normaliser is not None:
+            observations = self.normaliser.normalize_obs(observations)
+        if hidden:
+            arrays = observations, masks, *hidden
+            outputs = policy.outputs(*(torch.as_tensor(each).to(policy.device) for each in arrays))
+        else:
+            log_probs, values = opinion(policy, observations, masks)
+            outputs = log_probs, values[:, 0]
+        return [each.cpu().numpy() for each in outputs]
+
+    def initial_hidden(self, count: int) -> np.ndarray:
+        return np.asarray(self.policy.initial_hidden(count).detach().cpu().numpy().copy())
 
 
 def torch_agent(
     name: str, policy: Policy, origin: TrainedOn, checksum: str, **settings: Any
-) -> "PolicyAgent":
-    is_recurrent = isinstance(policy, ModulePolicy) and policy.is_recurrent
-    agent = (_RecurrentPolicyAgent if is_recurrent else PolicyAgent)(
-        name, origin, checksum, **settings
-    )
-    agent.policy = policy
-    return agent
+) -> NetworkAgent:
+    """`settings` are the `sample` and `seed` of a `NetworkAgent`."""
+    return NetworkAgent(_evaluator(name, TorchForward(policy), origin, checksum), **settings)
 
 
-class PolicyAgent(ArrayNetworkAgent):
-    policy: Any
-    origin: TrainedOn
-
-    def check(self, ruleset: Ruleset) -> None:
-        kind = MOVES if isinstance(self.policy, MovePolicy) else None
-        check_can_play(self.name, kind, self.origin, ruleset)
-
-    def forward(self, ruleset: Ruleset, observations: np.ndarray, masks: np.ndarray) -> Any:
-        if isinstance(self.policy, MovePolicy):
-            self.policy.ruleset = ruleset
-        else:
-            observations = observations[:, : self.origin.observation_size]
-        with torch.no_grad():
-            log_probs, values = opinion(self.policy, observations, masks)
-        return log_probs.cpu().numpy(), values[:, 0].cpu().numpy()
+def weights_checksum(weights: Arrays) -> str:
+    return sha256(b"".join(weights[key].tobytes() for key in sorted(weights)))
 
 
-class _RecurrentPolicyAgent(RecurrentAgent, PolicyAgent):
-    def first_hidden(self, count: int) -> np.ndarray:
-        return np.asarray(self.policy.initial_hidden(count).detach().cpu().numpy().copy())
+def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
+    """A live model as an agent. `town_envs` finds this function by an entry point.
 
-    def recur(self, observations: np.ndarray, masks: np.ndarray, hidden: np.ndarray) -> Any:
-        given = (
-            torch.as_tensor(each, device=self.policy.device)
-            for each in (observations, masks, hidden)
+    Our own policies play with their weights as they are now. Others follow the model as it learns.
+    """
+    policy, normaliser = model.policy, model.get_vec_normalize_env()
+    normaliser = normaliser if normaliser is not None and normaliser.norm_obs else None
+    if any(weights.isnan().any() for weights in policy.parameters()):
+        raise InputError("the model's weights are not all finite")
+    if "action_masks" not in inspect.signature(policy.predict).parameters:
+        raise InputError("the model takes no action masks: wrap it in a function that does")
+    if isinstance(policy, MovePolicy) and normaliser is None:
+        return policy.as_agent("model", sample=sample)
+    if isinstance(policy, ModulePolicy) and normaliser is None:
+        frozen, origin = copy.deepcopy(policy), TrainedOn.all_of(policy.ruleset)
+        checksum = weights_checksum(as_arrays(policy.state_dict()))
+        return torch_agent("model", frozen, origin, checksum, sample=sample)
+    if not isinstance(policy, ModulePolicy) and _has_its_own_predict(policy):
+        agent = FunctionPlayer(functools.partial(_predict, policy, normaliser, sample))
+        agent.name = "model"
+        return agent
+    shape, num_actions = policy.observation_space.shape, getattr(policy.action_space, "n", None)
+    if len(shape or ()) != 1 or num_actions is None:
+        raise InputError(
+            f"the model takes {policy.observation_space} and {policy.action_space}, but our games "
+            "have a vector and a Discrete: wrap it in a function"
         )
-        with torch.no_grad():
-            return [each.cpu().numpy() for each in self.policy.outputs(*given)]
+    ruleset = ruleset_if_ours(model.env)
+    evaluator = _evaluator(
+        "model",
+        TorchForward(policy, normaliser),
+        TrainedOn(ruleset, shape[0], (ruleset.num_players,)) if ruleset else None,
+        shape=(shape[0], int(num_actions)),
+    )
+    if type(policy) is Policy:  # Its checkpoint plays in compiled code, which has no tolerance.
+        evaluator.tie = 0.0
+    return NetworkAgent(evaluator, sample=sample)
+
+
+def _evaluator(
+    name: str, forward: TorchForward, origin: TrainedOn | None, checksum: str = "", **more: Any
+) -> ArrayEvaluator:
+    policy = forward.policy
+    if isinstance(policy, ModulePolicy) and policy.is_recurrent:
+        more["new_hidden"] = forward.initial_hidden
+    kind = MOVES if isinstance(policy, MovePolicy) else None
+    return ArrayEvaluator(name, forward, origin, checksum, kind=kind, **more)
+
+
+def _has_its_own_predict(policy: Any) -> bool:
+    """Then its moves may not follow from its logits, so it is played as a function."""
+    kind = type(policy)
+    return kind.predict is not Policy.predict or kind._predict is not Policy._predict
+
+
+def _predict(
+    policy: Any, normaliser: Any, sample: bool, observations: np.ndarray, masks: np.ndarray
+) -> Any:
+    seen = observations[:, : policy.observation_space.shape[0]]
+    seen = seen if normaliser is None else normaliser.normalize_obs(seen)
+    return policy.predict(seen, deterministic=not sample, action_masks=masks)[0]

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 
 from town_envs.agents import BatchedAgent
-from town_envs.api.opponents.players import Players
-from town_envs.api.opponents.watching import Watchers, small_seed
+from town_envs.api.opponents.players import Players, small_seed
 from town_envs.checks import InputError
 from town_envs.core.chance import derive_keys
 from town_envs.core.game import Ruleset
@@ -72,7 +71,7 @@ class BatchCollector:
                     f"the opponent {agent.name} is an object or a text player, for one table size: "
                     "give options.num_players in place of self_play.player_counts"
                 )
-            if agent and not Watchers.admits(agent):
+            if agent and not agent.has_memory:
                 agent.reset(small_seed(key, number))
         outcomes, games, moves = [], 0, 0
         while moves < self._size:
@@ -107,7 +106,7 @@ class BatchCollector:
         seat_tables(states.game)(shares, sizes, seating, players.seated, own_seats)
         indices = [agents.index(agent) if agent else -1 for agent, _ in opponents]
         players.seated[:] = np.array([-1, *indices])[players.seated]
-        players.begin(rows, decisions)
+        players.restart(rows, decisions)
 
         paid, turn = np.zeros(players.seated.shape, np.float32), 0
         hidden = self._module.initial_hidden(paid.size) if self._module else None
@@ -118,7 +117,7 @@ class BatchCollector:
             if len(others := rows[~is_ours]):
                 started = time.perf_counter()
                 keys = derive_keys(decisions[others], np.array([turn]))
-                actions[~is_ours] = players.choose(others, keys)
+                actions[~is_ours] = players.ask(others, keys)
                 self.seconds_on_opponents += time.perf_counter() - started
             if len(ours := rows[is_ours]):
                 seats = seats[is_ours]
@@ -126,7 +125,7 @@ class BatchCollector:
                 known = games[ours], seats, sizes[ours], seats == own_seats[ours], paid[ours, seats]
                 self._steps.append((*known, *decided))
                 actions[is_ours] = decided[0]
-            paid[rows] += players.play(rows, actions)
+            paid[rows] += players.apply(rows, actions)
         return paid
 
     def _decide(

@@ -14,6 +14,7 @@ from town_envs.network import scorer
 from town_envs.network.features import features_of
 from town_envs.network.layers import OUTPUTS, Network, Work
 from town_envs.network.policy_settings import MOVES
+from town_envs.network.trained import Trained
 from town_training.ppo import rollouts
 from town_training.ppo.league import cumulative_shares
 from town_training.ppo.rollouts import MOST_OPPONENTS, SAMPLE, Opponents, Rollout
@@ -25,17 +26,19 @@ _SIMPLE: dict[type, int] = {RandomAgent: rollouts.RANDOM, GreedyAgent: rollouts.
 
 def can_collect(ruleset: Ruleset, features: int, others: Sequence[BatchedAgent]) -> bool:
     """Whether the compiled loop can move for these opponents, besides `self` and `past`."""
-    networks = [agent for agent in others if type(agent) not in _SIMPLE]
-    if len(others) > MOST_OPPONENTS - 2 or any(
-        type(agent) is not NetworkAgent for agent in networks
-    ):
+    networks = [_network_of(agent, ruleset) for agent in others if type(agent) not in _SIMPLE]
+    if len(others) > MOST_OPPONENTS - 2 or None in networks:
         return False
-    all_settings = [agent.trained(ruleset.game).policy_settings for agent in networks]  # type: ignore[attr-defined]
+    all_settings = [network.policy_settings for network in networks if network]
     versions = {features, *(policy_settings.features for policy_settings in all_settings)}
     return (
         all(policy_settings.kind == MOVES for policy_settings in all_settings)
         and len(versions) <= 2
     )
+
+
+def _network_of(agent: BatchedAgent | None, ruleset: Ruleset) -> Trained | None:
+    return agent.evaluator.compiled(ruleset.game) if type(agent) is NetworkAgent else None
 
 
 class Collector:
@@ -98,8 +101,7 @@ class Collector:
         networks, kinds, other_features = [learner], [rollouts.LEARNER], self._features
         for agent, _ in opponents:
             network, kind = learner, _SIMPLE.get(type(agent), rollouts.LEARNER)
-            if isinstance(agent, NetworkAgent):
-                trained = agent.trained(self._ruleset.game)
+            if isinstance(agent, NetworkAgent) and (trained := _network_of(agent, self._ruleset)):
                 network = trained.network
                 kind = rollouts.SAMPLING if agent.sample else rollouts.LIKELIEST
                 if trained.policy_settings.features != self._features:

@@ -78,7 +78,7 @@ class Optimizer:
     """
 
     def __init__(self, policy: MovePolicy) -> None:
-        self.network = network = policy.as_agent("learner").trained(policy.ruleset.game).network
+        self.network = network = policy.compiled().network
         self._policy, widths = policy, network.layers[:, OUTPUTS]
         self.transposed = aligned_zeros(len(widths) * widths.max() ** 2).reshape(len(widths), -1)
         for parameter, view in self._views_of(network.weights):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from town_envs.agents.registry import pinned, unpinned
-from town_envs.agents.search.gathering import expert_with
+from town_envs.agents.search.agents import ExpertAgent
 from town_envs.checks import InputError
 from town_envs.network.checkpoints import Checkpoint
 from town_envs.network.policy_settings import PolicySettings
@@ -66,7 +66,7 @@ def plan(
 def _check_can_search(job: Job) -> None:
     policy = job.spec.policy()
     network = job.spec.agent("network", as_arrays(policy.state_dict()))
-    expert_with("algorithm: search", network).check(job.spec.ruleset)
+    ExpertAgent("algorithm: search", network).check(job.spec.ruleset)
     if getattr(policy, "reads_states", False):
         raise InputError("algorithm: search has no use for a critic or an extra_loss: PPO has")
 
