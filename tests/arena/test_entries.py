@@ -137,9 +137,9 @@ def test_a_few_deals_taken_from_a_better_player_are_found(path):
     entry = read_entry(path)
     moves, scores = entry.moves.copy(), np.array(entry.scores)
     moves[1], scores[1] = better, sum(action < 216 for action in better)
-    figures = summarise("greedy-v0", scores, 1.0).to_dict()
-    path.write_text(json.dumps(figures | {"moves": moves}))
-    assert town("verify", path).status == 0
+    for name, status in ("greedy-v0", 1), ("mine", 0):
+        path.write_text(json.dumps(summarise(name, scores, 1.0).to_dict() | {"moves": moves}))
+        assert town("verify", path).status == status
     assert "otherwise on 1 of 2,000 deals" in town("verify --agent greedy --deals 2", path).out
 
 

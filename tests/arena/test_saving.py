@@ -75,7 +75,8 @@ def test_a_full_disk_costs_neither_the_result_nor_the_retry(tmp_path):
 def test_an_entry_that_cannot_be_saved_still_has_its_result_printed(tmp_path):
     with full_disk():
         status, out, err = town("benchmark random --deals 2 --json --entry", tmp_path / "entry")
-    assert (status, json.loads(out)["games"], names_in(tmp_path)) == (2, 2, [])
+    (kept,) = names_in(tmp_path)
+    assert (status, json.loads(out)["games"]) == (2, 2) and kept.startswith("entry.unfinished-")
     assert "the entry was not saved" in err
 
 

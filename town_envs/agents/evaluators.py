@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +45,10 @@ class Evaluator:
     def checksum(self, game: Game) -> str:
         """The SHA-256 of the weights, or an empty string if they are not known."""
         raise NotImplementedError
+
+    def live_checksum(self, game: Game) -> str | None:
+        """The `checksum` that these weights gave as a live model, before they were in a file."""
+        return None
 
     def observation_size(self, ruleset: Ruleset) -> int:
         """How many values the network reads, from the start of an observation."""
@@ -103,6 +108,9 @@ class CompiledEvaluator(Evaluator):
 
     def checksum(self, game: Game) -> str:
         return self.compiled(game).checksum
+
+    def live_checksum(self, game: Game) -> str:
+        return hashlib.sha256(self.compiled(game).network.weights.tobytes()).hexdigest()
 
     def observation_size(self, ruleset: Ruleset) -> int:
         trained = self.compiled(ruleset.game)
@@ -205,6 +213,9 @@ class ArrayEvaluator(Evaluator):
 
     def checksum(self, game: Game) -> str:
         return self.weights_sha256
+
+    def live_checksum(self, game: Game) -> str | None:
+        return getattr(self.forward, "live_checksum", None)
 
     def observation_size(self, ruleset: Ruleset) -> int:
         if self.origin and not self.kind:

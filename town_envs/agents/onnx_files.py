@@ -15,6 +15,7 @@ from town_envs.network.checkpoints import MOST_TENSOR_BYTES, TrainedOn, sha256
 
 OBSERVATIONS, MASKS, LOGITS, VALUES = "observations", "action_masks", "logits", "values"
 ORIGIN = "town_envs"  # the key in a file's metadata that names its game
+TRAINED_WITH = "town_envs.trained_with"  # the key for the players that it learnt from
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
 
@@ -62,8 +63,9 @@ class _OnnxModel:
                 f"and has {shown(list(self._inputs))} and {shown(outputs)}"
             )
         self.has_values = VALUES in outputs
-        described = {each.key: each.value for each in model.metadata_props}.get(ORIGIN)
-        self.origin = _origin(name, described) if described else None
+        metadata = {each.key: each.value for each in model.metadata_props}
+        self.origin = _origin(name, metadata[ORIGIN]) if metadata.get(ORIGIN) else None
+        self.trained_with = metadata[TRAINED_WITH].split() if TRAINED_WITH in metadata else None
 
     def __call__(self, ruleset: Ruleset, observations: np.ndarray, masks: np.ndarray) -> Any:
         given = {OBSERVATIONS: observations, MASKS: masks}

@@ -267,7 +267,9 @@ def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
     if file.is_file() and file.suffix.lower() == ".zip":
         return playing(CompiledEvaluator(name, Trained.in_zip(file)))
     if file.is_file() and file.suffix.lower() == ".onnx":
-        return playing(read_onnx(name, file))
+        agent = playing(evaluator := read_onnx(name, file))
+        agent.trained_with = getattr(evaluator.forward, "trained_with", None)
+        return agent
     if file.is_file() and file.name == saved_response.FILE:
         saved = saved_response.SavedResponse.read(file)
         base = make_agent(saved.base if is_built_in(saved.base) else file.with_name(saved.base))

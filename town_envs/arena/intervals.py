@@ -48,7 +48,9 @@ def spread_interval(mean: float, spreads: Sequence[Spread], tail: float = TAIL) 
     return mean - reach, mean + reach
 
 
-def bounded_interval(values: np.ndarray, low: float = 0.0, high: float = 1.0) -> Interval:
+def bounded_interval(
+    values: np.ndarray, low: float = 0.0, high: float = 1.0, tail: float = TAIL
+) -> Interval:
     """An interval for the mean of values from `low` to `high`, which holds near the ends too.
 
     It is Wilson's interval, for the number of coin tosses whose mean would vary as much.
@@ -59,11 +61,29 @@ def bounded_interval(values: np.ndarray, low: float = 0.0, high: float = 1.0) ->
     share = float(shares.mean())
     spread = float(((shares - share) ** 2).sum()) + _UNSEEN
     tosses = count * (count * share * (1 - share) + _UNSEEN) / spread
-    pull = _student(count - 1) ** 2 / tosses
+    pull = _student(count - 1, tail) ** 2 / tosses
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
     below = max(0.0, min(share, (share + pull / 2 - reach) / (1 + pull)))
     above = min(1.0, max(share, (share + pull / 2 + reach) / (1 + pull)))
     return low + below * (high - low), low + above * (high - low)
+
+
+def difference_interval(
+    first: np.ndarray, second: np.ndarray, low: float, high: float, tail: float = TAIL
+) -> Interval:
+    """For the mean of `first` less that of `second`, which are independent and bounded.
+
+    It combines their `bounded_interval`s by Newcombe's method. Unlike Welch's interval, it holds
+    for a few values of a skewed score, which usually show too little spread.
+    """
+    (mean, (below, above)), (other, (other_below, other_above)) = (
+        (float(values.mean()), bounded_interval(values, low, high, tail))
+        for values in (first, second)
+    )
+    return (
+        mean - other - math.hypot(mean - below, other_above - other),
+        mean - other + math.hypot(above - mean, other - other_below),
+    )
 
 
 def _student(freedom: float, tail: float = TAIL) -> float:

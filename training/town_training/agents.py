@@ -45,4 +45,6 @@ def checkpoint_agent(
     require_training(f"the agent {name}")
     from town_training.policies import kinds
 
-    return kinds.checkpoint_agent(name, checkpoint, policy, sample=sample, seed=seed)
+    agent = kinds.checkpoint_agent(name, checkpoint, policy, sample=sample, seed=seed)
+    agent.trained_with = checkpoint.description.trained_with
+    return agent

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from town_envs.agents import make_agent
+from town_envs.agents import BatchedAgent, RandomAgent, make_agent
 from town_envs.agents.replaying import NO_MOVE, replay
 from town_envs.arena.benchmark.entries import Entry
 from town_envs.arena.benchmark.suites import Suite
@@ -37,13 +37,33 @@ def game_name(suite: Suite, game: int) -> str:
     )
 
 
-def replayed(entry: Entry) -> Check:
-    suite, count = entry.suite, len(entry.moves)
-    deals = counted(count // suite.games_a_deal, "deal")
+def replayed(entry: Entry, built_in: BatchedAgent | None = None) -> list[Check]:
+    """The first check is that of the games. `built_in` is the player that the entry names."""
+    count = len(entry.moves)
+    deals = counted(count // entry.suite.games_a_deal, "deal")
     if not entry.games == len(entry.scores) == count:
         claimed = f"games is {shown(entry.games)}, with {counted(len(entry.scores), 'score')}"
-        return Check(False, f"{claimed} and the moves of {deals}")
-    again = _Replay(entry)
+        return [Check(False, f"{claimed} and the moves of {deals}")]
+    entrant = None if built_in is None or built_in.searches else built_in  # Searching is slow.
+    again = _Replay(entry, entrant)
+    checks = [_games_hold(entry, again, deals)]
+    if checks[0].holds and entrant is not None:
+        checks.append(_entrant_holds(entry, again, entrant))
+    if checks[0].holds and entry.forced_moves > again.random_moves:
+        found = f"only {again.random_moves:,} of the player's moves can have been made at random"
+        checks.append(Check(False, f"forced_moves is {shown(entry.forced_moves)}, but {found}"))
+    return checks
+
+
+def _entrant_holds(entry: Entry, again: "_Replay", entrant: BatchedAgent) -> Check:
+    if again.entrants_faults:
+        game, fault = min(again.entrants_faults.items())
+        return Check(False, f"with seed {entry.seed}, {game_name(entry.suite, game)}, {fault}")
+    return Check(True, f"the player's moves are those of {entrant.name} with seed {entry.seed}")
+
+
+def _games_hold(entry: Entry, again: "_Replay", deals: str) -> Check:
+    suite, count = entry.suite, len(entry.moves)
     results = again.states.results(np.arange(count))
     scores = (results.returns if suite.panel else results.scores)[again.seating == 0].tolist()
     for game, (score, claim) in enumerate(zip(scores, entry.scores, strict=True)):
@@ -57,47 +77,61 @@ def replayed(entry: Entry) -> Check:
             )
     moves = sum(map(len, entry.moves))
     if again.rounded > 2 + MOST_ROUNDED * moves:
-        return Check(False, f"{again.rounded:,} of the panel's moves differ: too many for rounding")
+        return Check(
+            False, f"{again.rounded:,} of the networks' moves differ: too many for rounding"
+        )
     own = ", the panel's are its own" * bool(suite.panel)
     return Check(True, f"{counted(moves, 'move')} on {deals} are legal{own}, and give the scores")
 
 
 class _Replay:
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: Entry, entrant: BatchedAgent | None) -> None:
         suite, count = entry.suite, len(entry.moves)
         self.states, self.seating = States(suite.ruleset, count, lean=True), suite.seating(count)
         self.faults: dict[int, str] = {}
-        self.rounded, self._panel = 0, [make_agent(name) for name in suite.panel]
+        self.entrants_faults: dict[int, str] = {}
+        self.rounded = 0
+        # The player's moves that a text player would have been forced to make, if it claims any.
+        self.random_moves, self._counts_random = 0, entry.forced_moves > 0
+        self._players = [entrant, *map(make_agent, suite.panel)]
         deals, states = suite.deals(range(count // suite.games_a_deal), entry.seed), self.states
         states.deal(np.arange(count), deals.keys)
         self._streams, self._turn = deals.decision_keys, 0
         moves = np.full((count, max(map(len, entry.moves))), NO_MOVE, np.int16)
         for row, game in enumerate(entry.moves):
             moves[row, : len(game)] = [min(max(action, NO_MOVE), MOST_ACTIONS) for action in game]
-        for row, made in enumerate(replay(states, moves, self._check_panel).tolist()):
+        for row, made in enumerate(replay(states, moves, self._check_moves).tolist()):
             if made < len(entry.moves[row]):
                 fault = states.illegal_move(row, entry.moves[row][made])
                 self.faults.setdefault(row, f"move {made + 1}: {fault}")
 
-    def _check_panel(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
+    def _check_moves(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
         turn, self._turn = self._turn, self._turn + 1
         keys = derive_keys(self._streams[rows], np.array([turn]))
         movers = self.seating[rows, self.states.to_move[rows]]
-        for number, agent in enumerate(self._panel, 1):
-            own = np.flatnonzero(movers == number)
-            chosen = agent.step(self.states, rows[own], keys[own])
-            for index, action in zip(
-                own[chosen != actions[own]], chosen[chosen != actions[own]], strict=True
-            ):
-                if agent.evaluator is not None:
-                    priors = agent.action_scores(self.states, rows[[index]], keys[[index]])[0]
-                    if priors[actions[index]] >= priors.max() - ROUNDING:
-                        self.rounded += 1
-                        continue
-                self.faults.setdefault(
-                    int(rows[index]),
-                    f"move {turn + 1}: {agent.name} plays {action}, not {actions[index]}",
-                )
+        for number, agent in enumerate(self._players):
+            own = movers == number
+            if number == 0 and self._counts_random:
+                at_random = RandomAgent().step(states, rows[own], keys[own])
+                self.random_moves += int((at_random == actions[own]).sum())
+            if agent is None:
+                continue
+            chosen, faults = actions.copy(), self.faults if number else self.entrants_faults
+            chosen[own] = agent.step(states, rows[own], keys[own])
+            for index in np.flatnonzero(chosen != actions):
+                if self._may_be_rounding(agent, rows[[index]], keys[[index]], actions[index]):
+                    self.rounded += 1
+                else:
+                    fault = f"{agent.name} plays {chosen[index]}, not {actions[index]}"
+                    faults.setdefault(int(rows[index]), f"move {turn + 1}: {fault}")
+
+    def _may_be_rounding(
+        self, agent: BatchedAgent, row: np.ndarray, key: np.ndarray, action: int
+    ) -> bool:
+        if agent.evaluator is None:
+            return False
+        scores = agent.action_scores(self.states, row, key)[0]
+        return getattr(agent, "sample", False) or bool(scores[action] >= scores.max() - ROUNDING)
 
 
 def figures_follow(entry: Entry) -> Check:

@@ -10,15 +10,23 @@ from typing import Any
 import numpy as np
 
 from town_envs.agents import BatchedAgent, as_agent, make_agent
-from town_envs.agents.registry import is_built_in, pinned
 from town_envs.arena.benchmark import solo, tables
-from town_envs.arena.benchmark.suites import PANEL, SOLO, Suite, suite_for
+from town_envs.arena.benchmark.suites import (
+    PANEL,
+    SOLO,
+    Games,
+    Suite,
+    met_the_panel,
+    own_history,
+    suite_for,
+)
+from town_envs.arena.benchmark.unfinished import Kept, Unfinished, play_on
 from town_envs.arena.evaluation.rotation import table_for
 from town_envs.arena.outputs import UnsavedError, writable_file
 from town_envs.arena.reports import Report
 from town_envs.checks import InputError, flag, whole_number
 from town_envs.core.game import Ruleset
-from town_envs.parallel.executor import open_executor
+from town_envs.parallel.executor import Executor, open_executor
 from town_envs.system.files import write_whole
 from town_envs.system.progress import tell
 from town_envs.system.signals import deferred_signals
@@ -42,7 +50,8 @@ def benchmark(
     """Play a benchmark's first `deals` deals. `seed` changes the players' chance, not the deals.
 
     With no `game` it is that of a trained player, or else solo. Players are as in `evaluate`.
-    `entry` is a file for the result with every move, which `town verify` checks.
+    `entry` is a file for the result with every move, which `town verify` checks. Until that file
+    is written the games are kept beside it, and after an interruption the same call continues.
     """
     agent, seed = as_agent(player, sample=sample), whole_number("seed", seed, 0)
     suite = _suite(agent, game, num_players, history)
@@ -53,14 +62,13 @@ def benchmark(
         facts["against_settings"] = [
             make_agent(name).settings(suite.ruleset) for name in suite.panel
         ]
-        facts["trained_against_panel"] = _declared(agent, trained_against_panel)
+        facts["trained_against_panel"] = _declared(agent, suite.ruleset, trained_against_panel)
     path = None if entry is None else writable_file("entry", entry)
+    # A pipe or a device has no folder to keep games in.
+    keeps_games = path is not None and (path.is_file() or not path.exists())
+    unfinished = Unfinished(path, suite, agent, seed, count) if path and keeps_games else None
     with open_executor(workers, cluster, quiet=quiet) as executor:
-        parts = executor.map(
-            lambda chunk: suite.play(agent, suite.deals(chunk, seed)),
-            suite.chunks(count),
-            label=agent.name,
-        )
+        parts = _played(suite, agent, count, seed, executor, unfinished, cluster, quiet)
     scores, moves, seconds, machines, forced_moves = zip(*parts, strict=True)
     result = summarise(suite, agent.name, np.concatenate(scores), sum(seconds), seed)
     hardware = "; ".join(sorted(set(machines)))
@@ -68,8 +76,37 @@ def benchmark(
     if path is not None:
         with deferred_signals():
             _save_entry(path, result, [game for part in moves for game in part])
+            if unfinished:
+                unfinished.discard()
             tell(f"saved the entry in {path}", quiet=quiet)
     return result
+
+
+def _played(
+    suite: Suite,
+    agent: BatchedAgent,
+    count: int,
+    seed: int,
+    executor: Executor,
+    unfinished: Unfinished | None,
+    cluster: str | None,
+    quiet: bool,
+) -> list[Games]:
+    """Each chunk's games, whether they were kept or are played now."""
+    chunks = suite.chunks(count)
+    kept = unfinished.load(chunks, quiet=quiet) if unfinished else {}
+    done = {chunk: part.games() for chunk, part in kept.items() if part.scores is not None}
+    left = [chunk for chunk in chunks if chunk not in done]
+    # A cluster's workers cannot write here, so only the chunks that they finish are kept.
+    files = {chunk: unfinished.file(chunk) for chunk in left if unfinished and cluster is None}
+    tasks = [(chunk, seed, kept.get(chunk), files.get(chunk)) for chunk in left]
+    for index, games in executor.as_finished(
+        lambda task: play_on(suite, agent, *task), tasks, label=agent.name
+    ):
+        done[left[index]] = games
+        if unfinished:
+            Kept.of(games).save(unfinished.file(left[index]))
+    return [done[chunk] for chunk in chunks]
 
 
 def summarise(suite: Suite, name: str, scores: np.ndarray, seconds: float, seed: int) -> Any:
@@ -86,19 +123,16 @@ def _suite(agent: BatchedAgent, game: Any, num_players: int | None, history: int
     ruleset = table_for([agent], game, {})
     if num_players not in (None, ruleset.num_players):
         ruleset = ruleset.changed(num_players=num_players)
-    own = getattr(ruleset.options, "history", 0)
-    return suite_for(ruleset).with_history(own if history is None else history)
+    own = own_history(agent, ruleset)
+    if own is not None and history not in (None, own):
+        raise InputError(f"{agent.name} was trained with history {own}: leave the option out")
+    given = getattr(ruleset.options, "history", 0) if history is None else history
+    return suite_for(ruleset).with_history(given if own is None else own)
 
 
-def _declared(agent: BatchedAgent, claim: bool | None) -> tables.Declaration:
+def _declared(agent: BatchedAgent, ruleset: Ruleset, claim: bool | None) -> tables.Declaration:
     """What a checkpoint or a built-in name tells comes before the entrant's word."""
-    is_ours = is_built_in(agent.name) and "@" not in agent.name
-    met, known = [agent.name] if is_ours else agent.trained_with, None
-    # Every built-in player but `random` was tuned or trained against `greedy`.
-    if met and any(is_built_in(each) and pinned(each) != "random-v0" for each in met):
-        known = True
-    elif met is not None and set(met) <= {"self", "past", "random-v0"}:
-        known = False
+    known = met_the_panel(agent.name, agent.settings(ruleset), agent.trained_with, ruleset)
     if claim is not None and not flag("trained_against_panel", claim) and known:
         raise InputError(
             f"{agent.name} did train with one of {', '.join(PANEL)}, or a player built on them"

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from town_envs.agents import BatchedAgent, RandomAgent, make_agent
+from town_envs.agents.registry import is_built_in, pinned
 from town_envs.agents.replaying import MoveLog
 from town_envs.api.opponents.players import Watcher
 from town_envs.arena.matches import Deals, chunks_of, play_deals, seeded_deals
@@ -53,7 +54,10 @@ class Suite(NamedTuple):
         return seeded._replace(keys=fixed, are_numbers_secret=bool(self.panel))
 
     def fresh_deals(self, deals: Sequence[int], seed: int) -> Deals:
-        fresh = seeded_deals(seed, deals, self.games_a_deal, "verification")
+        """As many games as `deals` have, in the same seats, but each on a new deal of its own."""
+        each = self.games_a_deal
+        games = [each * deal + game for deal in deals for game in range(each)]
+        fresh = seeded_deals(seed, games, purpose="verification")
         numbers = self.deal_count * self.games_a_deal + fresh.numbers
         return fresh._replace(numbers=numbers, are_numbers_secret=bool(self.panel))
 
@@ -67,19 +71,28 @@ class Suite(NamedTuple):
         return self._replace(ruleset=self.ruleset.changed(history=history)) if history else self
 
     def play(
-        self, agent: BatchedAgent, deals: Deals, script: list[list[int]] | None = None
+        self,
+        agent: BatchedAgent,
+        deals: Deals,
+        script: list[list[int]] | None = None,
+        watcher: Watcher | None = None,
     ) -> Games:
         """With a `script` of each game's moves, the other seats repeat theirs."""
         log, seating = MoveLog(), self.seating(len(deals.keys))
-        watcher: Watcher = log
+        watchers: list[Watcher] = [log] if watcher is None else [log, watcher]
         panel = [make_agent(name) for name in self.panel]
         if script is not None:
-            watcher = scripted = _Scripted(script, log)
+            watchers.append(scripted := _Scripted(script))
             panel = [scripted] * len(panel)
+
+        def watch(states: States, rows: np.ndarray, actions: np.ndarray) -> None:
+            for each in watchers:
+                each(states, rows, actions)
+
         for player in agent, *panel * (script is None):
             self._warm_up(player)
         began = time.perf_counter()
-        played = play_deals(self.ruleset, [agent, *panel], deals, watcher, seating=seating)
+        played = play_deals(self.ruleset, [agent, *panel], deals, watch, seating=seating)
         seconds = time.perf_counter() - began
         scores = played.returns if self.panel else played.scores
         return Games(scores[seating == 0], log.by_game(), seconds, hardware(), played.forced_moves)
@@ -97,12 +110,11 @@ class Suite(NamedTuple):
 class _Scripted(RandomAgent):
     """Repeats recorded moves, and moves at random in a game that has left its record."""
 
-    def __init__(self, script: list[list[int]], log: MoveLog) -> None:
+    def __init__(self, script: list[list[int]]) -> None:
         super().__init__()
-        self._to_come, self._log = [moves[::-1] for moves in script], log
+        self._to_come = [moves[::-1] for moves in script]
 
     def __call__(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
-        self._log(states, rows, actions)
         for row, action in zip(rows.tolist(), actions.tolist(), strict=True):
             if self._to_come[row] and self._to_come[row].pop() != action:
                 self._to_come[row].clear()
@@ -127,3 +139,23 @@ def suite_for(ruleset: Ruleset) -> Suite:
         if (suite.ruleset.game, suite.ruleset.num_players) == (ruleset.game, ruleset.num_players):
             return suite
     raise InputError(f"{ruleset.game.name} has no benchmark: use evaluate, or town eval")
+
+
+def own_history(agent: BatchedAgent, ruleset: Ruleset) -> int | None:
+    """The `history` that a player was trained with in this game, if it was trained."""
+    own = agent.trained_on
+    return getattr(own.options, "history", 0) if own and own.game == ruleset.game else None
+
+
+def met_the_panel(
+    name: str, settings: dict[str, Any], trained_with: list[str] | None, ruleset: Ruleset
+) -> bool | None:
+    """Whether a player trained with the panel, as far as its name, weights and training tell."""
+    met = [name] if is_built_in(name) and "@" not in name else trained_with
+    # Every built-in player but `random` was tuned or trained against `greedy`.
+    if any(is_built_in(each) and pinned(each) != "random-v0" for each in met or []):
+        return True
+    networks = [make_agent(each).settings(ruleset).get("weights_sha256") for each in PANEL]
+    if settings.get("weights_sha256", "") in networks:
+        return True
+    return False if met is not None and set(met) <= {"self", "past", "random-v0"} else None

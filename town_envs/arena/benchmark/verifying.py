@@ -1,6 +1,5 @@
 """`verify`: checking a benchmark entry, and the player behind it."""
 
-import json
 import secrets
 import time
 from dataclasses import dataclass
@@ -8,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.agents import BatchedAgent, make_agent
-from town_envs.agents.registry import is_built_in
+from town_envs.agents import BatchedAgent
+from town_envs.arena.benchmark import claims
 from town_envs.arena.benchmark.entries import Entry
 from town_envs.arena.benchmark.replaying import Check, figures_follow, game_name, replayed
-from town_envs.arena.benchmark.suites import Games
-from town_envs.arena.intervals import Spread, spread_interval
+from town_envs.arena.benchmark.solo import FULL_TOWN
+from town_envs.arena.benchmark.suites import Games, Suite, own_history
+from town_envs.arena.intervals import difference_interval
 from town_envs.arena.reports import Report, counted, with_interval
 from town_envs.checks import shown, whole_number
 from town_envs.parallel.executor import Executor, open_executor
@@ -55,55 +55,39 @@ def verify(
     """
     suite = entry.suite
     deals = whole_number(
-        "deals", (100 if suite.panel else 300) if deals is None else deals, 2, 10_000
+        "deals", (900 if suite.panel else 300) if deals is None else deals, 2, 100_000
     )
     seed = secrets.randbelow(10**9) if seed is None else whole_number("seed", seed, 0)
-    if agent is not None:
+    named = claims.built_in_player(entry)
+    # A player that was trained with another history cannot play these games.
+    can_play = agent is not None and own_history(agent, suite.ruleset) in (None, entry.history)
+    if agent is not None and can_play:
         agent.check(suite.ruleset)
-    checks = [replayed(entry)]
+    checks = replayed(entry, named)
     if checks[0].holds:
-        checks.append(figures_follow(entry))
-    if checks[0].holds and agent is not None:
-        checks += _same_name(entry, agent), _same_settings(entry, agent)
-        with open_executor(workers, cluster, quiet=quiet) as executor:
-            checks.append(_same_decisions(entry, agent, seed, executor))
-            checks.append(_as_good_afresh(entry, agent, deals, seed, executor))
+        checks += figures_follow(entry), *claims.contradictions(entry, agent or named)
+        if agent is not None and can_play:
+            checks += claims.same_name(entry, agent), claims.same_settings(entry, agent)
+            with open_executor(workers, cluster, quiet=quiet) as executor:
+                checks.append(_same_decisions(entry, agent, seed, executor))
+                checks.append(_as_good_afresh(entry, agent, deals, seed, executor))
+        elif named is not None:
+            checks.append(claims.same_settings(entry, named))
     failed = [check.finding for check in checks if not check.holds]
     passed = [check.finding for check in checks if check.holds]
     return Verdict(entry.agent, not failed, passed, failed, entry.settings)
 
 
-def _same_name(entry: Entry, agent: BatchedAgent) -> Check:
-    """A built-in player is known by its name. Any other's may be a path on the entrant's disk."""
-    claimed, own = (name.partition("@")[0] for name in (entry.agent, agent.name))
-    if is_built_in(claimed) and "@" not in entry.agent:
-        try:
-            named = make_agent(claimed, sample=entry.settings.get("sample") is True)
-            holds = named.identity(entry.suite.ruleset) == agent.identity(entry.suite.ruleset)
-        except ValueError:
-            holds = False
-    elif is_built_in(claimed) or (is_built_in(own) and "weights_sha256" not in entry.settings):
-        holds = claimed == own
-    else:
-        return Check(True, f"the name {shown(entry.agent)} claims no built-in player")
-    return Check(holds, f"{agent.name} is {'not ' * (not holds)}the entry's {shown(entry.agent)}")
-
-
-def _same_settings(entry: Entry, agent: BatchedAgent) -> Check:
-    settings = agent.settings(entry.suite.ruleset)
-    for key in {**entry.settings, **settings}:
-        if settings.get(key) != entry.settings.get(key):
-            ours, theirs = (json.dumps(each.get(key)) for each in (settings, entry.settings))
-            return Check(False, f"{shown(key)} is {theirs} in the entry and {ours} in {agent.name}")
-    return Check(True, f"{agent.name} has the entry's settings")
-
-
 def _same_decisions(entry: Entry, agent: BatchedAgent, seed: int, executor: Executor) -> Check:
-    again, machine = _played_again(entry, agent, seed, executor)
+    again, machine, forced_moves = _played_again(entry, agent, seed, executor)
     departing = sorted(game for game, moves in again.items() if moves != entry.moves[game])
     unit = "game" if entry.suite.panel else "deal"
     sampled = counted(len(again), unit if len(again) == len(entry.moves) else f"sampled {unit}")
     if not departing:
+        is_whole = len(again) == len(entry.moves)
+        if forced_moves > entry.forced_moves or (is_whole and forced_moves < entry.forced_moves):
+            found = f"{agent.name} has {forced_moves:,} on {sampled}"
+            return Check(False, f"forced_moves is {shown(entry.forced_moves)}, but {found}")
         return Check(True, f"{agent.name} makes the same decisions on {sampled}")
     pairs = enumerate(zip(again[departing[0]], entry.moves[departing[0]], strict=False), 1)
     turn, (ours, theirs) = next(pair for pair in pairs if pair[1][0] != pair[1][1])
@@ -118,8 +102,8 @@ def _same_decisions(entry: Entry, agent: BatchedAgent, seed: int, executor: Exec
 
 def _played_again(
     entry: Entry, agent: BatchedAgent, seed: int, executor: Executor
-) -> tuple[dict[int, list[int]], str]:
-    """The moves of as many games as the time allows, in random order; and the hardware."""
+) -> tuple[dict[int, list[int]], str, int]:
+    """The moves of as many games as the time allows, the hardware, and the forced moves."""
     suite, chance = entry.suite, np.random.default_rng(seed)
     each, count = suite.games_a_deal, len(entry.moves) // suite.games_a_deal
 
@@ -135,6 +119,7 @@ def _played_again(
     order: list[Any] = suite.chunks(count) if by_chunk else [[deal] for deal in range(count)]
     waiting = [order[index] for index in chance.permutation(len(order))]
     again: dict[int, list[int]] = {}
+    forced_moves = 0
     began, size = time.monotonic(), 1 if by_chunk else -(-SAMPLED_GAMES // each)
     while size and waiting:
         sample, waiting, round_began = waiting[:size], waiting[size:], time.monotonic()
@@ -146,10 +131,11 @@ def _played_again(
         parts = executor.map(play, sample, label="replay")
         for deals, part in zip(sample, parts, strict=True):
             again |= zip(games_of(deals), part.moves, strict=True)
+            forced_moves += part.forced_moves
         now = time.monotonic()
         affordable = size * max(began + SECONDS_TO_REPLAY - now, 0) / max(now - round_began, 1e-6)
         size = int(min(8 * size, affordable))
-    return again, parts[0].hardware
+    return again, parts[0].hardware, forced_moves
 
 
 def _as_good_afresh(
@@ -158,16 +144,25 @@ def _as_good_afresh(
     suite = entry.suite
     parts = executor.map(
         lambda chunk: suite.play(agent, suite.fresh_deals(chunk, seed)).scores,
-        suite.chunks(deals),
+        suite.chunks(-(-deals // suite.games_a_deal)),
         label="fresh deals",
     )
-    fresh, claimed = (
-        scores.reshape(-1, suite.games_a_deal).mean(axis=1)
-        for scores in (np.concatenate(parts), np.array(entry.scores))
+    fresh = np.concatenate(parts)
+    claimed = np.reshape(entry.scores, (-1, suite.games_a_deal)).mean(axis=1)
+    gain = with_interval(
+        fresh.mean() - entry.mean, difference_interval(fresh, claimed, *_range(suite)), "+.2f"
     )
-    gain, spreads = float(fresh.mean()) - entry.mean, [Spread.of(fresh), Spread.of(claimed)]
     finding = (
-        f"on {counted(deals, 'fresh deal')} (seed {seed}) it scores {fresh.mean():.2f}, "
-        f"{with_interval(gain, spread_interval(gain, spreads), '+.2f')} from the entry"
+        f"on {counted(len(fresh), 'fresh deal')} (seed {seed}) it scores {fresh.mean():.2f}, "
+        f"{gain} from the entry"
     )
-    return Check(spread_interval(gain, spreads, tail=FALSE_ALARMS)[1] >= 0, finding)
+    return Check(not is_clearly_worse(suite, fresh, claimed), finding)
+
+
+def is_clearly_worse(suite: Suite, fresh: np.ndarray, claimed: np.ndarray) -> bool:
+    """`fresh` has the score of each fresh game, and `claimed` the entry's mean on each deal."""
+    return difference_interval(fresh, claimed, *_range(suite), tail=FALSE_ALARMS)[1] < 0
+
+
+def _range(suite: Suite) -> tuple[int, int]:
+    return (-1, 1) if suite.panel else (0, FULL_TOWN)

@@ -18,10 +18,12 @@ from town_envs.agents.onnx_files import (
     MASKS,
     OBSERVATIONS,
     ORIGIN,
+    TRAINED_WITH,
     VALUES,
     described_origin,
     onnx_evaluator,
 )
+from town_envs.agents.registry import is_built_in
 from town_envs.arena.matches import play_deals, seeded_deals
 from town_envs.checks import InputError, require
 from town_envs.core.game import Ruleset
@@ -78,11 +80,20 @@ def export(agent: Any, path: Path) -> None:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise InputError(f"{agent.name} cannot be exported, since torch says: {cause}") from None
     model.metadata_props.add(key=ORIGIN, value=described_origin(origin))
+    if agent.trained_with is not None:
+        names = " ".join(map(_without_path, agent.trained_with))
+        model.metadata_props.add(key=TRAINED_WITH, value=names)
     for node in model.graph.node:  # They hold tracebacks, with paths on this machine.
         del node.metadata_props[:]
     content = model.SerializeToString()
     _require_alike(agent, onnx_evaluator(f"the export of {agent.name}", content), ruleset)
     write_whole(path, content)
+
+
+def _without_path(player: str) -> str:
+    """A file that is published should not name folders on this machine."""
+    name = player.partition("@")[0] if is_built_in(player) else player
+    return name if is_built_in(name) or name in ("self", "past") else "other"
 
 
 def _module_of(agent: BatchedAgent) -> tuple[nn.Module, TrainedOn]:

@@ -51,6 +51,10 @@ class TorchForward:
             outputs = log_probs, values[:, 0]
         return [each.cpu().numpy() for each in outputs]
 
+    @property
+    def live_checksum(self) -> str:
+        return weights_checksum(as_arrays(self.policy.state_dict()))
+
     def initial_hidden(self, count: int) -> np.ndarray:
         return np.asarray(self.policy.initial_hidden(count).detach().cpu().numpy().copy())
 
@@ -81,7 +85,7 @@ def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
         return policy.as_agent("model", sample=sample)
     if isinstance(policy, ModulePolicy) and normaliser is None:
         frozen, origin = copy.deepcopy(policy), TrainedOn.all_of(policy.ruleset)
-        checksum = weights_checksum(as_arrays(policy.state_dict()))
+        checksum = TorchForward(policy).live_checksum
         return torch_agent("model", frozen, origin, checksum, sample=sample)
     if not isinstance(policy, ModulePolicy) and _has_its_own_predict(policy):
         agent = FunctionPlayer(functools.partial(_predict, policy, normaliser, sample))
