@@ -20,7 +20,7 @@ from town_envs.network.checkpoints import DESCRIPTION, WEIGHTS
 from town_envs.network.finding import find_checkpoint
 from town_envs.parallel.executor import open_executor
 from town_training import train
-from town_training.configs.settings import read_config
+from town_training.configs.reading import read_config
 from town_training.logs import STEPS, read_progress
 
 ROOT, RUNS = Path(__file__).parents[1], Path("runs/baselines")

@@ -26,10 +26,9 @@ from town_envs.system.files import write_whole
 from town_envs.system.hardware import cores
 from town_training import new_model
 from town_training.learner import Learner
-from town_training.policies.kinds import torch_threads
+from town_training.policies.devices import torch_threads
 from town_training.runs import planning
 from town_training.runs.folders import RunFolder
-from town_training.runs.trainer import new_learner
 
 KEPT = Path("runs/learning")
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "learning-curves.png"
@@ -56,11 +55,7 @@ def kept(name: str, run: Callable[..., Any], *arguments: Any) -> Any:
 def learner_of(config: str, overrides: Sequence[str]) -> Learner:
     def fresh() -> Learner:
         settings = planning.read(config, overrides)[0]
-        learner = new_learner(
-            planning.plan(config, settings, RunFolder(KEPT / "none"), resume=False)
-        )
-        learner.begin()
-        return learner
+        return Learner(planning.plan(config, settings, RunFolder(KEPT / "none"), resume=False))
 
     fresh().update()
     return fresh()

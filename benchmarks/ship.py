@@ -14,7 +14,8 @@ from town_envs.network.checkpoints import WEIGHTS, Checkpoint, write_checkpoint
 from town_envs.network.finding import find_checkpoint
 from town_envs.shipped import shipped_folder
 from town_envs.system.files import drafting
-from town_training.configs.settings import Config, read_config
+from town_training.configs.reading import read_config
+from town_training.configs.settings import Config
 from town_training.configs.versions import with_versions
 from town_training.runs.folders import RunFolder
 
@@ -53,7 +54,7 @@ def row(name: str, folder: Path, against: str | None, table: Ruleset) -> str:
 def shipped_config(made_by: Config) -> str:
     def same_run(config: Config) -> object:
         if config.start_from:
-            config = config.settled(made_by.policy)
+            config = config.completed(made_by.policy)
         return with_versions(config, made_by).resolved() | {"threads": None}
 
     for path in sorted(shipped_folder("configs").glob("*.yaml")):

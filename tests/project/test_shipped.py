@@ -13,7 +13,7 @@ from town_envs.agents.evaluators import shipped_checkpoint
 from town_envs.agents.registry import versions_of
 from town_envs.games import find_game
 from town_training import train
-from town_training.configs.settings import read_config
+from town_training.configs.reading import read_config
 
 every_checkpoint = pytest.mark.parametrize(
     ("game", "name"),
@@ -28,11 +28,15 @@ def test_a_card_names_the_weights_and_the_config_that_made_them(game, name):
     card, described = (checkpoint.folder / "README.md").read_text("utf-8"), checkpoint.description
     config = read_config(re.search(r"`town train (\S+)`", card)[1])[0]
     start = config.start_from and shipped_checkpoint(config.start_from, find_game(game))
-    config = config.settled(start and start.description.policy)
-    assert (described.policy, described.ppo) == (config.policy, config.ppo.model_dump())
+    config = config.completed(start and start.description.policy)
+    assert (described.policy, described.algorithm_settings) == (
+        config.policy,
+        config.section_values,
+    )
     assert described.algorithm == config.algorithm
     # Only solo's network learnt from search, and a solo game has under 40 moves.
-    an_update = config.rollout_size if config.algorithm == "ppo" else 40 * config.search.games
+    section, is_ppo = config.section, config.algorithm == "ppo"
+    an_update = config.num_envs * section.n_steps if is_ppo else 40 * section.games
     assert 0 <= described.steps - config.total_timesteps < an_update
     assert f"| steps | {described.steps:,} |" in card and checkpoint.checksum() in card
     assert sum(path.stat().st_size for path in checkpoint.folder.iterdir()) < 5e6

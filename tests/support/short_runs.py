@@ -6,9 +6,9 @@ from safetensors.numpy import load_file
 
 from town_envs.network.finding import find_checkpoint
 from town_training import train
+from town_training.learner import Learner
 from town_training.runs import planning
 from town_training.runs.folders import RunFolder
-from town_training.runs.trainer import new_learner
 
 ROLLOUT = 64
 TINY = {
@@ -28,11 +28,7 @@ def short_run(folder, game="town66", *overrides, **arguments):
 def learner_for(game, *overrides, resumed=None):
     """Ready to `update`, with no folder."""
     config = planning.read(TINY | {"game": game}, overrides)[0]
-    learner = new_learner(
-        planning.plan({}, config, RunFolder(Path("nowhere")), resume=False), resumed
-    )
-    learner.begin()
-    return learner
+    return Learner(planning.plan({}, config, RunFolder(Path("nowhere")), resume=False), resumed)
 
 
 def stored(run, name="weights"):

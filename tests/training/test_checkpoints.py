@@ -17,7 +17,7 @@ from tests.support.short_runs import TINY, short_run
 from town_envs.network.finding import find_checkpoint
 from town_envs.shipped import shipped_folder
 from town_training import load_agent, load_model, make_vec_env, train
-from town_training.configs.settings import read_config
+from town_training.configs.reading import read_config
 from town_training.logs import STEPS, read_progress
 
 FORMAT_1 = FIXTURES / "format1"
@@ -58,7 +58,7 @@ def test_a_checkpoint_samples_only_when_told_to():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 4}, "newer than this town-envs reads"),
+        ({"format_version": 5}, "newer than this town-envs reads"),
         ({"format_version": "1"}, "not a checkpoint"),
         ({"environment": "chess-v0"}, "unknown game"),
         ({"options": {"flips": 99}}, "flips must be"),

@@ -10,9 +10,9 @@ from town_envs.agents import make_agent
 from town_envs.games import find_game
 from town_envs.network.finding import find_checkpoint
 from town_training import load_model, train
-from town_training.configs.settings import SearchSettings
+from town_training.expert_iteration.algorithm import ExpertIteration, reverse_kl
 from town_training.expert_iteration.games import play_games
-from town_training.expert_iteration.learner import SearchLearner, reverse_kl
+from town_training.expert_iteration.settings import SearchSettings
 from town_training.logs import read_progress
 
 SMALL = {
@@ -45,7 +45,7 @@ def test_the_result_depends_on_neither_threads_nor_a_resume(tmp_path):
 
 @pytest.mark.parametrize("lead", [0.0, 0.1])
 def test_a_new_network_is_kept_only_if_it_beats_the_last(tmp_path, monkeypatch, lead):
-    monkeypatch.setattr(SearchLearner, "_challengers_lead", lambda _: lead)
+    monkeypatch.setattr(ExpertIteration, "_challengers_lead", lambda *_: lead)
     config = {key: SMALL[key] for key in SMALL.keys() - {"policy"}} | {"start_from": "ppo"}
     folder = train(config, tmp_path, overrides=["total_timesteps=1"], quiet=True)
     ruleset = find_game("town66").ruleset()
@@ -120,7 +120,7 @@ def test_repeated_updates_settle_on_a_policy_that_still_has_a_second_move():
 
 
 def test_without_a_gate_every_new_network_is_kept(tmp_path, monkeypatch):
-    monkeypatch.delattr(SearchLearner, "_challengers_lead")
+    monkeypatch.delattr(ExpertIteration, "_challengers_lead")
     arrays = find_checkpoint(run(tmp_path, "search.gate_games=0", "total_timesteps=1"))
     resume = arrays.arrays("resume.safetensors")
     assert all((resume[f"challenger/{key}"] == one).all() for key, one in arrays.weights().items())

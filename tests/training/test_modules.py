@@ -11,29 +11,19 @@ from torch import nn
 import town_envs
 from tests.support.added_games import added
 from tests.support.paths import ROOT
+from tests.support.registering import clean_slate  # noqa: F401
 from tests.support.short_runs import ROLLOUT, TINY, stored
 from tests.support.singles import every_game, started
-from town_envs.agents import make_agent, plugins
+from town_envs.agents import make_agent
 from town_envs.network.finding import find_checkpoint
 from town_training import load_agent, load_model, new_model, register_policy, save_checkpoint, train
 from town_training.logs import read_progress
-from town_training.policies import kinds
 
 
 @pytest.fixture(scope="module", autouse=True)
 def cue():
     with added("cue"):
         yield
-
-
-@pytest.fixture(autouse=True)
-def clean_slate(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(kinds, "_classes", kinds._classes.copy())
-    known = plugins.OWN_KINDS.copy()
-    yield
-    plugins.OWN_KINDS.clear()
-    plugins.OWN_KINDS.update(known)
 
 
 class Linear(nn.Module):

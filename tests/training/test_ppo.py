@@ -5,7 +5,6 @@ import copy
 import numpy as np
 import pytest
 import torch
-from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
 from tests.support.costs import by_game, slow_if
@@ -13,10 +12,11 @@ from tests.support.short_runs import learner_for, short_run, stored
 from town_envs.core.states import States
 from town_envs.network import scorer
 from town_envs.network.layers import unpack
-from town_training.policies.models import build
+from town_training import new_model
 from town_training.ppo import rollouts
 from town_training.ppo.batched import BatchedPPO
 from town_training.ppo.compiled import CompiledPPO, Loss
+from town_training.sb3.models import build
 from town_training.vec_env import make_vec_env
 
 SELF = "self_play.opponents={self: 1}"
@@ -26,7 +26,7 @@ def stock_twin(model, samples, job, positions=None):
     """A `MaskablePPO` with the same weights, optimiser and rollout."""
     ruleset = job.config.tables[-1]
     env = make_vec_env(ruleset.game.id, job.config.num_envs, **ruleset.option_values())
-    twin = build(MaskablePPO, env, job.spec, job.config.ppo, "cpu", 1)
+    twin = build(env, job.spec, job.config.section, "cpu", 1)
     twin.set_logger(Logger(None, []))
     twin.policy.load_state_dict(model.policy.state_dict())
     twin.policy.optimizer.load_state_dict(copy.deepcopy(model.policy.optimizer.state_dict()))
@@ -49,6 +49,19 @@ def stock_twin(model, samples, job, positions=None):
         getattr(buffer, name)[:] = values.reshape(getattr(buffer, name).shape)
     buffer.full = True
     return twin
+
+
+def assert_learns_like(twin, model, row):
+    """Both take one more epoch. `row` is what the update before that logged."""
+    twin.n_epochs = 1
+    twin.train()
+    again = model.learn(model.settings.model_copy(update={"n_epochs": 1}))
+    ours = {name: row[name] for name in row if name.startswith("train/")}
+    ours |= {f"train/{name}": figure for name, figure in again.items()}
+    theirs = twin.logger.name_to_value
+    assert ours.keys() == theirs.keys() and theirs["train/clip_fraction"] > 0
+    for name in ours.keys() - {"train/n_updates"}:
+        assert ours[name] == pytest.approx(theirs[name], rel=1e-3, abs=1e-5), name
 
 
 @pytest.mark.parametrize(
@@ -75,20 +88,14 @@ def test_an_update_has_maskable_ppos_losses_gradients_and_weights(game, override
     learner = learner_for(
         game, "ppo.learning_rate=0.01", "ppo.clip_range=0.002", *whole, *overrides
     )
-    learner.update()  # The policy has now moved on from the one that played, so ratios are clipped.
-    model = learner.model
+    row = (
+        learner.update()
+    )  # The policy now differs from the one that played, so ratios are clipped.
+    model = learner.algorithm
     twin = stock_twin(model, model.collector.rollout.samples[model.learnt_from], learner.job)
-    twin.n_epochs = model.n_epochs = 1
-    twin.train()
-    model.train()
-
-    ours, theirs = model.logger.name_to_value, twin.logger.name_to_value
-    assert ours.keys() == theirs.keys()
-    assert theirs["train/clip_fraction"] > 0
-    for name in ours.keys() - {"train/n_updates"}:
-        assert ours[name] == pytest.approx(theirs[name], rel=1e-3, abs=1e-5), name
+    assert_learns_like(twin, model, row)
     summed, depth = model._parts[0], len(model.policy.policy_settings.net_arch)
-    clipped = summed * min(model.max_grad_norm / np.linalg.norm(summed), 1)
+    clipped = summed * min(model.settings.max_grad_norm / np.linalg.norm(summed), 1)
     gradients = unpack(clipped, model._optimizer.network.layers, scorer.layer_names(depth))
     for name, parameter in twin.policy.named_parameters():
         scale = np.abs(clipped).max()
@@ -99,7 +106,7 @@ def test_an_update_has_maskable_ppos_losses_gradients_and_weights(game, override
 def test_the_rivals_heads_follow_the_gradient_of_their_squared_error():
     learner = learner_for("town66", "policy.rival_values=true", "options.num_players=4", SELF)
     learner.update()
-    model, batch = learner.model, learner.model.learnt_from
+    model, batch = learner.algorithm, learner.algorithm.learnt_from
     states = States(learner.config.tables[0], len(batch))
     states.records[:] = model.collector.rollout.states[batch]
     heads = model.policy.assess(torch.tensor(states.observe(np.arange(len(batch)))[0]))[1]
@@ -118,7 +125,10 @@ def test_each_seats_advantages_are_those_of_its_own_trajectory(game):
     tables = [SELF, "self_play.player_counts=[2, 3, 4]"] if game == "town66" else []
     learner = learner_for(game, "num_envs=64", "ppo.gamma=0.95", "threads=1", *tables)
     learner.update()
-    rollout, buffer = learner.model.collector.rollout, learner.model.rollout_buffer
+    rollout, buffer = (
+        learner.algorithm.collector.rollout,
+        new_model({"game": game, "ppo": {"gamma": 0.95}}).rollout_buffer,
+    )
     samples = rollout.samples[: rollout.counters[rollouts.SAMPLES]]
     seats = sorted(set(zip(samples["game"], samples["seat"], strict=True)))
     assert len(seats) == samples["seats"][samples["previous"] < 0].sum() > 10
@@ -144,7 +154,7 @@ def test_opponents_are_drawn_by_their_weights():
         "town66", "self_play.opponents={self: 1, greedy: 3, random: 0}", "num_envs=900"
     )
     learner.update()
-    rollout = learner.model.collector.rollout
+    rollout = learner.algorithm.collector.rollout
     samples = rollout.samples[: rollout.counters[rollouts.SAMPLES]]
     with_itself = len(set(samples["game"][~samples["is_own_seat"]])) / len(set(samples["game"]))
     assert with_itself == pytest.approx(0.25, abs=0.06)
@@ -158,10 +168,10 @@ def test_the_weights_do_not_depend_on_the_threads(tmp_path):
 
 def test_a_rollout_that_outgrows_its_buffers_is_the_same():
     roomy, cramped = learner_for("town66"), learner_for("town66")
-    cramped.model.collector._allocate(4, 16)
+    cramped.algorithm.collector._allocate(4, 16)
     for learner in roomy, cramped:
         learner.update()
-    assert len(cramped.model.collector.rollout.samples) >= 64
+    assert len(cramped.algorithm.collector.rollout.samples) >= 64
     assert all(np.array_equal(roomy.weights()[k], v) for k, v in cramped.weights().items())
 
 
@@ -182,5 +192,5 @@ def test_a_high_divergence_ends_an_update_early():
 )
 def test_what_compiled_code_cannot_play_trains_in_torch(override, kind):
     learner = learner_for("town66", override)
-    assert type(learner.model) is kind
+    assert type(learner.algorithm) is kind
     assert np.isfinite(learner.update()["train/loss"])

@@ -20,7 +20,7 @@ from tests.support.short_runs import ROLLOUT, TINY, learner_for, short_run, stor
 from town_envs.network.finding import find_checkpoint
 from town_envs.system import files
 from town_training import logs, make_vec_env, train
-from town_training.configs.settings import read_config
+from town_training.configs.reading import read_config
 from town_training.learner import Learner
 from town_training.logs import STEPS, read_progress
 from town_training.runs.folders import RunFolder
@@ -44,7 +44,7 @@ def after_update(monkeypatch, number, action):
 
     def update_then_act(learner):
         row = update(learner)
-        if learner.updates == number:
+        if learner.run.updates == number:
             action()
         return row
 
@@ -114,7 +114,7 @@ def test_a_signal_saves_and_a_resume_gives_the_unbroken_runs_weights(
     assert stored(tmp_path) == stored(unbroken)
     assert logged(tmp_path) == [64, 128, 192, 256]
     assert logged(tmp_path, "train/n_updates") == [1, 2, 3, 4]
-    rates = [config.ppo.learning_rate * left for left in (1, 0.75, 0.5, 0.25)]
+    rates = [config.section.learning_rate * left for left in (1, 0.75, 0.5, 0.25)]
     assert logged(tmp_path, "train/learning_rate") == pytest.approx(rates)
 
 

@@ -11,13 +11,10 @@ from sb3_contrib.common.maskable.evaluation import evaluate_policy
 
 from tests.support import short_runs
 from tests.support.costs import by_game
-from tests.training.test_ppo import SELF, stock_twin
+from tests.training.test_ppo import SELF, assert_learns_like, stock_twin
 from town_envs.agents import registry
-from town_envs.core.observing import UINT8
 from town_training import make_vec_env
 from town_training.policies.assessing import sampled
-from town_training.ppo.batch_collector import as_floats
-from town_training.ppo.onednn import quick_layers
 
 
 def learner_for(game, *overrides):
@@ -31,7 +28,7 @@ def test_every_seat_is_learnt_from_with_its_own_reward_whoever_moved_last(game, 
     tables = f"self_play.player_counts={counts}"
     learner = learner_for(game, SELF, tables, "num_envs=256", "ppo.gae_lambda=1")
     learner.update()
-    samples = learner.model.samples
+    samples = learner.algorithm.rollout
     seats = set(zip(samples["seats"], samples["seat"], strict=True))
     assert seats == {(count, seat) for count in counts for seat in range(count)}
     paid = samples["outcome"][np.arange(len(samples)), samples["seat"]]
@@ -50,48 +47,46 @@ def test_every_seat_is_learnt_from_with_its_own_reward_whoever_moved_last(game, 
 def test_an_update_has_the_stock_losses_and_weights(overrides):
     whole = "num_envs=40", "ppo.batch_size=320", "anneal=false", "ppo.clip_range=0.002"
     learner = learner_for("town66", *whole, *overrides)
-    learner.update()  # The policy has now moved on from the one that played, so ratios are clipped.
-    model = learner.model
+    row = (
+        learner.update()
+    )  # The policy now differs from the one that played, so ratios are clipped.
+    model = learner.algorithm
     seen, masks, _ = (each[model.learnt_from].numpy() for each in model.positions)
-    twin = stock_twin(model, model.samples[model.learnt_from], learner.job, (seen, masks))
-    twin.train()
-    model.train()
-    ours, theirs = model.logger.name_to_value, twin.logger.name_to_value
-    assert ours.keys() == theirs.keys() and theirs["train/clip_fraction"] > 0
-    for name in ours.keys() - {"train/n_updates"}:
-        assert ours[name] == pytest.approx(theirs[name], rel=1e-3, abs=1e-5), name
+    twin = stock_twin(model, model.rollout[model.learnt_from], learner.job, (seen, masks))
+    assert_learns_like(twin, model, row)
     torch.testing.assert_close(
         model.policy.state_dict(), twin.policy.state_dict(), atol=1e-4, rtol=0
     )
 
 
-def test_rollouts_for_another_device_are_bytes_that_train_as_they_played():
-    learner = learner_for("town66", "ppo.learning_rate=1e-12")
-    learner.model.collector.dtype = UINT8
+def test_a_rollout_holds_exactly_what_the_policy_sees_in_play():
+    learner = learner_for("town66", "options.num_players=3", "ppo.learning_rate=1e-12")
     assert learner.update()["train/approx_kl"] < 1e-9
-    observations = learner.model.positions.observations
-    assert observations.dtype == torch.uint8 and as_floats(observations).max() == 1
+    in_bytes = 255 * learner.algorithm.positions.observations
+    assert in_bytes.dtype == torch.float32 and (in_bytes - in_bytes.round()).abs().max() > 0.1
 
 
 def test_a_snapshot_is_frozen_and_only_recent_ones_are_kept():
     league = "self_play={opponents: {past: 1}, snapshot_every: 1, snapshots: 2}"
     learner = learner_for("town66", league)
+    seated, play = [], learner.algorithm.play
+    learner.algorithm.play = lambda opponents, key: seated.append(opponents) or play(opponents, key)
     learner.update()
-    first, agent = learner.league.snapshots[0]
-    assert learner.model.opponents == [(agent, 1)]
+    first, agent = learner.run.league.snapshots[0]
+    assert seated == [[(agent, 1)]]
     frozen = agent.evaluator.compiled(agent.trained_on.game).network.weights.copy()
     learner.update()
     assert np.array_equal(frozen, agent.evaluator.compiled(agent.trained_on.game).network.weights)
     assert not np.array_equal(first["action_net.weight"], learner.weights()["action_net.weight"])
-    assert len(learner.league.snapshots) == 2 and agent not in dict(
-        map(reversed, learner.league.snapshots)
+    assert len(learner.run.league.snapshots) == 2 and agent not in dict(
+        map(reversed, learner.run.league.snapshots)
     )
 
 
 def test_updates_leave_no_batches_for_the_garbage_collector():
     learner = learner_for("town66")
     learner.update()
-    batch = weakref.ref(learner.model.positions.observations)
+    batch = weakref.ref(learner.algorithm.positions.observations)
     gc.disable()
     try:
         learner.update()
@@ -105,28 +100,31 @@ def test_opponents_are_drawn_by_their_weights():
     weights = "self_play.opponents={self: 1, greedy: 3, random: 0}"
     learner = learner_for("town66", weights, "num_envs=1000", "ppo.batch_size=4000")
     learner.update()
-    samples = learner.model.samples
+    samples = learner.algorithm.rollout
     against_itself = set(samples["game"][~samples["is_own_seat"]])
     assert len(against_itself) / len(set(samples["game"])) == pytest.approx(0.25, abs=0.05)
 
 
 def test_a_registered_player_with_a_memory_is_an_opponent(monkeypatch):
-    firsts = []
+    asked, firsts = [], []
 
     def remembering(observations, masks, context):
-        firsts.extend(context.game[context.first])
+        asked.extend(context.game.tolist())
+        firsts.extend(context.game[context.first].tolist())
         return masks.argmax(axis=1)
 
     monkeypatch.setattr(registry, "_registered", {"mine": lambda seed: remembering})
-    short_runs.learner_for("town66", "self_play.opponents={mine: 1}").update()
-    assert len(firsts) == len(set(firsts)) >= 2
+    learner = short_runs.learner_for("town66", "self_play.opponents={mine: 1}", "num_envs=32")
+    learner.update()
+    assert firsts == list(dict.fromkeys(asked))
+    assert len(firsts) == len(set(learner.algorithm.rollout["game"])) >= 8
 
 
 @pytest.mark.parametrize("kind", ["moves", "mlp"])
 def test_extreme_logits_never_choose_a_masked_move_or_fail_a_check(kind):
     learner = learner_for("town66", f"policy.kind={kind}")
     with torch.no_grad():
-        for weights in learner.model.policy.parameters():
+        for weights in learner.algorithm.policy.parameters():
             weights *= 300
     for _ in range(6):
         assert np.isfinite(learner.update()["train/loss"])
@@ -165,16 +163,3 @@ def test_stock_maskable_ppo_and_its_evaluation_get_the_masks():
     env = make_vec_env("town66_solo", 8, on_illegal="raise")
     model = MaskablePPO("MlpPolicy", env, n_steps=8, n_epochs=1, seed=0).learn(128)
     assert evaluate_policy(model, env, 8, warn=False)[0] > 10
-
-
-def test_wide_layers_through_onednn_give_the_usual_numbers_and_are_put_back():
-    layers = torch.nn.Linear(200, 150), torch.nn.Tanh(), torch.nn.Linear(150, 130, bias=False)
-    network, inputs = torch.nn.Sequential(*layers), torch.randn(70, 300)[:, :200]
-
-    def grads():
-        return torch.autograd.grad(network(inputs).square().mean(), list(network.parameters()))
-
-    with quick_layers(network):
-        quick = grads()
-    torch.testing.assert_close(quick, grads())
-    assert not any("forward" in vars(layer) for layer in layers)

@@ -76,7 +76,7 @@ def test_compiled_self_play_gives_it_the_clipped_gradient_that_adam_gets():
     before = soap.weights()
     for learner in soap, adam:
         learner.update()
-    ours, theirs = (one.model.policy.optimizer.state_dict()["state"] for one in (soap, adam))
+    ours, theirs = (one.algorithm.optimizer.state_dict()["state"] for one in (soap, adam))
     for index, state in theirs.items():
         np.testing.assert_allclose(ours[index]["mean"].ravel(), state["exp_avg"].ravel(), atol=1e-8)
     assert not any(np.array_equal(before[name], after) for name, after in soap.weights().items())

@@ -16,8 +16,11 @@ from tests.support.paths import ROOT
 from tests.support.short_runs import TINY, stored
 from town_envs.network.finding import find_checkpoint
 from town_training import train
-from town_training.configs.settings import Config, read_config
+from town_training.configs.reading import read_config
+from town_training.configs.settings import Config
+from town_training.expert_iteration.settings import SearchSettings
 from town_training.logs import STEPS, read_progress
+from town_training.ppo.settings import PpoSettings
 from town_training.runs.folders import RunFolder
 
 
@@ -60,7 +63,7 @@ def test_a_grid_has_a_run_for_each_setting_and_seed_and_resumes(config):
     for setting in listed:
         described = find_checkpoint(Path("grid", setting["folder"], "seed_1")).description
         assert (described.steps, described.seed) == (256, 1)
-        assert described.ppo["gamma"] == setting["values"]["ppo.gamma"]
+        assert described.algorithm_settings["gamma"] == setting["values"]["ppo.gamma"]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +106,8 @@ def key_rows(model, prefix=""):
 
 
 def test_the_manual_lists_every_config_key():
-    assert "\n".join(key_rows(Config)) in (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    rows = *key_rows(Config), *key_rows(PpoSettings, "ppo."), *key_rows(SearchSettings, "search.")
+    assert "\n".join(rows) in (ROOT / "docs/training.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

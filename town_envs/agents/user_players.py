@@ -63,7 +63,7 @@ class FunctionPlayer(BatchedAgent):
     def ask(self, states: States, rows: np.ndarray, **context: Context) -> np.ndarray:
         observations, masks = states.observe(rows)
         actions = self.policy(observations, masks.view(np.bool_), **context)
-        return _checked(self.name, states, rows, actions)
+        return checked_choices(self.name, states, rows, actions)
 
 
 class ContextPlayer(FunctionPlayer):
@@ -141,7 +141,7 @@ class ObjectPlayer(BatchedAgent):
                 except IllegalMoveError as error:
                     who = f"{self.name}, playing {states.game.id}"
                     raise IllegalChoiceError(who, row, str(error)) from None
-        return _checked(self.name, states, rows, actions)
+        return checked_choices(self.name, states, rows, actions)
 
     def _template(self, ruleset: Ruleset) -> AECGame | SoloEnv:
         if ruleset not in self._templates:
@@ -165,7 +165,7 @@ def _declared_settings(name: str, player: object) -> dict[str, Any]:
         return {}
 
 
-def _checked(name: str, states: States, rows: np.ndarray, actions: object) -> np.ndarray:
+def checked_choices(name: str, states: States, rows: np.ndarray, actions: object) -> np.ndarray:
     who = f"{name}, playing {states.game.id}"
     try:
         checked = states.checked_actions(rows, actions)

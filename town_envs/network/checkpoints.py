@@ -24,7 +24,7 @@ from town_envs.network.policy_settings import FORMAT_1, MLP, MOVES, PolicySettin
 from town_envs.system.files import drafting, write_whole
 from town_envs.system.json_files import NewerFormatError, read_json, validated
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 DESCRIPTION, WEIGHTS, RESUME = "checkpoint.json", "weights.safetensors", "resume.safetensors"
 MOST_JSON_BYTES = 100_000
 
@@ -47,7 +47,7 @@ class Description(BaseModel):
     players: dict[str, dict[str, Any]] = {}  # the settings of each player that the run names
     trained_with: list[str] | None = None  # its opponents in training, and its `start_from`
     algorithm: str = "ppo"
-    ppo: dict[str, Any]
+    algorithm_settings: dict[str, Any]  # its section of the config
     steps: int = Field(ge=0)
     seed: int = Field(ge=0)
     updates: int = Field(0, ge=0)
@@ -127,11 +127,9 @@ class Checkpoint:
         has_checksums = self.description.format_version > 1
         if has_checksums and sha256(content) != self.description.sha256.get(name):
             raise InputError(f"{path} is damaged: its checksum is not the one in {DESCRIPTION}")
-        policy_settings = self.description.policy
-        is_ours = policy_settings is not None and policy_settings.kind in (
-            MOVES,
-            MLP,
-        )  # Others may mask with -inf.
+        kind = self.description.policy and self.description.policy.kind
+        # A user's weights, or the state of a user's algorithm, may hold an infinity on purpose.
+        is_ours = kind in (MOVES, MLP) and (name == WEIGHTS or not has_checksums)
         if is_ours and not all(np.isfinite(array).all() for array in arrays.values()):
             raise InputError(f"{path} is damaged: it holds numbers that are not finite")
         return arrays
@@ -175,6 +173,9 @@ def _description_in(path: Path) -> Description:
         raise InputError("the file is missing")
     with path.open("rb") as file:
         fields = read_json(file, "a checkpoint", MOST_JSON_BYTES, "format_version", FORMAT_VERSION)
+    if fields["format_version"] < 4:  # These hold PPO's settings, even if they did not use PPO.
+        is_ppo = fields.get("algorithm", "ppo") == "ppo"
+        fields["algorithm_settings"] = fields.get("ppo") if is_ppo else {}
     return validated(Description, fields)
 
 

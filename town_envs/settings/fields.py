@@ -2,8 +2,9 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, NamedTuple, Self, TypeGuard, get_origin
+from collections.abc import Mapping, Sequence
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, Self, TypeGuard, Union, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.fields import FieldInfo
@@ -11,6 +12,7 @@ from pydantic.fields import FieldInfo
 from town_envs.checks import InputError, suggestion
 from town_envs.games import find_game
 
+FLAG_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _LARGEST_EXACT_FLOAT = 2**53
 _LARGEST_NUMBER = 10**100
 
@@ -51,6 +53,16 @@ def as_number(value: Any) -> Any:
 WholeNumber = Annotated[int, Field(strict=True), BeforeValidator(as_number)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False), BeforeValidator(as_number)]
 GameName = Annotated[str, AfterValidator(lambda name: find_game(name).name)]
+
+
+def as_setting_type(hint: Any) -> Any:
+    """The same annotation, with each `int` and `float` in it read as a config's numbers are."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return Annotated[as_setting_type(arguments[0]), *arguments[1:]]
+    if origin in (list, tuple, dict, Sequence, Union, UnionType):
+        return (Union if origin is UnionType else origin)[tuple(map(as_setting_type, arguments))]
+    return WholeNumber if hint is int else Number if hint is float else hint
 
 
 class UnknownKey(NamedTuple):

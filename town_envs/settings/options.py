@@ -9,10 +9,8 @@ from pydantic import AfterValidator, ValidationInfo
 from town_envs.checks import InputError, shown, suggestion
 from town_envs.core.game import Game
 from town_envs.games import find_game
-from town_envs.settings.fields import as_number, with_numbers
+from town_envs.settings.fields import FLAG_WORDS, as_number, with_numbers
 from town_envs.settings.mistakes import KeyPath, MistakeError
-
-_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def checked_options(game: str | Game, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,7 +68,7 @@ def _as_hinted(value: Any, hint: Any) -> Any:
     if get_origin(hint) is tuple and isinstance(value, list | tuple):
         return [_as_hinted(item, get_args(hint)[0]) for item in value]
     if hint is bool and isinstance(value, str):
-        return _FLAGS.get(value.lower(), value)
+        return FLAG_WORDS.get(value.lower(), value)
     if hint is str and isinstance(value, int | float | str) and not isinstance(value, bool):
         return str(value)
     return as_number(value) if hint in (int, float) else with_numbers(value)

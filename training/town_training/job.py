@@ -1,22 +1,19 @@
-"""A job: a settled config with everything that it names."""
+"""A job: a complete config with everything that it names."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from town_envs.agents import BatchedAgent, make_agent
 from town_envs.agents.registry import checkpoint_named
-from town_envs.network.checkpoints import (
-    Checkpoint,
-    TrainedOn,
-)
+from town_envs.network.checkpoints import Checkpoint, TrainedOn
 from town_envs.network.layers import Arrays
 from town_envs.network.trained import check_can_play
 from town_envs.system.hardware import cores
+from town_training.configs.algorithms import registered
 from town_training.configs.settings import PAST, SELF, Config
+from town_training.policies.checking import dry_run
 from town_training.policies.kinds import PolicyClass, PolicySpec, load_policy
-from town_training.policies.state_dicts import (
-    as_arrays,
-)
+from town_training.policies.state_dicts import weights_of
 
 
 class Job(NamedTuple):
@@ -28,6 +25,9 @@ class Job(NamedTuple):
     players: dict[str, BatchedAgent]
     settings: dict[str, dict[str, Any]]  # of those players and of `start_from`, by name
     labels: Mapping[str, str]  # what the log calls the players that it is evaluated against
+    section_values: dict[str, Any]  # the algorithm's section of the config, as plain values
+    algorithm_settings: Any  # the same, as the algorithm's constructor takes it
+    algorithm: Any = None  # the `Algorithm` class
     cores: int = 0  # its share, where runs share a machine
 
     @classmethod
@@ -37,38 +37,36 @@ class Job(NamedTuple):
         own_class: PolicyClass | None = None,
         resumed: Checkpoint | None = None,
         labels: Mapping[str, str] | None = None,
-        given: Mapping[str, BatchedAgent] | None = None,
     ) -> "Job":
-        """Raises for whatever is missing or does not fit. `given` are players with no name."""
+        """Raises for whatever is missing or does not fit."""
         start, ruleset, origin = None, config.tables[0], resumed
         settings = dict(resumed.description.players) if resumed else {}
         if config.start_from is not None:
             origin = resumed or checkpoint_named(config.start_from, ruleset.game)
             policy = None if own_class else origin.description.policy
-            config = config.settled(policy)
+            config = config.completed(policy)
             trained_on = origin.trained_on._replace(player_counts=())
             check_can_play(str(config.start_from), config.policy.kind, trained_on, ruleset)
-            start = as_arrays(load_policy(origin, own_class).state_dict())
+            start = weights_of(load_policy(origin, own_class))
             if not resumed:
                 settings["start_from"] = {"weights_sha256": origin.checksum()}
         else:
-            config = config.settled()
+            config = config.completed()
         trained_on = origin.trained_on if origin else TrainedOn.all_of(ruleset)
         spec = PolicySpec(config.policy, trained_on, own_class, config.optimizer).under(ruleset)
         spec.arguments()
-        opponents = config.self_play.opponents if config.algorithm == "ppo" else {}
-        names = [name for name, weight in opponents.items() if weight] + config.evaluation.against
+        if not spec.is_compiled or "optimizer_kwargs" in config.policy.kwargs:
+            dry_run(spec, is_new=resumed is None)
+        names = [*config.opponents, *config.evaluation.against]
         players = {} if ruleset.game.is_solo else dict.fromkeys(names)
-        agents = {
-            name: (given or {}).get(name) or make_agent(name)
-            for name in players
-            if name not in (SELF, PAST)
-        }
+        agents = {name: make_agent(name) for name in players if name not in (SELF, PAST)}
         for name, agent in agents.items():
             for table in config.tables:
                 agent.check(table)
             settings[name] = agent.settings(ruleset)
-        return cls(config, spec, start, agents, settings, labels or {})
+        section = config.section_values, config.section.for_algorithm()
+        job = cls(config, spec, start, agents, settings, labels or {}, *section)
+        return job._replace(algorithm=registered()[config.algorithm].choose_class(job))
 
     @property
     def threads(self) -> int:

@@ -1,150 +1,115 @@
-"""What both algorithms share: a model, its clocks, its evaluation and its checkpoints."""
+"""One algorithm at work: its updates, its evaluations and its checkpoints."""
 
+import contextlib
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from sb3_contrib import MaskablePPO
-from stable_baselines3.common.callbacks import BaseCallback, EventCallback
-from stable_baselines3.common.logger import KVWriter, Logger
 
 from town_envs.arena.evaluation.evaluate import evaluate
-from town_envs.checks import InputError
+from town_envs.checks import InputError, shown
 from town_envs.core.chance import seed_key
-from town_envs.network.checkpoints import (
-    RESUME,
-    WEIGHTS,
-    Checkpoint,
-    Description,
-    write_checkpoint,
-)
+from town_envs.network.checkpoints import RESUME, WEIGHTS, Checkpoint, Description, write_checkpoint
 from town_envs.network.layers import Arrays
+from town_envs.parallel.executor import Executor
+from town_training.algorithm import Algorithm
+from town_training.configs.settings import PAST
 from town_training.job import Job
-from town_training.logs import STEPS, Row
-from town_training.policies.kinds import load_policy, optimizer_name, torch_threads
-from town_training.policies.state_dicts import (
-    as_arrays,
-    as_state,
-    optimizer_arrays,
-    restore_optimizer,
-)
+from town_training.logs import SCORE, STEPS, Row, as_figure
+from town_training.policies.checking import check_reloads, has_finite_weights
+from town_training.policies.devices import torch_threads
+from town_training.policies.kinds import load_stored_weights, optimizer_name
+from town_training.policies.networks import PolicyNetwork, policy_of
+from town_training.policies.state_dicts import as_arrays, as_state, weights_of
+from town_training.run import Run
 
-SCORE = "eval/mean_reward"
-
-
-class _DeferredStop(EventCallback):
-    """Lets an update finish after a callback has asked to stop, so that it can be saved."""
-
-    has_stopped = False
-
-    def _on_step(self) -> bool:
-        self.has_stopped = self.has_stopped or not self._on_event()
-        return True
-
-    def _on_rollout_start(self) -> None:
-        self.callback.on_rollout_start()  # type: ignore[union-attr]
-
-    def _on_rollout_end(self) -> None:
-        self.callback.on_rollout_end()  # type: ignore[union-attr]
-
-    def _on_training_end(self) -> None:
-        self.callback.on_training_end()  # type: ignore[union-attr]
-
-
-class _Dumps(KVWriter):
-    """Keeps the numbers of each `logger.dump()`, as a row of the log."""
-
-    def __init__(self) -> None:
-        self.rows: list[Row] = []
-
-    def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
-        self.rows.append({STEPS: step})
-        for name, value in key_values.items():
-            is_number = isinstance(value, int | float | np.number | np.ndarray | torch.Tensor)
-            if is_number and np.shape(value) == () and name != STEPS:
-                self.rows[-1][name] = float(value)
+_MOVES_A_GAME = "moves_a_game"
 
 
 class Learner:
-    """A subclass gives `_learn`, and adds what else it needs to `_to_resume` and `_restore`."""
-
-    def __init__(self, job: Job, model: MaskablePPO, resumed: Checkpoint | None) -> None:
-        self.job, self.config, self.model = job, job.config, model
+    def __init__(
+        self, job: Job, resumed: Checkpoint | None = None, executor: Executor | None = None
+    ) -> None:
+        self.job, self.config, self.run = job, job.config, Run(job, executor)
         before = resumed.description if resumed else None
-        self._dumps = _Dumps()
-        model.set_logger(Logger(None, [self._dumps]))
-        model.num_timesteps = self._steps_before = before.steps if before else 0
-        self.updates = before.updates if before else 0
         self._clock_zero = time.perf_counter() - (before.seconds if before else 0)
         self._cpu_zero = time.process_time() - (before.cpu_seconds if before else 0)
-        if resumed:
-            model.policy.load_state_dict(load_policy(resumed, job.spec.own_class).state_dict())
-            self._restore(resumed.arrays(RESUME))
-        elif job.start:
-            model.policy.load_state_dict(as_state(job.start))
+        # An orthogonal start would round differently on more threads.
+        with torch_threads(1, int(seed_key(job.config.seed, "weights"))):
+            self.algorithm: Algorithm = job.algorithm(self.run, job.algorithm_settings)
+            self.run.start_weights = None
+            if resumed:
+                self._resume(resumed)
+            elif not isinstance(self.network, PolicyNetwork):
+                check_reloads(self.policy(), job.spec)
+        self._steps_before = self.run.steps
 
     @property
     def steps(self) -> int:
-        return self.model.num_timesteps
+        return self.run.steps
 
-    def begin(self, callback: BaseCallback | None = None) -> None:
-        left = max(self.config.total_timesteps - self.steps, 0)
-        _, checked = self.model._setup_learn(left, callback, reset_num_timesteps=False)
-        self.callback = _DeferredStop(checked)
-        checked.parent = None  # Some callbacks take a parent for an EvalCallback.
-        self.callback.init_callback(self.model)
-        self.callback.on_training_start({"self": self.model, "total_timesteps": left}, {})
+    @property
+    def network(self) -> torch.nn.Module:
+        network = getattr(self.algorithm, "network", None)
+        if not isinstance(network, torch.nn.Module):
+            name = type(self.algorithm).__name__
+            raise InputError(f"{name}.__init__ must set self.network, from run.new_network()")
+        return network
+
+    def policy(self) -> Any:
+        """The algorithm's network in Stable-Baselines3's form. The two share their weights."""
+        return policy_of(self.network, self.job.spec)
+
+    def weights(self) -> Arrays:
+        """Those that a checkpoint would hold."""
+        return weights_of(self.policy())
 
     def passed(self, every: int | None) -> bool:
         """Whether the last update went past a multiple of `every` steps."""
         return every is not None and self.steps // every > self._steps_before // every
 
-    def key(self, purpose: str) -> np.uint64:
-        """Each update has chance of its own, so a resumed run needs no generator's state."""
-        return seed_key(self.config.seed, f"{purpose} from step {self._steps_before}")
-
     def update(self) -> Row:
-        """Play, learn, and return what to log."""
-        config, model, started = self.config, self.model, time.perf_counter()
-        done = self.steps / config.total_timesteps
-        model._current_progress_remaining, self._steps_before = 1 - done, self.steps
-        self._learn(1 - done if config.anneal else 1)
-        masks_too = not self.job.spec.is_compiled  # A user's own weights may hold -inf.
-        if not all(
-            (~weights.isnan() if masks_too else weights.isfinite()).all()
-            for weights in model.policy.parameters()
-        ):
-            fault = f"the weights are no longer finite: lower {config.algorithm}.learning_rate"
-            raise InputError(fault)
-        self.updates += 1
-        model.logger.dump(self.steps)
-        row = self._dumps.rows.pop()
-        if episodes := model.ep_info_buffer:
-            row["rollout/ep_rew_mean"] = np.mean([episode["r"] for episode in episodes])
-            row["rollout/ep_len_mean"] = np.mean([episode["l"] for episode in episodes])
-        return row | {
+        """Let the algorithm play and learn once, and return what to log."""
+        run, config, started = self.run, self.config, time.perf_counter()
+        self._steps_before, run.figures, has_past = run.steps, {}, PAST in config.opponents
+        if has_past and not run.league.snapshots:
+            run.league.freeze(self.weights())
+        seeded = torch_threads(config.threads or 1, int(run.key("sampling")))
+        with seeded if self.algorithm.seeds_global_generators else contextlib.nullcontext():
+            figures = self._checked(self.algorithm.update())
+        run.updates += 1
+        if run.updates == 1:  # A state that cannot be saved is refused before much work is done.
+            self._resume_state()
+        if has_past and self.passed(config.self_play.snapshot_every):
+            run.league.freeze(self.weights())
+        if run.episodes:
+            figures["rollout/ep_rew_mean"] = float(np.mean([each["r"] for each in run.episodes]))
+            figures["rollout/ep_len_mean"] = float(np.mean([each["l"] for each in run.episodes]))
+        return {
+            **figures,
+            **run.figures,
             STEPS: self.steps,
-            "time/iterations": self.updates,
+            "time/iterations": run.updates,
             "time/fps": round((self.steps - self._steps_before) / (time.perf_counter() - started)),
             "time/time_elapsed": time.perf_counter() - self._clock_zero,
             "time/cpu_seconds": time.process_time() - self._cpu_zero,
         }
 
-    def dumped(self) -> list[Row]:
-        """The rows that callbacks have dumped since the last call."""
-        rows, self._dumps.rows = self._dumps.rows, []
-        for row in rows:
-            if not self._steps_before <= row[STEPS] <= self.steps:  # `dump()` gives 0.
-                row[STEPS] = self.steps
-            if self.config.evaluation.games and SCORE in row:  # That column is the run's own.
-                row[f"callback/{SCORE}"] = row.pop(SCORE)
-        return [row for row in rows if len(row) > 1]
-
-    def weights(self) -> Arrays:
-        """Those that a checkpoint would hold."""
-        return as_arrays(self.model.policy.state_dict())
+    def _checked(self, figures: object) -> Row:
+        """The figures that an update returned, once the update is known to be sound."""
+        name = f"{type(self.algorithm).__name__}.update"
+        if self.steps == self._steps_before:
+            raise InputError(f"{name} took no steps: it must call run.collect or run.add_steps")
+        if not has_finite_weights(self.network, self.job.spec):
+            raise InputError("the weights are no longer finite: lower the learning rate")
+        named = {} if figures is None else figures
+        row = {key: as_figure(named[key]) for key in named} if isinstance(named, Mapping) else None
+        if row is None or None in row.values():
+            raise InputError(f"{name} must return a dict of single numbers, not {shown(figures)}")
+        return {f"train/{key}": figure for key, figure in row.items() if figure is not None}
 
     def evaluate(self) -> Row:
         """The mean return, on deals that training avoids."""
@@ -167,33 +132,47 @@ class Learner:
         return row
 
     def save(self, folder: Path, score: float | None) -> None:
-        config, ruleset = self.config, self.config.tables[0]
+        config, ruleset, weights = self.config, self.config.tables[0], self.weights()
+        self.job.spec.agent("learner", weights)  # It raises if the weights could not be loaded.
         description = Description(
             environment=ruleset.game.id,
             options=ruleset.option_values(),
             policy=config.policy,
             observation_size=self.job.spec.trained_on.observation_size,
             player_counts=[table.num_players for table in config.tables],
-            optimizer=optimizer_name(self.model.policy),
+            optimizer=optimizer_name(getattr(self.algorithm, "optimizer", None)),
             players=self.job.settings,
-            trained_with=config.trained_with,
+            trained_with=list(dict.fromkeys([*self.run.trained_with, *self._started_from()])),
             algorithm=config.algorithm,
-            ppo=config.ppo.model_dump(),
+            algorithm_settings=self.job.section_values,
             steps=self.steps,
             seed=config.seed,
-            updates=self.updates,
+            updates=self.run.updates,
             seconds=round(time.perf_counter() - self._clock_zero, 1),
             cpu_seconds=round(time.process_time() - self._cpu_zero, 1),
             score=score,
         )
-        write_checkpoint(folder, description, {WEIGHTS: self.weights(), RESUME: self._to_resume()})
+        write_checkpoint(folder, description, {WEIGHTS: weights, RESUME: self._resume_state()})
 
-    def _learn(self, left: float) -> None:
-        """`left` is what annealing leaves of the learning rate."""
-        raise NotImplementedError
+    def _started_from(self) -> list[str]:
+        return [self.config.start_from] if self.config.start_from else []
 
-    def _to_resume(self) -> Arrays:
-        return optimizer_arrays(self.model.policy.optimizer)
+    def _resume_state(self) -> Arrays:
+        state = self.algorithm.state_dict()
+        if not isinstance(state, Mapping) or not all(isinstance(key, str) for key in state):
+            name = type(self.algorithm).__name__
+            raise InputError(f"{name}.state_dict must return a dict by name, not {shown(state)}")
+        moves_a_game = {_MOVES_A_GAME: np.array([self.run.self_play.moves_a_game])}
+        return as_arrays(state) | self.run.league.saved() | moves_a_game
 
-    def _restore(self, arrays: Arrays) -> None:
-        restore_optimizer(self.model.policy.optimizer, arrays)
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        run, description, arrays = self.run, checkpoint.description, checkpoint.arrays(RESUME)
+        run.steps, run.updates = description.steps, description.updates
+        run.trained_with = dict.fromkeys(description.trained_with or [])
+        if _MOVES_A_GAME in arrays:
+            run.self_play.moves_a_game = float(arrays.pop(_MOVES_A_GAME)[0])
+        run.league.restore(arrays)
+        load_stored_weights(self.policy(), checkpoint.weights(), checkpoint)
+        for name in run.league.saved():
+            arrays.pop(name, None)
+        self.algorithm.load_state_dict(as_state(arrays))

@@ -13,11 +13,18 @@ from town_envs.checks import InputError
 from town_envs.system.files import unused, write_whole
 
 PROGRESS, EVENTS, CURVE = "progress.csv", "tensorboard", "learning_curve.png"
-STEPS = "time/total_timesteps"
+STEPS, SCORE = "time/total_timesteps", "eval/mean_reward"
 
 _BEFORE_RESUME = "progress-before-resume.csv"
 
 Row = dict[str, float]
+
+
+def as_figure(value: Any) -> float | None:
+    """The value as a float, if it is one number, or an array or a tensor of one number."""
+    with contextlib.suppress(AttributeError, ValueError, RuntimeError):
+        value = value.item()
+    return float(value) if isinstance(value, int | float) else None
 
 
 def read_progress(run: Path) -> list[Row]:
@@ -115,7 +122,7 @@ def draw_learning_curve(run: Path, title: str) -> None:
 
     rows = read_progress(run)
     columns = sorted({name for row in rows for name in row if name.startswith("eval/")})
-    columns = [column for column in columns if column != "eval/mean_reward"] or columns
+    columns = [column for column in columns if column != SCORE] or columns
     figure = Figure(figsize=(8.5, 4), layout="constrained")
     axes = figure.subplots()
     for column in ["rollout/ep_rew_mean", *columns]:

@@ -23,7 +23,7 @@ Imports = Annotated[
     typer.Option(
         "--import",
         metavar="MODULE",
-        help="Import a module for the games, agents or policies that it registers; repeatable.",
+        help="Import a module for the games, agents, policies or algorithms in it; repeatable.",
     ),
 ]
 

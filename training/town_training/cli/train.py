@@ -39,7 +39,7 @@ def train(
     workers: Annotated[int, typer.Option(help="With --seeds or --vary: runs at a time.")] = 1,
     cluster: Cluster = None,
 ) -> None:
-    """Train a policy with PPO, or by expert iteration."""
+    """Train a policy with PPO, by expert iteration, or with an algorithm of your own."""
     from town_envs.checks import InputError
 
     is_grid, changes = seeds is not None or bool(vary), overrides or []
@@ -50,7 +50,7 @@ def train(
     if seeds is not None and not re.fullmatch(r" *\d+( *, *\d+)* *", seeds, re.ASCII):
         raise InputError(f"--seeds takes whole numbers joined by commas, like 0,1,2, not {seeds!r}")
     from town_training.configs.grids import settings_of
-    from town_training.configs.settings import read_config
+    from town_training.configs.reading import read_config
 
     for setting in settings_of(vary or []):  # Mistakes are reported without waiting for torch.
         read_config(config, [*changes, *setting.overrides])

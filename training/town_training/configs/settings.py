@@ -1,11 +1,9 @@
-"""Every key of a training config. `docs/training.md` shows the descriptions given here."""
+"""The keys of a config that all algorithms share. `docs/training.md` shows their descriptions."""
 
-import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from town_envs.agents.plugins import OWN_KINDS
 from town_envs.agents.registry import is_known_name, is_path, make_agent, offered
@@ -14,67 +12,24 @@ from town_envs.core.game import Ruleset
 from town_envs.games import find_game
 from town_envs.network.checkpoints import unregistered
 from town_envs.network.policy_settings import BUILT_IN, MOVES, PolicySettings
-from town_envs.settings import (
-    GameName,
-    GameOptions,
-    MistakeError,
-    Number,
-    Settings,
-    WholeNumber,
-    find_config,
-    read_settings,
-)
-from town_training.configs.ppo_defaults import ppo_defaults
-
-ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
+from town_envs.settings import GameName, GameOptions, MistakeError, Number, Settings, WholeNumber
+from town_training.configs.algorithms import AlgorithmSettings, registered
 
 SELF, PAST = "self", "past"
+FORMAT_VERSION = 2  # of a run's config.yaml
 _HUGE = 10**15
 
 
-class Reading(NamedTuple):
-    """The names in a config that need not be known here."""
+class ValidationContext(NamedTuple):
+    """What the reader of a config knows besides the file."""
 
-    any_kind: bool = False
-    any_player: bool = False
-
-
-def _reading(info: ValidationInfo) -> Reading:
-    return info.context or Reading()
+    # It is the config.yaml in a run's folder. What it names need not be registered or present.
+    is_stored: bool = False
+    policy_kind: str | None = None  # The caller supplies a class, in place of the config's policy.
 
 
-class PpoSettings(Settings):
-    """The keys keep their Stable-Baselines3 names and meanings."""
-
-    learning_rate: Number = Field(3e-3, gt=0, le=1, description="at the start; see `anneal`")
-    n_steps: WholeNumber = Field(
-        16, ge=1, le=100_000, description="a rollout is `num_envs` × `n_steps` moves"
-    )
-    batch_size: WholeNumber = Field(256, ge=2, description="moves in a minibatch")
-    n_epochs: WholeNumber = Field(1, ge=1, le=1000, description="passes over each rollout")
-    gamma: Number = Field(1.0, ge=0, le=1, description="the discount; games are short and finite")
-    gae_lambda: Number = Field(0.8, ge=0, le=1, description="lower trusts the critic more")
-    clip_range: Number = Field(0.2, gt=0, description="how far a probability may move")
-    clip_range_vf: Annotated[Number, Field(gt=0)] | None = Field(
-        None, description="the same for values"
-    )
-    normalize_advantage: bool = Field(True, description="in each minibatch")
-    ent_coef: Number = Field(0.05, ge=0, description="the entropy bonus at the start; see `anneal`")
-    vf_coef: Number = Field(0.1, ge=0, description="the weight of the value loss")
-    max_grad_norm: Number = Field(1.0, gt=0, description="gradients are clipped to this norm")
-    target_kl: Annotated[Number, Field(gt=0)] | None = Field(
-        None, description="ends an update early"
-    )
-
-    @field_validator("learning_rate", "clip_range", "clip_range_vf", "ent_coef", mode="before")
-    @classmethod
-    def _is_no_schedule(cls, value: Any) -> Any:
-        if isinstance(value, str) and value.startswith("lin_"):
-            raise InputError(
-                f"write {value.removeprefix('lin_')}; the key anneal, which is on by default, "
-                "lowers learning_rate and ent_coef linearly"
-            )
-        return value
+def context_of(info: ValidationInfo) -> ValidationContext:
+    return info.context or ValidationContext()
 
 
 class SelfPlaySettings(Settings):
@@ -126,30 +81,12 @@ class EvaluationSettings(Settings):
         return names
 
 
-class SearchSettings(Settings):
-    simulations: WholeNumber = Field(32, ge=2, le=100_000, description="for each move")
-    games: WholeNumber = Field(64, ge=1, le=100_000, description="played between updates")
-    buffer: WholeNumber = Field(1024, ge=1, description="how many recent games are learnt from")
-    reuse: Number = Field(4.0, gt=0, le=1000, description="moves learnt from, for each one played")
-    batch_size: WholeNumber = Field(512, ge=1, le=100_000, description="moves in a minibatch")
-    learning_rate: Number = Field(3e-4, gt=0, le=1, description="at the start; see `anneal`")
-    td_lambda: Number = Field(0.9, ge=0, le=1, description="lower trusts the network's values more")
-    vf_coef: Number = Field(1.0, ge=0, description="the weight of the value loss")
-    ent_coef: Number = Field(0.2, ge=0, description="the entropy bonus, among the moves tried")
-    epsilon: Number = Field(0.0, ge=0, le=1, description="the share of moves that explore")
-    gate_games: WholeNumber = Field(
-        2000,
-        ge=0,
-        le=1_000_000,
-        description="in which a new network must beat the last; 0: no gate",
-    )
-
-
 class Config(Settings):
     game: GameName = Field(description="`town66`, `town66_solo` or `town_builders`")
     options: GameOptions = Field({}, description="the game's options")
-    algorithm: Literal["ppo", "search"] = Field(
-        "ppo", description="`ppo`, or `search` for expert iteration"
+    algorithm: str = Field(
+        "ppo",
+        description="`ppo`, `search` for expert iteration, or a name given to `register_algorithm`",
     )
     seed: WholeNumber = Field(0, ge=0, lt=2**64, description="fixes the whole run")
     total_timesteps: WholeNumber = Field(
@@ -179,30 +116,29 @@ class Config(Settings):
         None, description="by default one for each core in compiled code, and one for torch"
     )
     policy: PolicySettings = PolicySettings()
-    ppo: PpoSettings = PpoSettings()
-    search: SearchSettings = SearchSettings()
     self_play: SelfPlaySettings = SelfPlaySettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    _section: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @field_validator("algorithm")
+    @classmethod
+    def _is_registered(cls, name: str, info: ValidationInfo) -> str:
+        if name not in registered() and not context_of(info).is_stored:
+            raise InputError(
+                f"algorithm {shown(name)} is not built in, and is not registered; "
+                f"{suggestion(name, registered())} (for your own, pass --import MODULE for the "
+                "module that calls register_algorithm)"
+            )
+        return name
 
     @field_validator("policy", mode="before")
     @classmethod
     def _is_known(cls, policy: Any, info: ValidationInfo) -> Any:
         kind = policy.get("kind", MOVES) if isinstance(policy, Mapping) else MOVES
         is_known = not isinstance(kind, str) or kind in (*BUILT_IN, *OWN_KINDS)
-        if not is_known and not _reading(info).any_kind:
+        if not (is_known or context_of(info).is_stored or context_of(info).policy_kind):
             raise MistakeError({"kind": unregistered(kind)})
         return policy
-
-    @field_validator("ppo")
-    @classmethod
-    def _minibatch_fits(cls, ppo: PpoSettings, info: ValidationInfo) -> PpoSettings:
-        rollout = ppo.n_steps * info.data.get("num_envs", ppo.batch_size)
-        if "batch_size" in ppo.model_fields_set and ppo.batch_size > rollout:
-            fault = (
-                f"batch_size {ppo.batch_size} is more than num_envs × n_steps, which is {rollout}"
-            )
-            raise MistakeError({"batch_size": fault})
-        return ppo
 
     @field_validator("self_play")
     @classmethod
@@ -225,34 +161,40 @@ class Config(Settings):
         if counts and fixed is not None and set(counts) != {fixed}:
             fault = "give options.num_players or self_play.player_counts, not both"
             raise MistakeError({"options.num_players": fault})
-        if self.algorithm == "search":
-            self._check_for_search()
-        elif self.search != SearchSettings():
-            raise MistakeError({"search": "search is read only with algorithm: search"})
-        if self.policy.symmetries and self.ppo.target_kl:
-            fault = "with policy.symmetries, a network's asymmetry would pass target_kl at once"
-            raise MistakeError({"ppo.target_kl": f"{fault}: leave out one of them"})
-        if self.rollout_size < 2:
-            raise MistakeError({"num_envs": "num_envs × ppo.n_steps must be at least 2"})
-        if self.ppo.normalize_advantage and self.rollout_size % self.ppo.batch_size == 1:
-            fault = "num_envs × ppo.n_steps leaves a last minibatch of one move: change either"
-            raise MistakeError({"num_envs": fault})
         return self
 
-    def _check_for_search(self) -> None:
-        if self.policy.symmetries:
-            raise MistakeError({"policy.symmetries": "policy.symmetries is for algorithm: ppo"})
-        if self.ppo != PpoSettings():
-            raise MistakeError({"ppo": "algorithm: search reads the section search, not ppo"})
-        if self.self_play != SelfPlaySettings(player_counts=self.self_play.player_counts):
-            fault = "algorithm: search plays only itself: of self_play it reads player_counts alone"
-            raise MistakeError({"self_play": fault})
+    @property
+    def given_section(self) -> dict[str, Any]:
+        """The keys that were given in the algorithm's own section."""
+        return self._section
+
+    @property
+    def section_class(self) -> type[AlgorithmSettings]:
+        known = registered().get(self.algorithm)
+        return known.section if known else AlgorithmSettings
+
+    @property
+    def section(self) -> Any:
+        """The algorithm's own section, with the defaults that suit the rest of this config."""
+        kind = self.section_class
+        return kind.model_validate(kind.defaults_for(self) | self._section)
+
+    @property
+    def section_values(self) -> dict[str, Any]:
+        """`section` as plain values. A stored run has them even if its algorithm is not known."""
+        is_known = self.algorithm in registered()
+        return self.section.model_dump(mode="json") if is_known else self._section
+
+    def with_section_defaults(self, values: Mapping[str, Any]) -> Self:
+        config = self.model_copy()
+        config._section = {**values, **self._section}
+        return config
 
     def with_defaults_in(self, section: str, values: Mapping[str, Any]) -> Self:
         return self.model_copy(update={section: getattr(self, section).with_defaults(values)})
 
-    def settled(self, policy: PolicySettings | None = None) -> Self:
-        """With the defaults that depend on the game and policy. `policy` is `start_from`'s."""
+    def completed(self, policy: PolicySettings | None = None) -> Self:
+        """With the policy's defaults for this game, or with `start_from`'s `policy`."""
         game = find_game(self.game)
         # `symmetries` changes no weight's meaning, so it may differ from `start_from`'s.
         given = [item for item in self.policy.used().items() if item[0] != "symmetries"]
@@ -268,20 +210,14 @@ class Config(Settings):
         config = self.model_copy(update={"policy": policy or self.policy.for_game(game)})
         if config.policy.symmetries and not game.has_module("symmetry"):
             raise InputError(f"{game.name} has no symmetry.py, so policy.symmetries can do nothing")
-        suited = ppo_defaults(config.policy.kind, game.is_solo) if self.algorithm == "ppo" else {}
-        return config.with_defaults_in("ppo", suited)
+        return config
 
     @property
-    def rollout_size(self) -> int:
-        return self.num_envs * self.ppo.n_steps
-
-    @property
-    def trained_with(self) -> list[str]:
-        has_opponents = self.algorithm == "ppo" and not find_game(self.game).is_solo
-        names = [
-            name for name, weight in self.self_play.opponents.items() if weight and has_opponents
-        ]
-        return [*names, self.start_from] if self.start_from else names
+    def opponents(self) -> dict[str, float]:
+        """The league's members with their weights. It is empty if the run plays in no league."""
+        plays = self.section_class.plays_league and not find_game(self.game).is_solo
+        weights = self.self_play.opponents if plays else {}
+        return {name: weight for name, weight in weights.items() if weight}
 
     @property
     def tables(self) -> list[Ruleset]:
@@ -300,33 +236,20 @@ class Config(Settings):
 
     def resolved(self) -> dict[str, Any]:
         """Every key with its value, as a config that gives the same run."""
-        values = self.model_dump(mode="json")
+        values: dict[str, Any] = {"format_version": FORMAT_VERSION, **self.model_dump(mode="json")}
         values["options"] = self.tables[0].option_values()
-        values["ppo"]["batch_size"] = min(self.ppo.batch_size, self.rollout_size)
         values["policy"] = self.policy.for_game(self.tables[0].game).used()
         if self.self_play.player_counts:
             del values["options"]["num_players"]
-        if self.algorithm == "search":
+        if not self.section_class.plays_league:
             values["self_play"] = {"player_counts": self.self_play.player_counts}
-        del values["ppo" if self.algorithm == "search" else "search"]
         if self.tables[0].game.is_solo:
             del values["self_play"]
-        return values
-
-
-def read_config(
-    source: ConfigSource, overrides: Sequence[str] = (), reading: Reading | None = None
-) -> tuple[Config, str]:
-    """The config, and a name for its run."""
-    if isinstance(source, Mapping):
-        config = read_settings(source, Config, overrides, context=reading)
-        return config, config.game
-    path = find_config(Path(source))
-    return read_settings(path, Config, overrides, context=reading), path.stem
+        return values | {self.algorithm: self.section_values}
 
 
 def _opponent_fault(name: str, info: ValidationInfo, *also_known: str) -> str:
-    if _reading(info).any_player:
+    if context_of(info).is_stored:
         return ""
     if not is_known_name(name) and not is_path(name):
         return (
@@ -338,3 +261,10 @@ def _opponent_fault(name: str, info: ValidationInfo, *also_known: str) -> str:
     except ValueError as error:
         return str(error)
     return ""
+
+
+def __getattr__(name: str) -> Any:
+    """A zip that a callback saved during a run of 0.2.0 looks for PPO's settings in this module."""
+    if name != "PpoSettings":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return registered()["ppo"].section

@@ -6,44 +6,35 @@ from typing import Any
 
 from town_envs.agents.registry import pinned, unpinned
 from town_envs.network.policy_settings import FORMAT_1
-from town_training.configs.ppo_defaults import KEYS_BY_POLICY
 from town_training.configs.settings import Config
 
-# Format 1 wrote these keys, and no `algorithm`.
-_FORMAT_1_KEYS = {
-    "options",
-    "seed",
-    "num_envs",
-    "keep_checkpoints",
-    "start_from",
-    "anneal",
-    "threads",
-}
 
-
-def as_written_by_a_run(config: Config) -> Config:
-    """Only runs from before there were versions left a name bare, or the features unsaid."""
-    policy = _with_policy(config, FORMAT_1)
-    return _renamed(policy, lambda name, _: pinned(name, newest=0))
-
-
-def with_versions(config: Config, run: Config | None = None) -> Config:
-    """What is left unsaid gets the version that `run` has in its place, or else the newest."""
+def with_versions(config: Config, earlier: Config | None = None) -> Config:
+    """What is left unsaid gets the value that the `earlier` run has, or else the newest."""
 
     def rename(name: str, key: str) -> str:
         own = _names(config)[key]
-        then = [old for old in _names(run)[key] if old not in own] if run else []
+        then = [old for old in _names(earlier)[key] if old not in own] if earlier else []
         return next((old for old in then if unpinned(old) == name), pinned(name))
 
-    if run is not None:
-        config = _with_policy(config, run.policy.model_dump(include=set(FORMAT_1)))
-        config = config.with_defaults_in("ppo", run.ppo.model_dump(include=KEYS_BY_POLICY))
-    elif config.model_fields_set >= _FORMAT_1_KEYS and "algorithm" not in config.model_fields_set:
-        config = as_written_by_a_run(config)
-    return _renamed(config, rename)
+    if earlier is not None and earlier.game == config.game:
+        config = with_policy_defaults(config, earlier.policy.model_dump(include=set(FORMAT_1)))
+        if earlier.algorithm == config.algorithm:
+            config = config.with_section_defaults(_unlike_todays_defaults(earlier))
+    return with_players_renamed(config, rename)
 
 
-def _with_policy(config: Config, values: dict[str, Any]) -> Config:
+def _unlike_todays_defaults(run: Config) -> dict[str, Any]:
+    """The others are left unsaid, so that they can follow a key that a grid varies."""
+    defaults = run.section_class.defaults_for(run)
+    return {
+        key: value
+        for key, value in run.section_values.items()
+        if key not in defaults or value != defaults[key]
+    }
+
+
+def with_policy_defaults(config: Config, values: dict[str, Any]) -> Config:
     return config if config.start_from else config.with_defaults_in("policy", values)
 
 
@@ -55,8 +46,9 @@ def _names(config: Config) -> dict[str, list[str]]:
     }
 
 
-def _renamed(config: Config, rename: Callable[[str, str], str]) -> Config:
-    if config.algorithm == "ppo" and not config.tables[0].game.is_solo:
+def with_players_renamed(config: Config, rename: Callable[[str, str], str]) -> Config:
+    """`rename` takes a player's name, and the key that it stands under."""
+    if config.opponents:
         weights: Counter[str] = Counter()
         for name, weight in config.self_play.opponents.items():
             weights.update({rename(name, "opponents"): weight})

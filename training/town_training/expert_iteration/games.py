@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from town_envs.api.opponents.bots import Player
+from town_envs.api.opponents.players import KeyStreams, Players
 from town_envs.core.chance import derive_keys
 from town_envs.core.game import Ruleset
 from town_envs.core.outcome import MOST_SEATS
@@ -64,20 +66,35 @@ def play_games(
     played: dict[int, Games] = {}
     for table, ruleset in enumerate(tables):
         games = np.flatnonzero(which % np.uint64(len(tables)) == table)
-        states, turn = States(ruleset, len(games), lean=True), 0
-        states.deal(np.arange(len(games)), deals[games])
-        moves: list[list[tuple[Any, ...]]] = [[] for _ in games]
-        while len(rows := states.unfinished()):
-            chance, turn = derive_keys(decisions[games[rows]], np.array([turn])), turn + 1
-            best, weights = expert.action_weights(states, rows, chance)
-            log_priors, guesses = expert.prior.policy_and_value(states, rows)
-            actions = _explored(best, log_priors, epsilon, chance)
-            before = actions, actions != best, weights, states.to_move[rows], guesses
-            for row, *move in zip(rows, *before, states.play(rows, actions), strict=True):
-                moves[row].append(tuple(move))
-        for game, own in zip(games.tolist(), moves, strict=True):
+        states, rows = States(ruleset, len(games), lean=True), np.arange(len(games))
+        states.deal(rows, deals[games])
+        searcher = _Searcher(expert, epsilon, len(games))
+        keys_of_moves = KeyStreams(decisions[games])
+        Players(states, [searcher]).play(rows, keys_of_moves, reward_watcher=searcher.add_rewards)
+        for game, own in zip(games.tolist(), searcher.moves, strict=True):
             played[game] = _with_targets(table, deals[game], td_lambda, *zip(*own, strict=True))
     return Games.joined([played[game] for game in sorted(played)])
+
+
+class _Searcher(Player):
+    """It plays every seat, and keeps what `_with_targets` needs for each move of each game."""
+
+    def __init__(self, expert: Any, epsilon: float, games: int) -> None:
+        self._expert, self._epsilon = expert, epsilon
+        self.moves: list[list[list[Any]]] = [[] for _ in range(games)]
+
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        best, weights = self._expert.action_weights(states, rows, keys)
+        log_priors, guesses = self._expert.prior.policy_and_value(states, rows)
+        actions = _explored(best, log_priors, self._epsilon, keys)
+        columns = actions, actions != best, weights, states.to_move[rows], guesses
+        for row, *move in zip(rows, *columns, strict=True):
+            self.moves[row].append(move)
+        return actions
+
+    def add_rewards(self, rows: np.ndarray, rewards: np.ndarray) -> None:
+        for row, own in zip(rows, rewards, strict=True):
+            self.moves[row][-1].append(own)
 
 
 def _explored(

@@ -13,9 +13,14 @@ _ANSWERS = "forward", "evaluate_actions", "get_distribution", "_get_action_dist_
 
 
 class AssessingPolicy(Policy):
+    def logits_and_values(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+        """Logits `[n, actions]`, masked or not, and values `[n, heads]`, the mover's first."""
+        raise NotImplementedError
+
     def assess(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:
         """Log-probabilities `[n, actions]`, and values `[n, heads]`, the mover's first."""
-        raise NotImplementedError
+        logits, values = self.logits_and_values(observations, masks)
+        return masked_log_softmax(logits, masks), values
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
@@ -47,11 +52,24 @@ def is_plain(policy: Policy) -> bool:
     return all(getattr(type(policy), name) is getattr(base, name) for name in _ANSWERS)
 
 
+def masked_log_softmax(logits: Tensor, masks: Any) -> Tensor:
+    if masks is not None:
+        legal = torch.as_tensor(masks, device=logits.device).reshape(logits.shape).bool()
+        logits = logits.where(legal, MASKED)
+    return logits.log_softmax(1)
+
+
 def opinion(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
     """Any policy's log-probabilities `[n, actions]` and values `[n, heads]`, the mover's first."""
+    logits, values = logits_and_values(policy, observations, masks)
+    return masked_log_softmax(logits, masks), values
+
+
+def logits_and_values(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+    """The same with the logits as the network gives them, so that they can serve as Q-values."""
     seen = torch.as_tensor(observations, device=policy.device)
     if isinstance(policy, AssessingPolicy):
-        return policy.assess(seen, masks)
+        return policy.logits_and_values(seen, masks)
     if not is_plain(policy):
         distribution: Any = policy.get_distribution(seen, masks)
         return distribution.distribution.logits, policy.predict_values(seen)
@@ -62,8 +80,17 @@ def opinion(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tens
     else:
         actor = policy.mlp_extractor.forward_actor(features[0])
         critic = policy.mlp_extractor.forward_critic(features[1])
-    legal = torch.as_tensor(masks, device=policy.device).bool()
-    return policy.action_net(actor).where(legal, MASKED).log_softmax(1), policy.value_net(critic)
+    return policy.action_net(actor), policy.value_net(critic)
+
+
+def value_errors(heads: Tensor, targets: Tensor, seats: Tensor) -> Tensor:
+    """`[n, heads]`: each seat's squared error, from the mover's on. It is 0 for an absent seat.
+
+    An opponent's head adds to an equal share of what the mover loses. `seats` is `[n, 1]`.
+    """
+    places = torch.arange(heads.shape[1], device=heads.device)
+    values = heads - (places > 0) * heads[:, :1].detach() / (seats - 1).clamp(min=1)
+    return ((values - targets[:, : len(places)]) * (places < seats)).square()
 
 
 def taken(log_probs: Tensor, actions: Tensor) -> Tensor:

@@ -1,18 +1,16 @@
 """The kinds of policy, ours and those that users register, and how each one plays."""
 
-import contextlib
 import functools
 import inspect
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.policies import BaseModel
-from torch import Tensor, nn
+from stable_baselines3.common.utils import ConstantSchedule
+from torch import nn
 
 from town_envs.agents import BatchedAgent
 from town_envs.agents.evaluators import CompiledEvaluator
@@ -21,7 +19,6 @@ from town_envs.agents.plugins import OWN_KINDS
 from town_envs.api.spaces import Discrete, vector_space
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
-from town_envs.core.states import States
 from town_envs.network.checkpoints import Checkpoint, TrainedOn, unregistered
 from town_envs.network.features import features_of
 from town_envs.network.layers import Arrays
@@ -30,10 +27,10 @@ from town_envs.network.trained import Trained
 from town_envs.system.global_rng import seeded_globals
 from town_training.policies import policy_kwargs
 from town_training.policies.equivariant import Equivariant
-from town_training.policies.module_policy import LossBatch, ModulePolicy
+from town_training.policies.module_policy import ModulePolicy
 from town_training.policies.move_policy import MovePolicy, plain_ruleset
 from town_training.policies.soap import Soap
-from town_training.policies.state_dicts import as_arrays, as_state, optimizer_arrays
+from town_training.policies.state_dicts import load_weights
 from town_training.policies.torch_agents import torch_agent, weights_checksum
 
 Policy = MaskableActorCriticPolicy
@@ -67,9 +64,20 @@ def kind_of(policy: PolicyClass) -> str | None:
     return next((kind for kind, known in _classes.items() if known is policy), None)
 
 
-def optimizer_name(policy: Policy) -> str:
-    kind = type(policy.optimizer)
-    return {torch.optim.Adam: "adam", Soap: "soap"}.get(kind, kind.__name__)
+def optimizer_name(optimizer: object) -> str | None:
+    if not isinstance(optimizer, torch.optim.Optimizer):
+        return None
+    return {torch.optim.Adam: "adam", Soap: "soap"}.get(type(optimizer), type(optimizer).__name__)
+
+
+def with_checked_kwargs(
+    settings: PolicySettings, own_class: PolicyClass | None = None
+) -> PolicySettings:
+    """With each of `kwargs` read as the type that the policy's constructor declares for it."""
+    chosen = own_class or _classes[settings.kind]
+    return settings.model_copy(
+        update={"kwargs": policy_kwargs.as_declared(settings.kwargs, chosen)}
+    )
 
 
 @functools.cache
@@ -138,7 +146,7 @@ class PolicySpec(NamedTuple):
             raise InputError("give optimizer: soap or policy.kwargs.optimizer_class, not both")
         if not issubclass(chosen, Policy):
             own = {key: settings.pop(key) for key in _OPTIMIZER_KEYS if key in settings}
-            own |= {"module": chosen, "ruleset": plain_ruleset(self._as_trained())}
+            own |= {"module": chosen, "ruleset": plain_ruleset(self.as_trained())}
             return ModulePolicy, own | {"module_kwargs": settings}
         if issubclass(chosen, MovePolicy):
             features_of(self.ruleset.game, policy_settings.features)
@@ -147,27 +155,32 @@ class PolicySpec(NamedTuple):
             chosen = _narrowed(chosen, self.trained_on.observation_size)
         return chosen, settings
 
-    def _as_trained(self) -> Ruleset:
+    def as_trained(self) -> Ruleset:
         """With no more history than the network reads."""
         ruleset = self.ruleset
         while ruleset.layout.size > max(self.trained_on.observation_size, ruleset.position_size):
             ruleset = ruleset.changed(history=ruleset.options.history - 1)
         return ruleset
 
-    def policy(self, weights: Arrays | None = None) -> Policy:
-        """Making it leaves torch's random stream as it was."""
+    def new_policy(self, learning_rate: float = 0.0) -> Policy:
+        """Its first weights are drawn from torch's global generator."""
         chosen, settings = self.arguments()
         spaces = vector_space(self.ruleset.layout), Discrete(self.ruleset.action_count)
+        try:
+            policy = chosen(*spaces, ConstantSchedule(learning_rate), **settings)
+        except TypeError as error:
+            self._explain(error)
+            raise
+        make_lazy_layers(policy)
+        return policy
+
+    def policy(self, weights: Arrays | None = None) -> Policy:
+        """It is in evaluation mode, and making it leaves the global generators as they were."""
         with seeded_globals(None):
-            try:
-                policy = chosen(*spaces, _no_learning, **settings)
-            except TypeError as error:
-                self._explain(error)
-                raise
-            make_lazy_layers(policy)
+            policy = self.new_policy()
         policy.set_training_mode(False)
         if weights is not None:
-            policy.load_state_dict(as_state(weights))
+            load_weights(policy, weights)
         return policy
 
     def _explain(self, error: TypeError) -> None:
@@ -188,28 +201,6 @@ class PolicySpec(NamedTuple):
         elif self.optimizer == "soap":
             raise InputError(f"{chosen.__name__} cannot take optimizer: soap ({error})") from error
 
-    def dry_run(self) -> None:
-        """Take one step of learning and store the result, to refuse now what would fail later."""
-        policy, states, rows = self.policy(), States(self.ruleset, 3), np.arange(3)
-        if self.optimizer == "soap" and optimizer_name(policy) != "soap":
-            raise InputError(f"{type(policy).__name__} has its own optimizer: leave out soap")
-        states.deal(rows, rows.astype(np.uint64))
-        observations, masks = map(torch.as_tensor, states.observe(rows))
-        with seeded_globals(0):
-            policy.set_training_mode(True)
-            if isinstance(policy, ModulePolicy):
-                secrets = torch.as_tensor(states.reveal(rows)[:, observations.shape[1] :])
-                outputs: Any = _try_module(policy, observations, secrets, masks.bool())
-            else:
-                outputs = policy.evaluate_actions(observations, masks.argmax(1), masks.float())
-            total = torch.stack([each.sum() for each in outputs if each is not None]).sum()
-            if not total.isfinite():
-                raise InputError(f"the policy {self.policy_settings.kind} gives NaN or infinity")
-            total.backward()
-            policy.optimizer.step()
-        optimizer_arrays(policy.optimizer)
-        self.policy(as_arrays(policy.state_dict()))
-
     def agent(self, name: str, weights: Arrays, *, sample: bool = False) -> BatchedAgent:
         if self.is_compiled:
             trained = Trained.of(weights, self.policy_settings, self.trained_on)
@@ -219,18 +210,6 @@ class PolicySpec(NamedTuple):
         )
 
 
-def _try_module(policy: ModulePolicy, seen: Tensor, secrets: Tensor, masks: Tensor) -> list[Tensor]:
-    logits, values, _ = policy.outputs(seen, masks, policy.initial_hidden(len(seen)))
-    states, actions, zeros = (
-        policy.states_of(seen, secrets),
-        masks.int().argmax(1),
-        torch.zeros(len(seen)),
-    )
-    losses = policy.extra_losses(LossBatch(seen, states, masks, actions, logits, zeros, zeros, 0.0))
-    criticised = [policy.criticise(states)] if policy.has_critic else []
-    return [logits[masks], values, *criticised, *losses.values()]
-
-
 def make_lazy_layers(policy: Policy) -> None:
     """They have no weights to save until they have seen an input."""
     if any(map(torch.nn.parameter.is_lazy, policy.parameters())):
@@ -238,24 +217,25 @@ def make_lazy_layers(policy: Policy) -> None:
             seen = torch.zeros((2, *policy.observation_space.shape), device=policy.device)  # type: ignore[misc]
             if isinstance(policy, ModulePolicy):
                 game = policy.game
-                secrets = seen.new_zeros(2, game.state_size - game.observation_size)
-                _try_module(policy, seen, secrets, seen.new_ones(2, game.num_actions).bool())
+                hidden_features = seen.new_zeros(2, game.state_size - game.observation_size)
+                masks = seen.new_ones(2, game.num_actions).bool()
+                policy.try_every_method(seen, hidden_features, masks)
             else:
                 policy(seen)
-
-
-def _no_learning(_: float) -> float:
-    return 0.0
 
 
 def load_policy(checkpoint: Checkpoint, own_class: PolicyClass | None = None) -> Policy:
     spec, weights = PolicySpec.of(checkpoint, own_class), checkpoint.weights()
     policy = spec.policy()
+    load_stored_weights(policy, weights, checkpoint)
+    return policy
+
+
+def load_stored_weights(policy: Policy, weights: Arrays, checkpoint: Checkpoint) -> None:
     try:
-        policy.load_state_dict(as_state(weights))
+        load_weights(policy, weights)
     except RuntimeError as error:
         raise checkpoint.misfit(str(error).splitlines()[-1].strip()[:300]) from None
-    return policy
 
 
 def checkpoint_agent(
@@ -268,15 +248,3 @@ def checkpoint_agent(
 ) -> BatchedAgent:
     policy, checksum = load_policy(checkpoint, own_class), checkpoint.checksum()
     return torch_agent(name, policy, checkpoint.trained_on, checksum, sample=sample, seed=seed)
-
-
-@contextlib.contextmanager
-def torch_threads(count: int, seed: int | None = None) -> Iterator[None]:
-    """Lend torch's threads, and the global generators seeded with `seed`. Runs take turns."""
-    with seeded_globals(None if seed is None else seed % 2**32):
-        before = torch.get_num_threads()
-        torch.set_num_threads(count)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(before)

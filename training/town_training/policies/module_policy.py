@@ -1,18 +1,23 @@
 """A plain `torch.nn.Module` as a Stable-Baselines3 policy. docs/own_networks.md has its methods."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import ConstantSchedule
 from torch import Tensor, nn
 
+from town_envs.api.spaces import Discrete, vector_space
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
 from town_envs.core.layout import Layout
 from town_envs.games import find_game
 from town_training.policies.assessing import MASKED, AssessingPolicy, sampled
+from town_training.policies.hidden_states import HiddenForm
+from town_training.policies.move_policy import plain_ruleset
 
 
 class GameInfo(NamedTuple):
@@ -54,19 +59,31 @@ class ModulePolicy(AssessingPolicy):
         observation_space: spaces.Space[Any],
         action_space: spaces.Space[Any],
         lr_schedule: Schedule,
-        module: type[nn.Module],
+        module: type[nn.Module] | nn.Module,
         ruleset: dict[str, Any],
         module_kwargs: dict[str, Any],
         **settings: Any,
     ) -> None:
         """`ruleset` is from `plain_ruleset`. Its observation may be shorter than the space."""
-        self.module_class, self.module_kwargs = module, module_kwargs
+        self.module_class = module if isinstance(module, type) else type(module)
+        self.module_kwargs = module_kwargs
+        self._instances = [] if isinstance(module, type) else [module]  # until `_build` adopts it
         self.ruleset = find_game(ruleset["game"]).ruleset(**ruleset["options"])
         self.game, self._plain_ruleset = GameInfo.of(self.ruleset), ruleset
         super().__init__(observation_space, action_space, lr_schedule, **settings)
 
+    @classmethod
+    def around(cls, module: nn.Module, ruleset: Ruleset) -> "ModulePolicy":
+        """For an instance that exists already."""
+        spaces = vector_space(ruleset.layout), Discrete(ruleset.action_count)
+        return cls(*spaces, ConstantSchedule(0.0), module, plain_ruleset(ruleset), {})
+
     def _build(self, lr_schedule: Schedule) -> None:
-        self.net: Any = self.module_class(self.game, **self.module_kwargs)
+        self.net: Any = (
+            self._instances.pop()
+            if self._instances
+            else self.module_class(self.game, **self.module_kwargs)
+        )
         if not list(self.net.parameters()):
             raise InputError(f"{self.module_class.__name__} has no parameters to learn")
         settings: dict[str, Any] = {"lr": lr_schedule(1), **self.optimizer_kwargs}
@@ -86,45 +103,52 @@ class ModulePolicy(AssessingPolicy):
 
     @property
     def has_critic(self) -> bool:
-        """A layer that is called `critic` is no such method."""
-        return callable(getattr(type(self.net), "critic", None))
+        """A layer that is called `critic` does not count, since `forward` may use it."""
+        critic = getattr(self.net, "critic", None)
+        return callable(critic) and not isinstance(critic, nn.Module)
+
+    @functools.cached_property
+    def _hidden_form(self) -> HiddenForm:
+        rows = 7  # A number of layers is seldom the same.
+        return HiddenForm.of(self.net.initial_hidden(rows), rows, self._named("initial_hidden"))
 
     def initial_hidden(self, count: int) -> Tensor | None:
+        """Outside the module, a hidden state is always one tensor with a row for each game."""
         if not self.is_recurrent:
             return None
-        hidden = self.net.initial_hidden(count)
-        shape = (count, *getattr(hidden, "shape", ())[1:])
-        return self._checked("initial_hidden", "a tensor", hidden, shape).to(self.device)
+        form, method = self._hidden_form, self._named("initial_hidden")
+        return form.pack(self.net.initial_hidden(count), count, method).to(self.device)
 
     def outputs(
         self, observations: Tensor, masks: Any, hidden: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """Masked logits, values `[n]`, and the next hidden states."""
         shape = observations.shape[0], self.game.num_actions
-        memory = [] if hidden is None else [hidden]
+        memory = [] if hidden is None else [self._hidden_form.unpack(hidden)]
         masks = torch.ones(shape) if masks is None else masks
         legal = torch.as_tensor(masks, device=observations.device).reshape(shape).bool()
-        answer = self.net(self._own_share(observations), legal, *memory)
+        # The module gets copies, since it may change its inputs in place.
+        answer = self.net(self._own_share(observations).clone(), legal.clone(), *memory)
         if not isinstance(answer, tuple | list) or len(answer) != 2 + len(memory):
             wanted = "logits, values and the next hidden" if memory else "logits and values"
             raise InputError(f"{self._named('forward')} must return {wanted}, not {shown(answer)}")
         logits = self._checked("forward", "logits", answer[0], shape)
         if hidden is not None:
-            hidden = self._checked("forward", "the next hidden", answer[2], tuple(hidden.shape))
+            hidden = self._hidden_form.pack(answer[2], shape[0], self._named("forward"))
         values = self._checked("forward", "values", answer[1], shape[:1])
         return logits.float().where(legal, MASKED).clamp_min(MASKED), values.float(), hidden
 
-    def assess(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:
+    def logits_and_values(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
         if self.is_recurrent:
             raise InputError(
                 f"{self.module_class.__name__} has a memory, which Stable-Baselines3's own loop "
                 "would lose: train it with town_training.train, and pass predict its state"
             )
         logits, values, _ = self.outputs(observations, masks)
-        return logits.log_softmax(1), values[:, None]
+        return logits, values[:, None]
 
-    def states_of(self, observations: Tensor, secrets: Tensor) -> Tensor:
-        return torch.cat([self._own_share(observations), secrets], 1)
+    def states_of(self, observations: Tensor, hidden_features: Tensor) -> Tensor:
+        return torch.cat([self._own_share(observations), hidden_features], 1)
 
     def criticise(self, states: Tensor) -> Tensor:
         return self._checked("critic", "values", self.net.critic(states), (len(states),)).float()
@@ -132,15 +156,26 @@ class ModulePolicy(AssessingPolicy):
     def extra_losses(self, batch: LossBatch) -> dict[str, Tensor]:
         if not hasattr(self.net, "extra_loss"):
             return {}
-        losses = self.net.extra_loss(
-            batch._replace(observations=self._own_share(batch.observations))
-        )
+        *tensors, progress = batch._replace(observations=self._own_share(batch.observations))
+        copies = (torch.as_tensor(each).clone() for each in tensors)
+        losses = self.net.extra_loss(LossBatch._make([*copies, progress]))
         if not isinstance(losses, dict) or not all(isinstance(name, str) for name in losses):
             raise InputError(f"{self._named('extra_loss')} must return a dict of named scalars")
         return {
             name: self._checked("extra_loss", name, torch.as_tensor(loss), ())
             for name, loss in losses.items()
         }
+
+    def try_every_method(
+        self, observations: Tensor, hidden_features: Tensor, masks: Tensor
+    ) -> list[Tensor]:
+        """Returns all that the module's methods give for these positions."""
+        logits, values, _ = self.outputs(observations, masks, self.initial_hidden(len(masks)))
+        states, zeros = self.states_of(observations, hidden_features), values.new_zeros(len(masks))
+        moves = observations, states, masks, masks.int().argmax(1), logits
+        losses = self.extra_losses(LossBatch(*moves, zeros, zeros, 0.0))
+        criticised = [self.criticise(states)] if self.has_critic else []
+        return [logits[masks], values, *criticised, *losses.values()]
 
     def predict(
         self,

@@ -21,8 +21,8 @@ from town_envs.network.policy_settings import PolicySettings
 from town_envs.network.running import UNLISTED
 from town_envs.network.scorer import LOGIT, SOLO_VALUE_SCALE, VALUE, head_count
 from town_envs.network.trained import Trained
-from town_training.policies.assessing import MASKED, AssessingPolicy
-from town_training.policies.state_dicts import as_arrays
+from town_training.policies.assessing import AssessingPolicy, masked_log_softmax
+from town_training.policies.state_dicts import weights_of
 
 
 class MoveScorer(nn.Module):
@@ -91,15 +91,13 @@ class MovePolicy(AssessingPolicy):
 
     def compiled(self) -> Trained:
         """The network for compiled code, with the weights as they are now."""
-        return Trained.of(
-            as_arrays(self.state_dict()), self.policy_settings, TrainedOn.all_of(self.ruleset)
-        )
+        return Trained.of(weights_of(self), self.policy_settings, TrainedOn.all_of(self.ruleset))
 
     def as_agent(self, name: str, *, sample: bool = False) -> NetworkAgent:
         return NetworkAgent(CompiledEvaluator(name, self.compiled()), sample=sample)
 
-    def assess(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:
-        """Log-probabilities `[n, actions]`, and the value heads' means, the mover's first."""
+    def logits_and_values(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+        """A position's values are the means of its moves' value heads, under the policy."""
         seen, ruleset = observations.detach().cpu().numpy(), self.ruleset
         views, counts = restored(ruleset, seen)
         count, width = len(seen), ruleset.action_count
@@ -111,13 +109,11 @@ class MovePolicy(AssessingPolicy):
         heads, places = self.scorer(owners, *features), owners * width + actions
         logits = heads.new_full((count * width,), UNLISTED)
         logits = logits.index_copy_(0, places, heads[:, LOGIT]).view(count, width)
-        log_probabilities = (logits if masks is None else logits.where(masks, MASKED)).log_softmax(
-            1
-        )
-        weights = log_probabilities.detach().view(-1).index_select(0, places).exp()
+        log_probs = masked_log_softmax(logits.detach(), masks)
+        weights = log_probs.view(-1).index_select(0, places).exp()
         values = heads.new_zeros(count, heads.shape[1] - VALUE)
         values.index_add_(0, owners, weights[:, None] * heads[:, VALUE:])
-        return log_probabilities, (SOLO_VALUE_SCALE if ruleset.game.is_solo else 1) * values
+        return logits, (SOLO_VALUE_SCALE if ruleset.game.is_solo else 1) * values
 
     def _require_our_rules(self, seen: np.ndarray, views: np.ndarray, masks: Tensor | None) -> None:
         if seen.dtype != np.uint8 and not 0 <= seen.min(initial=0) <= seen.max(initial=0) <= 1:

@@ -1,13 +1,17 @@
 """A policy's constructor arguments, as configs and checkpoints spell them."""
 
+import contextlib
+import inspect
 import json
-from collections.abc import Mapping
-from typing import Any
+import types
+from collections.abc import Mapping, Sequence
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import torch
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
-from town_envs.checks import InputError, flag, listed, one_of, whole_number, with_keys
+from town_envs.checks import InputError, flag, listed, one_of, shown, whole_number, with_keys
+from town_envs.settings.fields import FLAG_WORDS, as_number, number_in
 
 
 def _classes_in(module: Any, base: type) -> dict[str, type]:
@@ -23,7 +27,77 @@ def _classes_in(module: Any, base: type) -> dict[str, type]:
 _OPTIMIZERS = _classes_in(torch.optim, torch.optim.Optimizer) | {"RMSpropTFLike": RMSpropTFLike}
 _CLASSES = _OPTIMIZERS | _classes_in(torch.nn, torch.nn.Module)
 _NAMES = {value: name for name, value in _CLASSES.items()}
+_WANTED = {bool: "true or false", int: "a number", float: "a number"}
 _MLP_KEYS = ("activation_fn", "net_arch", "ortho_init", "optimizer_class", "optimizer_kwargs")
+
+
+def as_declared(kwargs: Mapping[str, Any], chosen: type, key: str = "policy.kwargs") -> Any:
+    """With text such as `no` or `"8"` read as the type that the constructor declares for it."""
+    hints, checked = _declared_types(chosen), {}
+    for name, value in kwargs.items():
+        if name == "optimizer_kwargs" and isinstance(value, Mapping):
+            optimizer = _OPTIMIZERS.get(str(kwargs.get("optimizer_class")), torch.optim.Adam)
+            checked[name] = as_declared(value, optimizer, f"{key}.{name}")
+        else:
+            checked[name] = _as_type(f"{key}.{name}", value, hints.get(name))
+    return checked
+
+
+def _declared_types(chosen: type) -> dict[str, Any]:
+    """Each argument's annotation, or else the type of its default. Base classes count too."""
+    declared: dict[str, Any] = {}
+    for base in reversed(chosen.__mro__):
+        if inspect.isfunction(constructor := vars(base).get("__init__")):
+            for name, parameter in inspect.signature(constructor).parameters.items():
+                declared[name] = _declared_type(parameter, constructor) or declared.get(name)
+    return declared
+
+
+def _declared_type(parameter: inspect.Parameter, constructor: Any) -> Any:
+    if parameter.annotation is not parameter.empty:
+        alone = types.SimpleNamespace(__annotations__={"own": parameter.annotation})
+        with contextlib.suppress(NameError):  # It names what only a type checker imports.
+            return get_type_hints(alone, inspect.unwrap(constructor).__globals__)["own"]
+    return None if parameter.default is parameter.empty else _type_of(parameter.default)
+
+
+def _type_of(default: Any) -> Any:
+    if isinstance(default, list | tuple) and default:
+        return types.GenericAlias(list, _type_of(default[0]))
+    return None if default is None else type(default)
+
+
+def _as_type(key: str, value: Any, hint: Any) -> Any:
+    members = get_args(hint) if get_origin(hint) in (Union, types.UnionType) else (hint,)
+    if isinstance(value, list | dict):
+        inner = [get_args(each) for each in members if _holds(each, value)]
+        if isinstance(value, dict):
+            item = inner[0][-1] if inner else None
+            return {name: _as_type(f"{key}.{name}", value[name], item) for name in value}
+        return [_as_type(f"each of {key}", each, inner[0][0] if inner else None) for each in value]
+    if not isinstance(value, str) or any(
+        str in (each, *map(type, get_args(each))) for each in members
+    ):
+        return value
+    if bool in members and value.lower() in FLAG_WORDS:
+        return FLAG_WORDS[value.lower()]
+    if (int in members or float in members) and not isinstance(number := as_number(value), str):
+        return number if int in members else float(number)
+    if wanted := [text for kind, text in _WANTED.items() if kind in members]:
+        raise InputError(f"{key} must be {wanted[0]}, not {shown(value)}")
+    if value.lower() in FLAG_WORDS or number_in(value) != value:
+        raise InputError(
+            f"{key} is the text {shown(value)}, and the constructor does not say which type it "
+            "takes: write true, false or a number without quotes, or annotate the argument"
+        )
+    return value
+
+
+def _holds(hint: Any, container: list[Any] | dict[str, Any]) -> bool:
+    """Whether the hint is for such a container, and says what its items are."""
+    origin = get_origin(hint)
+    kind = Mapping if isinstance(container, dict) else Sequence
+    return isinstance(origin, type) and issubclass(origin, kind) and bool(get_args(hint))
 
 
 def with_classes(kwargs: Mapping[str, Any]) -> dict[str, Any]:

@@ -40,8 +40,23 @@ def as_arrays(state: Mapping[str, Any]) -> Arrays:
 def as_state(arrays: Arrays) -> dict[str, Any]:
     plain = (name for name in arrays if not name.startswith((_DESCRIBED, _PARTS)))
     rest = json.loads(arrays[_DESCRIBED].tobytes()) if _DESCRIBED in arrays else {}
-    state = {name: torch.tensor(arrays[name]) for name in plain}
-    return state | {name: _decode(value, under(_PARTS, arrays)) for name, value in rest.items()}
+    state, parts = {name: torch.tensor(arrays[name]) for name in plain}, under(_PARTS, arrays)
+    return state | {name: _decode(value, parts) for name, value in rest.items()}
+
+
+def weights_of(network: torch.nn.Module) -> Arrays:
+    return as_arrays({_uncompiled(name): value for name, value in network.state_dict().items()})
+
+
+def load_weights(network: torch.nn.Module, weights: Arrays) -> None:
+    """It makes no difference which parts were, or now are, wrapped by `torch.compile`."""
+    names = {_uncompiled(name): name for name in network.state_dict()}
+    state = {_uncompiled(name): value for name, value in as_state(weights).items()}
+    network.load_state_dict({names.get(name, name): value for name, value in state.items()})
+
+
+def _uncompiled(name: str) -> str:
+    return name.replace("_orig_mod.", "")
 
 
 def optimizer_arrays(optimizer: torch.optim.Optimizer) -> Arrays:
@@ -96,7 +111,7 @@ def _encode(name: str, value: Any, parts: Arrays) -> Any:
         value = value.item()
     if isinstance(value, int | float | str | None):
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
         kind = "list" if isinstance(value, list) else "tuple"
         return [kind, [_encode(name, item, parts) for item in value]]
     if isinstance(value, dict):
@@ -111,7 +126,8 @@ def _encode(name: str, value: Any, parts: Arrays) -> Any:
         parts[key] = _array(dense if _is_plain(dense) else dense.float())
         return ["tensor", [key, str(value.dtype).removeprefix("torch."), value.is_sparse]]
     raise InputError(
-        f"a checkpoint holds tensors and plain values, and {name} has a {type(value).__name__}"
+        "a checkpoint holds tensors, arrays and plain values, in dicts, lists and tuples, and "
+        f"{name} has a {type(value).__name__}"
     )
 
 

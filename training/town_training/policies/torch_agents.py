@@ -22,7 +22,7 @@ from town_envs.network.policy_settings import MOVES
 from town_training.policies.assessing import Policy, opinion
 from town_training.policies.module_policy import ModulePolicy
 from town_training.policies.move_policy import MovePolicy
-from town_training.policies.state_dicts import as_arrays
+from town_training.policies.state_dicts import weights_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +53,7 @@ class TorchForward:
 
     @property
     def live_checksum(self) -> str:
-        return weights_checksum(as_arrays(self.policy.state_dict()))
+        return weights_checksum(weights_of(self.policy))
 
     def initial_hidden(self, count: int) -> np.ndarray:
         return np.asarray(self.policy.initial_hidden(count).detach().cpu().numpy().copy())

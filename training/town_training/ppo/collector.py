@@ -16,8 +16,8 @@ from town_envs.network.layers import OUTPUTS, Network, Work
 from town_envs.network.policy_settings import MOVES
 from town_envs.network.trained import Trained
 from town_training.ppo import rollouts
-from town_training.ppo.league import cumulative_shares
 from town_training.ppo.rollouts import MOST_OPPONENTS, SAMPLE, Opponents, Rollout
+from town_training.self_play.league import cumulative_shares
 
 ROWS_A_SAMPLE = 8  # at first; the buffers grow as they need to
 _SPARE_SAMPLES = 256  # for each thread's last game

@@ -1,17 +1,17 @@
 """PPO for the `moves` policy, from top to bottom: play, estimate advantages, step.
 
-It is `MaskablePPO` with its two slow halves replaced. The rollout comes from compiled self-play,
-with every seat that the policy played. The loss is Stable-Baselines3's, taken over the moves that
-were scored, and its grads are written out here so that compiled code can follow them.
+The rollout comes from compiled self-play, with every seat that the policy played. The loss is
+Stable-Baselines3's, taken over the moves that were scored, and its grads are written out here so
+that compiled code can follow them.
 """
 
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from town_envs.core.game import Game, Ruleset
+from town_envs.core.game import Game
+from town_envs.core.states import States
 from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.jit.matmul import aligned_zeros, clear, copy_rows
 from town_envs.jit.thread_pool import CHUNK, Job, ThreadPool, next_chunk
@@ -28,10 +28,13 @@ from town_training.ppo.backprop import (
     new_scratches,
     scratch_of,
 )
+from town_training.ppo.base import PPO
 from town_training.ppo.collector import Collector
 from town_training.ppo.optimizer import optimizer_for
 from town_training.ppo.rollouts import Rollout
-from town_training.ppo.self_play import SelfPlayPPO
+from town_training.ppo.settings import PpoSettings
+from town_training.run import Run
+from town_training.self_play.league import Opponents
 
 POLICY_LOSS, VALUE_LOSS, ENTROPY_LOSS, RIVALS_LOSS, APPROX_KL, CLIP_FRACTION = range(6)
 # A minibatch is summed in parts that depend on its size alone, and so not on the threads.
@@ -167,54 +170,64 @@ def _gather(rollout: Rollout, batch: np.ndarray, scratch: Scratch) -> tuple[int,
     return positions, moves
 
 
-class CompiledPPO(SelfPlayPPO):
-    policy: MovePolicy  # type: ignore[assignment]
-    _unsaved = "_pool", "_optimizer", "_scratches", "_parts"
+class CompiledPPO(PPO):
+    policy: MovePolicy
+    seeds_global_generators = False
 
-    def prepare(self, tables: Sequence[Ruleset], threads: int) -> None:
-        super().prepare(tables, threads)
+    def __init__(self, run: Run, settings: PpoSettings) -> None:
+        super().__init__(run, settings)
         self._optimizer = optimizer_for(self.policy)
-        size, network = self.n_envs * self.n_steps, self._optimizer.network
-        self.collector = Collector(tables, self.policy.features, size, threads)
-        count = min(max(self.batch_size // _PART, 4 if self.batch_size > _PART else 1), _MOST_PARTS)
+        tables, threads, network = run.config.deals, run.job.threads, self._optimizer.network
+        self.collector = Collector(tables, self.policy.features, self.rollout_size, threads)
+        size = settings.batch_size
+        count = min(max(size // _PART, 4 if size > _PART else 1), _MOST_PARTS)
         self._pool = ThreadPool(threads, count * CHUNK)
         self._scratches = new_scratches(network, tables[0].action_count, min(threads, count))
         self._parts = aligned_zeros(count * len(network.weights)).reshape(count, -1)
 
-    def play(self) -> np.ndarray:
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._optimizer = optimizer_for(self.policy)  # It holds views of the optimizer's state.
+
+    def play(self, opponents: Opponents, key: np.uint64) -> np.ndarray:
         started = time.perf_counter()
-        order = self.collector.collect(self._optimizer.network, self.opponents, self.key)
-        self.samples, counters = self.collector.rollout.samples, self.collector.rollout.counters
+        order = self.collector.collect(self._optimizer.network, opponents, key)
+        self.rollout, counters = self.collector.rollout.samples, self.collector.rollout.counters
         moves = counters[[rollouts.SAMPLES, rollouts.OTHER_MOVES]]
         self.seconds_on_games, self.seconds_on_opponents = (
             (time.perf_counter() - started) * moves / moves.sum()
         )
         return order
 
-    def train(self) -> None:
-        self._update_learning_rate(self.policy.optimizer)
-        weights = float(self.ent_coef), float(self.vf_coef)
-        loss = Loss(*self.clip_ranges(), *weights, self.normalize_advantage)
+    def observe(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        states = States(self.run.config.tables[-1], len(indices), lean=True)
+        states.records[:] = self.collector.rollout.states[indices]
+        return states.observe(np.arange(len(indices)))
+
+    def learn(self, settings: PpoSettings) -> dict[str, Any]:
+        clip_ranges = float(settings.clip_range), float(settings.clip_range_vf or np.inf)
+        weights = float(settings.ent_coef), float(settings.vf_coef)
+        loss = Loss(*clip_ranges, *weights, bool(settings.normalize_advantage))
         self._optimizer.refresh()
         history: list[np.ndarray] = []
         goes_on = True
-        for _ in range(self.n_epochs):
-            epoch_starts, order = len(history), self._shuffled()
-            for first in range(0, len(order), self.batch_size):
-                history.append(self.find_gradient(loss, order[first : first + self.batch_size]))
-                if self.target_kl is not None and history[-1][APPROX_KL] > 1.5 * self.target_kl:
+        for _ in range(settings.n_epochs):
+            epoch_starts, order = len(history), self._shuffled(settings.batch_size)
+            for first in range(0, len(order), settings.batch_size):
+                history.append(self.find_gradient(loss, order[first : first + settings.batch_size]))
+                if settings.target_kl and history[-1][APPROX_KL] > 1.5 * settings.target_kl:
                     goes_on = False
                     break
-                self._optimizer.step(self._parts, self.max_grad_norm)
-            self._n_updates += 1
+                self._optimizer.step(self._parts, settings.max_grad_norm)
+            self.epochs_done += 1
             if not goes_on:
                 break
-        self._log(loss, np.array(history), epoch_starts)
+        return self._figures(loss, np.array(history), epoch_starts)
 
-    def _shuffled(self) -> np.ndarray:
+    def _shuffled(self, batch_size: int) -> np.ndarray:
         """Within a minibatch the order is free, and like positions are quicker side by side."""
-        order, samples = self._chance.permutation(self.learnt_from), self.collector.rollout.samples
-        batches = np.arange(len(order), dtype=np.int32) // self.batch_size
+        order, samples = self.rng.permutation(self.learnt_from), self.collector.rollout.samples
+        batches = np.arange(len(order), dtype=np.int32) // batch_size
         alike: np.ndarray = order[
             np.lexsort((samples["action"][order], samples["seats"][order], batches))
         ]
@@ -231,7 +244,7 @@ class CompiledPPO(SelfPlayPPO):
         means: np.ndarray = figures.sum(axis=0) / len(batch)
         return means
 
-    def _log(self, loss: Loss, history: np.ndarray, last_epoch: int) -> None:
+    def _figures(self, loss: Loss, history: np.ndarray, last_epoch: int) -> dict[str, Any]:
         means, last = history.mean(axis=0), history[-1]
         total = last[POLICY_LOSS] + loss.ent_coef * last[ENTROPY_LOSS]
         figures = {
@@ -244,4 +257,4 @@ class CompiledPPO(SelfPlayPPO):
         }
         if self.policy.rival_values:
             figures["rival_value_loss"] = means[RIVALS_LOSS]
-        self._record(figures)
+        return figures

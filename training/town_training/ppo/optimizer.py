@@ -9,7 +9,7 @@ from town_envs.jit.matmul import aligned_zeros, numeric
 from town_envs.network import scorer
 from town_envs.network.layers import OUTPUTS, Network, layer_in, unpack
 from town_envs.network.scorer import DIFFERENCE
-from town_training.policies.kinds import torch_threads
+from town_training.policies.devices import torch_threads
 from town_training.policies.move_policy import MovePolicy
 from town_training.ppo.backprop import EVERY_GAME, transposed_layer
 

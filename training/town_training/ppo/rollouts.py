@@ -20,7 +20,7 @@ from town_envs.jit.matmul import copy_rows
 from town_envs.jit.stack import copy_of, zeros
 from town_envs.network import scorer
 from town_envs.network.layers import Network, Work, argmax, sample_from
-from town_training.ppo.league import seat_players
+from town_training.self_play.league import seat_players
 
 # How an opponent moves. The last two are networks that read another version of the features.
 LEARNER, SAMPLING, LIKELIEST, GREEDY, RANDOM, OTHER_SAMPLING, OTHER_LIKELIEST = range(7)

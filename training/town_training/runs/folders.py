@@ -15,8 +15,8 @@ from town_envs.network.finding import RunCheckpoints
 from town_envs.system.files import discard, draft_of, is_draft, unused, write_whole
 from town_envs.system.json_files import differences
 from town_envs.system.progress import tell
-from town_training.configs.settings import Config, Reading, read_config
-from town_training.configs.versions import as_written_by_a_run
+from town_training.configs.reading import read_config
+from town_training.configs.settings import Config, ValidationContext
 from town_training.logs import EVENTS, PROGRESS
 
 LOCK = ".lock"
@@ -86,8 +86,7 @@ class RunFolder(RunCheckpoints):
         """That of the run that there is to carry on, if any."""
         if not self._is_a_run() or self.is_free():
             return None
-        lenient = Reading(any_kind=True, any_player=True)
-        return as_written_by_a_run(read_config(self.path / CONFIG, reading=lenient)[0])
+        return read_config(self.path / CONFIG, context=ValidationContext(is_stored=True))[0]
 
     def is_free(self) -> bool:
         """Whether it is empty, or holds only a run that never saved, which another may replace."""

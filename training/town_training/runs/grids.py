@@ -87,8 +87,10 @@ def _plan(
 ) -> list[tuple[RunFolder, Job]]:
     """The runs of one setting, which must be one experiment."""
     runs = [RunFolder(folder / setting.folder / f"seed_{seed}") for seed in seeds]
-    begun = [*runs, *(RunFolder(path) for path in sorted(folder.glob("*/seed_*")))]
-    like = next((run for run in begun if run.config()), None)
+    # A key that a varied section leaves out must not be taken from another setting.
+    is_alike = not any(isinstance(value, dict) for value in setting.values.values())
+    others = [RunFolder(path) for path in sorted(folder.glob("*/seed_*"))] * is_alike
+    like = next((run for run in (*runs, *others) if run.config()), None)
     planned, configs = [], {}
     for seed, run in zip(seeds, runs, strict=True):
         config = planning.read(source, [*overrides, f"seed={seed}"])[0]

@@ -3,19 +3,15 @@
 from collections.abc import Sequence
 
 from town_envs.agents.registry import pinned, unpinned
-from town_envs.agents.search.agents import ExpertAgent
 from town_envs.checks import InputError
 from town_envs.network.checkpoints import Checkpoint
-from town_envs.network.policy_settings import PolicySettings
-from town_training.configs.settings import Config, ConfigSource, Reading, read_config
+from town_training.configs.reading import ConfigSource, read_config
+from town_training.configs.settings import Config, ValidationContext
 from town_training.configs.versions import with_versions
 from town_training.job import Job
 from town_training.logs import read_progress
-from town_training.policies.kinds import PolicyClass, checked_class, kind_of
-from town_training.policies.models import usable
-from town_training.policies.state_dicts import as_arrays
-from town_training.ppo.learners import is_compiled
-from town_training.runs.budget import check_budget
+from town_training.policies.devices import usable
+from town_training.policies.kinds import PolicyClass, checked_class, kind_of, with_checked_kwargs
 from town_training.runs.folders import RunFolder, home_of
 
 
@@ -23,13 +19,8 @@ def read(
     source: ConfigSource, overrides: Sequence[str], policy: PolicyClass | None = None
 ) -> tuple[Config, str]:
     """The config with `policy` in the place of its own, and a name for its run."""
-    config, name = read_config(source, overrides, Reading(any_kind=policy is not None))
-    if policy is not None:
-        kind = kind_of(checked_class(policy)) or policy.__name__
-        if kind != config.policy.kind:
-            own = PolicySettings.model_construct(kind=kind, symmetries=config.policy.symmetries)
-            config = config.model_copy(update={"policy": own})
-    return config, name
+    kind = None if policy is None else kind_of(checked_class(policy)) or policy.__name__
+    return read_config(source, overrides, ValidationContext(policy_kind=kind))
 
 
 def plan(
@@ -44,31 +35,22 @@ def plan(
     """`like` is a run of the same experiment, from which a new one takes its versions."""
     spelt, home = config.evaluation.against, home_of(source)
     earlier = [run] * resume + [like or RunFolder(home or run.path)] * bool(like or home)
-    config = with_versions(config, next(filter(None, (each.config() for each in earlier)), None))
+    begun = next(filter(None, (each.config() for each in earlier)), None)
+    own_class = policy if policy and not kind_of(policy) else None
+    # A run that began with unchecked text in its kwargs goes on with the same text.
+    if config.policy.kwargs and not (begun and begun.policy.kwargs == config.policy.kwargs):
+        config = config.model_copy(update={"policy": with_checked_kwargs(config.policy, own_class)})
+    config = with_versions(config, begun)
     labels = dict(zip(config.evaluation.against, spelt, strict=True))
     if resume:
         labels |= _labels_in_log(run, config)
     usable(config.device)
-    own_class = policy if policy and not kind_of(policy) else None
     resumed = run.latest(to_resume=True) if resume else None
     job = Job.of(config, own_class, resumed, labels)
-    if not job.spec.is_compiled or "optimizer_kwargs" in job.spec.policy_settings.kwargs:
-        job.spec.dry_run()
-    check_budget(job, is_compiled=config.algorithm == "ppo" and is_compiled(job))
-    if config.algorithm == "search":
-        _check_can_search(job)
     run.check_free(job.config, resume)
     if resumed and resumed.description.steps < config.total_timesteps:
         check_same_players(job, resumed)
     return job
-
-
-def _check_can_search(job: Job) -> None:
-    policy = job.spec.policy()
-    network = job.spec.agent("network", as_arrays(policy.state_dict()))
-    ExpertAgent("algorithm: search", network).check(job.spec.ruleset)
-    if getattr(policy, "reads_states", False):
-        raise InputError("algorithm: search has no use for a critic or an extra_loss: PPO has")
 
 
 def check_same_players(job: Job, checkpoint: Checkpoint) -> None:

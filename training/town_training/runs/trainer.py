@@ -9,19 +9,17 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 
 from town_envs.checks import InputError, checked_seed, shown
-from town_envs.network.checkpoints import Checkpoint
 from town_envs.parallel.executor import Executor, open_executor
 from town_envs.system.progress import progress
 from town_envs.system.signals import Interrupted, deferred_signals
-from town_training.configs.settings import ConfigSource
-from town_training.expert_iteration.learner import SearchLearner
+from town_training.configs.reading import ConfigSource
 from town_training.job import Job
-from town_training.learner import SCORE, Learner
-from town_training.logs import CURVE, Log, draw_learning_curve
+from town_training.learner import Learner
+from town_training.logs import CURVE, SCORE, Log, draw_learning_curve
 from town_training.policies.kinds import PolicyClass
-from town_training.ppo.learners import PpoLearner
 from town_training.runs import planning
 from town_training.runs.folders import RunFolder, chosen_folder, home_of
+from town_training.sb3.callbacks import Sb3Callbacks
 
 _TICKS = 1000  # of the progress bar
 
@@ -54,7 +52,7 @@ def train(
     """
     overrides = [*overrides, *([] if seed is None else [f"seed={checked_seed(seed)}"])]
     settings, name = planning.read(config, overrides, policy)
-    if cluster is not None and settings.algorithm != "search":
+    if cluster is not None and not settings.section_class.uses_cluster:
         raise InputError(
             "a cluster shares out the games of algorithm: search, or several runs, which need "
             "--seeds or --vary"
@@ -70,14 +68,6 @@ def train(
     return run.path
 
 
-def new_learner(
-    job: Job, resumed: Checkpoint | None = None, executor: Executor | None = None
-) -> Learner:
-    if job.config.algorithm == "search":
-        return SearchLearner(job, resumed, executor)
-    return PpoLearner(job, resumed)
-
-
 def train_in(
     run: RunFolder,
     job: Job,
@@ -91,7 +81,7 @@ def train_in(
     with run.claimed(config, resume=resume):
         is_finished = run.has_reached(config.total_timesteps)
         if not is_finished:
-            learner = new_learner(job, run.latest(to_resume=True), executor)
+            learner = Learner(job, run.latest(to_resume=True), executor)
             run.begin(config)
             run.tidy_after(learner.steps)
             _learn(learner, run, callback, quiet)
@@ -117,17 +107,19 @@ def _learn(learner: Learner, run: RunFolder, callback: Any, quiet: bool) -> None
         deferred_signals() as requests,
         progress(f"training {config.game}", _TICKS, quiet=quiet) as advance,
     ):
-        learner.begin(callback)
+        if callback is not None:
+            learner.run.callbacks = Sb3Callbacks(callback, learner)
+        callbacks = learner.run.callbacks
         is_last = False
         while not is_last:
             row = learner.update()
-            is_last = learner.steps >= config.total_timesteps or learner.callback.has_stopped
+            is_last = learner.steps >= config.total_timesteps or callbacks.has_stopped
             is_checkpoint = is_last or learner.passed(config.checkpoint_every)
             if config.evaluation.games and (
                 is_checkpoint or learner.passed(config.evaluation.every)
             ):
                 row |= learner.evaluate()
-            for each in (*learner.dumped(), row):
+            for each in callbacks.log(row):
                 log.write(each)
             stopping = bool(requests)
             if is_checkpoint or stopping:
@@ -136,13 +128,11 @@ def _learn(learner: Learner, run: RunFolder, callback: Any, quiet: bool) -> None
                     run.thin(config.keep_checkpoints)
             if stopping:
                 raise Stopped(requests[0], run.folder_for(learner.steps))
-            done = min((learner.steps - first) / (config.total_timesteps - first), 1)
+            done = min((learner.steps - first) / max(config.total_timesteps - first, 1), 1)
             while ticks < int(_TICKS * done):
                 ticks += 1
                 advance()
-        learner.callback.on_training_end()
-        learner.model.logger.dump(learner.steps)
-        for row in learner.dumped():
+        for row in callbacks.on_training_end():
             log.write(row)
 
 

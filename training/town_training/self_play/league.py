@@ -1,7 +1,8 @@
 """The league: who sits in the other seats during self-play."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,36 +11,33 @@ from town_envs.core.chance import derive, pick
 from town_envs.core.game import Game
 from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.network.layers import Arrays
-from town_training.configs.settings import PAST, SELF, Config
-from town_training.policies.kinds import PolicySpec
+from town_training.configs.settings import PAST
+from town_training.job import Job
 from town_training.policies.state_dicts import prefixed, under
+
+# Each opponent with its weight. None stands for the learner itself.
+Opponents: TypeAlias = Sequence[tuple[BatchedAgent | None, float]]
 
 
 class League:
-    """The opponents' weights, the named ones among them, and the frozen snapshots."""
+    """The players that a config names, and the frozen snapshots that play as `past`."""
 
-    def __init__(
-        self, config: Config, spec: PolicySpec, players: Mapping[str, BatchedAgent]
-    ) -> None:
-        opponents = {} if spec.ruleset.game.is_solo else config.self_play.opponents
-        self.weights = {name: weight for name, weight in opponents.items() if weight}
-        self.named = {name: players[name] for name in self.weights if name not in (SELF, PAST)}
-        self._spec, self._most = spec, config.self_play.snapshots
+    def __init__(self, job: Job, *, samples: bool) -> None:
+        self._job, self._samples = job, samples
         self.snapshots: list[tuple[Arrays, BatchedAgent]] = []
 
     def freeze(self, weights: Arrays) -> None:
-        if PAST in self.weights:
-            self.snapshots.append((weights, self._spec.agent(PAST, weights, sample=True)))
-            del self.snapshots[: -self._most]
+        self.snapshots.append((weights, self._job.spec.agent(PAST, weights, sample=self._samples)))
+        del self.snapshots[: -self._job.config.self_play.snapshots]
 
-    def on_offer(self, key: np.uint64) -> list[tuple[BatchedAgent | None, float]]:
-        """Each opponent with its weight, and None for the learner.
+    def member(self, name: str, key: np.uint64) -> BatchedAgent | None:
+        """The player of that name, or None for the learner itself.
 
-        A rollout's games share one snapshot, which keeps its batches large.
+        All the games of a rollout share one snapshot, which keeps its batches large.
         """
-        count = len(self.snapshots)
-        past = {PAST: self.snapshots[-1 - pick(key, count)][1]} if count else {}
-        return [((self.named | past).get(name), weight) for name, weight in self.weights.items()]
+        if name == PAST and self.snapshots:
+            return self.snapshots[-1 - pick(key, len(self.snapshots))][1]
+        return self._job.players.get(name)
 
     def saved(self) -> Arrays:
         return {

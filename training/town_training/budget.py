@@ -1,6 +1,7 @@
 """Refusing a run that would not fit in memory or in a checkpoint, before it starts."""
 
 import itertools
+from typing import NamedTuple
 
 from town_envs.checks import InputError
 from town_envs.core.states import bytes_for
@@ -11,39 +12,33 @@ from town_envs.network.scorer import RIVALS
 from town_envs.system.memory import require_memory
 from town_training.configs.settings import PAST
 from town_training.job import Job
-from town_training.policies.state_dicts import as_arrays
-from town_training.ppo.collector import ROWS_A_SAMPLE
+from town_training.policies.state_dicts import weights_of
 
-# Solo has about 35 moves in a position, and the other games far fewer.
-_MOVES_A_POSITION = 36
-_MOVES_A_GAME = 150
-_BYTES_A_SEARCHED_MOVE = 100
+MOVES_A_POSITION = 36  # Solo has about 35, and the other games far fewer.
 
 
-def check_budget(job: Job, *, is_compiled: bool) -> None:
-    config, ruleset, policy_settings = job.config, job.config.tables[-1], job.config.policy
-    weights, is_search = 4 * _weight_count(job), config.algorithm == "search"
+class Needs(NamedTuple):
+    """What an algorithm needs besides its network."""
+
+    games: str  # the settings that decide `held` and `saved`, for messages
+    held: int  # bytes in memory
+    saved: int = 0  # bytes in each checkpoint
+    batch: int = 0  # the positions that go through a torch network at once
+    copies: int = 8  # of the weights, in memory
+
+
+def check_budget(job: Job, needs: Needs | None = None) -> None:
+    """If nothing is known of the algorithm's needs, only its games are counted."""
+    config, policy_settings, count = job.config, job.config.policy, job.config.num_envs
+    games, held, saved, batch, copies = needs or Needs(
+        f"num_envs={count:,} games", bytes_for(config.tables[-1], count, steps_held=3), batch=count
+    )
+    weights = 4 * _weight_count(job)
     network = (
         f"policy.net_arch={policy_settings.net_arch}" if job.spec.is_compiled else "the policy"
     )
-    has_past = not (is_search or ruleset.game.is_solo) and config.self_play.opponents.get(PAST)
     taken = config.total_timesteps // config.self_play.snapshot_every + 1
-    snapshots = min(config.self_play.snapshots + 1, taken) if has_past else 0
-
-    state = ruleset.game.rules.STATE.itemsize
-    if is_search:
-        moves = (config.search.buffer + config.search.games) * _MOVES_A_GAME
-        games, batch = f"search.buffer={config.search.buffer:,} games", config.search.batch_size
-        held, saved = moves * (state + 3 * _BYTES_A_SEARCHED_MOVE), moves * _BYTES_A_SEARCHED_MOVE
-    else:
-        games = f"num_envs={config.num_envs:,} × ppo.n_steps={config.ppo.n_steps:,} moves"
-        batch = max(min(config.ppo.batch_size, config.rollout_size), config.num_envs)
-        held = bytes_for(ruleset, config.num_envs, steps_held=3 * config.ppo.n_steps)
-        saved = 0
-    if is_compiled:
-        width = features_of(ruleset.game, policy_settings.features).LAYOUT.size
-        rows = _MOVES_A_POSITION if ruleset.game.is_solo else ROWS_A_SAMPLE + 4
-        held, saved, batch = config.rollout_size * (state + 4 * width * rows), 0, 0
+    snapshots = min(config.self_play.snapshots + 1, taken) if PAST in config.opponents else 0
     require_memory(held, games)
 
     if (3 + snapshots) * weights + saved > MOST_TENSOR_BYTES:
@@ -59,11 +54,10 @@ def check_budget(job: Job, *, is_compiled: bool) -> None:
     units = (
         4
         * sum(policy_settings.net_arch)
-        * (_MOVES_A_POSITION if policy_settings.kind == MOVES else 2)
+        * (MOVES_A_POSITION if policy_settings.kind == MOVES else 2)
     )
-    copies = 2 * snapshots + (24 if is_compiled else 8)
     require_memory(
-        held + copies * weights + 3 * batch * units,
+        held + (copies + 2 * snapshots) * weights + 3 * batch * units,
         f"{network}, on {batch:,} positions at once, and {games}"
         if batch
         else f"{network} and {games}",
@@ -74,7 +68,7 @@ def _weight_count(job: Job) -> int:
     """Our own networks are reckoned and not built, since they may be too large to build."""
     policy_settings, ruleset = job.config.policy, job.config.tables[0]
     if not job.spec.is_compiled or "net_arch" in policy_settings.kwargs:
-        return sum(array.size for array in as_arrays(job.spec.policy().state_dict()).values())
+        return sum(array.size for array in weights_of(job.spec.policy()).values())
     if policy_settings.kind == MOVES:
         towers = [(2 * features_of(ruleset.game, policy_settings.features).LAYOUT.size, RIVALS + 2)]
     else:

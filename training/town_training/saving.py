@@ -1,0 +1,155 @@
+"""`save_checkpoint`: a network that was trained in a loop of the user's own, as a checkpoint."""
+
+import contextlib
+import inspect
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from torch import nn
+
+from town_envs.api.inspecting import ruleset_if_ours, ruleset_in
+from town_envs.checks import InputError, shown, whole_number
+from town_envs.core.game import Ruleset
+from town_envs.network.checkpoints import WEIGHTS, Description, TrainedOn, write_checkpoint
+from town_envs.network.policy_settings import MLP, PolicySettings
+from town_envs.network.trained import ruleset_shaped
+from town_training.policies import policy_kwargs
+from town_training.policies.assessing import Policy
+from town_training.policies.checking import check_reloads, has_finite_weights
+from town_training.policies.kinds import PolicySpec, kind_of, optimizer_name
+from town_training.policies.module_policy import ModulePolicy
+from town_training.policies.move_policy import MovePolicy
+from town_training.policies.soap import Soap
+from town_training.policies.state_dicts import weights_of
+from town_training.sb3.models import (
+    hyperparameters,
+    observation_size_of,
+    require_plain_observations,
+)
+
+
+def save_checkpoint(
+    model: MaskablePPO | nn.Module,
+    folder: str | os.PathLike[str],
+    *,
+    game: Any = None,
+    steps: int = 0,
+    kwargs: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Path:
+    """Write a network as a new checkpoint, which can play, search and be a `start_from`.
+
+    Args:
+        model: A `MaskablePPO`, or an instance of a plain module that was given to
+            `register_policy`. The keyword arguments are for a plain module only.
+        folder: A folder that is new or empty.
+        game: The game's name, or an environment or a batch of that game.
+        steps: The number of decisions that the module has learnt from.
+        kwargs: The arguments that the module's constructor was given after `game`. By default,
+            each argument is read from the module's attribute of the same name, if it has one.
+        **options: The game's options.
+
+    Returns:
+        The checkpoint's folder.
+
+    Raises:
+        ValueError: If the class is not registered, or a copy that is loaded from these weights
+            would not give the same outputs.
+        FileExistsError: If the folder holds anything.
+    """
+    facts: dict[str, Any]
+    if isinstance(model, MaskablePPO):
+        if game is not None or steps or kwargs or options:
+            raise InputError("a MaskablePPO knows its game, options and steps: leave them out")
+        policy, settings, ruleset = model.policy, _settings_of(model), _ruleset_of(model)
+        if model.env is not None:
+            require_plain_observations(model.env, ruleset)
+        facts = {
+            "optimizer": optimizer_name(policy.optimizer),
+            "algorithm_settings": hyperparameters(model, 1.0),
+            "steps": model.num_timesteps,
+            "seed": model.seed or 0,
+        }
+    elif isinstance(model, nn.Module) and not isinstance(model, Policy):
+        if game is None:
+            raise InputError("a plain module does not know its game: pass game= and any options")
+        module, ruleset = getattr(model, "_orig_mod", model), ruleset_in(game, **options)
+        given = policy_kwargs.with_names(_kwargs_of(module) if kwargs is None else kwargs)
+        settings = PolicySettings(kind=_registered_kind(type(module)), kwargs=given)
+        policy, steps = ModulePolicy.around(module, ruleset), whole_number("steps", steps, 0)
+        facts = {"algorithm": "own", "algorithm_settings": {}, "steps": steps, "seed": 0}
+    else:
+        raise InputError(f"save_checkpoint takes a MaskablePPO or a module, not {shown(model)}")
+    spec = PolicySpec(settings, TrainedOn(ruleset, observation_size_of(policy)))
+    if not has_finite_weights(policy, spec):
+        raise InputError("the model's weights are not all finite")
+    check_reloads(policy, spec)
+    description = Description(
+        environment=ruleset.game.id,
+        options=ruleset.option_values(),
+        policy=settings,
+        observation_size=spec.trained_on.observation_size,
+        player_counts=[ruleset.num_players],
+        **facts,
+    )
+    path = Path(os.path.expanduser(folder))
+    write_checkpoint(path, description, {WEIGHTS: weights_of(policy)})
+    return path
+
+
+def _registered_kind(own_class: type) -> str:
+    if (kind := kind_of(own_class)) is None:
+        raise InputError(
+            f"a checkpoint holds no code, so it cannot name {own_class.__name__} until you "
+            "call town_training.register_policy for it"
+        )
+    return kind
+
+
+def _kwargs_of(module: nn.Module) -> dict[str, Any]:
+    """Layers and tensors are not in `vars(module)`, so they are never taken for arguments."""
+    _game, *names = inspect.signature(type(module)).parameters
+    return {name: vars(module)[name] for name in names if name in vars(module)}
+
+
+def _settings_of(model: MaskablePPO) -> PolicySettings:
+    policy = model.policy
+    own_class = policy.module_class if isinstance(policy, ModulePolicy) else type(policy)
+    kind = _registered_kind(own_class)
+    if type(policy) is MovePolicy:
+        return policy.policy_settings
+    given = model.policy_kwargs.items()
+    settings = {key: value for key, value in given if key != "ruleset" and value is not Soap}
+    if isinstance(policy, ModulePolicy):
+        settings = policy.module_kwargs | {k: settings[k] for k in settings if "optimizer" in k}
+    if kind != MLP:
+        return PolicySettings(kind=kind, kwargs=policy_kwargs.with_names(settings))
+    activation, layers = policy.activation_fn.__name__, policy.net_arch
+    if (
+        activation not in ("Tanh", "ReLU")
+        or type(policy.features_extractor) is not FlattenExtractor
+    ):
+        raise InputError(
+            "an mlp has Tanh or ReLU and no features extractor: for this network, make a subclass "
+            "that builds it, and call town_training.register_policy"
+        )
+    actor, critic = (layers["pi"], layers["vf"]) if isinstance(layers, dict) else (layers, layers)
+    kwargs: dict[str, Any] = {} if activation == "Tanh" else {"activation_fn": activation}
+    with contextlib.suppress(ValueError):  # An optimizer of the user's own is only named.
+        kwargs |= policy_kwargs.with_names({k: settings[k] for k in settings if "optimizer" in k})
+    if actor != critic or not actor:
+        kwargs["net_arch"] = {"pi": actor, "vf": critic}
+    return PolicySettings(kind=MLP, net_arch=actor or [1], kwargs=kwargs)
+
+
+def _ruleset_of(model: MaskablePPO) -> Ruleset:
+    if ruleset := ruleset_if_ours(model.env) or getattr(model.policy, "ruleset", None):
+        return ruleset
+    shape = *model.observation_space.shape, getattr(model.action_space, "n", None)  # type: ignore[misc]
+    if model.env is None and (ruleset := ruleset_shaped(shape)):
+        return ruleset
+    raise InputError("the model has none of our environments to tell its game by: call set_env")

@@ -1,0 +1,107 @@
+"""A Stable-Baselines3 callback in a run. It sees a `MaskablePPO` that has the run's network."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.utils import FloatSchedule
+
+from town_training.callbacks import Callbacks
+from town_training.learner import Learner
+from town_training.logs import SCORE, STEPS, Row, as_figure
+from town_training.ppo.settings import PpoSettings
+from town_training.sb3.models import hyperparameters, model_for
+
+
+class _Dumps(KVWriter):
+    """Keeps the numbers of each `logger.dump()`, as a row of the log."""
+
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+
+    def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
+        figures = {name: as_figure(value) for name, value in key_values.items()}
+        row = {name: figure for name, figure in figures.items() if figure is not None}
+        self.rows.append(row | {STEPS: step})
+
+
+class Sb3Callbacks(Callbacks):
+    def __init__(self, callback: Any, learner: Learner) -> None:
+        config, run = learner.config, learner.run
+        self._learner, self._dumps, self._logged_steps = learner, _Dumps(), run.steps
+        model: Any = model_for(config, learner.job.spec)
+        self.model = model
+        self.model.policy, self.model.num_timesteps = learner.policy(), run.steps
+        self.model.ep_info_buffer = run.episodes
+        # Only an algorithm that fills the buffer puts it back, so that nobody reads zeros.
+        self._buffer, self.model.rollout_buffer = self.model.rollout_buffer, None
+        self.model.set_logger(Logger(None, [self._dumps]))
+        left = max(config.total_timesteps - run.steps, 0)
+        self._callback = self.model._setup_learn(left, callback, reset_num_timesteps=False)[1]
+        self._callback.on_training_start({"self": self.model, "total_timesteps": left}, {})
+        self._keep_listening()
+
+    def on_rollout_start(self) -> None:
+        self.model._current_progress_remaining = 1 - self._learner.run.progress
+        self._callback.on_rollout_start()
+
+    def on_step(self, steps: int) -> None:
+        """After a callback has asked to stop, the update is still finished, and then saved."""
+        self.model.num_timesteps = steps
+        self.has_stopped = self.has_stopped or not self._callback.on_step()
+
+    def on_rollout_end(self) -> None:
+        self._callback.on_rollout_end()
+
+    def on_training_end(self) -> list[Row]:
+        self._callback.on_training_end()
+        self.model.logger.dump(self._learner.steps)
+        return self._dumped()
+
+    def show_ppo_settings(self, annealed: PpoSettings) -> None:
+        self.model.lr_schedule = FloatSchedule(annealed.learning_rate)
+        self.model.ent_coef = annealed.ent_coef
+
+    def ppo_settings(self, annealed: PpoSettings) -> PpoSettings:
+        remaining = self.model._current_progress_remaining
+        fixed = {"learning_rate": self.model.lr_schedule(remaining), "n_steps": annealed.n_steps}
+        return annealed.model_copy(update=hyperparameters(self.model, remaining) | fixed)
+
+    def show_rollout(self, columns: Callable[[], dict[str, np.ndarray]]) -> None:
+        buffer = self.model.rollout_buffer = self._buffer
+        buffer.reset()
+        for name, column in columns().items():
+            array = getattr(buffer, name).swapaxes(0, 1)  # Time runs down each of its columns.
+            array[:] = column.reshape(array.shape)
+        buffer.pos, buffer.full = buffer.buffer_size, True
+
+    def log(self, row: Row) -> list[Row]:
+        """Every output of the callback's logger gets the whole row, evaluations included."""
+        logger, dumped = self.model.logger, self._dumped()
+        if SCORE in logger.name_to_value and self._learner.config.evaluation.games:
+            logger.record(f"callback/{SCORE}", logger.name_to_value.pop(SCORE))
+            del logger.name_to_excluded[SCORE]
+        for name, figure in row.items():
+            logger.record(name, figure)
+        self._keep_listening()
+        logger.dump(self._learner.steps)
+        self._logged_steps = self._learner.steps
+        self.model.policy = self._learner.policy()  # The algorithm may have replaced its network.
+        own = self._dumps.rows.pop() if self._dumps.rows else {}  # A disabled logger dumps nothing.
+        return [*dumped, own | row]
+
+    def _keep_listening(self) -> None:
+        """A callback may give the model another logger."""
+        if self._dumps not in self.model.logger.output_formats:
+            self.model.logger.output_formats.append(self._dumps)
+
+    def _dumped(self) -> list[Row]:
+        """The rows that callbacks have dumped since the last call."""
+        rows, self._dumps.rows = self._dumps.rows, []
+        for row in rows:
+            if not self._logged_steps < row[STEPS] <= self._learner.steps:  # `dump()` gives 0.
+                row[STEPS] = self._learner.steps
+            if self._learner.config.evaluation.games and SCORE in row:  # The run owns that column.
+                row[f"callback/{SCORE}"] = row.pop(SCORE)
+        return [row for row in rows if len(row) > 1]

@@ -1,0 +1,1 @@
+"""The games that an algorithm learns from: who sits where, and what the learner's seats did."""
