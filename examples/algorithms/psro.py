@@ -1,0 +1,52 @@
+"""Policy-space response oracles, or PSRO (Lanctot and others, 2017), for a game of two players.
+
+Each round trains a best response to the equilibrium mixture of the players so far, and adds it to
+them. A stopped program carries on when it is started again.
+
+    python psro.py runs/psro
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linprog
+
+import town_envs
+import town_training
+
+
+def equilibrium(payoffs: np.ndarray) -> np.ndarray:
+    """The mixture of rows whose worst result against any column is the highest."""
+    count = len(payoffs)
+    # The variables are each row's weight, and then that worst result.
+    solution = linprog(
+        c=[0] * count + [-1],
+        A_ub=np.hstack([-payoffs.T, np.ones((count, 1))]),
+        b_ub=np.zeros(count),
+        A_eq=[[1] * count + [0]],
+        b_eq=[1],
+        bounds=[(0, 1)] * count + [(None, None)],
+    )
+    return solution.x[:count].clip(0)
+
+
+def psro(config: dict[str, Any], out: Path, rounds: int, games: int) -> dict[str, float]:
+    """Returns each player's weight in the last mixture. `config` trains a best response."""
+    mixture = {"random": 1.0}
+    for number in range(rounds):
+        oracle = config | {"seed": number, "self_play": {"opponents": mixture}}
+        run = town_training.train(oracle, out / f"response_{number}", resume=True, quiet=True)
+        players = [*mixture, str(run)]
+        result = town_envs.tournament(players, games=games, quiet=True)
+        weights = equilibrium(np.array(result.matrix)).round(6).tolist()
+        mixture = dict(zip(players, weights, strict=True))
+    return mixture
+
+
+if __name__ == "__main__":
+    config = {"game": "town66", "total_timesteps": 200_000, "evaluation": {"games": 0}}
+    out = Path(sys.argv[1] if len(sys.argv) > 1 else "runs/psro")
+    for player, weight in psro(config, out, rounds=5, games=2000).items():
+        print(f"{player}: {weight:.2f}")
