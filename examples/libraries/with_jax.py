@@ -1,9 +1,10 @@
-"""JAX: A2C inside `lax.scan`, a search with `mctx`, and the network evaluated as a function.
+"""Masked self-play PPO in JAX, compiled as a whole, then a search with mctx and a benchmark entry.
 
-The games stay on the CPU, and JAX reaches them through callbacks.
+`train` uses only Pgx's interface, so it also runs on Pgx's two-player games.
 """
 
-from collections.abc import Callable
+import functools
+import itertools
 from typing import Any
 
 import jax
@@ -11,137 +12,157 @@ import jax.numpy as jnp
 import mctx
 import numpy as np
 import optax
-from jax.experimental import io_callback
 
 import town_envs
+import town_envs.jax
 
-GAME, NUM_ENVS, ROLLOUT, UPDATES, GAE_LAMBDA = "town66_solo", 256, 16, 250, 0.8
-MASKED = -1e9
-
-
-def shapes_of(arrays: Any) -> Any:
-    return jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype), arrays)
-
-
-def arrays_of(step: Any) -> tuple[np.ndarray, ...]:
-    return step.observation, step.action_mask, step.rewards[:, 0], step.terminated
-
-
-def stepper(games: Any) -> tuple[Callable[..., Any], Any]:
-    """`step(actions)` for compiled code, and the first arrays. The batch keeps the games."""
-    first = arrays_of(games.reset())
-
-    def on_host(actions: jax.Array) -> tuple[np.ndarray, ...]:
-        return arrays_of(games.step(np.asarray(actions)))
-
-    return lambda actions: io_callback(on_host, shapes_of(first), actions, ordered=True), first
-
-
-def pure_stepper(games: Any) -> Callable[..., Any]:
-    """`step(snapshots, actions)`, which a search may call on any earlier snapshots."""
-    first = arrays_of(games.reset()), games.snapshot()
-
-    def on_host(snapshots: jax.Array, actions: jax.Array) -> Any:
-        games.restore(np.asarray(snapshots))
-        return arrays_of(games.step(np.asarray(actions))), games.snapshot()
-
-    return lambda *arguments: jax.pure_callback(on_host, shapes_of(first), *arguments)
+GAME, HIDDEN_SIZES = "town66", (128, 64)
+NUM_ENVS, NUM_STEPS, NUM_MINIBATCHES, NUM_UPDATES = 256, 32, 8, 200
+LEARNING_RATE, GAE_LAMBDA, CLIP_RANGE, VF_COEF, ENT_COEF = 2e-3, 0.9, 0.2, 0.5, 0.01
+NUM_GAMES, NUM_SIMULATIONS = 512, 16
 
 
 def network(params: Any, observations: jax.Array, masks: jax.Array) -> tuple[jax.Array, jax.Array]:
-    outputs = jax.nn.relu(observations @ params["hidden"]) @ params["heads"] + params["bias"]
-    return jnp.where(masks, outputs[..., 1:], MASKED), 10 * outputs[..., 0]
+    """The logits, with illegal actions masked, and the value to the player to move."""
+    x = observations.reshape(len(masks), -1).astype(jnp.float32)
+    for weights, bias in params[:-1]:
+        x = jax.nn.relu(x @ weights + bias)
+    x = x @ params[-1][0] + params[-1][1]
+    return jnp.where(masks, x[:, 1:], -1e9), x[:, 0]
 
 
-def train(key: jax.Array) -> Any:
-    step, (observations, masks, _, _) = stepper(town_envs.batch(GAME, NUM_ENVS, seed=0))
-    params = {
-        "hidden": 0.05 * jax.random.normal(key, (observations.shape[1], 128)),
-        "heads": jnp.zeros((128, 1 + masks.shape[1])),
-        "bias": jnp.zeros(1 + masks.shape[1]),
-    }
-    optimizer = optax.adam(3e-3)
+def reward_and_discount(before: Any, after: Any) -> tuple[jax.Array, jax.Array]:
+    """For the mover. A seat often moves twice running, and only the other seat's value negates."""
+    rewards = jnp.take_along_axis(after.rewards, before.current_player[:, None], axis=1)[:, 0]
+    signs = jnp.where(after.current_player == before.current_player, 1.0, -1.0)
+    return rewards, signs * ~after.terminated
 
-    def loss(params: Any, rollout: Any, last: Any) -> jax.Array:
-        seen, actions, rewards, terminated = rollout
+
+def ppo_loss(params: Any, batch: Any) -> jax.Array:
+    observations, masks, actions, old_log_probs, advantages, returns = batch
+    logits, values = network(params, observations, masks)
+    log_probs = jax.nn.log_softmax(logits)
+    ratios = jnp.exp(log_probs[jnp.arange(len(actions)), actions] - old_log_probs)
+    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    gains = jnp.minimum(
+        ratios * advantages, ratios.clip(1 - CLIP_RANGE, 1 + CLIP_RANGE) * advantages
+    )
+    entropies = -(jnp.exp(log_probs) * log_probs).sum(axis=1)
+    return (VF_COEF * (values - returns) ** 2 - gains - ENT_COEF * entropies).mean()
+
+
+def train(env: Any, key: jax.Array, num_updates: int = NUM_UPDATES) -> Any:
+    """One network plays both seats. `env.step` must restart the games that end."""
+    optimizer = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(LEARNING_RATE))
+
+    def play(params: Any, state: Any, key: jax.Array) -> Any:
+        action_key, step_key = jax.random.split(key)
+        seen = state.observation, state.legal_action_mask
         logits, values = network(params, *seen)
-        guesses = jax.lax.stop_gradient(jnp.vstack([values, network(params, *last)[1]]))
-        deltas = rewards + ~terminated * guesses[1:] - guesses[:-1]
-        _, advantages = jax.lax.scan(
-            lambda later, now: (now[0] + GAE_LAMBDA * ~now[1] * later,) * 2,
-            jnp.zeros(NUM_ENVS),
-            (deltas, terminated),
-            reverse=True,
-        )
-        log_probs = jnp.take_along_axis(jax.nn.log_softmax(logits), actions[..., None], -1)[..., 0]
-        value_loss = jnp.square(values - guesses[:-1] - advantages).mean()
-        return -(log_probs * (advantages - advantages.mean())).mean() + 0.02 * value_loss
+        actions = jax.random.categorical(action_key, logits)
+        log_probs = jax.nn.log_softmax(logits)[jnp.arange(NUM_ENVS), actions]
+        after = jax.vmap(env.step)(state, actions, jax.random.split(step_key, NUM_ENVS))
+        return after, ((*seen, actions, log_probs), (values, *reward_and_discount(state, after)))
+
+    def gae(later: Any, step: Any) -> Any:
+        (next_values, next_advantages), (values, rewards, discounts) = later, step
+        advantages = rewards + discounts * (next_values + GAE_LAMBDA * next_advantages) - values
+        return (values, advantages), (advantages, advantages + values)
+
+    def learn(learner: Any, batch: Any) -> Any:
+        params, opt_state = learner
+        updates, opt_state = optimizer.update(jax.grad(ppo_loss)(params, batch), opt_state)
+        return (optax.apply_updates(params, updates), opt_state), None
 
     def update(carry: Any, key: jax.Array) -> Any:
-        params, opt_state, seen = carry
-
-        def act(seen: Any, key: jax.Array) -> Any:
-            actions = jax.random.categorical(key, network(params, *seen)[0])
-            observations, masks, rewards, terminated = step(actions)
-            return (observations, masks), (seen, actions, rewards, terminated)
-
-        seen, rollout = jax.lax.scan(act, seen, jax.random.split(key, ROLLOUT))
-        updates, opt_state = optimizer.update(jax.grad(loss)(params, rollout, seen), opt_state)
-        return (optax.apply_updates(params, updates), opt_state, seen), None
-
-    carry = params, optimizer.init(params), (observations, masks)
-    return jax.lax.scan(update, carry, jax.random.split(key, UPDATES))[0][0]
-
-
-def play_with_search(params: Any, key: jax.Array, count: int = 200) -> float:
-    """The mean score of Gumbel MuZero's search, each move in one determinization."""
-    games, worlds = (town_envs.batch(GAME, count, seed=1, auto_reset=False) for _ in range(2))
-    # mctx masks only the root, and may try anything below it. There an illegal move ends a game.
-    step = pure_stepper(town_envs.batch(GAME, count, auto_reset=False, on_illegal="end"))
-
-    def recurrent_fn(params: Any, _: Any, actions: jax.Array, snapshots: jax.Array) -> Any:
-        (observations, masks, rewards, terminated), snapshots = step(snapshots, actions)
-        logits, values = network(params, observations, masks)
-        discount = (~terminated).astype(jnp.float32)
-        output = mctx.RecurrentFnOutput(
-            reward=rewards, discount=discount, prior_logits=logits, value=values
+        (params, opt_state), state = carry
+        play_key, shuffle_key = jax.random.split(key)
+        state, (decisions, outcomes) = jax.lax.scan(
+            functools.partial(play, params), state, jax.random.split(play_key, NUM_STEPS)
         )
-        return output, snapshots
+        last_values = network(params, state.observation, state.legal_action_mask)[1]
+        _, targets = jax.lax.scan(gae, (last_values, jnp.zeros(NUM_ENVS)), outcomes, reverse=True)
+        order = jax.random.permutation(shuffle_key, NUM_STEPS * NUM_ENVS)
+        rows = order.reshape(NUM_MINIBATCHES, -1)
+        batches = [x.reshape(-1, *x.shape[2:])[rows] for x in (*decisions, *targets)]
+        return (jax.lax.scan(learn, (params, opt_state), batches)[0], state), None
 
-    @jax.jit
-    def search(key: jax.Array, observations: Any, masks: Any, snapshots: Any) -> jax.Array:
-        logits, values = network(params, observations, masks)
-        root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=snapshots)
-        return mctx.gumbel_muzero_policy(
-            params, key, root, recurrent_fn, 32, invalid_actions=masks == 0, gumbel_scale=0
-        ).action
+    deal_key, train_key, *layer_keys = jax.random.split(key, 3 + len(HIDDEN_SIZES))
+    sizes = int(np.prod(env.observation_shape)), *HIDDEN_SIZES, 1 + env.num_actions
+    params = [
+        (jax.random.normal(layer_key, shape) / shape[0] ** 0.5, jnp.zeros(shape[1]))
+        for layer_key, shape in zip(layer_keys, itertools.pairwise(sizes), strict=True)
+    ]
+    state = jax.vmap(env.init)(jax.random.split(deal_key, NUM_ENVS))
+    carry = (params, optimizer.init(params)), state
+    (params, _), _ = jax.lax.scan(update, carry, jax.random.split(train_key, num_updates))[0]
+    return params
 
-    now, total, turn = games.reset(), 0.0, 0
-    while not now.terminated.all():
-        worlds.restore(games.snapshot())
-        worlds.resample(seed=(turn := turn + 1))  # or the search would see the hidden tiles
-        actions = search(key, now.observation, now.action_mask, worlds.snapshot())
-        now = games.step(np.asarray(actions))
-        total += now.rewards.sum()
-    return float(total) / count
+
+def likeliest(env: Any, params: Any, state: Any, key: jax.Array) -> jax.Array:
+    return network(params, state.observation, state.legal_action_mask)[0].argmax(axis=1)
+
+
+def search(env: Any, params: Any, state: Any, key: jax.Array) -> jax.Array:
+    """The actions of Gumbel MuZero's search, in one determinization of each game."""
+    count, (world_key, search_key) = len(state.terminated), jax.random.split(key)
+    # `state` holds the opponent's tiles, so a search that started from it would cheat.
+    world = jax.vmap(env.resample)(state, jax.random.split(world_key, count))
+
+    def recurrent_fn(params: Any, key: jax.Array, actions: jax.Array, before: Any) -> Any:
+        after = jax.vmap(env.step)(before, actions, jax.random.split(key, count))
+        rewards, discounts = reward_and_discount(before, after)
+        logits, values = network(params, after.observation, after.legal_action_mask)
+        return mctx.RecurrentFnOutput(
+            reward=rewards, discount=discounts, prior_logits=logits, value=values
+        ), after
+
+    logits, values = network(params, state.observation, state.legal_action_mask)
+    root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=world)
+    illegal = ~state.legal_action_mask
+    return mctx.gumbel_muzero_policy(
+        params, search_key, root, recurrent_fn, NUM_SIMULATIONS, illegal, gumbel_scale=0
+    ).action
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def against_greedy(player: Any, params: Any, key: jax.Array) -> jax.Array:
+    """The player's mean reward, with each seat in half of the games."""
+    env, seats = town_envs.jax.make(GAME), jnp.arange(NUM_GAMES) % 2
+    greedy = jax.vmap(functools.partial(env.act, "greedy"))
+
+    def move(carry: Any) -> Any:
+        state, totals, key = carry
+        key, own_key, greedy_key, step_key = jax.random.split(key, 4)
+        actions = jnp.where(
+            state.current_player == seats,
+            player(env, params, state, own_key),
+            greedy(state, jax.random.split(greedy_key, NUM_GAMES)),
+        )
+        state = jax.vmap(env.step)(state, actions, jax.random.split(step_key, NUM_GAMES))
+        return state, totals + state.rewards[jnp.arange(NUM_GAMES), seats], key
+
+    deal_key, key = jax.random.split(key)
+    start = jax.vmap(env.init)(jax.random.split(deal_key, NUM_GAMES)), jnp.zeros(NUM_GAMES), key
+    return jax.lax.while_loop(lambda carry: ~carry[0].terminated.all(), move, start)[1].mean()
 
 
 def main() -> None:
-    key = jax.random.key(0)
-    params = train(key)
-    likeliest = jax.jit(lambda *seen: network(params, *seen)[0].argmax(axis=1))
+    train_key, test_key = jax.random.split(jax.random.key(0))
+    params = jax.jit(train, static_argnums=0)(town_envs.jax.make(GAME, auto_reset=True), train_key)
+    alone, searching = (against_greedy(player, params, test_key) for player in (likeliest, search))
+    print(f"against greedy: the network {alone:+.2f}, with mctx {searching:+.2f}")
+    forward = jax.jit(network)
 
-    def policy(observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
+    def jax_ppo(observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
         # The number of games varies, and each new shape would compile again.
         padding = (0, -len(observations) % 128), (0, 0)
-        actions = likeliest(np.pad(observations, padding), np.pad(action_masks, padding))
-        return np.asarray(actions)[: len(observations)]
+        logits, _ = forward(params, np.pad(observations, padding), np.pad(action_masks, padding))
+        return np.asarray(logits)[: len(observations)].argmax(axis=1)
 
-    random, trained = (town_envs.evaluate(one, GAME, games=1000) for one in ("random", policy))
-    searched = play_with_search(params, key)
-    print(f"tiles: random {random.mean:.1f}, A2C {trained.mean:.1f}, with mctx {searched:.1f}")
-    assert trained.ci95[0] > random.ci95[1]
-    assert searched > random.ci95[1]
+    result = town_envs.benchmark(jax_ppo, GAME, trained_against_panel=False, entry="jax_ppo.json")
+    print(result)
+    assert min(alone, searching, result.mean) > -0.85  # `random` gets about -0.98.
 
 
 if __name__ == "__main__":

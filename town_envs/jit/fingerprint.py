@@ -28,7 +28,7 @@ class Fingerprint:
     def __init__(self, functions: Iterable[Callable[..., Any]], files: Iterable[Path] = ()) -> None:
         self._paths = {*_COMPILER, *files}
         self._facts: set[str] = set()
-        self._functions: set[Callable[..., Any]] = set()
+        self.functions: set[Callable[..., Any]] = set()
         self._modules: set[ModuleType] = set()
         self._attributes: set[str] = set()
         for function in functions:
@@ -69,9 +69,9 @@ class Fingerprint:
 
     def _follow(self, function: FunctionType) -> None:
         code, owner = function.__code__, f"{function.__module__}.{function.__name__}"
-        if function in self._functions or Path(code.co_filename) in _COMPILER:
+        if function in self.functions or Path(code.co_filename) in _COMPILER:
             return
-        self._functions.add(function)
+        self.functions.add(function)
         self._paths.add(Path(code.co_filename))
         read_globals, attributes = _names_read(code)
         self._attributes |= attributes

@@ -44,6 +44,8 @@ def compile_all(games: Sequence[Game], workers: int) -> None:
     uses: list[Use] = [_players, _batches, _environments, _measures]
     if all(map(importlib.util.find_spec, ("torch", "sb3_contrib"))):
         uses.insert(0, _training)
+    if importlib.util.find_spec("jax"):
+        uses.insert(-2, _jax)
     tasks = list(itertools.product(uses, games))
     with open_executor(min(workers, len(tasks))) as executor:
         executor.map(_run, tasks, label="compiling")
@@ -94,6 +96,20 @@ def _players(game: Game) -> None:
             registry.make_agent(name, 0).act_batch(games)
     for version in _feature_versions(game):
         town_envs.move_features(game, observations, version=version)
+
+
+def _jax(game: Game) -> None:
+    import jax
+
+    from town_envs.jax import make
+
+    with jax.default_device(jax.devices("cpu")[0]):
+        env, key = make(game), jax.random.key(0)
+        state = env.resample(env.init(key), key)
+        env.full_state(state)
+        for name in "random", "greedy", *registry.versions_of("ppo"):
+            if _can_play(name, game):
+                env.act(name, state, key)
 
 
 def _measures(game: Game) -> None:

@@ -1,0 +1,363 @@
+"""An environment of pure functions, which checks its arguments while JAX traces it."""
+
+import dataclasses
+import functools
+import json
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from town_envs.checks import InputError, flag, shown, whole_number
+from town_envs.core.chance import roll
+from town_envs.core.game import Game, Position, Ruleset
+from town_envs.core.states import States
+from town_envs.games import find_game
+from town_envs.jax import kernels
+from town_envs.jax.calling import call_kernel
+from town_envs.jax.players import choose_action
+from town_envs.jax.state import State
+from town_envs.jit.fingerprint import Fingerprint
+
+# How many games a thread takes at a time: enough work to be worth waking it.
+_QUICK_CHUNK, _RESAMPLE_CHUNK = 256, 32
+
+
+def make(game: str | Game, *, auto_reset: bool = False, **options: Any) -> "Env":
+    """Make a JAX environment.
+
+    Args:
+        game: A game's name, such as `"town66"`, or the name of a game that you have registered.
+        auto_reset: Whether a step that ends a game also deals the next one, as it does under
+            `pgx.experimental.auto_reset`. `rewards` and `terminated` then describe the old game,
+            and all other attributes describe the new game.
+        **options: The game's options, such as `num_players`.
+
+    Returns:
+        The environment.
+
+    Raises:
+        ValueError: If the game or an option is unknown, or if an option has a wrong value.
+    """
+    return Env(find_game(game).ruleset(**options), flag("auto_reset", auto_reset))
+
+
+class Env:
+    """A game with its options. Get one from `make`.
+
+    The methods are pure functions of one game, for `jax.jit`, `jax.vmap` and `jax.lax.scan`.
+    A key is one of `jax.random.key` or of `jax.random.PRNGKey`. Each method raises `ValueError` if
+    an argument has the wrong shape or dtype, if the state belongs to another game or to other
+    options, or if JAX's default device is not a CPU.
+
+    Attributes:
+        id: The game's name.
+        version: The game's version, such as `"v0"`.
+        num_players: The number of seats.
+        num_actions: The length of `State.legal_action_mask`.
+        observation_shape: The shape of `State.observation`.
+    """
+
+    def __init__(self, ruleset: Ruleset, auto_reset: bool) -> None:
+        self.id, self.version = ruleset.game.name, f"v{ruleset.game.version}"
+        self.num_players, self.num_actions = ruleset.num_players, ruleset.action_count
+        self.observation_shape = (ruleset.layout.size,)
+        self._ruleset, self._game, self._auto_reset = ruleset, ruleset.game, auto_reset
+        self._options = json.dumps(ruleset.option_values(), default=repr)
+        self._format = kernels.RowFormat.of(ruleset)
+
+    def __repr__(self) -> str:
+        return f"<JAX environment {self._game.id} {self._options}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Env, (self._ruleset, self._auto_reset)
+
+    # Equal environments share what `jax.jit` has compiled.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Env) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[Game, str, bool]:
+        return self._game, self._options, self._auto_reset
+
+    def init(self, key: ArrayLike) -> State:
+        """Deal a game, in which seat 0 moves first.
+
+        Args:
+            key: The key that decides the deal.
+
+        Returns:
+            The first state.
+        """
+        _require_cpu()
+        state: State = self._init(_key_words(key))
+        return state
+
+    def step(self, state: State, action: ArrayLike, key: ArrayLike | None = None) -> State:
+        """Make a move for `state.current_player`.
+
+        An illegal action, in the action space or outside it, ends the game. The mover is then paid
+        -1 and the other seats 0, and a solo player is paid 0. Without `auto_reset`, a state that is
+        terminated or truncated stays as it is, and pays 0.
+
+        Args:
+            state: The state before the move.
+            action: An integer of shape `[]`.
+            key: The key that decides what the move draws, and the next deal under `auto_reset`.
+
+        Returns:
+            The state after the move.
+
+        Raises:
+            ValueError: If `key` is left out under `auto_reset`, or in a game that has chance
+                after the deal.
+        """
+        self._check(state)
+        if key is None and (self._auto_reset or _has_chance_in_play(self._game)):
+            reason = "auto_reset deals new games" if self._auto_reset else "its moves have chance"
+            raise InputError(f"step needs a key in {self.id}, because {reason}")
+        words = np.zeros(2, np.uint32) if key is None else _key_words(key)
+        after: State = self._advance(state, _int32("action", action), words, self._auto_reset)
+        return after
+
+    def observe(self, state: State, player_id: ArrayLike | None = None) -> jax.Array:
+        """Show a game as one seat sees it.
+
+        Args:
+            state: The game.
+            player_id: The seat, an integer of shape `[]`. By default it is `state.current_player`.
+
+        Returns:
+            float32 of shape `observation_shape`.
+
+        Raises:
+            ValueError: If there is no such seat. A traced `player_id` is checked only when the
+                program runs, so the error is then one of JAX's.
+        """
+        self._check(state)
+        observation: jax.Array = self._observe(state._row, self._seat(state, player_id))
+        return observation
+
+    def full_state(self, state: State, player_id: ArrayLike | None = None) -> jax.Array:
+        """Show all of a game, for a critic, as a batch's `state(seat)` does.
+
+        Args:
+            state: The game.
+            player_id: The seat, as for `observe`.
+
+        Returns:
+            A float32 vector: what `observe` gives, followed by all that is hidden.
+        """
+        observation = self.observe(state, player_id)
+        if not self._game.observation.HIDDEN.size:
+            return observation
+        return jnp.append(observation, self._reveal(state._row, self._seat(state, player_id)))
+
+    def resample(self, state: State, key: ArrayLike) -> State:
+        """Draw a determinization: deal again all that the player to move has not seen.
+
+        Args:
+            state: The game.
+            key: The key that decides the new hidden tiles.
+
+        Returns:
+            A state that the player cannot tell from `state`. A finished game stays as it is.
+        """
+        self._check(state)
+        return state.replace(_row=self._resample(state._row, _key_words(key)))
+
+    def act(self, player: str, state: State, key: ArrayLike) -> jax.Array:
+        """Choose a built-in player's action for the seat to move.
+
+        Args:
+            player: `"random"`, `"greedy"`, or a shipped network such as `"ppo"` or `"ppo-v0"`.
+                It is fixed when JAX traces the function.
+            state: The game.
+            key: The key for `random`'s choice and `greedy`'s ties. A network plays its likeliest
+                move, whatever the key.
+
+        Returns:
+            int32 `[]`: a legal action, or 0 in a finished game.
+
+        Raises:
+            ValueError: If the player is unknown, searches, or cannot play this game.
+        """
+        self._check(state)
+        if not isinstance(player, str):
+            raise InputError(f"player must be a name such as 'greedy', not {shown(player)}")
+        action: jax.Array = self._act(player, state._row, _key_words(key))
+        return action
+
+    def position(self, state: State) -> Position:
+        """Describe one game in plain Python, for records, pictures and tests.
+
+        Args:
+            state: One game, outside `jax.jit`.
+
+        Returns:
+            The position, with its hidden tiles, as every other interface gives and takes it.
+
+        Raises:
+            ValueError: If the state is being traced, or holds no game.
+        """
+        if isinstance(state, State) and isinstance(state._row, jax.core.Tracer):
+            raise InputError("position works only outside jit, vmap and scan")
+        self.observe(state, 0).block_until_ready()  # This checks the seal.
+        states = States(self._ruleset, 1, lean=True)
+        content, size = np.asarray(state._row).tobytes(), states.records.nbytes
+        if not any(content[size : size + 8]):
+            raise InputError("this state is all zeros, and holds no game")
+        states.records = np.frombuffer(content, states.records.dtype, 1)
+        return states.position(0)
+
+    def _check(self, state: object) -> None:
+        _require_cpu()
+        if not isinstance(state, State):
+            raise InputError(f"expected a state from init or step, not a {type(state).__name__}")
+        if (state.env_id, state._options) != (self.id, self._options):
+            raise InputError(
+                f"this state is of {state.env_id} with the options {state._options}, but the "
+                f"environment is {self.id} with {self._options}"
+            )
+        for name, (shape, dtype) in self._arrays_read.items():
+            given = jax.typeof(getattr(state, name))
+            if given.shape != shape or given.dtype != dtype:
+                raise InputError(
+                    f"expected the state of one game, whose {name} is {np.dtype(dtype)} of shape "
+                    f"{shape}, not {given.dtype} of shape {given.shape}. For many, use jax.vmap"
+                )
+
+    @functools.cached_property
+    def _arrays_read(self) -> dict[str, tuple[tuple[int, ...], type]]:
+        """The shapes and dtypes of the attributes that a step reads."""
+        return {
+            "terminated": ((), np.bool_),
+            "truncated": ((), np.bool_),
+            "_step_count": ((), np.int32),
+            "_row": (self._format.half_keys.shape, np.uint32),
+        }
+
+    def _seat(self, state: State, player_id: Any) -> jax.Array:
+        if isinstance(player_id, int | np.integer):
+            whole_number("player_id", player_id, 0, self.num_players - 1)
+        return _int32("player_id", state.current_player if player_id is None else player_id)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def _init(self, key: jax.Array) -> State:
+        zeros: dict[str, Any] = dict.fromkeys(field.name for field in dataclasses.fields(State))
+        zeros |= {name: jnp.zeros(*spec) for name, spec in self._arrays_read.items()}
+        empty = State(**zeros).replace(env_id=self.id, _options=self._options)
+        state: State = self._advance(empty, jnp.int32(0), key, True)
+        return state.replace(terminated=jnp.zeros_like(state.terminated))
+
+    @functools.partial(jax.jit, static_argnums=(0, 4))
+    def _advance(self, state: State, action: jax.Array, key: jax.Array, restarts: bool) -> State:
+        row, step_count, terminated, observation, mask, player, rewards = call_kernel(
+            self._game,
+            kernels.advance(self._game),
+            constants=[self._format, restarts],
+            reads=[state.truncated, action, key],
+            updates=[state._row, state._step_count, state.terminated],
+            writes=[
+                jax.ShapeDtypeStruct(self.observation_shape, np.float32),
+                jax.ShapeDtypeStruct((self.num_actions,), np.bool_),
+                jax.ShapeDtypeStruct((), np.int32),
+                jax.ShapeDtypeStruct((self.num_players,), np.float32),
+            ],
+            chunk=_QUICK_CHUNK,
+        )
+        return state.replace(
+            current_player=player,
+            observation=observation,
+            rewards=rewards,
+            terminated=terminated,
+            truncated=state.truncated & (not restarts),
+            legal_action_mask=mask,
+            _step_count=step_count,
+            _row=row,
+        )
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def _observe(self, row: jax.Array, seat: jax.Array) -> jax.Array:
+        return call_kernel(
+            self._game,
+            kernels.observe(self._game),
+            constants=[self._format],
+            reads=[row, seat],
+            writes=[jax.ShapeDtypeStruct(self.observation_shape, np.float32)],
+            chunk=_QUICK_CHUNK,
+        )[0]
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def _reveal(self, row: jax.Array, seat: jax.Array) -> jax.Array:
+        observation = self._game.observation
+        (hidden,) = call_kernel(
+            self._game,
+            kernels.reveal(self._game),
+            constants=[self._format],
+            reads=[row],
+            writes=[jax.ShapeDtypeStruct((observation.HIDDEN.size,), np.float32)],
+            chunk=_QUICK_CHUNK,
+        )
+        # For each observer, the order in which to take the values, so that its own seat is first.
+        orders = np.tile(np.arange(observation.HIDDEN.size), (self.num_players, 1))
+        for name in getattr(observation, "BY_SEAT", ()):
+            for observer, order in enumerate(orders):
+                seated = observation.HIDDEN[name].of(order)[: self.num_players]
+                seated[:] = np.roll(seated, -observer, axis=0)
+        return hidden[jnp.asarray(orders)[seat]]
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def _resample(self, row: jax.Array, key: jax.Array) -> jax.Array:
+        return call_kernel(
+            self._game,
+            kernels.resample(self._game),
+            constants=[self._format],
+            reads=[key],
+            updates=[row],
+            chunk=_RESAMPLE_CHUNK,
+        )[0]
+
+    @functools.partial(jax.jit, static_argnums=(0, 1))
+    def _act(self, player: str, row: jax.Array, key: jax.Array) -> jax.Array:
+        return choose_action(player, self._ruleset, self._format, row, key)
+
+
+def _require_cpu() -> None:
+    device = jax.default_device.value or jax.default_backend()
+    if (platform := getattr(device, "platform", device)) != "cpu":
+        raise InputError(
+            f"these environments run on the CPU, and JAX's default device is a {platform.upper()}. "
+            "Set JAX_PLATFORMS=cpu before Python starts, or make and use the states inside "
+            "`with jax.default_device(jax.devices('cpu')[0]):`"
+        )
+
+
+@functools.cache
+def _has_chance_in_play(game: Game) -> bool:
+    """All chance comes from `roll`, so it is enough to see whether a move can reach it."""
+    return roll in Fingerprint([game.rules.play]).functions
+
+
+def _key_words(key: Any) -> jax.Array:
+    try:
+        words = jax.random.key_data(key)
+    except TypeError:
+        raise InputError(f"expected a key such as jax.random.key(0), not {shown(key)}") from None
+    if words.ndim != 1:
+        raise InputError(f"expected one key, not {words.shape[:-1]}. For many, use jax.vmap")
+    return words
+
+
+def _int32(name: str, value: Any) -> Any:
+    """One integer as int32. A number that does not fit stays outside every valid range."""
+    given = value if isinstance(value, jax.Array) else np.asarray(value)
+    if given.shape or not jnp.issubdtype(given.dtype, np.integer):
+        raise InputError(f"{name} must be one integer, not {given.dtype} of shape {given.shape}")
+    if given.dtype.itemsize > 4:
+        given = given.clip(max(np.iinfo(given.dtype).min, -1), np.iinfo(np.int32).max)
+    return given.astype(np.int32)

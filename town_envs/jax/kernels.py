@@ -1,0 +1,249 @@
+"""The compiled loops that XLA calls.
+
+In JAX a game is one row of uint32: its state, a seal, and its log. A program can compute any row,
+and compiled code checks no bounds, so each loop checks the seal, which is that of the batch's
+snapshots, before it reads a game. A row whose seal is 0 holds no game, and counts as finished.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from town_envs.agents.simple import best_rated_move, tactics_of
+from town_envs.api.batch.snapshots import seal, seal_keys
+from town_envs.checks import InputError
+from town_envs.core.chance import derive
+from town_envs.core.game import Game, Ruleset
+from town_envs.core.history import USED
+from town_envs.core.observing import show
+from town_envs.core.outcome import play_and_pay, start
+from town_envs.core.state import MOST_ACTIONS, is_over, list_moves, random_move
+from town_envs.core.states import States
+from town_envs.jit import Kernel, compiled, kernel
+from town_envs.jit.matmul import viewing
+from town_envs.jit.records import copy_state, digests, size_of
+from town_envs.jit.simd import clear, prefetch
+from town_envs.jit.stack import empty
+from town_envs.jit.xla import state_in
+from town_envs.network import scorer
+from town_envs.network.layers import Network, Work, argmax
+
+DAMAGED = "this is no state that the environment returned: it was changed, or is of another release"
+_DEAL, _MOVE, _RESAMPLE, _CHOICE = range(4)  # One key gives each of these a stream of its own.
+
+
+class RowFormat(NamedTuple):
+    """What a loop needs to know about the rows of one game with its options."""
+
+    blank: np.ndarray  # one state that holds the options and no game
+    keys: np.ndarray  # the seal's keys, as uint64
+    half_keys: np.ndarray  # the same keys, as uint32: one for each word of a row
+
+    @classmethod
+    def of(cls, ruleset: Ruleset) -> "RowFormat":
+        states = States(ruleset, 1, lean=True)
+        keys = seal_keys(ruleset, states.records.nbytes + 8 + states.logs.nbytes)
+        return cls(states.records, keys, keys.view(np.uint32))
+
+
+@viewing
+def _log_in(form: RowFormat, row: np.ndarray) -> np.ndarray:
+    return row[size_of(form.blank[0]) // 4 + 2 :]
+
+
+@functools.cache
+def _sealing(game: Game) -> tuple[Callable[..., None], Callable[..., bool]]:
+    """`put_seal` and `holds_game`, which need the size of the game's state as a constant."""
+    words = game.rules.STATE.itemsize // 8
+
+    @compiled
+    def seal_for(form: RowFormat, row: np.ndarray) -> np.uint64:
+        log = _log_in(form, row)
+        return seal(digests(row, form.keys, words), log[: _words_used(log)], form.half_keys)
+
+    @compiled
+    def put_seal(form: RowFormat, row: np.ndarray) -> None:
+        sealed = seal_for(form, row)
+        row[2 * words], row[2 * words + 1] = sealed, sealed >> np.uint64(32)
+
+    @compiled
+    def holds_game(form: RowFormat, row: np.ndarray) -> bool:
+        sealed = np.uint64(row[2 * words]) | np.uint64(row[2 * words + 1]) << np.uint64(32)
+        if sealed and sealed != seal_for(form, row):
+            raise InputError(DAMAGED)
+        return bool(sealed)
+
+    return put_seal, holds_game
+
+
+@compiled
+def _words_used(log: np.ndarray) -> int:
+    return int(log[USED]) if len(log) else 0
+
+
+@compiled
+def _stream(key: np.ndarray, purpose: int) -> np.uint64:
+    """One of our keys, from the 32-bit words of one of JAX's."""
+    stream = np.uint64(purpose)
+    for word in key:
+        stream = derive(stream, np.int64(word))  # type: ignore[arg-type]
+    return stream
+
+
+@kernel
+def advance(game: Game) -> Kernel:
+    """Make a move in each game. If it `restarts`, it deals a game into each empty row too."""
+    rules, observation, history = game.rules, game.observation, game.history
+    put_seal, holds_game = _sealing(game)
+
+    def advance(
+        form: RowFormat,
+        restarts: bool,
+        truncated: np.ndarray,
+        actions: np.ndarray,
+        keys: np.ndarray,
+        rows: np.ndarray,
+        step_counts: np.ndarray,
+        terminated: np.ndarray,
+        observations: np.ndarray,
+        masks: np.ndarray,
+        players: np.ndarray,
+        rewards: np.ndarray,
+    ) -> None:
+        for i in range(len(rows)):
+            prefetch(observations, i + 1, 0)
+            state, log = state_in(rows[i], form.blank), _log_in(form, rows[i])
+            is_game = holds_game(form, rows[i])
+            over = not is_game or is_over(state) or (terminated[i] and not restarts)
+            if over or (truncated[i] and not restarts):
+                clear(rewards[i])
+            else:
+                state.chance = _stream(keys[i], _MOVE)
+                play_and_pay(rules, history, state, log, np.int64(actions[i]), rewards[i])  # type: ignore[arg-type]
+                step_counts[i] += 1
+                over = is_over(state)
+            terminated[i] = over
+            if over and restarts:
+                clear(rows[i, : len(rows[i]) - len(log) + _words_used(log)])
+                copy_state(rows[i], form.blank[0])
+                state.chance = _stream(keys[i], _DEAL)
+                start(rules, state)
+                history.begin(state, log)
+                step_counts[i], is_game, over = 0, True, False
+            prefetch(observations, i + 1, 1)
+            players[i] = seat = 0 if over else state.to_move
+            if is_game:
+                state.chance = 0  # A state keeps no future chance: the next key brings it.
+                put_seal(form, rows[i])
+                show(observation, history, state, log, seat, observations[i], masks[i])
+            else:
+                clear(observations[i])
+            if over:
+                masks[i] = True
+
+    return advance
+
+
+@kernel
+def observe(game: Game) -> Kernel:
+    observation, history, holds_game = game.observation, game.history, _sealing(game)[1]
+
+    def observe(form: RowFormat, rows: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
+        no_mask = empty(1, np.int8)[:0]
+        for i in range(len(rows)):
+            state, log = state_in(rows[i], form.blank), _log_in(form, rows[i])
+            if not 0 <= seats[i] < form.blank[0].num_players:
+                raise InputError("player_id must be from 0 to num_players - 1")
+            if holds_game(form, rows[i]):
+                show(observation, history, state, log, np.int64(seats[i]), out[i], no_mask)  # type: ignore[arg-type]
+            else:
+                clear(out[i])
+
+    return observe
+
+
+@kernel
+def reveal(game: Game) -> Kernel:
+    observation, holds_game = game.observation, _sealing(game)[1]
+
+    def reveal(form: RowFormat, rows: np.ndarray, out: np.ndarray) -> None:
+        for i in range(len(rows)):
+            state = state_in(rows[i], form.blank)
+            clear(out[i])
+            if holds_game(form, rows[i]):
+                observation.reveal(state, out[i])
+
+    return reveal
+
+
+@kernel
+def resample(game: Game) -> Kernel:
+    rules, history, hides = game.rules, game.history, game.observation.HIDDEN.size > 0
+    put_seal, holds_game = _sealing(game)
+
+    def resample(form: RowFormat, keys: np.ndarray, rows: np.ndarray) -> None:
+        for i in range(len(rows)):
+            state, log = state_in(rows[i], form.blank), _log_in(form, rows[i])
+            if holds_game(form, rows[i]) and not is_over(state):
+                state.chance = _stream(keys[i], _RESAMPLE)
+                history.resample(rules, state, np.int64(state.to_move), log, hides)  # type: ignore[arg-type]
+                state.chance = 0
+                put_seal(form, rows[i])
+
+    return resample
+
+
+@kernel
+def choose_at_random(game: Game) -> Kernel:
+    holds_game = _sealing(game)[1]
+
+    def choose_at_random(
+        form: RowFormat, rows: np.ndarray, keys: np.ndarray, actions: np.ndarray
+    ) -> None:
+        for i in range(len(rows)):
+            state = state_in(rows[i], form.blank)
+            actions[i] = 0
+            if holds_game(form, rows[i]) and not is_over(state):
+                actions[i] = random_move(state, _stream(keys[i], _CHOICE))
+
+    return choose_at_random
+
+
+@kernel
+def choose_greedily(game: Game) -> Kernel:
+    tactics, holds_game = tactics_of(game), _sealing(game)[1]
+
+    def choose_greedily(
+        form: RowFormat, rows: np.ndarray, keys: np.ndarray, actions: np.ndarray
+    ) -> None:
+        moves, ratings = empty(MOST_ACTIONS, np.int64), empty(MOST_ACTIONS, np.float64)
+        for i in range(len(rows)):
+            state = state_in(rows[i], form.blank)
+            actions[i] = 0
+            if holds_game(form, rows[i]) and not is_over(state):
+                key = _stream(keys[i], _CHOICE)
+                actions[i] = best_rated_move(tactics, state, key, moves, ratings)
+
+    return choose_greedily
+
+
+@kernel
+def choose_by_network(game: Game, features: Any) -> Kernel:
+    """For a `moves` network, which every shipped network is."""
+    holds_game = _sealing(game)[1]
+
+    def choose_by_network(
+        form: RowFormat, network: Network, work: Work, rows: np.ndarray, actions: np.ndarray
+    ) -> None:
+        for i in range(len(rows)):
+            state = state_in(rows[i], form.blank)
+            actions[i] = 0
+            if holds_game(form, rows[i]) and not is_over(state):
+                count = list_moves(state, work.actions)
+                if count > 1:
+                    count = scorer.assess(features, network, state, work)
+                actions[i] = work.actions[argmax(work.priors[:count])]
+
+    return choose_by_network
