@@ -44,7 +44,8 @@ def mccfr() -> None:
 def nfsp() -> None:
     from open_spiel.python.pytorch.nfsp import NFSP
 
-    env = rl_environment.Environment(pyspiel.load_game("town66", {"history": 8}), seed=0)
+    game, seen = pyspiel.load_game("town66", {"history": 8}), rl_environment.ObservationType
+    env = rl_environment.Environment(game, observation_type=seen.OBSERVATION, seed=0)
     (size,), actions = env.observation_spec()["info_state"], env.action_spec()["num_actions"]
     settings = {"reservoir_buffer_capacity": 10_000, "replay_buffer_capacity": 10_000}
     agents = [

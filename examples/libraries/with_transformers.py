@@ -24,7 +24,7 @@ def complete(prompt: str) -> str:
     # So small a model rambles unless its reply is begun for it.
     chat = [{"role": "user", "content": prompt}, {"role": "assistant", "content": "Answer: place"}]
     (reply,) = generate(chat, max_new_tokens=12, do_sample=False)
-    return reply["generated_text"][-1]["content"]
+    return reply["generated_text"][-1]["content"].splitlines()[0]
 
 
 complete.settings = {"model": MODEL}

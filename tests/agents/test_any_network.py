@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from scipy.special import log_softmax
 
 import town_envs
 from tests.support.commands import town
@@ -28,12 +29,15 @@ def linear(observations, action_masks):
     return out[:, :-1], np.tanh(out[:, -1])
 
 
-def write_onnx(path, rows="n", first="observations", domain="", **saving):
+def write_onnx(path, rows="n", first="observations", domain="", kind=TensorProto.FLOAT, **saving):
     """As another framework would: no masks, no values and no metadata."""
     graph = helper.make_graph(
-        [helper.make_node("MatMul", [first, "weights"], ["logits"], domain=domain)],
+        [
+            helper.make_node("Cast", [first], ["floats"], to=TensorProto.FLOAT),
+            helper.make_node("MatMul", ["floats", "weights"], ["logits"], domain=domain),
+        ],
         "net",
-        [helper.make_tensor_value_info(first, TensorProto.FLOAT, [rows, 555])],
+        [helper.make_tensor_value_info(first, kind, [rows, 555])],
         [helper.make_tensor_value_info("logits", TensorProto.FLOAT, [rows, 154])],
         [numpy_helper.from_array(WEIGHTS[:, :-1], "weights")],
     )
@@ -59,12 +63,23 @@ def test_a_file_from_any_framework_plays_as_its_network_does_and_needs_no_torch(
         ({"rows": 1}, "any number of rows"),
         ({"first": "x"}, "must have the inputs observations"),
         ({"domain": "com.microsoft"}, "not a standard operator"),
-        ({"save_as_external_data": True, "location": "weights.bin"}, "may not read one"),
+        ({"save_as_external_data": True, "location": "weights.bin"}, "external_data=False"),
+        ({"kind": TensorProto.INT8}, "takes observations as int8"),
+        ({"kind": TensorProto.BOOL}, "takes observations as bool"),
     ],
 )
 def test_a_file_that_cannot_be_a_player_is_told_why(changes, message):
     status, _, err = town("eval", write_onnx("net.onnx", **changes))
     assert status == 2 and message in err
+
+
+@pytest.mark.parametrize("kind", [TensorProto.UINT8, TensorProto.INT32, TensorProto.INT64])
+def test_a_file_with_integer_inputs_is_given_levels_from_0_to_255(kind):
+    games = town_envs.batch("town66", 8, seed=0, dtype=np.uint8)
+    step, agent = games.reset(), make_agent(write_onnx("net.onnx", kind=kind))
+    logits = np.where(step.action_mask, step.observation @ WEIGHTS[:, :-1], -np.inf)
+    log_probs = agent.policy_and_value(games.states, np.arange(8))[0]
+    assert np.allclose(log_probs, log_softmax(logits, axis=1), atol=0.01)
 
 
 def test_a_file_is_refused_if_damaged_or_for_another_game_or_for_search_without_values(tmp_path):

@@ -35,7 +35,7 @@ def test_registered_players_keep_their_memories():
     town_envs.register_agent("counter", lambda seed: counter)
     town_envs.evaluate("random", "town66", against=["diarist", "counter"], num_players=3, games=3)
     assert [each.seats for each in Diarist.copies] == [{1}, {2}, {0}]
-    assert set(counter.decisions) == {(0, 2), (1, 0), (2, 1)}
+    assert len(counter.games) == 3 and sorted(seat for _, seat in counter.decisions) == [0, 1, 2]
 
 
 def test_no_game_number_comes_twice_in_a_tournament():

@@ -8,7 +8,9 @@ import pytest
 
 import town_envs
 from tests.support.commands import town
-from town_envs.agents.text_players import prompt_for, read_move
+from tests.support.paths import ROOT
+from town_envs.agents.replies import read_move
+from town_envs.agents.text_players import prompt_for
 from town_envs.games.tiles.notation import TILE_NAMES
 
 GAMES = ["town66", "town66_solo", "town_builders"]
@@ -31,10 +33,23 @@ def mumbles(prompt):
     ("reply", "move"),
     [
         ("keep", "keep"),
-        ("I play `Place a1 (1, 0)`!", "place A1 1,0"),
+        ("`Place a1 (1, 0)`!", "place A1 1,0"),
         ("place-down A1 0,1", "place-down A1 0,1"),
-        ("place A1 0,1 is tempting, but I will keep.", "keep"),
-        ("Answer: move 2 1, since move 1 2 loses", "move 2 1"),
+        ("It is close. So the answer is move 1 2.", "move 1 2"),
+        ("Hmm.\r\n### Final answer\r\nkeep\r\n", "keep"),
+        ("Thus $\\boxed{\\text{move 2 1}}$", "move 2 1"),
+        ("place A1 0,1 is tempting, but I will keep.", None),
+        ("Answer: move 2 1, since move 1 2 loses", None),
+        ("Answer: not keep", None),
+        ("Answer: keep?", None),
+        ("Answer: ~~keep~~", None),
+        ("Answer: move -1 2", None),
+        ("Answer:\nkeep\nmove 1 2", None),
+        ("A bad answer: keep\nI prefer move 1 2.", None),
+        ("Answer: keep\nWait, a better answer: move 1 2", None),
+        ("keep\nis what a beginner would do", None),
+        ('{"rejected": {"move": "keep"}}', None),
+        ('{"move": "keep", "answer": "move 1 2"}', None),
         ("Answer: keep\nNo, wait.\nFinal answer:\n\n_move 1 2_\nThen keep.", "move 1 2"),
         ('{"answer": "move 1 2", "why": "to keep the lead"}', "move 1 2"),
         ("<think>Answer: keep</think>move 1 2", "move 1 2"),
@@ -47,6 +62,31 @@ def mumbles(prompt):
 def test_a_move_is_read_from_a_free_reply(reply, move):
     action = read_move(reply, dict(enumerate(MOVES)))
     assert (None if action is None else MOVES[action]) == move
+
+
+@pytest.mark.parametrize("line", (ROOT / "tests/cases/replies.jsonl").read_text().splitlines())
+def test_a_worked_reply_is_read_rightly(line):
+    case = json.loads(line)
+    moves = dict(enumerate(case["legal"]))
+    assert moves.get(read_move(case["reply"], moves)) in case["right"]
+
+
+def test_names_that_differ_only_in_case_must_be_given_exactly():
+    moves = {0: "take Bo", 1: "take BO"}
+    assert [read_move(f"Answer: take {name}", moves) for name in ("Bo", "BO", "bo")] == [0, 1, None]
+
+
+@pytest.mark.timeout(120)
+def test_a_model_may_run_an_evaluation_before_it_answers():
+    def first_legal(observations, action_masks):
+        return action_masks.argmax(axis=1)
+
+    def with_a_tool(prompt):
+        town_envs.evaluate(first_legal, "town66_solo", games=1)
+        return first_listed(prompt)
+
+    player = town_envs.text_player(with_a_tool)
+    assert town_envs.evaluate(player, "town66", against=first_legal, games=2).forced_moves == 0
 
 
 @pytest.mark.parametrize("game", GAMES)
@@ -94,7 +134,7 @@ def test_it_asks_again_and_then_moves_at_random_and_says_so(tmp_path):
 
     def third_time_lucky(prompt):
         prompts.append(prompt)
-        return first_listed(prompt) if prompt.count("named none") == 2 else "pass"
+        return first_listed(prompt) if prompt.count("did not end") == 2 else "pass"
 
     def played(**settings):
         prompts.clear()

@@ -293,3 +293,19 @@ def test_after_a_fault_in_the_rules_a_batch_must_be_reset(monkeypatch):
         run(games, 1)
     games.reset(seed=0)
     assert run(games, 3) == run(fresh("town66"), 3)
+
+
+def test_a_batch_tells_its_options_sizes_and_scores():
+    games = town_envs.batch("town_builders", 3, seed=0, num_players=4, auto_reset=False)
+    step, env = games.reset(), town_envs.town_builders_v0.env(num_players=4)
+    assert games.options == env.options
+    assert (games.observation_size, games.num_actions) == (
+        step.observation.shape[1],
+        step.action_mask.shape[1],
+    )
+    for _ in range(12):
+        games.step(games.sample_actions())
+    for row, scores in enumerate(games.scores().tolist()):
+        env.reset(options={"position": games.position(row)})
+        assert scores == env.scores()
+    assert games.scores().any()

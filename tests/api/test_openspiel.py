@@ -167,3 +167,104 @@ def test_a_bot_plays_on_from_a_loaded_position(name):
         lambda game, seed, player_id: pyspiel.make_uniform_random_bot(player_id, seed)
     )
     assert player.act(env) in env.legal_moves()
+
+
+@pytest.mark.parametrize(("name", "parameters"), TABLES[:4])
+def test_information_state_tensors_differ_just_where_the_strings_do(name, parameters):
+    game, chance, pairs = pyspiel.load_game(name, parameters), np.random.default_rng(0), set()
+    memories = []
+    for state in itertools.chain(*(states_of(game, seed) for seed in (1, 2))):
+        if not state.is_chance_node() and not state.is_terminal():
+            seat = int(chance.integers(game.num_players()))
+            memories.append(
+                tuple(state.information_state_tensor(0)[game.observation_tensor_size() :])
+            )
+            worlds = [state.resample_from_infostate(seat, chance.random) for _ in range(2)]
+            children = [
+                world.child(move) for world in worlds for move in world.legal_actions()[-4:]
+            ]
+            for each in state, *worlds, *children:
+                tensor = each.information_state_tensor(seat)
+                assert len(tensor) == game.information_state_tensor_size()
+                assert tensor[: game.observation_tensor_size()] == each.observation_tensor(seat)
+                assert 0 <= min(tensor) <= max(tensor) <= 1
+                pairs.add((each.information_state_string(seat), hash(tuple(tensor))))
+    strings, tensors = zip(*pairs, strict=True)
+    assert len(set(strings)) == len(set(tensors)) == len(pairs) > 50
+    assert all(before != after for before, after in itertools.pairwise(memories))
+
+
+@pytest.mark.parametrize("name", ["town66", "town66_solo", "town_builders"])
+def test_a_playthrough_can_be_generated(name):
+    from open_spiel.python.algorithms.generate_playthrough import playthrough_lines
+
+    lines = playthrough_lines(name, seed=0)
+    assert "IsTerminal() = True" in lines
+    assert not any(line.startswith("PublicObservationString") for line in lines)
+
+
+def test_players_is_another_name_for_num_players():
+    assert pyspiel.load_game("town66(players=3)").num_players() == 3
+    assert pyspiel.load_game("town_builders", {"players": 4, "num_players": 4}).num_players() == 4
+    assert pyspiel.load_game("town66_solo", {"players": 1}).num_players() == 1
+    for name, wrong in ("town66", {"num_players": 4}), ("town66_solo", {}):
+        with pytest.raises(ValueError, match=r"disagree|played alone"):
+            pyspiel.load_game(name, {"players": 3} | wrong)
+
+
+class Following(pyspiel.Bot):
+    """Keeps the game's history from what it is told alone, as a bot with its own board would."""
+
+    def __init__(self, bots):
+        super().__init__()
+        self.history, self.restarts, self.fails = None, 0, False
+        bots.append(self)
+
+    def restart(self):
+        self.history, self.restarts = [], self.restarts + 1
+
+    def inform_action(self, state, player_id, action):
+        assert (len(state.history()), player_id) == (len(self.history), state.current_player())
+        self.history.append(action)
+
+    def step(self, state):
+        assert len(self.history) == len(state.history())
+        if state.get_game().get_type().short_name == "town_builders":
+            assert self.history == state.history()
+        self.history.append(state.legal_actions()[0])
+        if self.fails:
+            self.fails = False
+            raise ZeroDivisionError
+        return self.history[-1]
+
+
+@pytest.mark.parametrize("name", ["Town66", "TownBuilders"])
+def test_each_game_and_seat_of_an_environment_has_a_bot_that_is_restarted_and_informed(name):
+    bots = []
+    player = openspiel.as_player(lambda game, seed: Following(bots))
+    envs = gymnasium.make_vec(f"town_envs:{name}-v0", 2, opponent=player, num_players=3, seat=2)
+    envs.reset(seed=0)
+    assert len(bots) == 4
+    while not (ended := envs.step(envs.sample_actions())[2]).any():
+        pass
+    assert [bot.restarts for bot in bots] == [1] * 4
+    whole = bots[0].history if ended[0] else bots[1].history
+    end = openspiel.games.loaded_game(envs.states.ruleset).state_of(
+        envs.states.copies(np.flatnonzero(ended))
+    )
+    assert end.is_terminal() and len(whole) == len(end.history())
+    envs.step(envs.sample_actions())
+    assert len(bots) == 4 + 2 * ended.sum()
+
+
+def test_a_bot_is_restarted_after_a_step_was_undone():
+    bots = []
+    player = openspiel.as_player(lambda game, seed: Following(bots))
+    env = gymnasium.make("town_envs:TownBuilders-v0", opponent=player, seat=2).unwrapped
+    env.reset(seed=0)
+    bots[1].fails = True
+    with pytest.raises(ZeroDivisionError):
+        while True:
+            env.step(min(env.legal_moves()))
+    env.step(max(env.legal_moves()))
+    assert [bot.restarts for bot in bots] == [2, 2]

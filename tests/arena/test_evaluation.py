@@ -6,9 +6,12 @@ import pytest
 
 import town_envs
 from town_envs.agents import make_agent
+from town_envs.agents.evaluators import ArrayEvaluator
+from town_envs.agents.networks import NetworkAgent
 from town_envs.arena.matches import Played, chunks_of, play_deals, seeded_deals
 from town_envs.core.chance import derive_keys, seed_key
 from town_envs.games import find_game
+from town_envs.network.checkpoints import TrainedOn
 from town_envs.records import Record
 
 
@@ -231,3 +234,50 @@ def test_two_ratings_differ_by_the_odds_of_winning():
 def test_tournaments_that_cannot_be_are_refused(players, game, message):
     with pytest.raises(ValueError, match=message):
         town_envs.tournament(players, game)
+
+
+def test_against_means_follow_the_order_of_against():
+    def lowest(observations, masks):
+        return masks.argmax(axis=1)
+
+    settings = {"num_players": 3, "games": 60}
+    first, second, third = (
+        town_envs.evaluate(player, "town_builders", against=against, **settings)
+        for player, against in (
+            (lowest, ["ppo-v0", lowest]),
+            ("ppo-v0", [lowest, lowest]),
+            ("random", "greedy"),
+        )
+    )
+    assert first.against_means[0] == pytest.approx(second.mean) and second.mean > 0.5
+    assert first.against_means[1] == pytest.approx(second.against_means[0])
+    assert len(third.against_means) == 2 and sum(third.against_means) == pytest.approx(-third.mean)
+    assert town_envs.evaluate("random", "town66_solo", games=2).against_means == []
+
+
+def test_a_tournaments_matrix_has_the_players_in_the_order_given():
+    players, settings = ["random", "greedy", "ppo-v0"], {"num_players": 3, "games": 30}
+    expected = [
+        [
+            town_envs.evaluate(one, "town66", against=other, **settings).mean * (one != other)
+            for other in players
+        ]
+        for one in players
+    ]
+    assert town_envs.tournament(players, "town66", **settings).matrix == expected
+
+
+def test_the_history_is_long_enough_for_every_network_in_any_order():
+    def reading(history):
+        def forward(ruleset, observations, masks):
+            assert observations.shape[1] == origin.observation_size
+            return np.zeros(masks.shape), np.zeros(len(masks))
+
+        origin = TrainedOn.all_of(find_game("town66").ruleset(history=history))
+        return NetworkAgent(ArrayEvaluator(f"history {history}", forward, origin))
+
+    players = [reading(0), reading(5), reading(2)]
+    assert town_envs.tournament(players, games=2).options["history"] == 5
+    assert town_envs.evaluate(players[0], against=players[2], games=2).options["history"] == 2
+    with pytest.raises(ValueError, match="trained with history=5, not 2"):
+        town_envs.tournament(players, games=2, history=2)

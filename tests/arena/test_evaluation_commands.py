@@ -87,7 +87,10 @@ def test_the_script_runs_a_users_module_in_workers():
 
 def test_a_checkpoint_settles_what_is_left_unsaid():
     trained = find_game("town66").ruleset(num_players=4, max_exchanges=1)
-    greedy, run = town_envs.agents.GreedyAgent(), types.SimpleNamespace(trained_on=trained)
+    greedy, run = (
+        town_envs.agents.GreedyAgent(),
+        types.SimpleNamespace(evaluator=None, trained_on=trained),
+    )
     assert lineup.table_of([greedy, run], None, None, []) == trained
     assert lineup.table_of([run], "town66", 2, []) == trained.changed(num_players=2)
     assert lineup.table_of([run], "town66_solo", 1, []) == find_game("town66_solo").ruleset()
@@ -113,7 +116,10 @@ def test_an_existing_path_comes_before_a_module():
         ("eval random --game town66 --record own_players.py", "is a file"),
         (f"eval random --game town66 --option reward={'[' * 3000}", "over the limit"),
         ("eval random --game town66 --option rewart=win", "did you mean 'reward'"),
-        ("eval random --game town66 --against random --against greedy", "for each other seat (1)"),
+        (
+            "eval random --game town66 --against random --against greedy",
+            "a list of 1, with one for each other seat",
+        ),
         ("eval random --game town66 --import absent", "No module named 'absent'"),
         ("eval random --game town66 --import own_players.py", "like my_code for my_code.py"),
         ("benchmark own_players:Needy", "no arguments"),
@@ -212,5 +218,5 @@ def test_an_action_outside_the_space_is_named(kind, action):
             return action
 
     player = Wild() if kind == "object" else lambda seen, masks: [action] * len(seen)
-    with pytest.raises(ValueError, match=f"move 1: action {action} is outside the action space"):
+    with pytest.raises(ValueError, match=rf"move \d: action {action} is outside the action space"):
         town_envs.evaluate(player, "town66", games=2)

@@ -37,7 +37,10 @@ def test_an_onnx_file_knows_its_game_and_plays_the_moves_of_its_entry(game):
 
 
 def test_every_field_of_a_table_entry_is_read():
-    fields, read = stored("town66.json"), read_entry(Path("town66.json")).model_dump()
+    fields, read = (
+        stored("town66.json"),
+        read_entry(Path("town66.json")).model_dump(exclude_unset=True),
+    )
     assert fields == read | {"format": 1} and (read["history"], read["deals"]) == (2, 2)
     assert town("verify greedy.json.gz --agent greedy --deals 20 --seed 0").status == 0
 

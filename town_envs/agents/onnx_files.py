@@ -62,6 +62,13 @@ class _OnnxModel:
                 f"{name} must have the inputs {OBSERVATIONS} and {MASKS} and the output {LOGITS}, "
                 f"and has {shown(list(self._inputs))} and {shown(outputs)}"
             )
+        kind = self._inputs[OBSERVATIONS]
+        self._takes_levels = kind.kind in "iu" and kind != np.int8
+        if kind.kind != "f" and not self._takes_levels:
+            raise InputError(
+                f"{name} takes {OBSERVATIONS} as {kind}, which cannot hold them: export it for "
+                "float32 from 0 to 1, or for uint8 from 0 to 255"
+            )
         self.has_values = VALUES in outputs
         metadata = {each.key: each.value for each in model.metadata_props}
         self.origin = _origin(name, metadata[ORIGIN]) if metadata.get(ORIGIN) else None
@@ -69,7 +76,7 @@ class _OnnxModel:
 
     def __call__(self, ruleset: Ruleset, observations: np.ndarray, masks: np.ndarray) -> Any:
         given = {OBSERVATIONS: observations, MASKS: masks}
-        if self._inputs[OBSERVATIONS] == np.uint8:
+        if self._takes_levels:
             given[OBSERVATIONS] = np.rint(255 * given[OBSERVATIONS])
         feed = {key: np.ascontiguousarray(given[key], kind) for key, kind in self._inputs.items()}
         try:
@@ -127,7 +134,8 @@ def _require_self_contained(name: str, message: Any, functions: set[tuple[str, s
     if kind == "TensorProto":
         if message.external_data or message.data_location:
             raise InputError(
-                f"{name} keeps weights in another file, and may not read one: save it as one file"
+                f"{name} keeps weights in another file, and may not read one: save it as one file, "
+                "for example with torch.onnx.export(..., external_data=False)"
             )
         return
     is_foreign = kind == "NodeProto" and message.domain not in _DOMAINS

@@ -1,13 +1,14 @@
 """A language model as a player: what it is told, and how its reply is read."""
 
+import contextvars
 import json
-import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
+from town_envs.agents.replies import read_move
 from town_envs.agents.simple import RandomAgent
 from town_envs.agents.user_players import FunctionPlayer
 from town_envs.api.opponents.bots import Bot
@@ -21,8 +22,6 @@ _REWARDS = {
     "rank": "You gain for each seat that you finish ahead of, and lose for each ahead of you.",
     "win": "Only finishing first counts.",
 }
-_THOUGHTS = re.compile(r"\A.*</think>|<think>.*", re.DOTALL | re.IGNORECASE)
-_ANSWER = re.compile(r"\banswer[\s*_\"']*:", re.IGNORECASE)
 
 
 def rules_text(ruleset: Ruleset) -> str:
@@ -54,28 +53,9 @@ def prompt_for(states: States, row: int) -> str:
     return "\n\n".join([*parts, f"Now you see:\n{now}", legal, _ASK])
 
 
-def read_move(reply: str, moves: Mapping[int, str]) -> int | None:
-    """The first move on the line after the last `Answer:`, or without that the last move named.
-
-    Case, spacing and punctuation do not count, and nor does what lies inside `<think>`.
-    """
-    *before, text = _ANSWER.split(_THOUGHTS.sub("", reply))
-    if before:
-        text = next((line for line in text.splitlines() if _words(line).strip()), "")
-    said, found = _words(text), []
-    for action, name in moves.items():
-        if (words := _words(name)) in said:
-            place = -said.find(words) if before else said.rfind(words)
-            found.append((place, len(words), name in text, action))
-    return max(found)[-1] if found else None
-
-
-def _words(text: str) -> str:
-    return " ".join(["", *re.findall(r"[^\W_]+", text.lower()), ""])
-
-
 class TextPlayer(FunctionPlayer):
     reads_moves = True
+    sees_many_games = False  # Each prompt is about one game.
 
     def __init__(self, complete: Callable[[str], str], retries: int, threads: int) -> None:
         super().__init__(complete)
@@ -102,8 +82,15 @@ class _TextBot(Bot):
         threads = self._player.threads
         prompts = [prompt_for(states, row) for row in rows.tolist()]
         moves = [states.legal_moves(row) for row in rows.tolist()]
+        # In these contexts, `complete` may borrow the global generators from this thread.
+        contexts = [contextvars.copy_context() for _ in prompts]
         with ThreadPoolExecutor(threads) as pool:
-            asked = (pool.map if threads > 1 else map)(self._ask, prompts, moves)
+            asked = (pool.map if threads > 1 else map)(
+                lambda context, *question: context.run(self._ask, *question),
+                contexts,
+                prompts,
+                moves,
+            )
             actions = np.array(list(asked), np.int64)
         self.forced_moves += int((actions < 0).sum())
         return np.where(actions < 0, RandomAgent().step(states, rows, keys), actions)
@@ -118,7 +105,7 @@ class _TextBot(Bot):
                 )
             if (action := read_move(reply, moves)) is not None:
                 return action
-            prompt += f"\n\nYour reply named none of the legal moves. {_ASK}"
+            prompt += f"\n\nYour reply did not end with exactly one legal move. {_ASK}"
         return -1
 
 
@@ -127,8 +114,8 @@ def text_player(
 ) -> TextPlayer:
     """A player that asks `complete(prompt)` for each move, about up to `threads` games at once.
 
-    After a reply that names no legal move it asks up to `retries` more times, and then moves at
-    random. A result's `forced_moves` counts those.
+    Unless a reply's final answer is exactly one legal move, it asks up to `retries` more times, and
+    then moves at random. A result's `forced_moves` counts those random moves.
     """
     if not callable(complete):
         raise InputError(

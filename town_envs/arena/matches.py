@@ -16,7 +16,7 @@ from town_envs.core.states import States
 
 # Enough to keep a network's batches efficient, and few enough to share a short run out.
 GAMES_PER_CHUNK = 100
-_GAMES_PER_SERIES = 10**9
+_NUMBERS_AT = 1 << 61  # in a game's stream of decision keys
 
 
 class Deals(NamedTuple):
@@ -25,7 +25,8 @@ class Deals(NamedTuple):
     numbers: np.ndarray  # what messages call the games
     keys: np.ndarray  # the game's own chance, for `States.deal`
     decision_keys: np.ndarray  # the stream that has a key for each move
-    are_numbers_secret: bool = False  # whether a number would tell a player who its opponent is
+    # Only to verify an entry of release 0.3.0 or earlier may games of one deal meet in one call.
+    kept_apart: bool = True
 
 
 class Played(NamedTuple):
@@ -63,6 +64,11 @@ def chunks_of(deals: int, rotations: int = 1) -> list[range]:
     return [range(first, min(first + size, deals)) for first in range(0, deals, size)]
 
 
+def chunks_for(agents: Sequence[BatchedAgent], deals: int, rotations: int) -> list[range]:
+    """`chunks_of`, with more deals in each if a deal's games will be played one after another."""
+    return chunks_of(deals, 1 if _must_keep_apart(agents) else rotations)
+
+
 def play_deals(
     ruleset: Ruleset,
     agents: Sequence[BatchedAgent],
@@ -76,6 +82,9 @@ def play_deals(
 
     A run that plays the same deals several times gives each time another `series`, which keeps
     their numbers apart in a player's `context.game`.
+
+    A seat's hand in one game of a deal is its rival's hand in another. So such games never meet in
+    one call to a player, and neither their numbers nor their order tells which they are.
     """
     count, seats = len(deals.keys), ruleset.num_players
     if seating is None:
@@ -90,12 +99,32 @@ def play_deals(
     states, rows = States(ruleset, count), np.arange(count)
     states.deal(rows, deals.keys)
     players, keys = Players(states, distinct, seating), KeyStreams(deals.decision_keys)
-    numbers = series * _GAMES_PER_SERIES + deals.numbers
-    if deals.are_numbers_secret:
-        numbers = (derive_keys(deals.decision_keys, np.array([1 << 61])) >> 1).astype(np.int64)
+    numbers = deals.numbers
+    if seats > 1 or series:
+        hashes = derive_keys(deals.decision_keys, np.array([_NUMBERS_AT + series]))
+        numbers = (hashes >> 1).astype(np.int64)
+    apart = deals.kept_apart and _must_keep_apart(distinct)
     try:
-        players.play_repeatably(rows, keys, watcher, numbers)
+        for group in _groups_of_distinct_deals(deals.keys, numbers) if apart else [rows]:
+            players.play_repeatably(group, keys, watcher, numbers[group])
     except IllegalChoiceError as error:  # A row of this chunk would mean nothing to the user.
         game, move = deals.numbers[error.row], keys.used[error.row]
         raise error.placed(f"game {game}, move {move}") from None
     return Played(*states.results(rows), keys.used, states, players.forced_moves)
+
+
+def _must_keep_apart(agents: Sequence[BatchedAgent]) -> bool:
+    one_at_a_time = any(agent.prefers_one_game for agent in agents)
+    return any(agent.sees_many_games for agent in agents) and not one_at_a_time
+
+
+def _groups_of_distinct_deals(deal_keys: np.ndarray, numbers: np.ndarray) -> list[np.ndarray]:
+    """All the rows, in as few groups as have no deal twice. The games' numbers shuffle them."""
+    if len(np.unique(deal_keys)) == len(deal_keys):
+        return [np.arange(len(deal_keys))]
+    groups, waiting = [], numbers.argsort()
+    while len(waiting):
+        firsts = np.sort(np.unique(deal_keys[waiting], return_index=True)[1])
+        groups.append(waiting[firsts])
+        waiting = np.delete(waiting, firsts)
+    return groups

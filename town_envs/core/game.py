@@ -136,6 +136,12 @@ class Transcript(Protocol):
     def transcript(self, states: Any, row: int) -> list[int]:
         """The outcomes and actions that lead to a game, in order, if it began with a deal."""
 
+    def memory_size(self, ruleset: "Ruleset") -> int:
+        """The most numbers that `memory` can give."""
+
+    def memory(self, states: Any, row: int, seat: int) -> list[float]:
+        """What a seat has seen and its observation no longer shows, as numbers from 0 to 1."""
+
 
 class SearchStyle(NamedTuple):
     """A game's settings for `search`: `SEARCH` in its `tactics.py`, if the defaults won't do."""

@@ -76,7 +76,8 @@ class Batch:
     ) -> None:
         ruleset = self.ruleset = find_game(game).ruleset(**options)
         count = self.num_envs = whole_number("num_envs", num_envs, 1)
-        self.num_players = ruleset.num_players
+        self.num_players, self.num_actions = ruleset.num_players, ruleset.action_count
+        self.observation_size = ruleset.layout.size
         self.observation_layout = ruleset.layout
         self._dtype = checked_dtype(dtype, ruleset)
         self._copy, self._auto_reset = flag("copy", copy), flag("auto_reset", auto_reset)
@@ -100,6 +101,11 @@ class Batch:
         self._reused: Step | None = None
         self._started = self._closed = False
         self.lock = fork_safe_lock()
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Every option of the game, defaults included."""
+        return self.ruleset.option_values()
 
     def reset(self, seed: int | None = None, positions: Sequence[Position] | None = None) -> Step:
         """Deal every game anew, or start each from a position."""
@@ -192,6 +198,19 @@ class Batch:
         """The last position of game `i`, which the latest step shows as terminated."""
         with self.lock:
             return self._ended.position(self._ended_row(i))
+
+    def scores(self) -> np.ndarray:
+        """Each seat's score as the games stand now, for shaping rewards.
+
+        Returns:
+            int64 `[num_envs, num_players]`. A game that the latest step restarted has the scores
+            of its new deal.
+
+        Raises:
+            ValueError: Before the first `reset`, or after `close`.
+        """
+        with self.lock:
+            return self.started().results(self._rows).scores
 
     def position(self, i: int) -> Position:
         with self.lock:

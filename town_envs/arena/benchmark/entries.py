@@ -38,6 +38,7 @@ class Entry(BaseModel):
     settings: dict[str, Any]
     version: str
     hardware: str
+    deals_kept_apart: bool = False  # Until 0.3.0, games of one deal met in a function's calls.
     moves: list[list[int]] = Field(min_length=1)
 
     @property

@@ -51,7 +51,7 @@ class Suite(NamedTuple):
         """`seed` changes the players' chance, and not the deals."""
         fixed = seeded_deals(0, deals, self.games_a_deal, self.name).keys
         seeded = seeded_deals(seed, deals, self.games_a_deal, self.name)
-        return seeded._replace(keys=fixed, are_numbers_secret=bool(self.panel))
+        return seeded._replace(keys=fixed)
 
     def fresh_deals(self, deals: Sequence[int], seed: int) -> Deals:
         """As many games as `deals` have, in the same seats, but each on a new deal of its own."""
@@ -59,7 +59,7 @@ class Suite(NamedTuple):
         games = [each * deal + game for deal in deals for game in range(each)]
         fresh = seeded_deals(seed, games, purpose="verification")
         numbers = self.deal_count * self.games_a_deal + fresh.numbers
-        return fresh._replace(numbers=numbers, are_numbers_secret=bool(self.panel))
+        return fresh._replace(numbers=numbers)
 
     def seating(self, games: int) -> np.ndarray:
         """`[games, seats]`: 0 for the player, and from 1 for the members of the panel."""

@@ -38,6 +38,7 @@ class TableBenchmark(GamesReport):
     settings: dict[str, Any] = field(default_factory=dict)
     against_settings: list[dict[str, Any]] = field(default_factory=list, repr=False)
     hardware: str = field(default="", compare=False)
+    deals_kept_apart: bool = field(default=True, repr=False)
 
     def __str__(self) -> str:
         rows = [["at a table of", "mean reward [95%]"]]

@@ -112,10 +112,11 @@ def _played_again(
 
     def play(deals: Any) -> Games:
         script = [entry.moves[game] for game in games_of(deals)]
-        return suite.play(agent, suite.deals(deals, entry.seed), script)
+        games = suite.deals(deals, entry.seed)._replace(kept_apart=entry.deals_kept_apart)
+        return suite.play(agent, games, script)
 
     # A function's chance is seeded for a whole chunk, and a network's rounding follows its batch.
-    by_chunk = agent.sees_many_games
+    by_chunk = agent.sees_many_games or (agent.runs_user_code and not agent.prefers_one_game)
     order: list[Any] = suite.chunks(count) if by_chunk else [[deal] for deal in range(count)]
     waiting = [order[index] for index in chance.permutation(len(order))]
     again: dict[int, list[int]] = {}

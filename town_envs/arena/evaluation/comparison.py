@@ -17,7 +17,7 @@ from town_envs.arena.evaluation.rotation import (
     play_rotations,
 )
 from town_envs.arena.intervals import Interval, Spread, spread_interval
-from town_envs.arena.matches import chunks_of
+from town_envs.arena.matches import chunks_for
 from town_envs.arena.reports import Report, counted, game_title, table, with_interval
 from town_envs.checks import whole_number
 from town_envs.core.game import Ruleset
@@ -121,13 +121,14 @@ def compare(
     agents = [agent for contender in contenders.values() for agent in contender.agents]
     for agent in agents:
         agent.check(ruleset)
-    chunks = chunks_of(deals, ruleset.num_players)
+    chunks = [chunks_for([agent, *opponents], deals, ruleset.num_players) for agent in agents]
     play = functools.partial(_play, ruleset, agents, opponents, seed)
     with open_executor(workers, cluster, quiet=quiet) as executor:
-        work = itertools.product(range(len(agents)), chunks)
+        work = [(index, chunk) for index, own in enumerate(chunks) for chunk in own]
         parts = iter(executor.map(play, work, label="comparison"))
+    outcomes = (Outcomes.joined([next(parts) for _ in own]) for own in chunks)
     samples = {
-        name: Sample([Outcomes.joined([next(parts) for _ in chunks]) for _ in members], unit)
+        name: Sample([next(outcomes) for _ in members], unit)
         for name, (members, unit) in contenders.items()
     }
     return Comparison(

@@ -20,7 +20,7 @@ from town_envs.arena.evaluation.rotation import (
     table_for,
 )
 from town_envs.arena.intervals import Interval
-from town_envs.arena.matches import chunks_of, seeded_deals
+from town_envs.arena.matches import chunks_for, seeded_deals
 from town_envs.arena.outputs import UnsavedError
 from town_envs.arena.reports import GamesReport, counted, game_title, table, with_interval
 from town_envs.checks import whole_number
@@ -32,7 +32,10 @@ from town_envs.system.signals import deferred_signals
 
 @dataclass(frozen=True)
 class Evaluation(GamesReport):
-    """`mean` is the reward, or a solo game's score; `per_deal` is its mean on each deal."""
+    """`mean` is the reward, or a solo game's score; `per_deal` is its mean on each deal.
+
+    `against_means` has the mean reward of each other seat, in the order of `against`.
+    """
 
     agent: str
     against: str | list[str] | None
@@ -46,6 +49,7 @@ class Evaluation(GamesReport):
     win_rate: float | None
     win_rate_ci95: Interval | None
     by_seat: list[Figures]
+    against_means: list[float]
     per_deal: list[float] = field(repr=False)
     settings: dict[str, Any] = field(repr=False)
     against_settings: list[dict[str, Any]] = field(repr=False)
@@ -109,7 +113,7 @@ def evaluate(
         "games": deals * seats,
         "deals": deals,
     }
-    chunks, parts = chunks_of(deals, seats), {}
+    chunks, parts = chunks_for([agent, *opponents], deals, seats), {}
     play = functools.partial(_play, ruleset, agent, opponents, seed, record is not None)
     with (
         open_executor(workers, cluster, quiet=quiet) as executor,
@@ -126,6 +130,7 @@ def evaluate(
         **request,
         **vars(outcomes.figures()),
         by_seat=[outcomes.figures(seat) for seat in range(seats)],
+        against_means=outcomes.against_returns.mean(axis=0).tolist(),
         per_deal=outcomes.returns.mean(axis=1).tolist(),
         forced_moves=outcomes.forced_moves,
         settings=agent.settings(ruleset),

@@ -34,12 +34,14 @@ class Outcomes(NamedTuple):
     wins: np.ndarray
     ahead: np.ndarray  # the share of the other seats that it finished ahead of; a tie is half
     forced_moves: int = 0  # of all the seats, in all the games
+    # `[deals, other seats]`: the mean reward of each other seat, in the order that they move
+    against_returns: np.ndarray = np.zeros((0, 0))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        *arrays, forced_moves = zip(*parts, strict=True)
+        *arrays, forced_moves, against_returns = zip(*parts, strict=True)
         returns, wins, ahead = map(np.concatenate, arrays)
-        return cls(returns, wins, ahead, sum(forced_moves))
+        return cls(returns, wins, ahead, sum(forced_moves), np.concatenate(against_returns))
 
     @property
     def step(self) -> float:
@@ -63,7 +65,10 @@ class Outcomes(NamedTuple):
 def table_for(
     agents: Sequence[BatchedAgent], game: str | Game | Ruleset | None, options: dict[str, Any]
 ) -> Ruleset:
-    """The game asked for. What is left unsaid comes from the first trained player of that game."""
+    """The game asked for. What is left unsaid comes from the first trained player of that game.
+
+    The exception is `history`, which is no rule of the game: it is long enough for every network.
+    """
     if isinstance(game, Ruleset):
         return game.changed(**options)
     asked = None if game is None else find_game(game)
@@ -77,6 +82,11 @@ def table_for(
                 f"knows its own, and {shown(agents[0].name)} is not one"
             )
         ruleset = asked.ruleset()
+    for agent in agents:
+        own, network = agent.trained_on, agent.evaluator
+        reads_history = own and network and network.observation_size(own) > own.position_size
+        if own and reads_history and own.game == ruleset.game:
+            ruleset = ruleset.changed(history=max(own.options.history, ruleset.options.history))
     return ruleset.changed(**options)
 
 
@@ -114,7 +124,10 @@ def play_rotations(
     )
     outcomes = played.returns[is_own], played.wins[is_own], _ahead(played, is_own)
     returns, wins, ahead = (values.reshape(-1, seats) for values in outcomes)
-    return Outcomes(returns, wins, ahead, played.forced_moves)
+    own_seats = np.arange(seats)[:, None]
+    others = (own_seats + np.arange(1, seats)) % seats
+    against_returns = played.returns.reshape(-1, seats, seats)[:, own_seats, others].mean(axis=1)
+    return Outcomes(returns, wins, ahead, played.forced_moves, against_returns)
 
 
 def _ahead(played: Played, is_own: np.ndarray) -> np.ndarray:

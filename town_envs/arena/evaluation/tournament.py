@@ -18,7 +18,7 @@ from town_envs.arena.evaluation.rotation import (
     table_for,
 )
 from town_envs.arena.intervals import Interval
-from town_envs.arena.matches import chunks_of
+from town_envs.arena.matches import chunks_for
 from town_envs.arena.reports import GamesReport, counted, distinct, game_title, table, with_interval
 from town_envs.checks import InputError, shown, whole_number
 from town_envs.core.chance import seed_key
@@ -44,7 +44,11 @@ class Pairing(Figures):
 
 @dataclass(frozen=True)
 class Tournament(GamesReport):
-    """`ratings` are best first. Every pairing plays the same `deals`."""
+    """`ratings` are best first. Every pairing plays the same `deals`.
+
+    `matrix[i][j]` is the mean reward of player `i` against a table of player `j`, with the players
+    in the order given. Its diagonal is 0.
+    """
 
     game: str
     options: dict[str, Any]
@@ -53,6 +57,7 @@ class Tournament(GamesReport):
     deals: int
     ratings: list[Rating]
     pairings: list[Pairing]
+    matrix: list[list[float]]
 
     def __str__(self) -> str:
         ratings = [["agent", "Elo [95%]"]]
@@ -101,11 +106,14 @@ def tournament(
 
     # At a table of two, the same games serve both sides.
     pairs_of = itertools.combinations if seats == 2 else itertools.permutations
-    pairs, chunks = list(pairs_of(range(len(agents)), 2)), chunks_of(deals, seats)
+    indices = range(len(agents))
+    pairs = list(pairs_of(indices, 2))
+    chunks = {pair: chunks_for([agents[i] for i in pair], deals, seats) for pair in pairs}
+    work = [(pair, chunk) for pair in pairs for chunk in chunks[pair]]
     play = functools.partial(_play, ruleset, agents, seed)
     with open_executor(workers, cluster, quiet=quiet) as executor:
-        parts = iter(executor.map(play, itertools.product(pairs, chunks), label="tournament"))
-    outcomes = {pair: Outcomes.joined([next(parts) for _ in chunks]) for pair in pairs}
+        parts = iter(executor.map(play, work, label="tournament"))
+    outcomes = {pair: Outcomes.joined([next(parts) for _ in chunks[pair]]) for pair in pairs}
     if seats == 2:
         outcomes |= {(j, i): outcomes[i, j].of_the_opponent() for i, j in pairs}
 
@@ -114,7 +122,7 @@ def tournament(
         ahead[:, i, j] = (outcomes[i, j].ahead + 1 - outcomes[j, i].ahead).mean(axis=1) / 2
     elo = elo_ratings(ahead).tolist()
     intervals = elo_intervals(ahead, seed_key(seed, "ratings")).tolist()
-    order = sorted(range(len(agents)), key=lambda i: -elo[i])
+    order = sorted(indices, key=lambda i: -elo[i])
     return Tournament(
         game=ruleset.game.id,
         options=ruleset.option_values(),
@@ -129,6 +137,9 @@ def tournament(
         pairings=[
             Pairing(agent=names[i], against=names[j], **vars(outcomes[i, j].figures()))
             for i, j in itertools.permutations(order, 2)
+        ],
+        matrix=[
+            [outcomes[i, j].figures().mean if i != j else 0.0 for j in indices] for i in indices
         ],
     )
 

@@ -1,14 +1,17 @@
 """A game of TOWN66 as its draws and actions. An outcome is a tile."""
 
+import functools
+
 import numpy as np
 
+from town_envs.core.game import Ruleset
 from town_envs.core.states import States
 from town_envs.games.tiles.notation import TILE_NAMES, tiles_in
-from town_envs.games.tiles.town import CELLS, COLOUR, SHAPE, TILES
+from town_envs.games.tiles.town import CELLS, COLOUR, SHAPE, SIDE, TILES
 from town_envs.games.town66.history import retraced
-from town_envs.games.town66.log import DISCARDED, EXCHANGED, KEPT, PLACED
+from town_envs.games.town66.log import DISCARDED, EXCHANGED, KEPT, PLACED, RETIRED
 from town_envs.games.town66.options import Options
-from town_envs.games.town66.rules import DISCARD, EXCHANGE, HAND, KEEP, PLACE, RETIRE
+from town_envs.games.town66.rules import DISCARD, EXCHANGE, HAND, KEEP, PLACE, RETIRE, SEATS
 
 OUTCOMES = TILES
 
@@ -35,6 +38,29 @@ def transcript(states: States, row: int) -> list[int]:
         told += tiles_in(drawn)
         hands[seat] = kept | drawn
     return told
+
+
+def memory_size(ruleset: Ruleset) -> int:
+    return 3 * ruleset.log_size
+
+
+def memory(states: States, row: int, seat: int) -> list[float]:
+    """Three numbers a move: its kind and its mover, the tiles given up, and the tiles drawn."""
+    numbers = []
+    for given, drawn, mover, kind in retraced(states, row)[1]:
+        numbers += [
+            (SEATS * kind + mover + 1) / (SEATS * (RETIRED + 1)),
+            _as_number(given, mover == seat or kind == PLACED),
+            _as_number(drawn, mover == seat),
+        ]
+    return numbers
+
+
+@functools.cache
+def _as_number(tiles: int, face_up: bool) -> float:
+    """Each tile is one digit of a fraction. Of a tile that is face down, only the colour counts."""
+    digits = [1 + tile if face_up else 1 + SIDE * (tile // SIDE) for tile in tiles_in(tiles)]
+    return sum(digit / (TILES + 1) ** place for place, digit in enumerate(digits, 1))
 
 
 def _slot(hand: int, tile_bit: int) -> int:

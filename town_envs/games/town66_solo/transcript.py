@@ -1,5 +1,8 @@
 """A solo game as its draws and actions. An outcome is a tile, and the deal draws them all."""
 
+import numpy as np
+
+from town_envs.core.game import Ruleset
 from town_envs.core.history import USED
 from town_envs.core.states import States
 from town_envs.games.tiles.notation import TILE_NAMES
@@ -18,3 +21,16 @@ def outcome_name(options: Options, earlier: int, outcome: int) -> str:
 def transcript(states: States, row: int) -> list[int]:
     log = states.logs[row]
     return [*states.fields(row).stacks.ravel().tolist(), *log[FIRST : log[USED]].tolist()]
+
+
+def memory_size(ruleset: Ruleset) -> int:
+    return TILES + ruleset.log_size
+
+
+def memory(states: States, row: int, seat: int) -> list[float]:
+    """The tiles that have left each place in the stacks, and then the actions."""
+    state, log = states.fields(row), states.logs[row]
+    has_left = np.arange(FULL_STACK) >= state.heights[:, None]
+    tiles = has_left * (state.stacks + 1) / TILES
+    actions = (log[FIRST : log[USED]] + 1) / states.ruleset.action_count
+    return [*tiles.ravel().tolist(), *actions.tolist()]

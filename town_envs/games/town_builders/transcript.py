@@ -1,5 +1,6 @@
 """A game of Town Builders as its draws and actions. An outcome is a town card or a character."""
 
+from town_envs.core.game import Ruleset
 from town_envs.core.history import first_state_and_actions
 from town_envs.core.states import States
 from town_envs.games.town_builders.options import COLOUR_NAMES, MOST_CHARACTERS, Options
@@ -22,3 +23,13 @@ def transcript(states: States, row: int) -> list[int]:
     colours = first["colour"][0, : seats + SPARE_TOWNS].tolist()
     cards = [CARDS_PER_COLOUR * one + colours[:town].count(one) for town, one in enumerate(colours)]
     return [*cards, *first["character"][0, :seats].tolist(), *actions]
+
+
+def memory_size(ruleset: Ruleset) -> int:
+    return ruleset.log_size
+
+
+def memory(states: States, row: int, seat: int) -> list[float]:
+    """Nothing is hidden, so this is the transcript."""
+    highest = max(OUTCOMES, states.ruleset.action_count)
+    return [(event + 1) / highest for event in transcript(states, row)]

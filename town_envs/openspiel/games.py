@@ -1,7 +1,6 @@
-"""Our games in OpenSpiel, which importing this registers, and its bots as our players."""
+"""Our games in OpenSpiel. Importing this module registers them."""
 
 import functools
-import inspect
 import json
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
@@ -20,8 +19,6 @@ from town_envs.games import GAMES, find_game
 
 pyspiel: Any = require("pyspiel", "openspiel", "town_envs.openspiel")
 
-__all__ = ["as_player"]
-
 _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
 _DEALING = "the deal is under way"
 
@@ -36,6 +33,13 @@ def _parameters(ruleset: Ruleset) -> dict[str, Any]:
 
 def _ruleset(game: Game, parameters: Mapping[str, Any]) -> Ruleset:
     options, defaults = dict(parameters), game.ruleset().option_values()
+    if count := options.pop("players", 0):  # OpenSpiel's own games and examples use this name.
+        if game.is_solo and count != 1:
+            raise InputError(f"{game.name} is played alone, not by {count} players")
+        if not game.is_solo:
+            if options.get("num_players") not in (None, defaults["num_players"], count):
+                raise InputError("the parameters players and num_players disagree")
+            options["num_players"] = count
     for name, value in parameters.items():
         if isinstance(defaults.get(name), list):
             try:
@@ -60,10 +64,10 @@ def _game_type(game: Game) -> Any:
         max_num_players=max(counts),
         min_num_players=min(counts),
         provides_information_state_string=True,
-        provides_information_state_tensor=False,
+        provides_information_state_tensor=True,
         provides_observation_string=True,
         provides_observation_tensor=True,
-        parameter_specification=_parameters(game.ruleset()),
+        parameter_specification=_parameters(game.ruleset()) | {"players": 0},  # 0 is "not given".
     )
 
 
@@ -98,14 +102,17 @@ class SpielGame(pyspiel.Game):
     def max_chance_nodes_in_history(self) -> int:
         return int(self.max_chance_outcomes() * self.max_game_length())
 
-    def make_py_observer(self, kind: Any = None, parameters: Any = None) -> "Observer":
+    def make_py_observer(self, kind: Any = None, parameters: Any = None) -> "Observer | None":
+        """Only a seat's whole observation or information state is offered."""
         if isinstance(kind, Mapping):  # OpenSpiel leaves the type out in some calls.
             kind, parameters = None, kind
         is_partial = kind is not None and not (
             kind.public_info and kind.private_info == pyspiel.PrivateInfoType.SINGLE_PLAYER
         )
-        if parameters or is_partial:
-            raise InputError("only a seat's whole observation or information state is offered")
+        if parameters:
+            raise InputError(f"an observer takes no parameters, not {shown(parameters)}")
+        if is_partial:
+            return None
         return Observer(self.ruleset, perfect_recall=kind is not None and kind.perfect_recall)
 
     def state_of(self, states: States) -> "SpielState":
@@ -149,6 +156,19 @@ class SpielState(pyspiel.State):
             return self.rewards()
         return list(self.game.states.results(ONLY_ROW).returns[0].tolist())
 
+    def observation_tensor(self, player: int | None = None) -> list[float]:
+        return self._tensor(player, perfect_recall=False)
+
+    def information_state_tensor(self, player: int | None = None) -> list[float]:
+        return self._tensor(player, perfect_recall=True)
+
+    def _tensor(self, player: int | None, *, perfect_recall: bool) -> list[float]:
+        """OpenSpiel's own methods are slow: each call begins a new game, to learn the shape."""
+        observer = Observer(self.game.states.ruleset, perfect_recall=perfect_recall)
+        observer.set_from(self, self.current_player() if player is None else player)
+        values: list[float] = observer.tensor.tolist()
+        return values
+
     def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> "SpielState":
         if self.game.pending is not None:
             raise InputError("a chance node cannot be resampled: apply its outcome first")
@@ -188,14 +208,20 @@ class Observer:
 
     def __init__(self, ruleset: Ruleset, *, perfect_recall: bool) -> None:
         self._ruleset, self._perfect_recall = ruleset, perfect_recall
-        self.tensor = None if perfect_recall else np.zeros(ruleset.layout.size, np.float32)
-        self.dict = {} if self.tensor is None else {"observation": self.tensor}
+        self._transcript, size = ruleset.game.module("transcript"), ruleset.layout.size
+        memory_size = self._transcript.memory_size(ruleset) if perfect_recall else 0
+        self.tensor = np.zeros(size + memory_size, np.float32)
+        self.dict = {"observation": self.tensor[:size]}
+        if perfect_recall:
+            self.dict["memory"] = self.tensor[size:]
 
     def set_from(self, state: SpielState, player: int) -> None:
-        if self.tensor is not None and state.game.pending == DEAL:
-            self.tensor[:] = 0
-        elif self.tensor is not None:
-            self.tensor[:] = state.game.states.observe(ONLY_ROW, np.array([player]))[0][0]
+        states, self.tensor[:] = state.game.states, 0
+        if state.game.pending != DEAL:
+            self.dict["observation"][:] = states.observe(ONLY_ROW, np.array([player]))[0][0]
+            if self._perfect_recall:
+                memory = self._transcript.memory(states, 0, player)
+                self.dict["memory"][: len(memory)] = memory
 
     def string_from(self, state: SpielState, player: int) -> str:
         states, notation = state.game.states, self._ruleset.game.notation
@@ -207,47 +233,8 @@ class Observer:
         return f"seat {player} sees\n{notation.text(view, self._ruleset.options)}"
 
 
-class BotPlayer:
-    """Each seat has a bot of its own, made anew at every `reset`."""
-
-    def __init__(self, make_bot: Callable[..., Any], name: str) -> None:
-        self.make_bot, self.name = make_bot, name
-        self.reset(None)
-
-    def reset(self, seed: int | None) -> None:
-        self._seeds = np.random.default_rng(seed)
-        self._bots: dict[tuple[Ruleset, int], Any] = {}
-
-    def act(self, env: Any) -> int:
-        states = env.unwrapped.started()
-        game, seat = _loaded(states.ruleset), int(states.to_move[0])
-        if (states.ruleset, seat) not in self._bots:
-            takes_seat = "player_id" in inspect.signature(self.make_bot).parameters
-            self._bots[states.ruleset, seat] = self.make_bot(
-                game,
-                int(self._seeds.integers(2**31)),
-                **({"player_id": seat} if takes_seat else {}),
-            )
-        world = states.copy()  # Driven by hand, `env` is the true game.
-        world.resample(ONLY_ROW, self._seeds.integers(2**64, size=1, dtype=np.uint64))
-        bot, state = self._bots[states.ruleset, seat], game.state_of(world)
-        # The C++ bots' own `step` lets go of the GIL, and so crashes on any game in Python.
-        is_compiled = type(bot).__module__ == pyspiel.__name__
-        return int(bot.step_verbose(state)[0] if is_compiled else bot.step(state))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_bots": {}}
-
-
-def as_player(make_bot: Callable[..., Any], *, name: str = "openspiel") -> BotPlayer:
-    """`make_bot(game, seed)` gives a bot. If it has a parameter `player_id`, that is the seat."""
-    if not callable(make_bot):
-        raise InputError(f"as_player takes a function (game, seed) -> bot, not {shown(make_bot)}")
-    return BotPlayer(make_bot, name)
-
-
 @functools.cache
-def _loaded(ruleset: Ruleset) -> Any:
+def loaded_game(ruleset: Ruleset) -> Any:
     if ruleset.game not in _REGISTERED:
         raise InputError(f"{ruleset.game.id} is not registered with OpenSpiel")
     return pyspiel.load_game(ruleset.game.name, _parameters(ruleset))

@@ -1,0 +1,128 @@
+"""OpenSpiel's bots as our players."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from town_envs.agents.base import BatchedAgent
+from town_envs.agents.evaluators import needs_whole_games
+from town_envs.agents.user_players import checked_choices
+from town_envs.api.opponents.bots import Bot, NewGames
+from town_envs.api.opponents.players import small_seed
+from town_envs.api.single.base import ONLY_ROW
+from town_envs.checks import InputError, shown
+from town_envs.core.game import Ruleset
+from town_envs.core.information import information_state
+from town_envs.core.state import NOBODY
+from town_envs.core.states import States
+from town_envs.openspiel.games import SpielState, loaded_game, pyspiel
+
+
+class BotPlayer(BatchedAgent):
+    """Each game and seat has an OpenSpiel bot of its own."""
+
+    has_memory = reads_moves = runs_user_code = prefers_one_game = True
+
+    def __init__(self, make_bot: Callable[..., Any], name: str) -> None:
+        super().__init__()
+        self.make_bot, self.name = make_bot, name
+
+    def check(self, ruleset: Ruleset) -> None:
+        loaded_game(ruleset)
+
+    def new_bot(self, states: States) -> Bot:
+        return _Bots(self)
+
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        raise needs_whole_games(self.name)
+
+
+class _Bots(Bot):
+    def __init__(self, player: BotPlayer) -> None:
+        self._player = player
+        self._games: dict[int, _BotsOfAGame] = {}
+
+    def restart(self, states: States, games: NewGames) -> None:
+        for row, key in zip(games.rows.tolist(), games.keys, strict=True):
+            self._games[row] = _BotsOfAGame(self._player.make_bot, small_seed(key, 1))
+
+    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        actions = [self._games[row].step(states, row) for row in rows.tolist()]
+        return checked_choices(self._player.name, states, rows, actions)
+
+    def inform_result(self, states: States, rows: np.ndarray) -> None:
+        for row in rows.tolist():
+            self._games[row].finish(states, row)
+
+    def snapshot(self) -> Any:
+        return dict(
+            self._games
+        )  # A bot that has heard an undone move is restarted when next asked.
+
+    def restore(self, snapshot: Any) -> None:
+        self._games = dict(snapshot)
+
+
+class _BotsOfAGame:
+    """Before its turn, a bot is informed of all that has happened since its last one.
+
+    What it is told is the history of a determinization, so it learns nothing that is hidden.
+    """
+
+    def __init__(self, make_bot: Callable[..., Any], seed: int) -> None:
+        self._make_bot, self._rng = make_bot, np.random.default_rng(seed)
+        self._bots: dict[int, Any] = {}
+        # By seat: the information state at the bot's last turn, and how much history it has heard.
+        self._heard: dict[int, tuple[str, int]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_bots": {}, "_heard": {}}  # OpenSpiel's bots cannot be copied.
+
+    def step(self, states: States, row: int) -> Any:
+        seat = int(states.to_move[row])
+        if seat not in self._bots:
+            takes_seat = "player_id" in inspect.signature(self._make_bot).parameters
+            self._bots[seat] = self._make_bot(
+                loaded_game(states.ruleset),
+                int(self._rng.integers(2**31)),
+                **({"player_id": seat} if takes_seat else {}),
+            )
+        bot, state = self._bots[seat], self._catch_up(states, row, seat)
+        # The C++ bots' own `step` lets go of the GIL, and so crashes on any game in Python.
+        is_compiled = type(bot).__module__ == pyspiel.__name__
+        return bot.step_verbose(state)[0] if is_compiled else bot.step(state)
+
+    def finish(self, states: States, row: int) -> None:
+        if states.records["offender"][row] == NOBODY:  # OpenSpiel has no action for a forfeit.
+            for seat in self._bots:
+                self._catch_up(states, row, seat)
+
+    def _catch_up(self, states: States, row: int, seat: int) -> SpielState:
+        """Inform a seat's bot, and return the determinization that it may now look at."""
+        game, world = loaded_game(states.ruleset), states.copies(np.array([row]))
+        keys = self._rng.integers(2**64, size=1, dtype=np.uint64)
+        world.resample(ONLY_ROW, keys, np.array([seat]))
+        now: SpielState = game.state_of(world)
+        bot, seen, history = self._bots[seat], information_state(world, 0, seat), now.history()
+        seen_before, heard = self._heard.get(seat, (seen, 0))
+        if not seen.startswith(seen_before + "\n"):  # This is its first turn, or a step was undone.
+            heard = 0
+            if hasattr(bot, "restart"):  # A user's own class may have nothing but `step`.
+                bot.restart()
+        if hasattr(bot, "inform_action"):
+            state = game.new_initial_state()
+            for index, action in enumerate(history):
+                if index >= heard:
+                    bot.inform_action(state, state.current_player(), action)
+                state.apply_action(action)
+        self._heard[seat] = seen, len(history) + 1  # A bot is not informed of its own move.
+        return now
+
+
+def as_player(make_bot: Callable[..., Any], *, name: str = "openspiel") -> BotPlayer:
+    """`make_bot(game, seed)` gives a bot. If it has a parameter `player_id`, that is the seat."""
+    if not callable(make_bot):
+        raise InputError(f"as_player takes a function (game, seed) -> bot, not {shown(make_bot)}")
+    return BotPlayer(make_bot, name)
