@@ -10,7 +10,7 @@ policy:
   net_arch: [64, 64]
 
 dqn:
-  learning_rate: 1e-3
+  learning_rate: 4e-3 # better than the default, the only other that was tried
 
 evaluation:
   every: 100_000

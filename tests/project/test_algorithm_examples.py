@@ -84,9 +84,9 @@ def test_dqn_finds_the_best_response_to_a_fixed_player(example, kuhn, monkeypatc
 
     example("dqn")
     monkeypatch.setattr(registry, "_registered", {"fixed": lambda seed: player})
-    dqn = {"learning_rate": 0.01, "final_epsilon": 0.3, "batch_size": 1024, "gradient_steps": 8}
+    dqn = {"learning_rate": 0.01, "final_epsilon": 0.3, "batch_size": 2048, "buffer_size": 300_000}
     config = KUHN | {"algorithm": "dqn", "dqn": dqn, "self_play": {"opponents": {"fixed": 1}}}
-    run = town_training.train(config | {"total_timesteps": 200_000}, quiet=True)
+    run = town_training.train(config | {"total_timesteps": 300_000}, quiet=True)
     assert exploitability(fixed) > 0.1
     found = value_against(chances_of_a_bet(run, sample=False), fixed)
     assert found == pytest.approx(exploitability(fixed), abs=0.003)
@@ -96,7 +96,7 @@ def test_dqn_finds_the_best_response_to_a_fixed_player(example, kuhn, monkeypatc
 def test_nfsp_approaches_an_equilibrium(example, kuhn):  # noqa: F811
     example("nfsp")
     nfsp = {"q_learning_rate": 0.01, "policy_learning_rate": 0.01, "batch_size": 1024}
-    config = KUHN | {"algorithm": "nfsp", "nfsp": nfsp, "total_timesteps": 1_000_000}
+    config = KUHN | {"algorithm": "nfsp", "nfsp": nfsp, "total_timesteps": 600_000}
     run = town_training.train(config, quiet=True)
     assert exploitability(chances_of_a_bet(run, sample=True)) < exploitability(UNIFORM) / 10
 

@@ -10,6 +10,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import town_envs
+from tests.support.commands import town
 from tests.support.registering import clean_slate  # noqa: F401
 from tests.support.short_runs import TINY, learner_for, stored
 from tests.training.test_modules import Linear, run
@@ -156,6 +157,19 @@ def test_a_layer_called_critic_that_forward_uses_is_an_ordinary_layer():
             return logits, self.critic(self.body(observations))
 
     assert "train/play_value_loss" not in read_progress(run(ActorCritic))[-1]
+
+
+class Measuring(Wide):
+    def units(self, observations):
+        return self.body(observations.reshape(len(observations), -1))
+
+
+@pytest.mark.slow
+def test_a_module_that_takes_the_length_of_its_input_is_exported():
+    folder = run(Measuring, total_timesteps=64)
+    assert town("export run net.onnx").status == 0
+    results = [town_envs.evaluate(each, games=20).per_deal for each in (folder, "net.onnx")]
+    assert results[0] == results[1]
 
 
 class Configurable(Linear):

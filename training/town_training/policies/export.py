@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch._dynamo.exc import TorchDynamoException
 
 from town_envs.agents import BatchedAgent, RandomAgent
 from town_envs.agents.evaluators import ArrayEvaluator, Evaluator
@@ -76,7 +77,10 @@ def export(agent: Any, path: Path) -> None:
     example = torch.tensor(observations[:, :size]), torch.tensor(masks).bool()
     try:
         model = _traced(module.eval(), example)
-    except torch.onnx.OnnxExporterError as error:
+        if model.graph.input[0].type.tensor_type.shape.dim[0].dim_value:
+            # `len(observations)` has fixed the number of rows. Only strict tracing follows it.
+            model = _traced(module, example, strict=True)
+    except (torch.onnx.OnnxExporterError, TorchDynamoException) as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise InputError(f"{agent.name} cannot be exported, since torch says: {cause}") from None
     model.metadata_props.add(key=ORIGIN, value=described_origin(origin))
@@ -115,17 +119,20 @@ def _module_of(agent: BatchedAgent) -> tuple[nn.Module, TrainedOn]:
     raise InputError(f"{agent.name} cannot be exported: {refusal}")
 
 
-def _traced(module: nn.Module, example: tuple[Tensor, Tensor]) -> Any:
+def _traced(module: nn.Module, example: tuple[Tensor, Tensor], *, strict: bool = False) -> Any:
     rows, silenced = torch.export.Dim("rows"), logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            shapes = {0: rows}, {0: rows}
             program: Any = torch.onnx.export(
-                module,
+                torch.export.export(module, example, dynamic_shapes=shapes, strict=True)
+                if strict
+                else module,
                 example,
                 input_names=[OBSERVATIONS, MASKS],
                 output_names=[LOGITS, VALUES],
-                dynamic_shapes=({0: rows}, {0: rows}),
+                dynamic_shapes=shapes,
                 dynamo=True,
                 verbose=False,
             )
