@@ -111,7 +111,7 @@ def test_every_move_has_its_own_clicks_on_spots_in_the_picture(game, options):
         narrow = canvas if turn % 10 else scenes.picture(ruleset, position, seat, narrow=True)
         assert narrow.spots.keys() == canvas.spots.keys()
         for picture in canvas, narrow:
-            for box, _ in picture.spots.values():
+            for box, *_ in picture.spots.values():
                 assert 0 <= box.x < box.right <= picture.width
                 assert 0 <= box.y < box.bottom <= picture.height
 

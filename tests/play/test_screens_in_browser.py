@@ -1,16 +1,28 @@
-"""The table on small screens, and with many seats."""
+"""The table on screens of every size, and with many seats."""
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import browsing
-from tests.support.browsing import BUILDERS, SOLO, TOWN66, is_over, join_when, offering, sit_down
+from tests.support.browsing import (
+    BUILDERS,
+    SOLO,
+    TOWN66,
+    at_turn,
+    failing,
+    is_over,
+    join_when,
+    offering,
+    resize,
+    sit_down,
+)
 
 pytestmark = pytest.mark.slow
 browser, tabs, page = browsing.browser, browsing.tabs, browsing.page
 table, address = browsing.table, browsing.address
 
 SCREENS = [(390, 720), (375, 553), (360, 640), (844, 390)]
+EVERY_SCREEN = [*SCREENS, (768, 1024), (1280, 800), (1366, 657)]
 LONG_NAME = "Wilhelmina Featherstonehaugh-Cholmondely"
 
 # The elements that are cut off, off the screen or under another, by four points inside each.
@@ -20,6 +32,37 @@ OBSCURED = """elements => elements.filter((element) => {
     return element.scrollHeight > element.clientHeight + 2
         || points.some((point) => !element.contains(document.elementFromPoint(...point)));
 }).map((element) => element.outerHTML)"""
+
+CLIPPED = """elements => elements
+    .filter((element) => element.scrollHeight > element.clientHeight + 1).map(({id}) => id)"""
+
+# Playwright cannot read the body of a request from Firefox.
+NOTE_AND_REFUSE_MOVES = """() => {
+    const send = fetch;
+    window.sentMoves = [];
+    window.fetch = async (path, request) => {
+        if (!path.endsWith("/move")) return send(path, request);
+        sentMoves.push(JSON.parse(request.body).move);
+        throw new TypeError("refused");
+    };
+}"""
+
+# The focused control's name, and what is wrong with it. Notices let clicks through, and yet cover.
+FOCUS = """() => {
+    const control = document.activeElement;
+    const name = control.dataset.click ?? (control.id || control.innerText || control.ariaLabel);
+    if (control === document.body) return ["the focus", "lost"];
+    const notices = document.getElementById("trouble").style;
+    notices.pointerEvents = "auto";
+    const { left, top, right, bottom } = control.getBoundingClientRect();
+    const [x, y] = [(left + right) / 2, (top + bottom) / 2];
+    const points = [[x, top + 2], [x, bottom - 2], [left + 2, y], [right - 2, y]];
+    const found = points.map((point) => document.elementFromPoint(...point));
+    notices.pointerEvents = "";
+    const own = control.closest("label") ?? control;
+    const cover = found.findIndex((element) => !own.contains(element));
+    return [name, cover < 0 ? "" : `under ${found[cover]?.outerHTML.slice(0, 60) ?? "the edge"}`];
+}"""
 
 
 def obscured(page, selector):
@@ -31,12 +74,6 @@ def tap(page, selector):
     """Where it is now: Playwright's own click may scroll a sticky element's page."""
     box = page.locator(selector).first.bounding_box()
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-
-
-def resize(page, screen):
-    page.set_viewport_size(dict(zip(("width", "height"), screen, strict=True)))
-    page.wait_for_function("width => innerWidth === width", arg=screen[0])
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
 
 
 @pytest.mark.parametrize(("game", "players"), [(TOWN66, 4), (SOLO, 1), (BUILDERS, 5)])
@@ -51,8 +88,8 @@ def test_on_a_phone_nothing_to_tap_or_read_is_covered_even_by_a_hint(page, addre
             page.wait_for_selector(".next")
             if not page.locator(".chosen").count():
                 tap(page, "#hint")
-                page.wait_for_selector("#hints button")
-                assert not obscured(page, "#targets .next, #prompt, #close-hints")
+                page.wait_for_selector("#hints input")
+                assert not obscured(page, "#targets .next, #prompt, #close-hints, #play-hint")
                 tap(page, "#close-hints")
                 expect(page.locator("#hints li, [data-hint]")).to_have_count(0)
             assert not obscured(page, "#targets .next, #prompt, #hint")
@@ -101,10 +138,141 @@ def test_five_seats_fit_a_laptop(page, address):
     expect(a_round_ago).to_be_in_viewport(ratio=1)
 
     join_when(page, address, is_over, BUILDERS, 5, LONG_NAME)
+    expect(page.locator("#outcome th")).to_have_text(["Place", "Total"])
+    expect(page.locator("#parts th").last).to_have_text("Colour bonus")
+    assert not obscured(page, "#result tr > *, #save")
+
+
+@pytest.mark.parametrize(("game", "players"), [(SOLO, 1), (BUILDERS, 5)])
+def test_at_every_size_results_are_whole_and_the_reviews_lists_are_legible(
+    page, address, game, players
+):
+    join_when(page, address, is_over, game, players)
     page.select_option("#reviewer", "greedy")
-    for _ in range(2):
-        expect(page.locator("#result th[scope]").nth(0)).to_have_text("Place")
-        expect(page.locator("#result th[scope]").nth(1)).to_have_text("Total")
-        assert not obscured(page, "#result tr:nth-child(-n+3) > *, #log li:nth-child(-n+3), #save")
+    if game == SOLO:
+        resize(page, (1366, 657))
+        expect(page.locator("#rival svg")).to_be_in_viewport(ratio=1)
         page.click("#begin-review")
-        page.wait_for_selector("#costliest", state="attached")
+        expect(page.locator("#costliest button").nth(2)).to_be_in_viewport(ratio=1)
+    for screen in EVERY_SCREEN:
+        resize(page, screen)
+        assert not page.locator("aside, aside > :not(#moves)").evaluate_all(CLIPPED), screen
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), screen
+        assert min(box["width"] for box in _boxes(page.locator("#review select:visible"))) > 90
+        if game == SOLO:
+            page.locator("#costliest button").last.click()
+            expect(page.locator("#caption")).to_be_in_viewport(ratio=0.99)
+            expect(page.locator("#marks .played").last).to_be_in_viewport(ratio=0.99)
+            page.keyboard.press("End")
+
+
+@pytest.mark.parametrize(
+    ("game", "players", "verb"), [(TOWN66, 4, "place"), (SOLO, 1, "flip"), (BUILDERS, 5, "swap")]
+)
+def test_at_every_size_the_visible_play_button_makes_the_outlined_move(
+    page, address, game, players, verb
+):
+    shown = join_when(page, address, offering(verb, 1 if game == SOLO else 3), game, players)
+    page.select_option("#adviser", "greedy")
+    page.evaluate(NOTE_AND_REFUSE_MOVES)  # One position then serves for every screen.
+    for number, screen in enumerate(EVERY_SCREEN):
+        resize(page, screen)
+        page.evaluate("scrollTo(0, scrollY + 200)")
+        page.click("#hint")
+        page.wait_for_selector("#hints input")
+        tap(page, f"#hints li:nth-child({(number + 1) % 3 + 1}) input")
+        assert not obscured(page, "[data-hint], #play-hint"), screen
+        expect(page.get_by_role("button", name="Play")).to_have_count(1)
+        outlined = page.locator("[data-hint], .advised").evaluate_all(
+            "all => all.map(({dataset}) => dataset.click ?? dataset.spot)"
+        )
+        words = page.inner_text("#hints :checked ~ span")
+        tap(page, "#play-hint")
+        expect(page.locator("#trouble")).to_be_visible()
+        sent = page.evaluate("sentMoves")[number]
+        made = next(each for each in shown["choices"] if each["move"] == sent)
+        assert made["label"] == words, screen
+        assert outlined == [
+            click for at, click in enumerate(made["ways"][0]) if not at or click in shown["spots"]
+        ]
+
+
+def test_play_does_nothing_while_no_move_is_outlined(page, address):
+    shown = join_when(page, address, offering("place", 3), TOWN66, 2)
+    page.select_option("#adviser", "greedy")
+    page.click("#hint")
+    page.wait_for_selector("[data-hint]")
+    page.click("#targets .next:not([data-hint])")
+    tap(page, "#play-hint")
+    expect(page.locator("#play-hint")).to_be_disabled()
+    page.click("#hints input")
+    page.click("#play-hint")
+    at_turn(page, shown["turn"] + 1)
+
+
+def press(page, key):
+    """Press a key, check that the focus is on the page and in sight, and say where it is."""
+    page.keyboard.press(key)
+    name, fault = page.evaluate(FOCUS)
+    assert not fault, f"after {key}, {name} is {fault} at {page.viewport_size}"
+    return name
+
+
+def tab_to(page, wanted, key="Tab"):
+    assert any(press(page, key).startswith(wanted) for _ in range(50))
+
+
+@pytest.mark.parametrize(("game", "players", "verb"), [(TOWN66, 4, "place"), (BUILDERS, 5, "swap")])
+def test_at_every_size_the_focused_control_is_never_covered_or_lost(
+    page, address, game, players, verb
+):
+    join_when(page, address, offering(verb, 3), game, players)
+    page.select_option("#adviser", "greedy")
+    for screen in EVERY_SCREEN:
+        resize(page, screen)
+        page.focus("#prompt")
+        tab_to(page, "Rules")
+        tab_to(page, ("tile", "town"), "Shift+Tab")
+        start = press(page, "Shift")
+        assert press(page, "Enter").startswith(("cell", "slot"))
+        tab_to(page, "hint")
+        tab_to(page, ("cell", "slot"), "Shift+Tab")
+        assert press(page, "Escape") == start
+        tab_to(page, "hint")
+        press(page, "Enter")
+        expect(page.locator("#hints input").first).to_be_focused()
+        press(page, "ArrowDown")
+        assert press(page, "Tab") == "play-hint"
+        assert press(page, "Escape") == "hint"
+        with failing(page, "games/*/hint"):
+            press(page, "Enter")
+            expect(page.locator("#trouble")).to_be_visible()
+        tab_to(page, "retry", "Shift+Tab")
+        press(page, "Enter")
+        page.wait_for_selector("#hints input")
+        press(page, "Escape")
+
+
+def test_at_every_size_the_focus_stays_in_sight_after_a_game(page, address):
+    join_when(page, address, is_over, TOWN66, 2)
+    page.select_option("#reviewer", "greedy")
+    page.click("#begin-review")
+    page.wait_for_selector("#costliest button")
+    for screen in EVERY_SCREEN:
+        resize(page, screen)
+        page.focus("#prompt")
+        tab_to(page, "Rules")
+        tab_to(page, "pace", "Shift+Tab")
+
+
+def test_a_skipped_skill_is_explained_without_moving_the_board(page, address):
+    resize(page, min(SCREENS))
+    for _ in range(40):
+        shown = join_when(page, address, lambda _: True, BUILDERS, 3)
+        if "skipped the broker's" in str(shown["events"]):
+            break
+    expect(page.locator("#prompt")).to_contain_text("skipped: no cube can be moved")
+    board = page.locator("#board").bounding_box()
+    tap(page, "#targets .next")
+    at_turn(page, 1)
+    assert page.locator("#board").bounding_box() == board

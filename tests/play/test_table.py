@@ -19,6 +19,7 @@ from town_envs.games import find_game
 from town_envs.games.tiles.ui.artwork import SHAPES
 from town_envs.pictures import scenes
 from town_envs.play import table
+from town_envs.play.frames import frame
 from town_envs.play.menu import Menu
 from town_envs.play.replay import replay_app
 from town_envs.play.running_game import RunningGame
@@ -81,18 +82,53 @@ def test_a_game_ends_in_a_record_of_it(client, name, players):
     record = Record.from_json(client.get(f"{game}/record").content)
     assert record.players == ["random-v0"] * (players - 1) + ["Ada"]
     assert len(record.moves) == shown["turn"] == len(shown["log"])
-    assert list(map(str, record.result["scores"])) in [line for _, line in shown["result"]["lines"]]
+    assert list(map(str, record.result["scores"])) in dict(shown["result"]["outcome"]).values()
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_lines_of_town_builders_scoring_add_up(seed):
-    bonus = ("all_tied", "max_only")[seed % 2]
-    record = random_record("town_builders", seed, num_players=3 + seed % 3, colour_bonus=bonus)
-    scores, guide = record.result["scores"], scenes.wording_of(record.ruleset.game)
-    lines = guide.scoring(record.positions[-1], record.ruleset.options, scores).lines
-    items = [line for line in lines if line[0] not in ("Total", "Cubes in hand")]
-    figures = [[int(entry.split()[0]) for entry in entries] for _, entries in items]
-    assert np.sum(figures, axis=0).tolist() == scores
+def last_frame(record):
+    return frame(record, len(record.moves), None, record.players)
+
+
+def test_town_builders_points_add_up_and_a_tie_break_is_shown_for_level_seats_only():
+    games_with_a_tie = 0
+    for seed in range(12):
+        bonus = ("all_tied", "max_only")[seed % 2]
+        record = random_record("town_builders", seed, num_players=3 + seed % 3, colour_bonus=bonus)
+        scores, result = record.result["scores"], last_frame(record)["result"]
+        figures = [[int(entry.split()[0]) for entry in entries] for _, entries in result["parts"]]
+        assert np.sum(figures, axis=0).tolist() == scores
+        assert figures[0] == list(range(len(scores)))
+        if len(set(scores)) == len(scores):
+            assert result["tie_break"] is None
+            continue
+        games_with_a_tie += 1
+        title, entries = result["tie_break"]
+        assert title == "Tie-break: cubes in hand"
+        for score, entry, player in zip(
+            scores, entries, record.positions[-1]["players"], strict=True
+        ):
+            assert entry.split()[0] == (str(player["hand"]) if scores.count(score) > 1 else "–")
+    assert 0 < games_with_a_tie < 12
+
+
+@pytest.mark.parametrize("options", [{}, {"start_cubes": 0}, {"start_cubes": 1}], ids=str)
+def test_every_step_that_a_turn_skips_is_explained(options):
+    skills = {"architect": "extend", "broker": "move", "lobbyist": "swap"}
+    skipped = 0
+    for seed in range(10):
+        record = random_record("town_builders", seed, **options)
+        events, turn_began = last_frame(record)["events"], 0
+        for number, move in enumerate(record.moves):
+            if not move.name.startswith("take"):
+                continue
+            verbs = {each.name.split()[0] for each in record.moves[turn_began:number]}
+            told = str(events[turn_began : number + 1])
+            character = record.positions[turn_began]["players"][move.seat]["character"]
+            is_skipped = character in skills and skills[character] not in verbs
+            assert (f"skipped the {character}" in told) == is_skipped
+            assert ("could not invest" in told) == ("invest" not in verbs)
+            skipped, turn_began = skipped + is_skipped, number + 1
+    assert skipped
 
 
 @pytest.mark.parametrize(("game", "players"), [("town66-v0", 3), ("town66_solo-v0", 1)])
@@ -143,7 +179,8 @@ def test_a_stale_or_doubled_click_changes_nothing(client):
     move = {"turn": 0, "move": shown["choices"][0]["move"]}
     after = client.post(f"{game}/move", json=move).json()
     late = {"turn": 0, "move": after["choices"][0]["move"]}
-    for request, body in [("move", move), ("move", late), ("advance", {"turn": 1})]:
+    assert client.post(f"{game}/move", json=move).json() == after
+    for request, body in [("move", late), ("advance", {"turn": 1})]:
         assert client.post(f"{game}/{request}", json=body).json() == after | {"stale": True}
     assert client.get(game).json() == after
 
@@ -362,7 +399,10 @@ def test_every_changed_option_is_told_in_words():
             assert words and not re.search(r"[_=\[]", words)
 
 
-def test_a_picture_tells_starting_points_from_earned_ones():
-    record = random_record("town_builders")
-    picture = scenes.picture(record.ruleset, record.positions[0], 0).svg()
-    assert "2 start + 0 skills + 0 towns + 0 bonus" in picture and "gained" not in picture
+@pytest.mark.parametrize("narrow", [False, True])
+@pytest.mark.parametrize("seats", [3, 4, 5])
+def test_a_picture_tells_starting_points_from_earned_ones(seats, narrow):
+    record = random_record("town_builders", num_players=seats)
+    picture = scenes.picture(record.ruleset, record.positions[0], 0, narrow=narrow).svg()
+    for seat in range(1, seats):
+        assert f"{seat} start + 0 skills + 0 towns + 0 bonus" in picture

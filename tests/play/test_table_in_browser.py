@@ -20,16 +20,12 @@ from tests.support.browsing import (
     is_over,
     join_when,
     offering,
-    port_of,
     saved_record,
-    serving,
     sit_down,
 )
 from tests.support.commands import start_town
-from tests.support.table_guests import menu_with
 from town_envs.pictures.scenes import view_of
 from town_envs.play import server
-from town_envs.play.table import Table
 
 pytestmark = pytest.mark.slow
 browser, tabs, page = browsing.browser, browsing.tabs, browsing.page
@@ -77,6 +73,7 @@ def test_a_game_is_played_to_its_end_by_clicking(page, address, game, players, s
     page.click("#again")
     page.wait_for_selector(".next")
     assert page.url != finished
+    expect(page.locator("#rules")).to_be_visible()
 
 
 def test_reloads_tabs_and_double_clicks(tabs, address):
@@ -90,7 +87,7 @@ def test_reloads_tabs_and_double_clicks(tabs, address):
     expect(first.locator("#log li")).to_have_count(1)
     log = first.inner_text("#log")
     twin.click("[data-click='cell 0,0']")
-    expect(twin.locator("#notice")).to_contain_text("That move was not made")
+    expect(twin.locator("#notice")).to_contain_text("just chose was not made")
     first.reload()
     second.reload()
     for page in first, twin:
@@ -161,7 +158,7 @@ def test_a_late_hint_leaves_the_selection_and_the_focus_alone(page, address):
         page.locator("#targets .next").first.press("Enter")
         chosen = page.locator(".chosen").get_attribute("data-click")
         focused = page.evaluate_handle("document.activeElement")
-    expect(page.locator("#hints button").first).to_be_visible()
+    expect(page.locator("#play-hint")).to_be_visible()
     expect(page.locator(".chosen")).to_have_attribute("data-click", chosen)
     assert page.evaluate("element => element === document.activeElement", focused)
 
@@ -227,14 +224,14 @@ def test_after_a_move_the_first_tab_keeps_the_hand(page, address):
     expect(page.get_by_role("button", name="Keep my hand")).to_be_focused()
 
 
-def test_hints_cover_nothing_and_are_played_only_by_their_buttons(page, address):
+def test_hints_cover_nothing_and_are_played_only_by_the_play_button(page, address):
     shown = join_when(page, address, offering("swap", 4), BUILDERS, 3)
     page.select_option("#pace", "1200")
     page.select_option("#adviser", "greedy")
     page.click("#hint")
     lines = page.locator("#hints label")
     expect(lines).to_have_count(3)
-    assert len({line[3:] for line in lines.all_inner_texts()}) == 3
+    assert len({line[1:] for line in lines.all_inner_texts()}) == 3
     lines.nth(1).click()
     expect(page.locator("[data-hint='2']")).to_have_count(1)
     at_turn(page, shown["turn"])
@@ -245,13 +242,16 @@ def test_hints_cover_nothing_and_are_played_only_by_their_buttons(page, address)
     page.route("**/hint", lambda route: route.fulfill(json={"moves": [upright["move"]]}))
     page.click("#hint")
     page.wait_for_selector("[data-hint]")
+    tags = "all => all.map((outline) => getComputedStyle(outline, '::after').content)"
+    assert page.locator(".advised").evaluate_all(tags) in (['"0"', '"2"'], ["attr(data-tag)"] * 2)
+    assert [each.get_attribute("data-tag") for each in page.locator(".advised").all()] == ["0", "2"]
     for spot in upright["ways"][1]:
         box = page.locator(f"button[data-spot='{spot}']").bounding_box()
         page.mouse.click(box["x"] + box["width"] - 4, box["y"] + box["height"] - 4)
     expect(page.locator("#log")).to_contain_text(upright["label"].removeprefix("Swap"))
     page.unroute("**/hint")
     page.click("#hint")
-    page.locator("#hints button").first.click()
+    page.click("#play-hint")
     at_turn(page, shown["turn"] + 2)
 
 
@@ -314,18 +314,19 @@ def test_looking_back_alone_names_no_seat(page, address):
     shown = join_when(page, address, is_over, SOLO)
     page.click("#back")
     at_turn(page, shown["turn"] - 1)
-    assert "seat" not in page.inner_text("body").lower()
+    assert not re.search("seat|opponent", page.inner_text("body").lower())
+    page.click("text=New game")
+    expect(page.locator("#pace")).to_be_visible()
+    page.check(f"[value={SOLO}]")
+    expect(page.locator("#pace")).to_be_hidden()
 
 
-@pytest.mark.parametrize("control", ["#hint", "text=Keep my hand", "#back"])
-def test_a_game_that_the_server_has_lost_invites_no_more_clicks(page, control):
-    with serving(Table(menu_with(), seed=0).app()) as address:
-        join_when(page, address, is_over if control == "#back" else offering("keep"), TOWN66, 2)
-    with serving(Table(menu_with(), seed=0).app(), port_of(address)):
-        page.click(control)
-        expect(page.locator("#prompt")).to_have_text("This game is no longer open.")
-        left = ["Save the record"] * (control == "#back") + ["Play again"]
-        expect(page.locator("button:visible")).to_have_text(left)
-        page.click("#again")
-        page.wait_for_selector(".next")
-        expect(page.locator("#trouble")).to_be_hidden()
+def test_keys_step_through_a_finished_game_and_a_disabled_button_keeps_the_focus(page, address):
+    last = join_when(page, address, is_over, TOWN66, 2)["turn"]
+    for key, turn in ("Home", 0), ("ArrowRight", 1), ("End", last), ("ArrowLeft", last - 1):
+        page.keyboard.press(key)
+        at_turn(page, turn)
+    page.press("#forward", "Enter")
+    at_turn(page, last)
+    expect(page.locator("#forward")).to_be_disabled()
+    expect(page.locator("#forward")).to_be_focused()

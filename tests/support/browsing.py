@@ -147,18 +147,23 @@ def sit_down(page, address, game, players=1, seat=0, name=""):
     page.wait_for_selector(".next")
 
 
-def join_when(page, address, is_wanted, game, players=1, name=""):
-    """Play through the server's routes until a frame is wanted, and then open the page there."""
+def join_when(page, address, is_wanted, game, players=1, name="", against="greedy", keeps=False):
+    """Play through the server's routes until a frame is wanted, and then open the page there.
+
+    The person's seat takes the lobbyist if it can, keeps its hand if `keeps`, and otherwise makes
+    its first legal move.
+    """
     setup = {"game": game, "players": players, "seat": 0, "name": name}
-    setup["opponents"] = ["greedy"] * (players - 1)
+    setup["opponents"] = [against] * (players - 1)
     shown = page.request.post(f"{address}api/games", data=setup).json()
     number = shown["id"]
     while not is_wanted(shown):
         assert not shown["result"], "the game ended first"
         request, body = "advance", {"turn": shown["turn"]}
         if choices := shown["choices"]:
-            swapper = [choice for choice in choices if choice["move"] == "take lobbyist"]
-            request, body["move"] = "move", (swapper or choices)[0]["move"]
+            favourite = "keep" if keeps else "take lobbyist"
+            preferred = [choice for choice in choices if choice["move"] == favourite]
+            request, body["move"] = "move", (preferred or choices)[0]["move"]
         shown = page.request.post(f"{address}api/games/{number}/{request}", data=body).json()
     page.goto(f"{address}#{number}")
     page.wait_for_selector("#picture svg")
@@ -182,11 +187,28 @@ def saved_record(page):
     pytest.fail("no record was saved")
 
 
-def double_click(target):
-    """Playwright's own reaches Firefox as two single clicks."""
-    box = target.bounding_box()
+def double_click(target, milliseconds=100, second=None):
+    """Two clicks, which the page takes to be `milliseconds` apart.
+
+    The second lands on the selector `second` once that is shown, or else where the first did.
+    Playwright's own reaches Firefox as two single clicks, and a busy machine would slow it down.
+    """
+    page, box = target.page, target.bounding_box()
+    page.evaluate("addEventListener('click', (event) => (window.lastClick = event), true)")
     target.click()
-    target.page.evaluate(
-        "p => document.elementFromPoint(...p).dispatchEvent(new MouseEvent('click', {detail: 2}))",
-        [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2],
+    if second:
+        box = page.wait_for_selector(second).bounding_box()
+    page.evaluate(
+        """([x, y, gap]) => {
+            const second = new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true});
+            Object.defineProperty(second, "timeStamp", {value: lastClick.timeStamp + gap});
+            document.elementFromPoint(x, y).dispatchEvent(second);
+        }""",
+        [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, milliseconds],
     )
+
+
+def resize(page, screen):
+    page.set_viewport_size(dict(zip(("width", "height"), screen, strict=True)))
+    page.wait_for_function("width => innerWidth === width", arg=screen[0])
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")

@@ -45,10 +45,15 @@ class Box(NamedTuple):
 
 
 class Spot(NamedTuple):
-    """A part of a picture that can be clicked or marked. `label` names it for a screen reader."""
+    """A part of a picture that can be clicked or marked.
+
+    `label` names it for a screen reader. If moves call it by a number that the picture does not
+    show, that number is its `tag`, which the table shows on the spot's outline.
+    """
 
     box: Box
     label: str
+    tag: str = ""
 
 
 class Canvas:
@@ -105,10 +110,10 @@ class Canvas:
         self._parts.append("</g>")
         self._origin = outer
 
-    def spot(self, name: str, box: Box, label: str) -> None:
+    def spot(self, name: str, box: Box, label: str, tag: str = "") -> None:
         left, top, zoom = self._origin
         x, y, width, height = (value * zoom for value in box)
-        self.spots[name] = Spot(Box(left + x, top + y, width, height), label)
+        self.spots[name] = Spot(Box(left + x, top + y, width, height), label, tag)
 
     def svg(self) -> str:
         return (

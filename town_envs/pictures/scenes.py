@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from town_envs.checks import InputError
 from town_envs.core.game import Game, Position, Ruleset
 from town_envs.pictures.canvas import CARD, INK, Box, Canvas
+
+Line: TypeAlias = tuple[str, list[str]]  # a title, and an entry for every seat
 
 
 class Choice(NamedTuple):
@@ -34,10 +36,19 @@ class Event(NamedTuple):
 
 
 class Scoring(NamedTuple):
-    """Lines with an entry for every seat, the deciding ones first, and how they decide the game."""
+    """How a finished game was decided.
 
-    lines: list[tuple[str, list[str]]]
+    Attributes:
+        score: Every seat's score.
+        parts: Lines that add up to the score, if it is a sum.
+        verdict: A sentence on how the scores decide the game.
+        tie_break: What decides between level scores. It is shown only for the seats that are level.
+    """
+
+    score: Line
+    parts: list[Line]
     verdict: str
+    tie_break: Line | None = None
 
 
 class Drawing(Protocol):
@@ -146,10 +157,12 @@ def warning_at(ruleset: Ruleset, position: Position, seat: int | None) -> str:
 
 def changes(ruleset: Ruleset) -> list[str]:
     """A clause for each option that changes the rules from the defaults."""
-    defaults = ruleset.game.ruleset().option_values()
-    in_words = getattr(wording_of(ruleset.game), "changed", None)
+    game, defaults = ruleset.game, ruleset.game.ruleset().option_values()
+    in_words = game.has_module("wording") and getattr(wording_of(game), "changed", None)
     clauses = [
-        in_words(name, ruleset.options) if in_words else f"{name} is {json.dumps(value)}"
+        in_words(name, ruleset.options)
+        if in_words
+        else f"the option {name} is {json.dumps(value)} instead of {json.dumps(defaults[name])}"
         for name, value in ruleset.option_values().items()
         if name != "num_players" and value != defaults[name]
     ]

@@ -78,7 +78,8 @@ def _result(
         return None
     ruleset, scores, ranks = record.ruleset, record.result["scores"], record.result["ranks"]
     view = scenes.view_of(ruleset, record.positions[-1], seat)
-    lines, verdict = scenes.wording_of(ruleset.game).scoring(view, ruleset.options, scores)
+    scoring = scenes.wording_of(ruleset.game).scoring(view, ruleset.options, scores)
+    outcome = [scoring.score]
     if ruleset.game.is_solo:
         headline = f"{names[0]} scored {scores[0]}."
     else:
@@ -89,6 +90,23 @@ def _result(
             if shares[number]
         ]
         headline = f"{' and '.join(winners)} {'won' if len(winners) == 1 else 'shared the win'}."
-        lines = [("Place", [ordinal(rank) for rank in ranks]), *lines]
+        outcome.insert(0, ("Place", [ordinal(rank) for rank in ranks]))
     reasons = [f"{words}." for happened in events for whose, words in happened if whose is None]
-    return {"headline": headline, "reason": " ".join(reasons), "lines": lines, "verdict": verdict}
+    return {
+        "headline": headline,
+        "reason": " ".join(reasons),
+        "outcome": outcome,
+        "parts": scoring.parts,
+        "tie_break": _tie_break(scoring.tie_break, scores),
+        "verdict": scoring.verdict,
+    }
+
+
+def _tie_break(line: scenes.Line | None, scores: list[int]) -> scenes.Line | None:
+    """The line, with entries only for the seats whose scores are level. None if no seats are."""
+    is_level = [scores.count(score) > 1 for score in scores]
+    if line is None or not any(is_level):
+        return None
+    title, entries = line
+    shown = [entry if level else "–" for entry, level in zip(entries, is_level, strict=True)]
+    return f"Tie-break: {title}", shown

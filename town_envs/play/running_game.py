@@ -74,7 +74,12 @@ class RunningGame:
             }
 
     def move(self, turn: object, move: object) -> dict[str, Any]:
+        """Make the person's move. If it was made already, and its answer lost, answer again."""
         with self._lock:
+            number = whole_number("turn", turn, 0)
+            earlier = self._game.moves[number : number + 1]
+            if any((made.seat, made.name) == (self.seat, move) for made in earlier):
+                return self.shown()
             _, actions = self._expect(turn, own_turn=True)
             action = self._game.states.action_id(0, move)
         return self._play(actions, action)

@@ -3,6 +3,7 @@
 import { $ } from "./elements.js";
 
 const MILLISECONDS_BETWEEN_CHECKS = 600;
+const MILLISECONDS_OF_SILENCE = 10000;
 const MILLISECONDS_A_NOTICE = 8000;
 
 const overdue = new Set();
@@ -10,39 +11,51 @@ let noticeTimer, onLost;
 
 export const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
 
-export async function fetched(path, request) {
-  const response = await fetch(`/api/${path}`, request).catch(() => {
-    throw new Error("the server is not answering. Is the command still running?");
-  });
-  if (response.ok) return response;
-  const { error } = await response.json().catch(() => ({}));
-  const isLost = response.status === 404;
-  throw Object.assign(new Error(error ?? "the server failed to answer"), { isLost });
+function unanswered() {
+  throw new Error("the server is not answering. Is the command still running?");
 }
 
-export async function ask(path, body, signal) {
+// With a `body` the request is a POST. `read` turns the response into the answer.
+export async function ask(path, body, { signal, read = (response) => response.json() } = {}) {
   const posted = body && {
     method: "POST",
     headers: { "content-type": "application/json" },
     body: JSON.stringify(body),
   };
-  const timer = setTimeout(async () => {
-    overdue.add(timer);
-    while (overdue.has(timer)) await explainTheWait();
-  }, MILLISECONDS_BETWEEN_CHECKS);
+  const attempt = new AbortController();
+  signal?.addEventListener("abort", () => attempt.abort());
+  const timer = setTimeout(watchOverdue, MILLISECONDS_BETWEEN_CHECKS, attempt);
   try {
-    return await (await fetched(path, { ...posted, signal })).json();
+    const request = { ...posted, signal: attempt.signal };
+    const response = await fetch(`/api/${path}`, request).catch(unanswered);
+    if (response.ok) return await read(response).catch(unanswered);
+    const { error } = await response.json().catch(() => ({}));
+    const isLost = response.status === 404;
+    throw Object.assign(new Error(error ?? "the server failed to answer"), { isLost });
   } finally {
     clearTimeout(timer);
-    overdue.delete(timer);
+    overdue.delete(attempt);
     if (!overdue.size) $("compiling").hidden = true;
   }
 }
 
-async function explainTheWait() {
-  const status = await fetched("status").then((response) => response.json()).catch(() => ({}));
-  if (status.compiling && overdue.size) $("compiling").hidden = false;
-  await pause(MILLISECONDS_BETWEEN_CHECKS);
+// An agent may think for any length of time, as long as the server still answers for its status.
+async function watchOverdue(attempt) {
+  const giveUpLater = () => setTimeout(() => attempt.abort(), MILLISECONDS_OF_SILENCE);
+  let deadline = giveUpLater();
+  overdue.add(attempt);
+  while (overdue.has(attempt)) {
+    const status = await fetch("/api/status", { signal: attempt.signal })
+      .then((response) => response.json())
+      .catch(() => undefined);
+    if (status) {
+      clearTimeout(deadline);
+      deadline = giveUpLater();
+    }
+    if (status?.compiling && overdue.size) $("compiling").hidden = false;
+    await pause(MILLISECONDS_BETWEEN_CHECKS);
+  }
+  clearTimeout(deadline);
 }
 
 // `action` follows an answer that the server no longer has this game, as after a restart.

@@ -1,6 +1,6 @@
 // The picture, in the layout that suits the screen, and what is laid over its spots.
 
-import { $, drawn, element } from "./elements.js";
+import { $, clamp, drawn, element } from "./elements.js";
 
 const PIXELS_A_TARGET = 44;
 
@@ -10,7 +10,6 @@ let frame, magnified, lens;
 
 const layout = () => (narrowScreen.matches ? frame.narrow : frame);
 const boxOf = (name) => layout().spots[name].box;
-const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 
 export const isSpot = (name) => Object.hasOwn(frame.spots, name);
 
@@ -74,6 +73,7 @@ function place(made, [x, y, width, height]) {
 export function over(name, made) {
   const isMagnified = Boolean(lens) && liesIn(name, magnified.name);
   made.dataset.spot = name;
+  if (frame.spots[name].tag) made.dataset.tag = frame.spots[name].tag;
   made.dataset.lens = isMagnified ? (name === magnified.name ? "whole" : "part") : "";
   return place(made, isMagnified ? lens.moved(boxOf(name)) : boxOf(name));
 }

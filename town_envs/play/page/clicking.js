@@ -2,6 +2,7 @@
 
 import { isSpot, liesIn, magnify, over, overlays } from "./board.js";
 import { $, element } from "./elements.js";
+import { setDisabled } from "./input.js";
 
 let frame, play, clicked, hint;
 
@@ -12,13 +13,16 @@ export function offer(newFrame, onMove) {
 
 // Outlines one choice on the board, or none. It may come late, so it leaves the selection and focus.
 export function pointOut(choice, rank) {
-  hint = choice && { ways: choice.ways, rank };
+  hint = choice && { ...choice, rank };
   markHint();
 }
+
+export const playOutlined = () => play(hint.move);
 
 function markHint() {
   const [hinted, ...later] =
     hint?.ways.find((way) => startsWith(way, clicked))?.slice(clicked.length) ?? [];
+  setDisabled($("play-hint"), !hinted); // Clicks that lead elsewhere take the outline away.
   for (const button of document.querySelectorAll("button.next")) {
     if (button.dataset.click === hinted) button.dataset.hint = hint.rank;
     else delete button.dataset.hint;
@@ -30,9 +34,20 @@ function markHint() {
 // Answers whether anything was selected.
 export function startOver() {
   if (!clicked?.length) return false;
-  clicked = [];
-  refresh();
+  select([]);
   return true;
+}
+
+// The keyboard's focus is led on to the board only, since a button in the bar may cost something.
+// When a move is taken back, the focus returns to where that move began.
+function select(clicks) {
+  const [first] = clicked;
+  const isByKeyboard = document.activeElement.matches(":is(#targets, #buttons) :focus-visible");
+  clicked = clicks;
+  refresh();
+  if (!isByKeyboard) return;
+  const wanted = clicks.length ? "#targets .next" : `.next[data-click="${CSS.escape(first)}"]`;
+  document.querySelector(wanted)?.focus({ preventScroll: true });
 }
 
 const startsWith = (way, clicks) => clicks.every((click, place) => way[place] === click);
@@ -58,14 +73,7 @@ function control(name, clicks, className) {
   const choice = madeBy(clicks);
   const button = element("button", { className, title: choice?.label ?? "" });
   button.dataset.click = name;
-  button.onclick = (event) => {
-    if (event.detail > 1) return;
-    if (choice) return play(choice.move);
-    clicked = clicks;
-    refresh();
-    // The keyboard is led on to the board only: a button in the bar may cost something.
-    if (event.detail === 0 && clicks.length) $("targets").querySelector(".next")?.focus();
-  };
+  button.onclick = () => (choice ? play(choice.move) : select(clicks));
   if (isSpot(name)) {
     if (className !== "chosen") preview(button, choice?.marks ?? following(clicks));
     button.ariaLabel = frame.spots[name].label;
@@ -79,16 +87,16 @@ function control(name, clicks, className) {
 
 function refresh() {
   for (const id of ["targets", "buttons", "marks"]) $(id).replaceChildren();
-  // From the prompt, Enter does nothing and Tab reaches the bar's buttons and then the board.
-  if (document.activeElement === document.body) $("prompt").focus({ preventScroll: true });
   const inner = clicked.length ? [...following(clicked.slice(0, 1))] : [];
-  magnify(inner.every((name) => liesIn(name, clicked[0])) ? clicked[0] : undefined, inner);
+  const isMagnified = inner.length > 0 && inner.every((name) => liesIn(name, clicked[0]));
+  magnify(isMagnified ? clicked[0] : undefined, inner);
   if (!frame.choices.length) return;
   $("prompt").textContent = frame.prompts[clicked.join("|")];
   const next = following(clicked);
   for (const name of next) control(name, [...clicked, name], "next");
   for (const name of following([])) {
-    if (isSpot(name) && !next.has(name) && !clicked.includes(name)) control(name, [name], "other");
+    if (!isSpot(name) || next.has(name) || clicked.includes(name)) continue;
+    control(name, [name], "other").tabIndex = isMagnified ? -1 : 0; // The close-up may cover it.
   }
   clicked.forEach((name, place) => {
     if (isSpot(name)) control(name, clicked.slice(0, place), "chosen");

@@ -8,6 +8,8 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+export const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
+
 export const drawn = (svg) => new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
 
 // Keeps what is chosen if it can, or else takes the first of `preferred` that is there.

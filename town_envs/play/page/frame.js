@@ -58,15 +58,22 @@ function entry(text) {
 }
 
 function showResult(frame) {
-  const { headline, reason, lines, verdict } = frame.result;
+  const { headline, reason, outcome, parts, tie_break, verdict } = frame.result;
   const heads = frame.names.map((name, seat) => element("th", { title: name }, player(frame, seat)));
-  const rows = lines.map(([title, entries]) =>
-    element("tr", {}, element("th", { scope: "row" }, title), ...entries.map(entry)),
+  const row = ([title, entries]) =>
+    element("tr", {}, element("th", { scope: "row" }, title), ...entries.map(entry));
+  const table = element(
+    "table",
+    {},
+    element("thead", {}, element("tr", {}, element("td"), ...heads)),
+    element("tbody", { id: "outcome" }, ...outcome.map(row)),
+    element("tbody", { id: "parts" }, ...parts.map(row)),
+    element("tfoot", { id: "tie-break" }, ...(tie_break ? [row(tie_break)] : [])),
   );
   $("result").style.setProperty("--seats", heads.length);
   $("result").replaceChildren(
-    element("h2", { title: headline }, headline),
-    element("table", {}, element("tr", {}, element("td"), ...heads), ...rows),
+    element("h2", {}, headline),
+    table,
     element("p", { className: "faint" }, `${reason} ${verdict}`),
   );
 }

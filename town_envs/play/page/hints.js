@@ -1,20 +1,21 @@
-// An agent's favourite moves. One at a time is outlined on the board, and only its button plays it.
+// An agent's favourite moves. One at a time is outlined on the board, and Play makes that one.
 
 import { ask, complain } from "./asking.js";
-import { pointOut, startOver } from "./clicking.js";
+import { playOutlined, pointOut, startOver } from "./clicking.js";
 import { $, element, fillWithAgents } from "./elements.js";
+import { isShown, reveal, revealFocus } from "./focus.js";
+import { setDisabled } from "./input.js";
 
 let asking;
 
-export function offerHints(frame, path, play, onStale) {
+const hasFocus = () => $("advice").contains(document.activeElement);
+
+export function offerHints(frame, path, onStale) {
   dropHints();
   fillWithAgents($("adviser"), frame);
-  $("hint").disabled = !frame.choices.length;
-  $("adviser").onchange = closeHints;
-  $("close-hints").onclick = () => {
-    closeHints();
-    $("hint").focus({ preventScroll: true });
-  };
+  setDisabled($("hint"), !frame.choices.length);
+  $("adviser").onchange = $("close-hints").onclick = closeHints;
+  $("play-hint").onclick = playOutlined;
   $("hint").onclick = async () => {
     startOver();
     closeHints();
@@ -22,15 +23,14 @@ export function offerHints(frame, path, play, onStale) {
     const { signal } = (asking = new AbortController());
     const agent = $("adviser").value;
     $("hints").append(element("li", { className: "working" }, `${agent} is thinking…`));
-    const answer = await ask(path, { turn: frame.turn, agent }, signal).catch((error) => {
+    if (!isShown($("hint"))) $("close-hints").focus({ preventScroll: true });
+    const answer = await ask(path, { turn: frame.turn, agent }, { signal }).catch((error) => {
       if (!signal.aborted) complain(error, $("hint").onclick);
     });
     if (signal.aborted) return;
-    dropHints();
-    if (answer?.stale) return onStale(answer);
-    const choices = (answer?.moves ?? []).map((move) => frame.choices.find((c) => c.move === move));
-    $("hints").append(...choices.map((choice, place) => hintLine(choice, place + 1, play)));
-    pointOut(choices[0], 1);
+    if (!answer) closeHints();
+    else if (answer.stale) onStale(answer);
+    else showHints(answer.moves.map((move) => frame.choices.find((each) => each.move === move)));
   };
 }
 
@@ -40,17 +40,35 @@ export function dropHints() {
 }
 
 export function closeHints() {
+  const wasInHints = document.activeElement.matches("#hints *, #play-hint, #close-hints");
   dropHints();
   pointOut();
+  if (wasInHints) $("hint").focus({ preventScroll: true });
 }
 
-function hintLine(choice, rank, play) {
-  const radio = element("input", { type: "radio", name: "hint", checked: rank === 1 });
-  radio.onchange = () => {
+function showHints(choices) {
+  const isAwaited = hasFocus();
+  $("hints").replaceChildren(...choices.map((choice, place) => hintLine(choice, place + 1)));
+  pointOut(choices[0], 1);
+  if (!isAwaited) return; // The person has gone on to something else, which must not be disturbed.
+  $("hints").querySelector("input").focus({ preventScroll: true });
+  revealOutline();
+}
+
+function revealOutline() {
+  reveal($("play-hint"));
+  for (const part of document.querySelectorAll("[data-hint], #targets .advised")) reveal(part);
+  revealFocus();
+}
+
+function hintLine(choice, rank) {
+  const ariaLabel = `${rank}. ${choice.label}`;
+  const radio = element("input", { type: "radio", name: "hint", checked: rank === 1, ariaLabel });
+  radio.onclick = () => {
     startOver();
     pointOut(choice, rank);
+    revealOutline();
   };
-  const button = element("button", { ariaLabel: `Play: ${choice.label}` }, "Play");
-  button.onclick = () => play(choice.move);
-  return element("li", {}, element("label", {}, radio, `${rank}. ${choice.label}`), button);
+  const words = element("span", {}, choice.label);
+  return element("li", {}, element("label", {}, radio, element("b", {}, rank), words));
 }

@@ -1,8 +1,9 @@
 // Steps through a record. The controls hold what is wanted, and the address what is shown.
 
 import { ask, complain, whenLost } from "./asking.js";
-import { $ } from "./elements.js";
+import { $, clamp } from "./elements.js";
 import { momentOf, showFrame } from "./frame.js";
+import { setDisabled, stepWithKeys } from "./input.js";
 import { offerReview } from "./review.js";
 
 const MILLISECONDS_A_MOVE = 700;
@@ -23,8 +24,8 @@ function show(shown) {
   complain();
   showFrame(frame);
   $("count").textContent = momentOf(frame);
-  $("back").disabled = frame.turn === 0;
-  $("forward").disabled = frame.turn === frame.moves;
+  setDisabled($("back"), frame.turn === 0);
+  setDisabled($("forward"), frame.turn === frame.moves);
   history.replaceState(null, "", `#move=${frame.turn}&seat=${frame.seat ?? ""}`);
 }
 
@@ -79,12 +80,7 @@ async function open() {
   $("forward").onclick = () => jump(turn() + 1);
   $("run").onclick = () => (timer ? stop() : run());
   addEventListener("hashchange", () => followAddress(location.hash));
-  addEventListener("keydown", (event) => {
-    const by = { ArrowLeft: -1, ArrowRight: 1, Home: -opening.moves, End: opening.moves }[event.key];
-    if (!by || event.altKey || event.metaKey) return;
-    event.preventDefault(); // These keys would also change a list that has the focus.
-    jump(turn() + by);
-  });
+  stepWithKeys((by) => jump(clamp(turn() + by, 0, opening.moves)));
   offerReview(opening, `${path}/review`, opening.moves, jump);
   const address = location.hash;
   setControls(opening);
@@ -97,6 +93,7 @@ whenLost(() => {
   for (const control of document.querySelectorAll("#viewer, #game :is(button, input, select)")) {
     control.disabled = true;
   }
+  $("count").focus({ preventScroll: true });
   history.replaceState(null, "", "/");
 });
 open();

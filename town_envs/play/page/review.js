@@ -3,13 +3,22 @@
 import { ask, complain } from "./asking.js";
 import { overlays } from "./board.js";
 import { $, drawn, element, fill, fillWithAgents, player } from "./elements.js";
+import { reveal } from "./focus.js";
 
 let asking;
 
+const isOneColumn = () =>
+  $("room").getBoundingClientRect().right > $("review").getBoundingClientRect().left;
 const faint = (...words) => element("p", { className: "faint" }, ...words);
 
 // `goTo(turn, seat)` shows an earlier moment, and answers whether it did.
 export function offerReview(frame, path, moves, goTo) {
+  const visit = async (turn, seat) => {
+    const isThere = await goTo(turn, seat);
+    // In one column the board lies far above the review. Beside it, the board stays in sight.
+    if (isThere && isOneColumn()) scrollTo(0, 0);
+    return isThere;
+  };
   const agent = element("select", { id: "reviewer", ariaLabel: "Reviewer" });
   const seat = element("select", { id: "reviewed", ariaLabel: "Whose moves" });
   const seats = frame.names.map((_, number) => String(number));
@@ -18,9 +27,10 @@ export function offerReview(frame, path, moves, goTo) {
     value === "all" ? "all seats" : `seat ${value}: ${frame.names[value]}`,
   );
   seat.hidden = seats.length === 1;
+  const by = element("label", {}, "with", agent);
   const findings = element("div", { id: "findings" });
   const button = element("button", { id: "begin-review", onclick: run }, "Review");
-  $("review").replaceChildren(element("div", { className: "row" }, button, seat, "with", agent), findings);
+  $("review").replaceChildren(element("div", { className: "row" }, button, seat, by), findings);
   agent.onchange = seat.onchange = dropReview;
   dropReview();
 
@@ -32,11 +42,12 @@ export function offerReview(frame, path, moves, goTo) {
     findings.append(...progress(wanted));
     try {
       for (let isDone = false; !isDone; ) {
-        const review = await ask(path, wanted, signal);
+        const review = await ask(path, wanted, { signal });
         isDone = review.done === review.total;
-        const rest = isDone ? verdict(review, frame, goTo) : progress(review);
-        findings.replaceChildren(...chart(review, frame, moves, goTo), ...rest);
+        const rest = isDone ? verdict(review, frame, visit) : progress(review);
+        findings.replaceChildren(...chart(review, frame, moves, visit), ...rest);
       }
+      if (document.activeElement === button) reveal($("review")); // The person is still waiting.
     } catch (error) {
       if (signal.aborted) return;
       dropReview();
@@ -102,7 +113,6 @@ function costlyMove({ turn, seat, cost, margin, played, advised }, review, frame
     if (!(await goTo(turn, seat))) return;
     $("marks").append(...overlays(played.clicks, "played"), ...overlays(advised.clicks, "advised"));
     $("caption").append(...labels()); // Some moves, such as keeping a hand, have no spot.
-    scrollTo(0, 0);
   };
   return button;
 }

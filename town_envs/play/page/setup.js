@@ -13,6 +13,7 @@ function refresh() {
   const seats = Array.from({ length: $("players").value }, (_, seat) => String(seat));
   fill($("seat"), seats, [], (seat) => (seat === "0" ? "0, who starts" : seat));
   for (const id of ["players", "seat"]) $(id).parentElement.hidden = seats.length === 1;
+  $("setup").classList.toggle("solo", seats.length === 1);
   const offered = agents[seats.length];
   const opponents = seats.filter((seat) => seat !== $("seat").value).map((seat) => {
     const select = $(`opponent-${seat}`) ?? element("select", { id: `opponent-${seat}` });
@@ -27,31 +28,36 @@ function refresh() {
   $("changes").textContent = changed && `Under these rules, ${changed}.`;
 }
 
-function card(game, place) {
+function card(game, checked) {
   return element(
     "label",
     { className: "card" },
-    element("input", { type: "radio", name: "game", value: game.id, checked: place === 0 }),
+    element("input", { type: "radio", name: "game", value: game.id, checked }),
     element("img", { alt: "" }),
     element("h3", {}, game.title),
     element("p", { className: "faint" }, game.summary),
   );
 }
 
-export const forgetMenu = () => (games = undefined);
-
-export async function showSetup() {
-  if (games) return;
-  games = await ask("menu");
-  $("games").replaceChildren(...games.map(card));
-  for (const id of ["games", "players", "seat"]) $(id).onchange = refresh;
-  refresh();
-  $("settings").hidden = $("about").hidden = false;
-  loadCovers();
+// The server may have been restarted with other games or agents, so the menu is asked for every
+// time. Answers whether it has changed. What was chosen stays chosen, if it is still offered.
+export async function updateMenu() {
+  const offered = await ask("menu");
+  const hasChanged = JSON.stringify(offered) !== JSON.stringify(games);
+  if (hasChanged) {
+    const chosenId = games && chosenGame().id;
+    const chosen = offered.find((game) => game.id === chosenId) ?? offered[0];
+    games = offered;
+    $("games").replaceChildren(...games.map((game) => card(game, game === chosen)));
+    refresh();
+    $("settings").hidden = $("about").hidden = false;
+    loadCovers(games);
+  }
+  return hasChanged;
 }
 
 // One at a time: a cover may wait for the compiler, and a browser has few connections to spare.
-async function loadCovers() {
+async function loadCovers(games) {
   for (const [place, cover] of [...$("games").querySelectorAll("img")].entries()) {
     await new Promise((done) => {
       Object.assign(cover, { onload: done, onerror: done, src: `/api/covers/${games[place].id}` });
@@ -66,3 +72,5 @@ export const chosenSetup = () => ({
   opponents: [...$("opponents").querySelectorAll("select")].map((select) => select.value),
   name: $("name").value,
 });
+
+for (const id of ["games", "players", "seat"]) $(id).onchange = refresh;

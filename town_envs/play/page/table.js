@@ -1,16 +1,17 @@
 // The table. The address ends in the game's id, so a reload keeps the game and each tab has its own.
 
-import { ask, complain, fetched, notify, pause, whenLost } from "./asking.js";
+import { ask, complain, notify, pause, whenLost } from "./asking.js";
 import { offer, startOver } from "./clicking.js";
-import { $, drawn, element } from "./elements.js";
+import { $, clamp, drawn, element } from "./elements.js";
 import { momentOf, showFrame, showMoment, showTitle } from "./frame.js";
 import { closeHints, dropHints, offerHints } from "./hints.js";
+import { setDisabled, stepWithKeys } from "./input.js";
 import { dropReview, offerReview } from "./review.js";
-import { chosenSetup, forgetMenu, showSetup } from "./setup.js";
+import { chosenSetup, updateMenu } from "./setup.js";
 
 const MILLISECONDS_BEFORE_RETRIES = [1000, 2000, 4000];
 
-let frame, lookingAt, onBoard;
+let frame, lookingAt, onBoard, unansweredAt;
 
 const gameId = () => location.hash.slice(1);
 const gamePath = () => `games/${encodeURIComponent(gameId())}`;
@@ -40,6 +41,7 @@ function show(shown) {
   $("advice").hidden = Boolean(frame.result);
   $("afterwards").hidden = $("review").hidden = !frame.result;
   $("game").classList.remove("lost");
+  $("game").classList.toggle("solo", frame.names.length === 1);
   $("rival").hidden = true;
   offerMoves();
   if (frame.result) finish();
@@ -48,32 +50,36 @@ function show(shown) {
 
 function offerMoves() {
   say("");
-  offerHints(frame, `${gamePath()}/hint`, move, (now) => catchUp(now, "Here it is as it stands."));
+  offerHints(frame, `${gamePath()}/hint`, (now) => catchUp(now, "Here is the game as it stands."));
   offer(frame, move);
 }
 
 function catchUp(now, words) {
+  const cause = unansweredAt === frame
+    ? "Your earlier move had reached the server after all."
+    : "This game had already moved on, perhaps in another tab.";
   show(now);
-  notify(`This game had already moved on, perhaps in another tab. ${words}`);
+  notify(`${cause} ${words}`);
 }
 
 async function move(name) {
   dropHints();
   notify("");
-  $("hint").disabled = true;
+  setDisabled($("hint"), true);
   offer({ ...frame, choices: [] });
   say("Making your move…", { isWaiting: true });
   const answer = await request("move", { turn: frame.turn, move: name }, (error) => {
+    unansweredAt = frame;
     offerMoves();
     complain(error);
   });
-  if (answer?.stale) catchUp(answer, "That move was not made.");
+  if (answer?.stale) catchUp(answer, "The move that you just chose was not made.");
   else if (answer) show(answer);
 }
 
 async function letOpponentMove(failures = 0) {
   const asked = frame;
-  say(`${named(frame.to_move)} is thinking…`, { isWaiting: true });
+  if (!failures) say(`${named(frame.to_move)} is thinking…`, { isWaiting: true });
   const thinking = request("advance", { turn: frame.turn }, (error) => {
     const wait = !error.isLost && MILLISECONDS_BEFORE_RETRIES[failures];
     say(`${named(frame.to_move)} has not moved.${wait ? " Trying again…" : ""}`);
@@ -85,7 +91,7 @@ async function letOpponentMove(failures = 0) {
 }
 
 function finish() {
-  $("reference").open = false;
+  scrollTo(0, 0);
   showTheEnd();
   offerRecord();
   offerReview(frame, `${gamePath()}/review`, frame.turn, lookBack);
@@ -101,14 +107,16 @@ function showTheEnd() {
 function showEarlier(shown) {
   onBoard = shown;
   showMoment(shown);
-  $("back").disabled = shown.turn === 0;
-  $("forward").disabled = shown.turn === frame.turn;
-  $("to-end").disabled = shown === frame;
+  setDisabled($("back"), shown.turn === 0);
+  setDisabled($("forward"), shown.turn === frame.turn);
+  setDisabled($("to-end"), shown === frame);
 }
 
 function step(by) {
   const { turn, seat } = lookingAt ?? onBoard;
-  if (turn + by >= 0 && turn + by <= frame.turn) lookBack(turn + by, seat);
+  const wanted = clamp(turn + by, 0, frame.turn);
+  if (by === Infinity) showTheEnd();
+  else if (wanted !== turn) lookBack(wanted, seat);
 }
 
 async function lookBack(turn, seat = frame.seat) {
@@ -124,27 +132,29 @@ async function lookBack(turn, seat = frame.seat) {
   return true;
 }
 
-// What is on the page stays there, and a finished game can still be saved.
+// The page goes on showing the game's last position, and a finished game can still be saved.
 function loseGame() {
-  forgetMenu();
   if (!frame) return;
   frame = { ...frame, choices: [] }; // A new object, so that answers on their way are dropped.
   dropHints();
+  dropReview();
+  showMoment(frame);
   offer(frame);
   say("This game is no longer open.", { note: "The server has restarted, or has dropped it." });
   $("bar").classList.remove("yours");
   $("game").classList.add("lost");
   $("advice").hidden = $("review").hidden = true;
+  $("rival").hidden ||= !$("rival").querySelector("svg");
   $("afterwards").hidden = false;
 }
 
 // The record is fetched at once, so that it can still be saved when the server has stopped.
 function offerRecord() {
-  const load = async () => {
-    const response = await fetched(`${gamePath()}/record`);
+  const read = async (response) => {
     const [, download] = response.headers.get("content-disposition").match(/"(.*)"/);
     return element("a", { download, href: URL.createObjectURL(await response.blob()) });
   };
+  const load = () => ask(`${gamePath()}/record`, undefined, { read });
   const early = load().catch(() => undefined);
   $("save").onclick = async () => {
     complain();
@@ -170,16 +180,25 @@ async function showRival() {
   $("rival").replaceChildren(heading, drawn(rival.picture));
 }
 
+// `setup()` answers with the game to start, or with nothing if there is none.
 async function start(setup, button) {
   const label = button.textContent;
   complain();
-  Object.assign(button, { disabled: true, textContent: "Dealing…" });
+  setDisabled(button, true);
+  button.textContent = "Dealing…";
   try {
-    location.hash = (await ask("games", setup)).id;
+    const wanted = await setup();
+    if (wanted) location.hash = (await ask("games", wanted)).id;
   } catch (error) {
     complain(error);
   }
-  Object.assign(button, { disabled: false, textContent: label });
+  setDisabled(button, false);
+  button.textContent = label;
+}
+
+async function setupFromCurrentMenu() {
+  if (!(await updateMenu())) return chosenSetup();
+  notify("The server now offers other games or agents. Check your choices, and start again.");
 }
 
 async function followAddress() {
@@ -187,6 +206,7 @@ async function followAddress() {
   dropHints();
   dropReview();
   complain();
+  notify("");
   showTitle();
   $("game").hidden = true;
   const id = gameId();
@@ -195,16 +215,16 @@ async function followAddress() {
   $("setup").hidden = Boolean(shown);
   $("game").hidden = !shown;
   scrollTo(0, 0);
-  if (!shown) return showSetup().catch((error) => complain(error, followAddress));
+  if (!shown) return updateMenu().catch((error) => complain(error, followAddress));
   show(shown);
   $("prompt").focus({ preventScroll: true });
 }
 
 $("setup").onsubmit = (event) => {
   event.preventDefault();
-  start(chosenSetup(), $("start"));
+  start(setupFromCurrentMenu, $("start"));
 };
-$("again").onclick = () => start(frame.setup, $("again"));
+$("again").onclick = () => start(() => frame.setup, $("again"));
 $("back").onclick = () => step(-1);
 $("forward").onclick = () => step(1);
 $("to-end").onclick = showTheEnd;
@@ -214,6 +234,9 @@ addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !startOver()) closeHints();
   if (event.key === "Enter" && event.repeat) event.preventDefault();
 });
+stepWithKeys(step, () => frame?.result && !$("game").classList.contains("lost"));
+// A person who comes back to this window may have restarted the server. Start reports a failure.
+addEventListener("focus", () => $("setup").hidden || updateMenu().catch(() => {}));
 addEventListener("hashchange", followAddress);
 whenLost(loseGame);
 history.scrollRestoration = "manual";

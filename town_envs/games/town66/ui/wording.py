@@ -102,10 +102,9 @@ def _listed(tiles: Sequence[str]) -> str:
 
 
 def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
-    lines = [
-        ("Tiles left in hand", [str(score) for score in scores]),
-        ("Went out", [ordinal(view["out"].index(seat)) for seat in range(len(scores))]),
-    ]
+    verdict = "The fewest tiles win. Where they are level, going out later is better."
     if scores.count(min(scores)) > 1:
-        return Scoring(lines, "The fewest tiles are level, so going out later decides it.")
-    return Scoring(lines, "The fewest tiles win. Where they are level, going out later is better.")
+        verdict = "The fewest tiles are level, so going out later decides it."
+    went_out = [ordinal(view["out"].index(seat)) for seat in range(len(scores))]
+    tiles_left = [str(score) for score in scores]
+    return Scoring(("Tiles left in hand", tiles_left), [], verdict, ("went out", went_out))

@@ -78,10 +78,9 @@ def report(before: Position, move: str, after: Position) -> Report:
 
 def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
     face_down, left = "".join(view["board"]).count("*"), sum(map(len, view["stacks"]))
-    lines = [
-        ("Score", [str(scores[0])]),
+    parts = [
         ("Tiles face up", [str(scores[0] - face_down)]),
         ("Tiles face down", [str(face_down)]),
     ]
     stuck = f"No top tile fits anywhere, which leaves {counted(left, 'tile')} in the stacks."
-    return Scoring(lines, stuck if left else "The town is complete.")
+    return Scoring(("Score", [str(scores[0])]), parts, stuck if left else "The town is complete.")

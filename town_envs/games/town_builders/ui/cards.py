@@ -86,7 +86,7 @@ def _draw_slots(
         else:
             canvas.rect(box, _SLOT, side / 5)
             label = f"empty slot {slot} of town {town}"
-        canvas.spot(f"slot {town} {slot}", box, label)
+        canvas.spot(f"slot {town} {slot}", box, label, tag=str(slot))
 
 
 def _draw_extension(canvas: Canvas, town: int, cubes: list[int], card: Box) -> None:

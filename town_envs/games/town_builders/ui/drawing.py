@@ -18,7 +18,8 @@ _SQUARENESS = 0.86  # 1 is an ellipse; below it, corners fill out so that eight 
 _SIDEBAR = Box(820, 16, 328, 722)
 _LAWN, _ROAD = "#e7ead3", "#d3c7ac"
 _DOING = {"skill": "to use the skill", "invest": "to invest", "take": "to take a character"}
-_LOWEST_SEAT = 125
+_NAME_HEIGHT, _LINE_HEIGHT = 30, 21
+_COMPACT_SEAT = _NAME_HEIGHT + CHARACTER.height + 2 * _LINE_HEIGHT + 10
 
 
 def draw(view: Position, options: Options, names: Sequence[str]) -> Canvas:
@@ -44,7 +45,7 @@ def draw_narrow(view: Position, options: Options, names: Sequence[str], seat: in
     pool_top = 2 * card.height * scale + 46
     across, down = (NARROW - 10) / 2, CHARACTER.height + 8
     seats_top = pool_top + math.ceil(len(pool) / 2) * down
-    box = Box(0, 0, NARROW - 16, _LOWEST_SEAT + 4)
+    box = Box(0, 0, NARROW - 16, _COMPACT_SEAT + 4)
     canvas = Canvas(NARROW, math.ceil(seats_top + len(names) * (box.height + 8)))
     _draw_clock(canvas, view, options, 10, 11, NARROW - 20)
     with canvas.placed(4, 26, scale):
@@ -135,35 +136,36 @@ def _draw_seat(
     canvas: Canvas, box: Box, view: Position, options: Options, seat: int, name: str, scored: Points
 ) -> None:
     player, right = view["players"][seat], box.width - 14
-    extra_lines = int(box.height - _LOWEST_SEAT) // 30
-    air = (box.height - _LOWEST_SEAT - 28 * min(extra_lines, 2)) / 4
-    y = 19 + air
+    lines = 3 if box.height >= _COMPACT_SEAT + 2 * _LINE_HEIGHT else 2
+    scale = min(1, 1 - (_COMPACT_SEAT - box.height) / CHARACTER.height)  # of the character's card
+    air = max(box.height - _COMPACT_SEAT - (lines - 2) * _LINE_HEIGHT, 0) / (lines + 3)
+    y = 17 + air
     panel(canvas, box, active=seat == view["to_move"])
     cube(canvas, 23, y, 19, seat)
     canvas.text(name, 41, y, 17, bold=True, room=box.width - 220)
     if seat == view["to_move"]:
         canvas.text(_DOING[view["phase"]], right - 60, y, 12.5, align="right", room=100)
     canvas.text(f"{scored.total[seat]} pt", right, y, 17, bold=True, align="right", room=52)
-    with canvas.placed(12, y := y + 17 + air):
-        cards.draw_character(canvas, ending.held_by(view, options, seat), box.width - 24)
-    y += CHARACTER.height + 16 + air
+    with canvas.placed(12, y := _NAME_HEIGHT + 1 + 2 * air, scale):
+        cards.draw_character(canvas, ending.held_by(view, options, seat), (box.width - 24) / scale)
+    y += scale * CHARACTER.height + 14 + air
     hand, stock = f"{player['hand']} in hand", f"{player['stock']} in stock"
-    if not extra_lines:
+    if lines == 2:
         canvas.text(f"{hand}, {stock}", 14, y, 13.5, room=140)
         _draw_colours(canvas, right + 12 - 42 * options.colours, y, scored, seat)
-        return
-    canvas.text(hand, 14, y, 13.5)
-    for place in range(player["hand"]):
-        cube(canvas, 98 + place * min(19, 124 / player["hand"]), y, 15, seat)
-    canvas.text(stock, right, y, 13.5, FAINT, align="right")
-    _draw_colours(canvas, 14, y + 28, scored, seat)
-    placed = counted(int(scored.cubes_by_colour[seat].sum()), "cube")
-    canvas.text(f"{placed} placed", right, y + 28, 13.5, FAINT, align="right")
-    if extra_lines >= 2:
-        from_towns = scored.by_town[seat, :, 2].sum()
-        start = min(options.start_vp[seat], player["vp"])
-        earned = f"{player['vp'] - start} skills + {from_towns} towns + {scored.bonus[seat]} bonus"
-        canvas.text(f"{start} start + {earned}", 14, y + 56, 13.5, FAINT)
+    else:
+        canvas.text(hand, 14, y, 13.5)
+        for place in range(player["hand"]):
+            cube(canvas, 98 + place * min(19, 124 / player["hand"]), y, 15, seat)
+        canvas.text(stock, right, y, 13.5, FAINT, align="right")
+        _draw_colours(canvas, 14, y := y + _LINE_HEIGHT + air, scored, seat)
+        placed = counted(int(scored.cubes_by_colour[seat].sum()), "cube")
+        canvas.text(f"{placed} placed", right, y, 13.5, FAINT, align="right")
+    points_by_source = (
+        f"{scored.start[seat]} start + {scored.from_skills[seat]} skills + "
+        f"{scored.by_town[seat, :, 2].sum()} towns + {scored.bonus[seat]} bonus"
+    )
+    canvas.text(points_by_source, 14, y + _LINE_HEIGHT + air, 13.5, FAINT)
 
 
 def _draw_colours(canvas: Canvas, left: float, y: float, scored: Points, seat: int) -> None:

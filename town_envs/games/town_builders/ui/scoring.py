@@ -16,6 +16,8 @@ class Points(NamedTuple):
     """Each array has a row for every seat."""
 
     total: np.ndarray
+    start: np.ndarray
+    from_skills: np.ndarray
     bonus: np.ndarray
     by_town: np.ndarray  # [seats, towns, 3]: cubes, rank and points
     cubes_by_colour: np.ndarray
@@ -44,4 +46,6 @@ def points(view: Position, options: Options) -> Points:
     by_town = np.zeros((seats, len(view["towns"]), 3), np.int64)
     _itemise(states.game)(states.records, total, bonus, by_town)
     by_colour = states.records["colour_cubes"][0, :seats, : options.colours]
-    return Points(total, bonus, by_town, by_colour)
+    held = np.array([player["vp"] for player in view["players"]])
+    start = np.minimum(options.start_vp[:seats], held)  # A written position may have fewer.
+    return Points(total, start, held - start, bonus, by_town, by_colour)

@@ -1,6 +1,7 @@
 """What the table tells a person about Town Builders, and the clicks that make each move."""
 
 from collections.abc import Sequence
+from itertools import permutations
 
 from town_envs.core.game import Position
 from town_envs.games.town_builders.options import COLOUR_NAMES, Options
@@ -25,6 +26,11 @@ _LATER_CLICKS = {
     "move": ["Click the town that the cube goes to."],
     "swap": ["Click one of the two cubes.", "Click the neighbour to swap it with."],
 }
+_WHY_SKIPPED = {
+    "extend": "there is no cube in hand",
+    "move": "no cube can be moved",
+    "swap": "no town has two cubes to swap",
+}
 
 
 def rules(options: Options) -> dict[str, str]:
@@ -36,7 +42,7 @@ def rules(options: Options) -> dict[str, str]:
         f"that have grown large. The seats start with {starts} points, in order. Between equal "
         "points, more cubes in hand win.",
         "1. Use your skill": "Your character's card says what it does. A skill that can be used "
-        "must be.",
+        "must be, and one that cannot is skipped.",
         "2. Invest": "Put as many cubes from your hand into towns as your character invests. You "
         "choose the first town. The other cubes follow clockwise, one to a town, passing over "
         "full towns, unless your skill says otherwise.",
@@ -85,14 +91,16 @@ def changed(name: str, options: Options) -> str:
 
 
 def _changed_cast(options: Options) -> str:
-    clauses, names = [], {one.name for one in options.characters}
+    now, before = ({one.name for one in cast} for cast in (options.characters, Options.characters))
+    clauses = []
     for one in options.characters:
         effect = SKILLS[one.skill][0]
         skill = "has no skill" if one.skill == "none" else effect[0].lower() + effect[1:]
+        who = f"the {one.name}" if one.name in before else f"a new character, {one.name},"
         if one not in Options.characters:
-            clauses.append(f"the {one.name} invests {one.invest} and {skill}")
-    clauses += [f"there is no {one.name}" for one in Options.characters if one.name not in names]
-    return "; ".join(clauses)
+            clauses.append(f"{who} invests {one.invest} and {skill}")
+    clauses += [f"there is no {one.name}" for one in Options.characters if one.name not in now]
+    return "; ".join(clauses) or "the characters are listed in another order"
 
 
 def choice(view: Position, options: Options, move: str) -> Choice:
@@ -115,11 +123,23 @@ def prompt(view: Position, options: Options, clicked: Sequence[str], moves: Sequ
         return _LATER_CLICKS[verb][len(clicked) - 1] if clicked else _FIRST_CLICKS[verb]
     character, done = held_by(view, options, seat), len(view["invested"])
     cubes = min(character.invest, view["players"][seat]["hand"] + done)
-    if cubes == 1:
-        return "Click a town to invest a cube in."
-    if character.skill in ("anywhere", "same_town"):
+    if character.skill in ("anywhere", "same_town") and cubes > 1:
         return f"Click a marked town for cube {done + 1} of {cubes}."
-    return f"Click a town for the first of {cubes} cubes. The rest follow clockwise, one to a town."
+    skipped = ""
+    if _has_no_cubes_to_rearrange(view, options, character.skill):
+        skipped = f"Your skill is skipped: {_WHY_SKIPPED[character.skill]}. "
+    if cubes == 1:
+        return f"{skipped}Click a town to invest a cube in."
+    rest = " The rest follow clockwise, one to a town."
+    return f"{skipped}Click a town for the first of {cubes} cubes.{rest}"
+
+
+def _has_no_cubes_to_rearrange(view: Position, options: Options, skill: str) -> bool:
+    """A swap or a move can always be undone, so this is never true after one has been made."""
+    counts, slots = [len(town["cubes"]) for town in view["towns"]], sum(options.row_slots)
+    if skill == "move":
+        return not any(source and target < slots for source, target in permutations(counts, 2))
+    return skill == "swap" and max(counts) < 2
 
 
 def report(before: Position, move: str, after: Position) -> Report:
@@ -153,21 +173,30 @@ def events(before: Position | None, after: Position, options: Options) -> list[E
     if before and (why := ending.reason(before, after, options)):
         happened.append(Event(None, why))
     seat = after["to_move"]
-    if seat is None or (before and before["to_move"] == seat):
-        return happened
-    now, character = after["players"][seat], held_by(after, options, seat)
-    if before:
-        was = before["players"][seat]
-    elif any(town["cubes"] for town in after["towns"]):  # A record may begin in mid-game.
-        return happened
-    else:
-        was = {"vp": options.start_vp[seat], "hand": options.start_cubes}
-    if character.skill == "vp" and now["vp"] == was["vp"] + 1:
-        happened.append(Event(seat, f"gained 1 point as the {character.name}"))
-    elif character.skill == "cubes" and 0 <= (taken := now["hand"] - was["hand"]) <= REFILL:
-        words = f"took {counted(taken, 'cube')} from stock as the {character.name}"
+    if seat is None or (not before and any(town["cubes"] for town in after["towns"])):
+        return happened  # A record may begin in mid-game, even in the middle of a turn.
+    begins_turn = not before or before["to_move"] != seat
+    if begins_turn and (words := _automatic_skill(before, after, options)):
         happened.append(Event(seat, words))
+    if after["phase"] == "take" and (begins_turn or (before and before["phase"] == "skill")):
+        why = "every town is full" if after["players"][seat]["hand"] else "there is no cube in hand"
+        happened.append(Event(seat, f"could not invest: {why}"))
     return happened
+
+
+def _automatic_skill(before: Position | None, after: Position, options: Options) -> str:
+    """What became of the skill as a turn began, unless it is waiting for a move."""
+    seat = after["to_move"]
+    now, character = after["players"][seat], held_by(after, options, seat)
+    dealt = {"vp": options.start_vp[seat], "hand": options.start_cubes}
+    was = before["players"][seat] if before else dealt
+    if character.skill == "vp" and now["vp"] == was["vp"] + 1:
+        return f"gained 1 point as the {character.name}"
+    if character.skill == "cubes" and 0 <= (taken := now["hand"] - was["hand"]) <= REFILL:
+        return f"took {counted(taken, 'cube')} from stock as the {character.name}"
+    if character.skill in _WHY_SKIPPED and after["phase"] != "skill":
+        return f"skipped the {character.name}'s skill: {_WHY_SKIPPED[character.skill]}"
+    return ""
 
 
 def warning(view: Position, options: Options) -> str:
@@ -186,22 +215,26 @@ def _pair(view: Position, named: Sequence[str]) -> str:
 
 def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
     scored, players = points(view, options), view["players"]
-    lines = [("From the start and from skills", [str(player["vp"]) for player in players])]
+    parts = [
+        ("At the start", [str(start) for start in scored.start]),
+        ("From skills", [str(gained) for gained in scored.from_skills]),
+    ]
     for number, town in enumerate(view["towns"]):
         entries = [
             f"{paid} ({ordinal(rank)}, {counted(cubes, 'cube')})" if cubes else "0"
             for cubes, rank, paid in scored.by_town[:, number].tolist()
         ]
-        lines.append((town_name(number, town).capitalize(), entries))
+        parts.append((town_name(number, town).capitalize(), entries))
     bonuses = [
         _bonus(bonus, counts)
         for bonus, counts in zip(scored.bonus, scored.cubes_by_colour.tolist(), strict=True)
     ]
-    deciding = [("Total", [str(score) for score in scores])]
-    if len(set(scores)) < len(scores):
-        deciding.append(("Cubes in hand", [str(player["hand"]) for player in players]))
-    lines = [*deciding, *lines, ("Bonus for cubes by colour", bonuses)]
-    return Scoring(lines, "The most points win. Where they are level, more cubes in hand do.")
+    return Scoring(
+        ("Total", [str(score) for score in scores]),
+        [*parts, ("Colour bonus", bonuses)],
+        "The most points win. Where they are level, more cubes in hand do.",
+        ("cubes in hand", [counted(player["hand"], "cube") for player in players]),
+    )
 
 
 def _bonus(bonus: int, counts: Sequence[int]) -> str:
