@@ -1,8 +1,4 @@
-"""What a game's optional `measures.py` provides, to add its own figures to balance studies.
-
-Beside its `Tally` it may have `in_words(option, value, default)`, which returns a changed option
-as a clause of a sentence, or None to leave the wording to the report.
-"""
+"""What a game's optional `measures.py` provides, to add its own figures to balance studies."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
@@ -25,6 +21,7 @@ class Measure(NamedTuple):
     `totals` is `[games, labels]` and `counts` broadcasts to it. `par` is the figure that a
     perfectly even game would have. `phrase` names a figure within a sentence, with `{}` for its
     label. A win share that the luck of the set-up should leave at `par` has an `unfairness`.
+    If a variant's rules can change `par`, `why_par_differs` says how, in a sentence with no stop.
     """
 
     title: str
@@ -36,6 +33,7 @@ class Measure(NamedTuple):
     par: float | None = None
     phrase: str = ""
     unfairness: Unfairness | None = None
+    why_par_differs: str = ""
 
 
 class Tally(Protocol):

@@ -11,9 +11,11 @@ import pytest
 
 from tests.arena.balance.test_balance import STUDY
 from town_envs.arena.balance import publishing, run, run_study
+from town_envs.arena.balance.findings import findings
 from town_envs.arena.balance.plots import COLOURS, plot
 from town_envs.arena.balance.report import report
 from town_envs.arena.balance.wording import described
+from town_envs.core.game import Game
 from town_envs.games import find_game
 
 BUILDERS = find_game("town_builders")
@@ -100,13 +102,61 @@ def test_variants_are_described_in_words():
     characters = [patron | {"invest": 3, "skill": "none"}, *others, mayor]
     assert described(BUILDERS.ruleset(num_players=4)) == "The default rules."
     assert described(BUILDERS.ruleset(characters=characters, last_round="finish")) == (
-        "The default rules, but lobbyist is left out; patron invests 3 instead of 4; patron has no "
-        "skill instead of “vp”; mayor is added, who invests 5 and has the skill “swap”; the last "
-        "round is played to its end."
+        "The default rules, but the patron invests 3 and has no skill; a new character, mayor, "
+        "invests 5 and first swaps two neighbouring cubes; there is no lobbyist; the last round is "
+        "played out."
     )
+    assert described(BUILDERS.ruleset(start_vp=[0, 1, 2])) == "The default rules."
     assert described(find_game("town66").ruleset(draw_after_last_tile=False)) == (
-        "The default rules, but the option draw_after_last_tile is off instead of on."
+        "The default rules, but you do not draw after your last tile."
     )
+
+
+def test_a_game_without_a_wording_is_described_by_its_options(monkeypatch):
+    ruleset = find_game("town66").ruleset(max_exchanges=1)
+    default = find_game("town66").ruleset().options.max_exchanges
+    monkeypatch.setattr(Game, "has_module", lambda game, name: name != "wording")
+    assert described(ruleset).endswith(f"the option max_exchanges is 1 instead of {default}.")
+
+
+def test_a_larger_pool_is_said_to_lower_every_rate_of_being_taken(results):
+    said = findings(results | {"charts": ["picks"]}, [])
+    assert said["twelve"][-1].endswith(
+        "A larger pool makes every character less likely to be taken: by chance alone, that "
+        "figure would be 11.1% instead of 25.0%."
+    )
+    assert "pool" not in str(said["gift"])
+
+
+@pytest.mark.parametrize(("games", "is_enough"), [(1, False), (10, False), (600, True)])
+def test_few_games_are_never_said_to_show_fairness(tmp_path, unplotted, games, is_enough):
+    said = run_study(STUDY, tmp_path, [f"games={games}", "skill_games=0", "shortlist=2"])
+    place, shares, _ = said["findings"]["no draw"]
+    assert ("too few games to tell" not in shares) == ("luck" not in place) == is_enough
+    assert is_enough or not re.search("nothing is clearly|no main figure", str(said["findings"]))
+
+
+def test_a_shortlist_accounts_for_every_variant_and_calls_each_by_its_rules(tmp_path, unplotted):
+    banker = {"name": "banker", "invest": 3, "skill": "none"}
+    recast = [banker if each["name"] == "banker" else each for each in SEVEN]
+    study = {"game": "town_builders", "agent": "greedy", "games": 100, "skill_games": 0}
+    study["variants"] = {"draft": None, "gift": {"start_vp": [10, 0, 0]}}
+    study["vary"] = {"start_vp": [[0, 1, 2]], "last_round": "finish", "characters": [SEVEN, recast]}
+    results = run_study(study, tmp_path, ["shortlist=2"])
+    [only_round] = results["rounds"]
+    [sentence] = results["findings"]["gift"]
+    assert (
+        f"in round 1, with an unfairness of {100 * only_round['unfairness']['gift']:.1f}"
+        in sentence
+    )
+    assert results["findings"]["draft"][0].startswith("Not on the shortlist")
+    page = Page((tmp_path / "report.html").read_text(encoding="utf-8")).texts
+    assert {sentence, "The 2 variants that the shortlist dropped"} <= set(page)
+    drawn = list(ElementTree.fromstring(plot(results, "win_by_seat")).itertext())
+    for texts in page, drawn:
+        words = " ".join(texts)
+        assert "the banker invests 3 and has no skill" in words
+        assert not re.search(r"#[12]\b|start_vp|last_round|start with 0, 1, 2", words)
 
 
 class Page(HTMLParser):

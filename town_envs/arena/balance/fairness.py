@@ -24,6 +24,7 @@ class Round(NamedTuple):
     games: int
     kept: list[str]
     dropped: list[str]
+    unfairness: dict[str, float]  # of each variant, on this round's games
 
 
 def unfairness(measures: Mapping[str, Measure]) -> Worst:
@@ -49,5 +50,5 @@ def screened(
         values = {variant: unfairness_of(variant, count) for variant in left}
         ranked = sorted(left, key=values.__getitem__)
         left = ranked[: max(keep, math.ceil(len(ranked) / 2))]
-        rounds.append(Round(count, left, ranked[len(left) :]))
+        rounds.append(Round(count, left, ranked[len(left) :], values))
     return rounds

@@ -1,12 +1,16 @@
 """What a study found, in sentences."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from town_envs.arena.balance.wording import Results, amount, number, series, side
+from town_envs.arena.reports import counted
 
 _MOST_CHANGES = 3
 # Of a table's many other figures, some look clear by chance; hardly any is this far out.
 _BEYOND_DOUBT = 2.0
+# An interval that could hide this much unfairness, either side of its figure, shows no fairness.
+_WIDEST_MARGIN = 0.05
 
 
 class _Change(NamedTuple):
@@ -15,17 +19,26 @@ class _Change(NamedTuple):
     label: str
 
 
-def findings(results: Results) -> dict[str, list[str]]:
-    """Sentences about each variant, the fairest first if there is a shortlist."""
+def findings(results: Results, named: Collection[str]) -> dict[str, list[str]]:
+    """Sentences about each variant that has figures or is `named`, a shortlist's fairest first."""
     found: dict[str, list[str]] = {}
     for place, entry in enumerate(results.get("fairest", []), 1):
-        found[entry["variant"]] = [_place(results, place, entry["unfairness"])]
-    for variant in results["variants"]:
-        tables = [table for table in results["tables"] if table["variant"] == variant]
-        sentences = found.setdefault(variant, [])
-        sentences += [_shares(results, table) for table in tables]
+        found[entry["variant"]] = [_place(results, place, entry)]
+    for variant in dict.fromkeys([*results["variants"], *named]):
+        tables = _tables_of(results, variant)
+        sentences = _dropped(results, variant) + [_shares(results, table) for table in tables]
         sentences += [_changed(results, table) for table in tables if table["compared_with"]]
+        if sentences:
+            found.setdefault(variant, []).extend(sentences)
     return found
+
+
+def heading(results: Results, variant: str) -> tuple[str, str]:
+    """A variant's title, and its description unless the title is made of the same words."""
+    title = results["titles"][variant]
+    if title == variant:
+        return title, results["descriptions"][variant]
+    return title[0].upper() + title[1:], ""
 
 
 def telling_measures(results: Results) -> list[str]:
@@ -33,13 +46,43 @@ def telling_measures(results: Results) -> list[str]:
     return [key for key, measure in results["measures"].items() if measure["unfairness"]]
 
 
-def _place(results: Results, place: int, worst: dict[str, Any]) -> str:
-    rank = "The fairest" if place == 1 else f"Number {place}"
+def _tables_of(results: Results, variant: str) -> list[dict[str, Any]]:
+    return [table for table in results["tables"] if table["variant"] == variant]
+
+
+def _place(results: Results, place: int, entry: dict[str, Any]) -> str:
+    rank, worst = "The fairest" if place == 1 else f"Number {place}", entry["unfairness"]
+    is_vague = any(_is_vague(results, table) for table in _tables_of(results, entry["variant"]))
     return (
         f"{rank} on the shortlist, with an unfairness of {number(worst['value'], 'share')} points, "
         f"set by {_phrase(results, worst['measure'], worst['label'])} with {worst['players']} "
-        "players."
+        f"players.{' With so few games, this place may be luck.' * is_vague}"
     )
+
+
+def _dropped(results: Results, variant: str) -> list[str]:
+    for place, played in enumerate(results.get("rounds", []), 1):
+        if variant in played["dropped"]:
+            own = number(played["unfairness"][variant], "share")
+            limit = number(max(played["unfairness"][kept] for kept in played["kept"]), "share")
+            return [
+                f"Not on the shortlist: it was dropped in round {place}, with an unfairness of "
+                f"{own} points in {counted(played['games'], 'game')}. The variants that stayed "
+                f"had at most {limit}."
+            ]
+    return []
+
+
+def _is_vague(results: Results, table: dict[str, Any], *, differences: bool = False) -> bool:
+    """Whether the table's win shares, or their differences, rest on too few games to tell much."""
+    for key in telling_measures(results):
+        weight = max(results["measures"][key]["unfairness"].values())
+        for figure in table["measures"][key].values():
+            if estimate := figure["difference"] if differences else figure:
+                low, high = estimate["ci95"] or (0, 1)
+                if weight * (high - low) / 2 > _WIDEST_MARGIN:
+                    return True
+    return False
 
 
 def _shares(results: Results, table: dict[str, Any]) -> str:
@@ -55,7 +98,13 @@ def _shares(results: Results, table: dict[str, Any]) -> str:
             clauses.append(
                 f"{series(names)} {verb} clearly {direction} {'it' if clauses else fair}"
             )
-    verdict = "; ".join(clauses) or f"nothing is clearly above or below {fair}"
+    verdict = "; ".join(clauses)
+    if not _is_vague(results, table):
+        verdict = verdict or f"nothing is clearly above or below {fair}"
+    elif verdict:
+        verdict += ". There are too few games to tell whether the others are fair"
+    else:
+        verdict = f"there are too few games to tell whether anything is above or below {fair}"
     return f"With {table['players']} players, {verdict}."
 
 
@@ -65,10 +114,12 @@ def _changed(results: Results, table: dict[str, Any]) -> str:
         each for each in results["tables"] if (each["players"], each["variant"]) == (players, name)
     )
     clauses, first = [], results["charts"][0]
+    mentioned = []
     for label, figure in table["measures"][first].items():
         if label not in reference["measures"][first]:
             new = amount(figure["value"], results["measures"][first]["unit"])
             clauses.append(f"{_phrase(results, first, label)} is {new}")
+            mentioned.append(first)
     for _, key, label in _notable_changes(results, table):
         unit = results["measures"][key]["unit"]
         before, now = (each["measures"][key][label]["value"] for each in (reference, table))
@@ -76,8 +127,32 @@ def _changed(results: Results, table: dict[str, Any]) -> str:
             f"{_phrase(results, key, label)} {'rises' if now > before else 'falls'} "
             f"from {amount(before, unit)} to {amount(now, unit)}"
         )
-    changes = "; ".join(clauses) or "no main figure clearly changes"
-    return f"Against “{name}” with {players} players, {changes}."
+        mentioned.append(key)
+    changes = "; ".join(clauses) or (
+        "there are too few games to tell whether the win shares change"
+        if _is_vague(results, table, differences=True)
+        else "no main figure clearly changes"
+    )
+    cautions = [_changed_par(results, key, reference, table) for key in mentioned]
+    sentence = f"Against “{results['titles'][name]}” with {players} players, {changes}."
+    return " ".join([sentence, *filter(None, dict.fromkeys(cautions))])
+
+
+def _changed_par(
+    results: Results, key: str, reference: dict[str, Any], table: dict[str, Any]
+) -> str:
+    """A caution, if the rules move all of a measure's figures whatever the players do."""
+    measure = results["measures"][key]
+    before, now = (
+        next((figure["par"] for figure in each["measures"][key].values()), None)
+        for each in (reference, table)
+    )
+    if not measure["why_par_differs"] or before is None or now is None or before == now:
+        return ""
+    return (
+        f"{measure['why_par_differs']}: by chance alone, that figure would be "
+        f"{amount(now, measure['unit'])} instead of {amount(before, measure['unit'])}."
+    )
 
 
 def _notable_changes(results: Results, table: dict[str, Any]) -> list[_Change]:

@@ -23,6 +23,7 @@ MEANINGS = {1: "clearly above the fair share", -1: "clearly below it"}
 _MARKERS = {1: ">", 0: "o", -1: "<"}
 _FAIR: dict[str, Any] = {"color": "#777777", "linestyle": (0, (3, 2)), "linewidth": 1}
 _PANELS_ACROSS = 4
+_LONG_TITLE = 60  # characters; such titles get wider panels
 _STYLE = {
     "font.size": 10,
     "text.parse_math": False,
@@ -55,7 +56,10 @@ def _columns(results: Results, key: str) -> list[list[_Panel]]:
     """A column for each player count, with a panel for each variant; or a row, for one label."""
     by_count: dict[int, dict[str, Any]] = {}
     for table in results["tables"]:
-        by_count.setdefault(table["players"], {})[table["variant"]] = table["measures"][key]
+        title = results["titles"][table["variant"]]
+        if title != table["variant"]:  # It is a list of changes, and each gets a line.
+            title = title.replace("; ", ";\n")
+        by_count.setdefault(table["players"], {})[title] = table["measures"][key]
     labels = {label for table in results["tables"] for label in table["measures"][key]}
     if len(labels) == 1:
         [label] = labels
@@ -69,15 +73,17 @@ def _columns(results: Results, key: str) -> list[list[_Panel]]:
     ]
     if len(columns) > 1:
         return columns
-    return [columns[0][at::_PANELS_ACROSS] for at in range(min(len(columns[0]), _PANELS_ACROSS))]
+    [panels] = columns
+    across = _PANELS_ACROSS - any(len(panel.title) > _LONG_TITLE for panel in panels)
+    return [panels[at::across] for at in range(min(len(panels), across))]
 
 
 def _drawn(columns: list[list[_Panel]], measure: dict[str, Any]) -> Figure:
     across, down = len(columns), max(map(len, columns))
     panels = [panel for column in columns for panel in column]
     rows = list(dict.fromkeys(row for panel in panels for row in panel.figures))
-    names = [_wrapped(row, 36) for row in rows]
-    titles = {panel.title: _wrapped(panel.title, 100 // across) for panel in panels}
+    names = [_wrapped(row, 50) for row in rows]
+    titles = {panel.title: _wrapped(panel.title, 115 // across) for panel in panels}
     height = (
         0.45 + 0.17 * _most_lines(titles.values()) + len(rows) * (0.04 + 0.16 * _most_lines(names))
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from html import escape
 from typing import Any
 
+from town_envs.arena.balance.findings import heading
 from town_envs.arena.balance.plots import COLOURS
 from town_envs.arena.balance.wording import Results, amount, number, series, side
 from town_envs.arena.reports import counted
@@ -25,7 +26,7 @@ table {{ border-collapse: collapse; font-size: 14px; font-variant-numeric: tabul
 caption {{ text-align: left; font-weight: 600; white-space: nowrap }}
 th, td {{ padding: .3rem .5rem; border-bottom: 1px solid #ddd; text-align: left;
          vertical-align: top }}
-th[scope=row] {{ min-width: 6rem; max-width: 16rem }}
+th[scope=row] {{ min-width: 6rem; max-width: 24rem }}
 td * {{ white-space: nowrap }}
 td small {{ display: block }}
 small, h3 span {{ color: #595959; font-weight: 400 }}
@@ -65,8 +66,8 @@ def _findings(results: Results) -> str:
     basis = f"{counted(results['games'], 'game')} a table, played by {results['agent']}"
     parts = [f'<h2 id="findings">Findings</h2>\n<p>From {escape(basis)}.</p>']
     for variant, sentences in results["findings"].items():
-        description = escape(results["descriptions"][variant])
-        parts.append(f"<h3>{escape(variant)}<span>: {description}</span></h3>")
+        title, description = map(escape, heading(results, variant))
+        parts.append(f"<h3>{title}<span>{': ' * bool(description)}{description}</span></h3>")
         parts.append(f"<ul>{''.join(f'<li>{escape(text)}</li>' for text in sentences)}</ul>")
     return "\n".join(parts)
 
@@ -98,7 +99,9 @@ def _method(results: Results) -> str:
             "time. Every figure here comes from fresh deals."
         )
     rows = {
-        variant: [_unfairness(results, variant, count) for count in _counts(results)]
+        results["titles"][variant]: [
+            _unfairness(results, variant, count) for count in _counts(results)
+        ]
         for variant in results["variants"]
     }
     return "\n".join(
@@ -106,8 +109,27 @@ def _method(results: Results) -> str:
             f"<h2>Method</h2>\n<p>{escape(setting)}</p>\n{_GUIDE}",
             f"<p>{escape(_definition(results))}</p>",
             _table("Unfairness", [f"{count} players" for count in _counts(results)], rows),
+            _dropped(results),
         ]
     )
+
+
+def _dropped(results: Results) -> str:
+    """A folded table of every variant that the shortlist dropped, the last to go first."""
+    rows = {
+        results["titles"][variant]: [
+            str(place),
+            f"{played['games']:,}",
+            number(played["unfairness"][variant], "share"),
+        ]
+        for place, played in reversed(list(enumerate(results.get("rounds", []), 1)))
+        for variant in played["dropped"]
+    }
+    if not rows:
+        return ""
+    summary = f"<summary>The {counted(len(rows), 'variant')} that the shortlist dropped</summary>"
+    table = _table("When each was dropped", ["round", "games", "unfairness"], rows)
+    return f'<details id="dropped">{summary}\n{table}</details>'
 
 
 def _definition(results: Results) -> str:
@@ -139,13 +161,14 @@ def _counts(results: Results) -> list[int]:
 def _section(results: Results, key: str, svg: bytes) -> str:
     measure = results["measures"][key]
     title, source = escape(measure["title"]), base64.b64encode(svg).decode()
+    note = measure["note"] + f" {measure['why_par_differs']}." * bool(measure["why_par_differs"])
     parts = [
-        f"<p>{escape(measure['note'])}</p>",
+        f"<p>{escape(note)}</p>",
         f'<img alt="A plot: {title}" src="data:image/svg+xml;base64,{source}">',
     ]
     for players in _counts(results):
         figures = {
-            table["variant"]: table["measures"][key]
+            results["titles"][table["variant"]]: table["measures"][key]
             for table in results["tables"]
             if table["players"] == players
         }

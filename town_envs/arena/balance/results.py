@@ -1,5 +1,6 @@
 """The contents of `results.json`. Nothing in it depends on when, where or how the study ran."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,8 @@ from town_envs.arena.balance.fairness import Round, unfairness
 from town_envs.arena.balance.findings import findings, telling_measures
 from town_envs.arena.balance.study import Study
 from town_envs.arena.balance.tables import Table
-from town_envs.arena.balance.wording import Results, described
+from town_envs.arena.balance.wording import Results, described, title_of
+from town_envs.core.game import Ruleset
 from town_envs.core.measures import Measure
 
 FORMAT = 1
@@ -39,7 +41,10 @@ def results_of(
                 "measures": {key: _figures(own[key], others.get(key)) for key in own},
             }
         )
-    played = {variant: table.ruleset for (_, variant), table in tables.items()}
+    played = {variant for _, variant in tables}
+    # A variant is described at its largest table, where each of its options has its full effect.
+    rulesets = {variant: ruleset for (_, variant), ruleset in sorted(study.rulesets().items())}
+    rulesets = {name: rulesets[name] for name in study.variants if name in rulesets}
     variants = {
         name: study.options | study.variants[name] for name in study.variants if name in played
     }
@@ -57,16 +62,30 @@ def results_of(
         "games": study.games,
         "seed": study.seed,
         "variants": variants,
-        "descriptions": {name: described(played[name]) for name in variants},
+        "titles": _titles(study, rulesets),
+        "descriptions": {name: described(ruleset) for name, ruleset in rulesets.items()},
         "measures": {key: _about(measure) for key, measure in known.items()},
         "charts": [key for key in study.charts if key in known],
         "tables": entries,
     }
     if study.shortlist:
-        results["rounds"] = [each._asdict() for each in rounds]
+        results["rounds"] = [_round(each) for each in rounds]
         results["fairest"] = _fairest(study, entries, rounds[-1].kept if rounds else variants)
     results["charts"] = results["charts"] or telling_measures(results)
-    return results | {"findings": findings(results)}
+    return results | {"findings": findings(results, study.named_variants())}
+
+
+def _titles(study: Study, rulesets: dict[str, Ruleset]) -> dict[str, str]:
+    """A variant that `vary` made is called by its rules, unless another would be called so too."""
+    named = study.named_variants()
+    titles = {name: name if name in named else title_of(each) for name, each in rulesets.items()}
+    uses = Counter(titles.values())
+    return {name: title if uses[title] == 1 else name for name, title in titles.items()}
+
+
+def _round(played: Round) -> dict[str, Any]:
+    values = {variant: _rounded(value) for variant, value in played.unfairness.items()}
+    return played._replace(unfairness=values)._asdict()
 
 
 def _fairest(
@@ -94,6 +113,7 @@ def _about(measure: Measure) -> dict[str, Any]:
         "note": measure.note,
         "unit": measure.unit,
         "phrase": measure.phrase or f"“{measure.title}” for {{}}",
+        "why_par_differs": measure.why_par_differs,
         "unfairness": measure.unfairness and measure.unfairness._asdict(),
     }
 

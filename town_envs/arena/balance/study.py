@@ -68,6 +68,11 @@ class Study(Settings):
         """By player count and variant."""
         return _rulesets(dict(self))
 
+    def named_variants(self) -> list[str]:
+        """The variants that the file names, as opposed to those that `vary` makes."""
+        combinations = _combinations(self.vary)
+        return [name for name in self.variants if name not in combinations]
+
     def reference_of(self, variant: str) -> str | None:
         """The variant from which this one's differences are taken; None for the baseline."""
         baseline = next(iter(self.variants)) if self.baseline is None else self.baseline

@@ -4,30 +4,20 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from town_envs.core.game import Ruleset
+from town_envs.pictures.scenes import changes
 
 Results: TypeAlias = dict[str, Any]
 
 
 def described(ruleset: Ruleset) -> str:
     """How the rules differ from the game's defaults, as a sentence."""
-    game, clauses = ruleset.game, []
-    own = (
-        getattr(game.module("measures"), "in_words", None) if game.has_module("measures") else None
-    )
-    defaults = game.ruleset().option_values()
-    for option, value in ruleset.option_values().items():
-        if option != "num_players" and value != (default := defaults[option]):
-            plain = f"the option {option} is {_spelt(value)} instead of {_spelt(default)}"
-            clauses.append((own and own(option, value, default)) or plain)
+    clauses = changes(ruleset)
     return f"The default rules{', but ' if clauses else ''}{'; '.join(clauses)}."
 
 
-def _spelt(value: Any) -> str:
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    if isinstance(value, Mapping):
-        return f"({', '.join(f'{key} {_spelt(item)}' for key, item in value.items())})"
-    return ", ".join(map(_spelt, value)) if isinstance(value, list) else str(value)
+def title_of(ruleset: Ruleset) -> str:
+    """What to call a variant to which the designer gave no name."""
+    return "; ".join(changes(ruleset)) or "the default rules"
 
 
 def side(estimate: Mapping[str, Any] | None, mark: float | None) -> int:

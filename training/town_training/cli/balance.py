@@ -35,6 +35,7 @@ def balance(
 ) -> None:
     """Play variants of a game's rules on the same deals, and report how they differ."""
     from town_envs.agents import as_agent
+    from town_envs.arena.balance.findings import heading
     from town_envs.arena.balance.run import once_for_each_name, run_study
     from town_training.cli.lineup import player_named
 
@@ -55,5 +56,5 @@ def balance(
         resolver=resolver,
     )
     for variant, sentences in results["findings"].items():
-        print(f"{variant}: {results['descriptions'][variant]}", *sentences, sep="\n  ")
+        print(": ".join(filter(None, heading(results, variant))), *sentences, sep="\n  ")
     print(f"Wrote {out / 'report.html'} and {out / 'results.json'}")

@@ -1,7 +1,5 @@
 """What balance studies measure in Town Builders: characters, endings, points and colours."""
 
-from typing import Any
-
 import numpy as np
 
 from town_envs.core.game import Game
@@ -13,6 +11,7 @@ from town_envs.jit import Kernel, State, kernel
 SOURCES = ("majorities", "colour bonus", "the rest")
 BY_SIZE = ("largest colour", "second", "third", "fourth")
 LEVEL = ("one colour ahead", "two level", "three level", "four level")
+_POOL_SIZE = "A larger pool makes every character less likely to be taken"
 
 
 class Tally:
@@ -111,6 +110,7 @@ class Tally:
                 self.offered[0],
                 par=by_chance,
                 phrase="{}'s rate as a first pick",
+                why_par_differs=_POOL_SIZE,
             ),
             "picks": Measure(
                 "Taken when available: all picks",
@@ -121,6 +121,7 @@ class Tally:
                 self.offered.sum(axis=0),
                 par=by_chance,
                 phrase="{}'s rate of being taken",
+                why_par_differs=_POOL_SIZE,
             ),
         }
 
@@ -217,35 +218,3 @@ def _winner_and_others(values: np.ndarray, wins: np.ndarray) -> tuple[np.ndarray
     """From `[games, seats, labels]`: the winner's values, and the mean of the other seats'."""
     winner = (values * wins[:, :, None]).sum(axis=1)
     return winner, (values.sum(axis=1) - winner) / (wins.shape[1] - 1)
-
-
-def in_words(option: str, value: Any, default: Any) -> str | None:
-    if option == "characters":
-        return _characters_in_words(value, default)
-    listed = ", ".join(map(str, value)) if isinstance(value, list) else ""
-    return {
-        "start_cubes": f"everyone starts with {value} of their cubes in hand instead of {default}",
-        "row_slots": f"a town's rows have {listed} slots",
-        "row_vp": f"the rows pay {listed}",
-        "colours": f"there are {value} colours instead of {default}",
-        "colour_bonus": "the largest colour pays only once",
-        "start_vp": f"the seats start with {listed} points",
-        "last_round": "the last round is played to its end",
-        "reward": "the players care only about coming first",
-    }.get(option)
-
-
-def _characters_in_words(characters: list[dict[str, Any]], default: list[dict[str, Any]]) -> str:
-    now, before = ({each["name"]: each for each in listed} for listed in (characters, default))
-    clauses = [f"{name} is left out" for name in before if name not in now]
-    for name, character in now.items():
-        invest, skill, old = character["invest"], character["skill"], before.get(name)
-        ability = "no skill" if skill == "none" else f"the skill “{skill}”"
-        if old is None:
-            clauses.append(f"{name} is added, who invests {invest} and has {ability}")
-            continue
-        if invest != old["invest"]:
-            clauses.append(f"{name} invests {invest} instead of {old['invest']}")
-        if skill != old["skill"]:
-            clauses.append(f"{name} has {ability} instead of “{old['skill']}”")
-    return "; ".join(clauses) or "the characters are listed in another order"
