@@ -34,14 +34,16 @@ def equilibrium(payoffs: np.ndarray) -> np.ndarray:
 
 def psro(config: dict[str, Any], out: Path, rounds: int, games: int) -> dict[str, float]:
     """Returns each player's weight in the last mixture. `config` trains a best response."""
-    mixture = {"random": 1.0}
+    mixture, payoffs = {"random": 1.0}, np.zeros((1, 1))
     for number in range(rounds):
         oracle = config | {"seed": number, "self_play": {"opponents": mixture}}
         run = town_training.train(oracle, out / f"response_{number}", resume=True, quiet=True)
-        players = [*mixture, str(run)]
-        result = town_envs.tournament(players, games=games, quiet=True)
-        weights = equilibrium(np.array(result.matrix)).round(6).tolist()
-        mixture = dict(zip(players, weights, strict=True))
+        payoffs = np.pad(payoffs, (0, 1))
+        for index, player in enumerate(mixture):
+            matrix = town_envs.tournament([run, player], games=games, quiet=True).matrix
+            payoffs[-1, index], payoffs[index, -1] = matrix[0][1], matrix[1][0]
+        weights = equilibrium(payoffs).round(6).tolist()
+        mixture = dict(zip([*mixture, str(run)], weights, strict=True))
     return mixture
 
 

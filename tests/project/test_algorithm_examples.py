@@ -104,8 +104,8 @@ def test_nfsp_approaches_an_equilibrium(example, kuhn):  # noqa: F811
 @pytest.mark.slow
 def test_psro_approaches_an_equilibrium(example, kuhn):  # noqa: F811
     ppo = {"n_steps": 1, "learning_rate": 0.02, "batch_size": 2048, "gae_lambda": 1}
-    config = KUHN | {"ppo": ppo, "total_timesteps": 100_000}
-    mixture = example("psro").psro(config, Path("psro"), rounds=8, games=10_000)
+    config = KUHN | {"ppo": ppo, "total_timesteps": 80_000}
+    mixture = example("psro").psro(config, Path("psro"), rounds=13, games=8000)
     policies = [chances_of_a_bet(run, sample=False) for run in list(mixture)[1:]]
     found = exploitability(UNIFORM, *policies, weights=list(mixture.values()))
     assert found < exploitability(UNIFORM) / 10
