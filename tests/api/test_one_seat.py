@@ -21,6 +21,7 @@ from tests.support.singles import (
     step,
     walk,
 )
+from town_envs.agents import GreedyAgent, RandomAgent
 
 # Seat 0 fills five of the eight one-slot towns at once.
 OVER_AT_ONCE = {
@@ -279,3 +280,26 @@ def test_an_assigned_generator_governs_the_deals_until_the_next_seed(game):
     env.reset(seed=3)
     env.np_random.random()  # as a wrapper might
     assert np.array_equal(env.reset()[0], fresh.reset()[0])
+
+
+@pytest.mark.parametrize("agent", [RandomAgent, GreedyAgent])
+def test_a_subclass_of_a_built_in_opponent_is_asked_for_its_moves(agent):
+    class Counting(agent):
+        def step(self, states, rows, keys):
+            asked.append(len(rows))
+            return super().step(states, rows, keys)
+
+    asked = []
+    compiled, through_python = (
+        started("gymnasium town66", opponent=each(), num_players=3) for each in (agent, Counting)
+    )
+    assert future(compiled) == future(through_python) and len(asked) > 5
+
+
+def test_a_vector_environment_refuses_options_under_which_the_seat_never_moves():
+    envs = gymnasium.make_vec(GYMNASIUM_IDS["town_builders"], 2, seat=4, **OVER_AT_ONCE)
+    position = started("town_builders", **OVER_AT_ONCE).position() | {"to_move": 4}
+    envs.reset(seed=0, options={"position": position})
+    with pytest.raises(ValueError, match="ended before the first move of seat 4"):
+        for _ in range(50):
+            envs.step(envs.sample_actions())

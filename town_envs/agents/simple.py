@@ -6,12 +6,13 @@ import numpy as np
 
 from town_envs.agents import no_heuristic
 from town_envs.agents.base import BatchedAgent, identity_of
+from town_envs.api.opponents.bots import CompiledPolicy
 from town_envs.core.chance import derive, pick
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.state import MOST_ACTIONS, list_moves, random_move
 from town_envs.core.states import States, checked_keys
 from town_envs.jit import Kernel, State, compiled, kernel
-from town_envs.jit.stack import zeros
+from town_envs.jit.stack import empty, zeros
 
 if TYPE_CHECKING:
     from town_envs.core.game import Tactics
@@ -88,6 +89,21 @@ def _choose_at_random(game: Game) -> Kernel:
     return choose_at_random
 
 
+@compiled
+def _move_at_random(tactics: "Tactics", state: State, key: np.uint64) -> int:
+    return random_move(state, key)
+
+
+@compiled
+def _move_greedily(tactics: "Tactics", state: State, key: np.uint64) -> int:
+    actions, ratings = empty(MOST_ACTIONS, np.int64), empty(MOST_ACTIONS, np.float64)
+    return best_rated_move(tactics, state, key, actions, ratings)
+
+
+_RANDOM = CompiledPolicy("random-v0", _move_at_random, tactics_of)
+_GREEDY = CompiledPolicy("greedy-v0", _move_greedily, tactics_of)
+
+
 def unrated(states: States, rows: np.ndarray) -> np.ndarray:
     return np.full((len(rows), states.ruleset.action_count), -np.inf)
 
@@ -99,6 +115,9 @@ class RandomAgent(BatchedAgent):
 
     def identity(self, ruleset: Ruleset) -> list[Any] | None:
         return identity_of(self, ruleset)
+
+    def compiled_policy(self) -> CompiledPolicy | None:
+        return _RANDOM if type(self) is RandomAgent else None  # A subclass may move otherwise.
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         actions, keys = np.empty(len(rows), np.int64), checked_keys(keys, len(rows))
@@ -118,6 +137,9 @@ class GreedyAgent(BatchedAgent):
 
     def identity(self, ruleset: Ruleset) -> list[Any] | None:
         return identity_of(self, ruleset)
+
+    def compiled_policy(self) -> CompiledPolicy | None:
+        return _GREEDY if type(self) is GreedyAgent else None
 
     def action_scores(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         ratings, keys = unrated(states, rows), checked_keys(keys, len(rows))

@@ -69,7 +69,7 @@ class TownVecEnv(SeatedBatch, VecEnv):
         ended = dones.nonzero()[0]
         infos: list[Info] = [{} for _ in range(self.num_envs)]
         seconds = time.time() - self._made_at
-        columns = [column[ended].tolist() for column in self._book_columns()]
+        columns = [column[ended].tolist() for column in self._episode_columns()]
         ends = zip(ended.tolist(), *columns, lasts, strict=True)
         for row, paid, moves, terminated, illegal, last in ends:
             infos[row] = {
@@ -80,10 +80,10 @@ class TownVecEnv(SeatedBatch, VecEnv):
             }
         return observations, rewards, dones, infos
 
-    def _book_columns(self) -> tuple[np.ndarray, ...]:
+    def _episode_columns(self) -> tuple[np.ndarray, ...]:
         """Whole records would take several times as long to turn into Python's numbers."""
-        book = self._episode_stats
-        return book["paid"], book["moves"], book["terminated"], book["illegal"]
+        stats = self._episode_stats
+        return stats["cumulative_reward"], stats["moves"], stats["terminated"], stats["illegal"]
 
     @property
     def reset_infos(self) -> list[Info]:

@@ -80,8 +80,11 @@ def _environments(game: Game) -> None:
         env.information_state()
     if game.has_module("transcript"):
         ExplicitGame(game.ruleset())
-    for dtype in FLOAT32, UINT8:
-        envs = make_vector_env(game, dtype=dtype)
+    # Each of the first two has kernels of its own. Any other opponent moves through Python.
+    opponents = [None] if game.is_solo else ["random", "greedy", lambda _, masks: masks.argmax(1)]
+    for opponent, dtype in itertools.product(opponents, (FLOAT32, UINT8)):
+        make_env(game, opponent=opponent).reset(seed=0)
+        envs = make_vector_env(game, opponent=opponent, dtype=dtype)
         envs.reset(seed=0)
         envs.step(envs.sample_actions())
         envs.action_masks()

@@ -265,7 +265,7 @@ class Batch:
         games = states.records, states.logs, ended.records, ended.logs, self._ended_by, self._orders
         advance = kernels.advance(self.states.game, self._dtype, self._streams)
         try:
-            self._pool.run(advance, *games, saved, kernels.NO_DEALS, self._auto_reset, *step)
+            self._pool.run(advance, *games, saved, self._auto_reset, *step)
         except Exception:
             self._started = False  # A fault in the rules leaves some games half moved.
             raise

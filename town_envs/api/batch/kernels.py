@@ -23,16 +23,16 @@ _STAGE = LINE + MOST_STAGED + LINE
 
 _AHEAD = 6
 
-NONE_SAVED, NO_DEALS = np.empty((0, 0), np.uint32), np.empty(0, np.uint64)
+NONE_SAVED = np.empty((0, 0), np.uint32)
 
 
 @kernel
 def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
-    """One kernel serves `reset`, `step` and `restore`, and solo vector environments too.
+    """One kernel serves `reset`, `step` and `restore`.
 
     If it `streams`, observations go past the processor's cache. Their array must then start at a
-    line of the cache, and have room to the end of the last one. A new game is dealt from its entry
-    in `deals`, or if there are none from the chance that the last one left.
+    line of the cache, and have room to the end of the last one. A new game is dealt from the
+    chance that the last one left.
     """
     rules, observation, history = game.rules, game.observation, game.history
     show, item = observation_writer(game, dtype), dtype.type
@@ -46,7 +46,6 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
         ended_by: np.ndarray,
         orders: np.ndarray,
         saved: np.ndarray,
-        deals: np.ndarray,
         restarts: bool,
         *step: Any,
     ) -> None:
@@ -80,7 +79,6 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
                     if history.observed(state):
                         copy_log(ended_logs[i], log)
                 if order == DEAL or (over and restarts):
-                    state.chance = deals[i] if len(deals) else state.chance
                     start(rules, state)
                     history.begin(state, log)
                 to_move[i] = state.to_move

@@ -1,9 +1,12 @@
 """The one way to ask a player for moves. It follows OpenSpiel's `Bot`, for many games at once."""
 
+import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from town_envs.core.game import Game
 from town_envs.core.states import States
 
 STOP = np.iinfo(np.int64).min  # In place of an action, this leaves a game unfinished.
@@ -59,6 +62,21 @@ class Bot:
         """Go back to a `snapshot`, which may be used again."""
 
 
+@dataclasses.dataclass(frozen=True)
+class CompiledPolicy:
+    """A player's `step` for one game, in a form that an environment's own kernel can call.
+
+    Attributes:
+        name: It tells the kernels of different policies apart in the cache.
+        move: A compiled function `(module, state, key) -> action`.
+        module_of: It gives the game's module that `move` is passed.
+    """
+
+    name: str
+    move: Callable[..., int] = dataclasses.field(repr=False)
+    module_of: Callable[[Game], Any] = dataclasses.field(repr=False)
+
+
 class Player(Bot):
     """Whatever can take seats. A player without a memory is its own bot, and gives only `step`.
 
@@ -76,3 +94,7 @@ class Player(Bot):
     def new_bot(self, states: States) -> Bot:
         """The bot that plays for this player in `states`."""
         return self
+
+    def compiled_policy(self) -> CompiledPolicy | None:
+        """The same moves as `step` gives, if compiled code can make them alone."""
+        return None

@@ -22,10 +22,14 @@ FAR_END = 1 << 62  # of a stream of keys, where no decision's key lies
 
 
 class KeyStreams:
-    """A stream of random keys for each game. `used[row]` is the index of that game's next key."""
+    """A stream of random keys for each game. `used[row]` is the index of that game's next key.
 
-    def __init__(self, streams: np.ndarray, first: int = 0) -> None:
-        self.streams, self.used = streams, np.full(len(streams), first, np.int64)
+    `first` is the index to begin at, or an array of them that is then kept up to date as `used`.
+    """
+
+    def __init__(self, streams: np.ndarray, first: int | np.ndarray = 0) -> None:
+        self.streams = streams
+        self.used = np.full(len(streams), first, np.int64) if isinstance(first, int) else first
 
     def next(self, rows: np.ndarray) -> np.ndarray:
         used = self.used[rows]

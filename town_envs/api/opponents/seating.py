@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from town_envs.api.opponents.bots import Player
+from town_envs.api.opponents.bots import CompiledPolicy, Player
+from town_envs.api.opponents.kernels import MAX_DEALS, MAX_POLICIES, TABLE, deal_games
 from town_envs.api.opponents.players import FAR_END, KeyStreams, Players
 from town_envs.checks import InputError, whole_number
 from town_envs.core.chance import derive_keys, seed_key
@@ -14,15 +15,18 @@ from town_envs.core.observing import FLOAT32
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
-MAX_DEALS = 1000
-
 # One seed for all the games, or one for each, as a single environment would take it.
 Seeds: TypeAlias = int | Sequence[int | None] | None
 Options: TypeAlias = Mapping[str, Any]
 
 
 class Seating:
-    """Several opponents take the seats after the learner's, in the order of play."""
+    """Several opponents take the seats after the learner's, in the order of play.
+
+    If compiled code can move for them all, `policies` has their different policies, and an
+    environment takes a whole turn in one compiled call. Otherwise it is None, and the methods here
+    take the turn through `Players`. Both ways give the same games.
+    """
 
     def __init__(
         self, states: States, opponents: Sequence[Player], seat: int | None = None
@@ -30,13 +34,25 @@ class Seating:
         self.states, self.players = states, Players(states, opponents)
         last_seat = states.ruleset.num_players - 1
         self.fixed_seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
-        self.seats = np.zeros(len(states), np.int64)
-        # The table's keys are for all that is not part of the game: seats and opponents' choices.
-        self.deal_keys = KeyStreams(np.zeros(len(states), np.uint64))
-        self.table_keys = KeyStreams(np.zeros(len(states), np.uint64))
+        self.tables = np.zeros(len(states), TABLE)
+        self.tables["fixed_seat"] = NOBODY if seat is None else self.fixed_seat
+        self.policies = self._compiled_policies(opponents)
         self._rows = np.arange(len(states))
         self._seed_streams(self._rows, None, self._rows)
         self._opponents_were_reset = False
+
+    def _compiled_policies(self, opponents: Sequence[Player]) -> tuple[CompiledPolicy, ...] | None:
+        own = [policy for each in opponents if (policy := each.compiled_policy())]
+        policies = tuple(sorted(set(own), key=lambda policy: policy.name))
+        if len(own) < len(opponents) or len(policies) > MAX_POLICIES:
+            return None
+        self.tables["policy"][:, 1 : 1 + len(own)] = [policies.index(policy) for policy in own]
+        return policies
+
+    @property
+    def seats(self) -> np.ndarray:
+        """The learner's seat in each game. A live view."""
+        return self.tables["seat"]
 
     def seed(self, seed: int | None) -> None:
         self._seed_streams(self._rows, seed, self._rows)
@@ -48,9 +64,7 @@ class Seating:
         arrays = [
             self.states.records.view(np.uint8),  # NumPy would copy records field by field.
             self.states.logs_in_use(),
-            self.seats,
-            *vars(self.deal_keys).values(),
-            *vars(self.table_keys).values(),
+            self.tables.view(np.uint8),
         ]
         copies, players = [array.copy() for array in arrays], self.players.snapshot()
         try:
@@ -70,7 +84,7 @@ class Seating:
         is_given = np.array(["position" in given for given in each], np.bool_)
         starts = self._loaded([given["position"] for given in each if "position" in given])
         with self.all_or_nothing():
-            self._reseed(rows, seed)
+            self.reseed(rows, seed)
             self.deal(rows[~is_given])
             if len(starts):
                 self._play_on_from(starts, rows[is_given])
@@ -85,7 +99,8 @@ class Seating:
         return starts
 
     def _play_on_from(self, starts: States, rows: np.ndarray) -> None:
-        self.states.start_from(rows, starts.records, self.deal_keys.next(rows))
+        deals = KeyStreams(self.tables["deal_stream"], self.tables["deals"])
+        self.states.start_from(rows, starts.records, deals.next(rows))
         self.seats[rows] = starts.to_move if self.fixed_seat is None else self.fixed_seat
         self.begin(rows)
         self.answer(rows)
@@ -93,7 +108,7 @@ class Seating:
             seat = self.seats[ended[0]]
             raise InputError(f"from this position the game ended before seat {seat}'s move")
 
-    def _reseed(self, rows: np.ndarray, seed: Seeds) -> None:
+    def reseed(self, rows: np.ndarray, seed: Seeds) -> None:
         if isinstance(seed, Sequence):
             for row, own in zip(rows, seed, strict=True):
                 if own is not None:
@@ -107,9 +122,10 @@ class Seating:
             self._reset_opponents(seed)
 
     def _seed_streams(self, rows: np.ndarray, seed: int | None, indices: np.ndarray) -> None:
-        self.deal_keys.streams[rows] = derive_keys(seed_key(seed, "deals"), indices)
-        self.table_keys.streams[rows] = derive_keys(seed_key(seed, "table"), indices)
-        self.deal_keys.used[rows], self.table_keys.used[rows] = 0, 1
+        tables = self.tables
+        tables["deal_stream"][rows] = derive_keys(seed_key(seed, "deals"), indices)
+        tables["table_stream"][rows] = derive_keys(seed_key(seed, "table"), indices)
+        tables["deals"][rows], tables["decisions"][rows] = 0, 1
 
     def _reset_opponents(self, seed: int | None) -> None:
         for bot in {id(each): each for each in self.players.bots}.values():
@@ -121,16 +137,18 @@ class Seating:
         for _ in range(MAX_DEALS):
             if not len(rows):
                 return
-            self.set_tables(rows)
-            self.states.deal(rows, self.deal_keys.next(rows))
+            deal_games(self.states.game)(self.states.records, self.states.logs, self.tables, rows)
             self.begin(rows)
             self.answer(rows)
             rows = rows[self.states.to_move[rows] == NOBODY]
         if len(rows):
-            raise InputError(
-                f"with these options, {MAX_DEALS} games in a row ended before the first move "
-                f"of seat {self.seats[rows[0]]}: choose an earlier seat or a longer game"
-            )
+            raise self.never_moves(rows[0])
+
+    def never_moves(self, row: int) -> InputError:
+        return InputError(
+            f"with these options, {MAX_DEALS} games in a row ended before the first move "
+            f"of seat {self.seats[row]}: choose an earlier seat or a longer game"
+        )
 
     def begin(self, rows: np.ndarray) -> None:
         """Seat the opponents at the games that now stand in `rows`."""
@@ -139,29 +157,21 @@ class Seating:
         self.players.seated[rows] = after_learner % max(len(self.players.players), 1)
         self.players.seated[rows, self.seats[rows]] = NOBODY
         if self.players.have_memory:
-            indices = FAR_END + self.deal_keys.used[rows]
-            self.players.restart(rows, derive_keys(self.table_keys.streams[rows], indices))
-
-    def set_tables(self, rows: np.ndarray) -> None:
-        if self.fixed_seat is not None:
-            self.seats[rows] = self.fixed_seat
-        elif self.states.ruleset.num_players > 1:
-            seats = self.states.records["num_players"][rows].astype(np.uint64)
-            self.seats[rows] = self.table_keys.next(rows) % seats
+            streams, deals = self.tables["table_stream"][rows], self.tables["deals"][rows]
+            self.players.restart(rows, derive_keys(streams, FAR_END + deals))
 
     def play(self, rows: np.ndarray, actions: np.ndarray, *, forfeit: bool) -> np.ndarray:
         """Make the learner's moves and the answers to them; return all that they pay it."""
         rewards = self.players.apply(rows, actions, forfeit=forfeit)
         self.answer(rows)
-        if self.states.ruleset.num_players > 1:  # Such a game pays once, at its end.
-            is_over = self.states.to_move[rows] == NOBODY
-            rewards[is_over] = self.states.results(rows[is_over]).returns
+        is_over = self.states.to_move[rows] == NOBODY  # A game with opponents pays only at its end.
+        rewards[is_over] = self.states.results(rows[is_over]).returns
         own: np.ndarray = rewards[np.arange(len(rows)), self.seats[rows]]
         return own
 
     def answer(self, rows: np.ndarray) -> None:
         """Play the other seats until each game is over or the learner's."""
-        self.players.play(rows, self.table_keys)
+        self.players.play(rows, KeyStreams(self.tables["table_stream"], self.tables["decisions"]))
 
     def observe(self, rows: np.ndarray, dtype: np.dtype = FLOAT32) -> tuple[np.ndarray, np.ndarray]:
         return self.states.observe(rows, self.seats[rows], dtype)

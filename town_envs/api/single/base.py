@@ -24,8 +24,8 @@ from town_envs.core.states import IllegalMoveError, States
 from town_envs.jit import Kernel, State, kernel, specialised
 
 ONLY_ROW = np.zeros(1, np.int64)
-_MOVE, _DEAL, _SHOW = range(3)
-_REFUSED = NOBODY - 1
+MOVE, DEAL, SHOW = range(3)
+REFUSED = NOBODY - 1
 _PLAIN_INTEGERS = frozenset({int, np.int64})
 _SEATS = np.arange(MOST_SEATS)[:, None]
 
@@ -46,15 +46,15 @@ def _advance_one(game: Game) -> Kernel:
     ) -> int:
         """`number` is that of the move, the deal or the seat. Returns the seat to move."""
         state = states[0]
-        if task == _DEAL:
+        if task == DEAL:
             state.chance = derive(derive(key, 0), number)
             start(rules, state)
             history.begin(state, log)
-        elif task == _MOVE and is_legal(state, number):
+        elif task == MOVE and is_legal(state, number):
             play_and_pay(rules, history, state, log, number, rewards)
-        elif task == _MOVE:
-            return _REFUSED
-        seat = number if task == _SHOW else 0 if is_over(state) else state.to_move
+        elif task == MOVE:
+            return REFUSED
+        seat = number if task == SHOW else 0 if is_over(state) else state.to_move
         show(observation, history, state, log, seat, out, mask)
         return int(state.to_move)
 
@@ -65,7 +65,7 @@ def _advance_one(game: Game) -> Kernel:
 def _entry_point(game: Game) -> Kernel:
     kinds = game.rules.STATE, np.uint32, np.float64, np.float32, np.int8
     arrays = (np.zeros(1, kind) for kind in kinds)
-    return specialised(_advance_one(game), *arrays, _MOVE, 0, np.uint64(0))
+    return specialised(_advance_one(game), *arrays, MOVE, 0, np.uint64(0))
 
 
 @functools.cache
@@ -226,17 +226,21 @@ class SingleGame:
 
     def _advance(self, task: int, number: int, key: Any) -> int:
         """Gives way at its first call to the kernel itself, bound to this environment's arrays."""
+        self._advance = self._bound_kernel()  # type: ignore[method-assign]
+        return int(self._advance(task, number, key))
+
+    def _bound_kernel(self) -> Kernel:
+        return functools.partial(self._kernel, *self._kernel_arrays())
+
+    def _kernel_arrays(self) -> tuple[np.ndarray, ...]:
         states = self.states
-        arrays = states.records, states.logs[0], self._rewards, self._observation, self._mask
-        bound = functools.partial(self._kernel, *arrays)
-        self._advance = bound  # type: ignore[method-assign]
-        return int(bound(task, number, key))
+        return states.records, states.logs[0], self._rewards, self._observation, self._mask
 
     def _view_of(self, seat: int) -> tuple[np.ndarray, np.ndarray]:
         """A new observation and mask, for a seat that is known to be at the table."""
         view = self._observation.copy(), self._mask.copy()
         states = self.started()
-        self._kernel(states.records, states.logs[0], self._rewards, *view, _SHOW, seat, 0)
+        self._kernel(states.records, states.logs[0], self._rewards, *view, SHOW, seat, 0)
         return view
 
     def _viewer(self) -> int:
@@ -273,7 +277,7 @@ class SingleGame:
             self._refresh()
         else:
             self._leave_the_game()
-            self._to_move = self._advance(_DEAL, number, key)
+            self._to_move = self._advance(DEAL, number, key)
             self._forfeited = False
         self._key, self._deals = key, number + 1
 
@@ -287,17 +291,17 @@ class SingleGame:
     def _refresh(self, seat: int | None = None) -> None:
         """Catch up with changes made through `self.states`."""
         seat = max(self.states.to_move[0], 0) if seat is None else seat
-        self._to_move = self._advance(_SHOW, self._seat(seat), 0)
+        self._to_move = self._advance(SHOW, self._seat(seat), 0)
         self._forfeited = bool(self.states.records["offender"][0] != NOBODY)
 
     def _play(self, action: Any) -> int:
         """Make a move, leave what it pays in `_rewards`, and return the seat to move."""
         try:
             is_plain = type(action) in _PLAIN_INTEGERS
-            to_move: int = self._advance(_MOVE, action, 0) if is_plain else _REFUSED
+            to_move: int = self._advance(MOVE, action, 0) if is_plain else REFUSED
         except OverflowError:
-            to_move = _REFUSED
-        if to_move == _REFUSED:
+            to_move = REFUSED
+        if to_move == REFUSED:
             return self._play_with_checks(action)
         self._to_move = to_move
         return to_move
@@ -306,8 +310,8 @@ class SingleGame:
         if self._to_move is None or self._to_move == NOBODY:
             raise not_reset_yet() if self._to_move is None else game_is_over()
         number = self._checked(action)
-        to_move: int = self._advance(_MOVE, number, 0)
-        if to_move != _REFUSED:
+        to_move: int = self._advance(MOVE, number, 0)
+        if to_move != REFUSED:
             self._to_move = to_move
             return to_move
         if not self._illegal_actions.end_the_game:

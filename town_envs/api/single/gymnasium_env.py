@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -10,15 +11,18 @@ import numpy as np
 
 from town_envs.api.generators import CopiesGeneratorLazily
 from town_envs.api.misuse import reset_options
-from town_envs.api.opponents.bots import Player
+from town_envs.api.opponents import kernels
+from town_envs.api.opponents.bots import CompiledPolicy, Player
 from town_envs.api.opponents.seating import Seating, Seeds
-from town_envs.api.single.base import ONLY_ROW, SingleGame
+from town_envs.api.single.base import DEAL, MOVE, ONLY_ROW, REFUSED, SHOW, SingleGame
 from town_envs.api.single.rendering import FRAMES_PER_SECOND, RENDER_MODES
 from town_envs.api.spaces import Discrete, vector_space
 from town_envs.checks import whole_number
-from town_envs.core.game import Ruleset
-from town_envs.core.state import NOBODY
+from town_envs.core.game import Game, Ruleset
+from town_envs.core.observing import show
+from town_envs.core.state import NOBODY, is_legal
 from town_envs.core.states import States
+from town_envs.jit import Kernel, State, kernel, specialised
 
 Info = dict[str, Any]
 
@@ -114,6 +118,41 @@ class SoloEnv(SingleGame, CopiesGeneratorLazily, gymnasium.Env[np.ndarray, Any])
         return {"action_mask": mask, "illegal": self._forfeited}
 
 
+@kernel
+def _advance_seat(game: Game, *policies: CompiledPolicy) -> Kernel:
+    observation, history = game.observation, game.history
+    take_turn = kernels.turn_taker(game, policies)
+
+    def advance_seat(
+        tables: State,
+        states: State,
+        log: np.ndarray,
+        rewards: np.ndarray,
+        out: np.ndarray,
+        mask: np.ndarray,
+        task: int,
+        number: int,
+        key: np.uint64,
+    ) -> int:
+        """`SingleGame`'s kernel, but the opponents move too, and the table has its own keys."""
+        state, table = states[0], tables[0]
+        if task == MOVE and not is_legal(state, number):
+            return REFUSED
+        if task != SHOW:
+            take_turn(state, log, table, number if task == MOVE else kernels.DEAL, rewards)
+        show(observation, history, state, log, table.seat, out, mask)
+        return int(state.to_move)
+
+    return advance_seat
+
+
+@functools.cache
+def _seat_entry_point(game: Game, policies: tuple[CompiledPolicy, ...]) -> Kernel:
+    kinds = kernels.TABLE, game.rules.STATE, np.uint32, np.float64, np.float32, np.int8
+    arrays = (np.zeros(1, kind) for kind in kinds)
+    return specialised(_advance_seat(game, *policies), *arrays, MOVE, 0, np.uint64(0))
+
+
 class OneSeatEnv(SoloEnv):
     """`seat` is the player's seat in the current game."""
 
@@ -141,16 +180,39 @@ class OneSeatEnv(SoloEnv):
         twin._seating.seats[0] = self.seat
         return twin
 
+    def _bound_kernel(self) -> Kernel:
+        if self._seating.policies is None:
+            return super()._bound_kernel()
+        entry_point = _seat_entry_point(self.ruleset.game, self._seating.policies)
+        return functools.partial(entry_point, self._seating.tables, *self._kernel_arrays())
+
     def _begin(self, seed: Seeds, options: Mapping[str, Any] | None) -> None:
-        self._seating.restart(ONLY_ROW, seed, reset_options(options))
+        seating = self._seating
+        if seating.policies is None or (
+            options is not None and "position" in reset_options(options)
+        ):
+            seating.restart(ONLY_ROW, seed, reset_options(options))
+            self._leave_the_game()
+            self.seat = int(seating.seats[0])
+            self._refresh()
+            return
+        seating.reseed(ONLY_ROW, seed)
         self._leave_the_game()
-        self.seat = int(self._seating.seats[0])
-        self._refresh(self.seat)
+        if (seat := self._advance(DEAL, 0, 0)) == NOBODY:
+            self._to_move = None
+            raise seating.never_moves(0)
+        self.seat = self._to_move = seat
+        self._forfeited = False
+
+    def _refresh(self, seat: int | None = None) -> None:
+        super()._refresh(self.seat)
 
     def _begin_from_drawn(self, seed: int, options: Mapping[str, Any] | None) -> None:
         self._begin([seed], options)  # In a list, it reaches the opponents cut to 32 bits.
 
     def _play(self, action: Any) -> int:
+        if self._seating.policies is not None:
+            return super()._play(action)
         states, players = self.started(), self._seating.players
         try:
             with self._seating.all_or_nothing():
@@ -161,8 +223,8 @@ class OneSeatEnv(SoloEnv):
                 players.inform_result(ONLY_ROW)
                 self._seating.answer(ONLY_ROW)
         except BaseException:
-            self._refresh(self.seat)
+            self._refresh()
             raise
-        self._refresh(self.seat)
+        self._refresh()
         self._rewards[:] = states.results(ONLY_ROW).returns[0]
         return int(states.to_move[0])

@@ -7,19 +7,18 @@ import numpy as np
 
 from town_envs.api.batch.batch import RandomActions
 from town_envs.api.batch.buffers import Buffers
-from town_envs.api.batch.kernels import NONE_SAVED, advance
 from town_envs.api.misuse import IllegalActions, not_reset_yet
 from town_envs.api.opponents.seating import Options, Seating, Seeds
 from town_envs.api.single.gymnasium_env import SoloEnv
 from town_envs.api.single.rendering import FRAMES_PER_SECOND, RENDER_MODES
 from town_envs.api.spaces import vector_space
 from town_envs.api.vector import kernels
-from town_envs.api.vector.kernels import DONE, EPISODE, ILLEGAL, TERMINATED
+from town_envs.api.vector.kernels import DONE, EPISODE, ILLEGAL
 from town_envs.checks import flag, one_of, whole_number
 from town_envs.core.game import Position
 from town_envs.core.observing import checked_dtype
 from town_envs.core.state import NOBODY
-from town_envs.core.states import States, integers
+from town_envs.core.states import integers
 from town_envs.jit.thread_pool import ThreadPool
 
 _FRAME_MODES = [mode for mode in RENDER_MODES if mode != "human"]
@@ -72,17 +71,14 @@ class SeatedBatch:
         # A `VecEnv` step returns no masks, so it leaves them to `action_masks`.
         mask_size = 0 if self._restarts_at_once else ruleset.action_count
         self._masks = Buffers((count, mask_size), np.int8)
-        self._is_solo = ruleset.num_players == 1
         self._rows = np.arange(count)
         self._illegal_actions = IllegalActions(on_illegal)
-        self._pool = ThreadPool(1, count)
-        self._random = RandomActions(self.states, self._pool, None)
+        self._random = RandomActions(self.states, ThreadPool(1, count), None)
         self._started = False
         self._episode_stats = np.zeros(count, EPISODE)
         # A step that restarts a game has two views of it: the old one's end, the new one's start.
         spare = count if self._restarts_at_once else 0
-        self._ended = States(ruleset, spare, lean=True)
-        self._scratch = [np.empty(count, kind) for kind in (np.int64, np.uint64, np.int8, np.int64)]
+        self._lasts = Buffers((spare, ruleset.layout.size), self._dtype)
         self._first_masks = np.zeros((spare, ruleset.action_count), np.int8)
         self._own_attributes: dict[str, dict[int, Any]] = {}
 
@@ -133,44 +129,30 @@ class SeatedBatch:
         """If it fails, the games are as they were."""
         self._require_games()
         count = len(self._rows)
-        if not (self._is_solo and self._illegal_actions.end_the_game):
+        if self.seating.policies is None or not self._illegal_actions.end_the_game:
             self._check(actions)
         moves = integers("actions", actions, count)
         rewards, flags = np.empty(count, np.float32), np.empty((4, count), np.bool_)
-        step = self._step_alone if self._is_solo else self._step_with_opponents
-        return step(moves, rewards, flags)
-
-    def _step_alone(self, moves: np.ndarray, rewards: np.ndarray, flags: Any) -> Turn:
-        states, game, moving, at_once = (
-            self.states,
-            self.states.game,
-            self._moving(),
-            self._restarts_at_once,
+        if self.seating.policies is None:
+            return self._step_through_python(moves, rewards, flags)
+        states, seating = self.states, self.seating
+        turn = Turn(
+            self._observations.take(), self._masks.take(), rewards, flags, self._lasts.take()
         )
-        streams, deals = self.seating.deal_keys.streams, self.seating.deal_keys.used
-        orders, keys, ended_by, to_move = self._scratch
-        limit, views = states.ruleset.action_count, (self._observations.take(), self._masks.take())
-        if not kernels.give_orders(game)(moves, moving, limit, streams, deals, orders, keys):
-            self._check(moves)
-        held = states.records, states.logs, self._ended.records, self._ended.logs
-        games = *held, ended_by, orders, NONE_SAVED, keys, at_once
-        shown = *views, to_move, rewards.reshape(-1, 1), flags[TERMINATED], flags[ILLEGAL]
-        self._pool.run(advance(game, self._dtype, False), *games, *shown)
-        self._note(self._episode_stats, moving, rewards, flags, deals)
-        if at_once and self._limit != _NO_LIMIT:
-            cut = self._rows[flags[DONE] & ~flags[TERMINATED]]
-            self._ended.put(cut, states, cut)
-            self.seating.deal(cut)
-            views[0][cut], self._first_masks[cut] = self._observe(cut)
-        lasts = (
-            self._ended.observe(flags[DONE].nonzero()[0], None, self._dtype)[0] if at_once else None
-        )
-        return Turn(*views, rewards, flags, lasts)
-
-    def _note(self, book: np.ndarray, moving: np.ndarray, *arrays: np.ndarray) -> None:
-        note_all = kernels.note_all(self.states.game)
-        if note_all(self.states.records, book, moving, self._limit, *arrays, self._first_masks):
+        step_all = kernels.step_all(states.game, self._dtype, *self.seating.policies)
+        games = states.records, states.logs, seating.tables, self._episode_stats
+        limits = states.ruleset.action_count, self._limit
+        offences = step_all(*games, moves, *limits, *turn, self._first_masks)
+        if offences == kernels.OUTSIDE_THE_SPACE:
+            self._check(actions)
+        elif offences == kernels.NEVER_MOVES:
+            self._started = False
+            raise seating.never_moves(np.flatnonzero(states.to_move == NOBODY)[-1])
+        elif offences:
             self._illegal_actions.warn_once()
+        if self._restarts_at_once:  # A view would keep the whole array alive.
+            return Turn(*turn[:-1], turn.lasts[: np.count_nonzero(flags[DONE])].copy())
+        return turn
 
     def _check(self, actions: Any) -> None:
         checked = self.states.checked_actions(self._rows, actions)
@@ -182,23 +164,25 @@ class SeatedBatch:
         moving: np.ndarray = ~self._episode_stats["done"] | self._restarts_at_once
         return moving
 
-    def _step_with_opponents(self, moves: np.ndarray, rewards: np.ndarray, flags: Any) -> Turn:
+    def _step_through_python(self, moves: np.ndarray, rewards: np.ndarray, flags: Any) -> Turn:
         seating, moving, lasts = self.seating, self._moving(), None
-        book = (
+        episodes = (
             self._episode_stats.view(np.uint8).copy().view(EPISODE)
         )  # Faster than field by field.
         rewards[:] = 0
         with seating.all_or_nothing():
             rewards[moving] = seating.play(self._rows[moving], moves[moving], forfeit=True)
             seating.deal(self._rows[~moving])
-            flags[TERMINATED] = self.states.to_move == NOBODY
-            flags[ILLEGAL] = self.states.records["offender"] != NOBODY
-            self._note(book, moving, rewards, flags, self._rows[:0])
+            kernels.note_all(self.states.game)(
+                self.states.records, episodes, moving, self._limit, rewards, flags
+            )
+            if flags[ILLEGAL].any():
+                self._illegal_actions.warn_once()
             if self._restarts_at_once:
                 ended = self._rows[flags[DONE]]
                 lasts = self._observe(ended)[0]
                 seating.deal(ended)
-        self._episode_stats = book
+        self._episode_stats = episodes
         observations, masks = self._observe(self._rows)
         if self._restarts_at_once:
             self._first_masks[ended] = masks[ended]

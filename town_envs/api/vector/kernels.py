@@ -4,16 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.api.batch.kernels import DEAL
-from town_envs.core.chance import derive
+from town_envs.api.opponents.bots import CompiledPolicy
+from town_envs.api.opponents.kernels import DEAL, turn_taker
 from town_envs.core.game import Game
-from town_envs.core.state import write_mask
-from town_envs.jit import Kernel, State, kernel
+from town_envs.core.observing import observation_writer
+from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.state import NOBODY, is_over, write_mask
+from town_envs.jit import Kernel, State, compiled, kernel
+from town_envs.jit.simd import prefetch
+from town_envs.jit.stack import empty
 
-# A game's episode so far. One that is `done` stays in the book until the next step.
+# A game's episode so far. One that is `done` is kept until the next step.
 EPISODE = np.dtype(
     [
-        ("paid", np.float64),
+        ("cumulative_reward", np.float64),
         ("moves", np.int64),
         ("terminated", np.bool_),
         ("illegal", np.bool_),
@@ -22,46 +26,80 @@ EPISODE = np.dtype(
     align=True,
 )
 TERMINATED, TRUNCATED, ILLEGAL, DONE = range(4)
+OUTSIDE_THE_SPACE, NEVER_MOVES = -1, -2  # what `step_all` returns when it fails
+
+
+@compiled
+def _note(state: State, episode: State, moved: bool, reward: float, limit: int, flags: Any) -> None:
+    """Add a step to an episode, and write that game's column of the flags."""
+    if episode.done:
+        episode.cumulative_reward = episode.moves = 0
+    episode.cumulative_reward += reward
+    episode.moves += moved
+    flags[TERMINATED] = episode.terminated = is_over(state)
+    flags[ILLEGAL] = episode.illegal = state.offender != NOBODY
+    flags[TRUNCATED] = episode.moves >= limit
+    flags[DONE] = episode.done = episode.terminated or episode.moves >= limit
 
 
 @kernel
 def note_all(game: Game) -> Kernel:
-    def note_all(states: State, book: State, moved: np.ndarray, limit: int, *arrays: Any) -> int:
-        """Add a step to each episode, and count the illegal ones. Two of `flags` are given."""
-        rewards, flags, deals, first_masks = arrays
-        offences = 0
-        for row in range(len(book)):
-            episode = book[row]
-            if episode.done:
-                episode.paid = episode.moves = 0
-            episode.paid += rewards[row]
-            episode.moves += moved[row]
-            episode.terminated, episode.illegal = flags[TERMINATED, row], flags[ILLEGAL, row]
-            flags[TRUNCATED, row] = episode.moves >= limit
-            flags[DONE, row] = episode.done = episode.terminated or episode.moves >= limit
-            offences += episode.illegal
-            if len(deals) and (episode.terminated if len(first_masks) else not moved[row]):
-                deals[row] += 1
-                if len(first_masks):
-                    write_mask(states[row], first_masks[row])
-        return offences
+    def note_all(states: State, episodes: State, moved: np.ndarray, limit: int, *step: Any) -> None:
+        rewards, flags = step
+        for row in range(len(episodes)):
+            _note(states[row], episodes[row], moved[row], rewards[row], limit, flags[:, row])
 
     return note_all
 
 
 @kernel
-def give_orders(game: Game) -> Kernel:
-    def give_orders(actions: np.ndarray, moving: np.ndarray, limit: int, *arrays: Any) -> bool:
-        """For the batch's `advance`, with each next deal. False for an action over `limit`."""
-        streams, deals, orders, keys = arrays
-        is_inside = True
-        for row in range(len(actions)):
-            is_inside &= 0 <= actions[row] < limit
-            orders[row] = actions[row] if moving[row] else DEAL
-            keys[row] = derive(streams[row], deals[row])
-        return is_inside
+def step_all(game: Game, dtype: np.dtype, *policies: CompiledPolicy) -> Kernel:
+    observation, history, show = game.observation, game.history, observation_writer(game, dtype)
+    take_turn = turn_taker(game, policies)
 
-    return give_orders
+    def step_all(
+        states: State,
+        logs: np.ndarray,
+        tables: State,
+        episodes: State,
+        actions: np.ndarray,
+        num_actions: int,
+        limit: int,
+        *step: Any,
+    ) -> int:
+        """A whole step with its opponents. Returns the number of games ended by an illegal move.
+
+        If `first_masks` has rows, a game that is done restarts at once. Its last observation then
+        goes to the next row of `lasts`, and the mask of its new game to `first_masks`.
+        """
+        observations, masks, rewards, flags, lasts, first_masks = step
+        for action in actions:
+            if not 0 <= action < num_actions:
+                return OUTSIDE_THE_SPACE
+        at_once, paid = len(first_masks) > 0, empty(MOST_SEATS, np.float32)
+        offences = ended = 0
+        for row in range(len(states)):
+            state, log, table, episode = states[row], logs[row], tables[row], episodes[row]
+            prefetch(observations, row + 1, 0)
+            moved, restarts = at_once or not episode.done, False
+            while True:  # The second time is for a restart. One call of each keeps the code small.
+                action = actions[row] if moved and not restarts else DEAL
+                if not take_turn(state, log, table, action, paid):
+                    return NEVER_MOVES
+                out, mask = observations[row], first_masks[row] if restarts else masks[row]
+                if not restarts:
+                    rewards[row] = paid[table.seat] if moved else 0
+                    _note(state, episode, moved, rewards[row], limit, flags[:, row])
+                    offences += episode.illegal
+                if restarts := at_once and episode.done and not restarts:
+                    out, ended = lasts[ended], ended + 1
+                prefetch(observations, row + 1, 1)
+                show(observation, history, state, log, table.seat, out, mask)
+                if not restarts:
+                    break
+        return offences
+
+    return step_all
 
 
 @kernel

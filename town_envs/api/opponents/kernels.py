@@ -1,0 +1,109 @@
+"""A learner's table in compiled code: its deals, its seat, and opponents that need no Python."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from town_envs.api.opponents.bots import CompiledPolicy
+from town_envs.core.chance import derive
+from town_envs.core.game import Game
+from town_envs.core.outcome import MOST_SEATS, play_and_pay, start, write_returns
+from town_envs.core.state import NOBODY, is_over
+from town_envs.jit import Kernel, State, compiled, kernel
+
+DEAL = -1  # in place of the learner's action
+MAX_POLICIES = 2  # different ones at one table
+MAX_DEALS = 1000  # in a row, that may end before the learner's first move
+
+# The table's stream has the keys for all that is not part of the game: seats and opponents' moves.
+TABLE = np.dtype(
+    [
+        ("deal_stream", np.uint64),
+        ("deals", np.int64),  # the index of the next key in that stream
+        ("table_stream", np.uint64),
+        ("decisions", np.int64),  # likewise
+        ("seat", np.int64),  # the learner's
+        ("fixed_seat", np.int64),  # NOBODY, if a seat is drawn for each game
+        ("policy", np.int8, (MOST_SEATS,)),  # an index for each seat, counted from the learner's
+    ],
+    align=True,
+)
+
+
+@compiled
+def deal_game(rules: Any, history: Any, state: State, log: np.ndarray, table: State) -> None:
+    """Seat the learner, and deal the table's next game."""
+    table.seat = max(table.fixed_seat, 0)
+    if table.fixed_seat == NOBODY and state.num_players > 1:
+        table.seat = _next_key(table) % np.uint64(state.num_players)
+    state.chance = derive(table.deal_stream, table.deals)
+    table.deals += 1
+    start(rules, state)
+    history.begin(state, log)
+
+
+@compiled
+def _next_key(table: State) -> np.uint64:
+    table.decisions += 1
+    return derive(table.table_stream, table.decisions - 1)
+
+
+@kernel
+def deal_games(game: Game) -> Kernel:
+    rules, history = game.rules, game.history
+
+    def deal_games(states: State, logs: np.ndarray, tables: State, rows: np.ndarray) -> None:
+        for row in rows:
+            deal_game(rules, history, states[row], logs[row], tables[row])
+
+    return deal_games
+
+
+def turn_taker(game: Game, policies: Sequence[CompiledPolicy]) -> Callable[..., bool]:
+    """The compiled function that takes a learner's turn, for a kernel to close over.
+
+    `policies` are those of the opponents: none in a solo game, and at most `MAX_POLICIES`.
+    """
+    rules, history, is_mixed = game.rules, game.history, len(policies) > 1
+    first, last = (policies[0], policies[-1]) if policies else (_NO_POLICY, _NO_POLICY)
+    first_move, first_module = first.move, first.module_of(game)
+    last_move, last_module = last.move, last.module_of(game)
+
+    @compiled
+    def take_turn(
+        state: State, log: np.ndarray, table: State, action: int, rewards: np.ndarray
+    ) -> bool:
+        """Make the learner's move or deal, and then move for the opponents, as `Players` would.
+
+        After a move, `rewards` has what each seat was paid. False means that every deal failed.
+        """
+        for _ in range(MAX_DEALS):
+            if action == DEAL:
+                deal_game(rules, history, state, log, table)
+            else:
+                play_and_pay(rules, history, state, log, action, rewards)
+            while state.to_move != table.seat and not is_over(state):
+                place, key = state.to_move - table.seat, _next_key(table)
+                if is_mixed and table.policy[place + state.num_players * (place < 0)]:
+                    answer = last_move(last_module, state, key)
+                else:
+                    answer = first_move(first_module, state, key)
+                history.play(rules, state, answer, log)
+            if not is_over(state):
+                return True
+            if action != DEAL:
+                if state.num_players > 1:  # Such a game pays once, at its end.
+                    write_returns(rules, state, rewards)
+                return True
+        return False
+
+    return take_turn
+
+
+@compiled
+def _no_move(module: Any, state: State, key: np.uint64) -> int:
+    return 0
+
+
+_NO_POLICY = CompiledPolicy("none", _no_move, lambda game: game.rules)
