@@ -97,6 +97,7 @@ def _players(game: Game) -> None:
     for name in itertools.chain.from_iterable(map(registry.versions_of, built_in)):
         if _can_play(name, game):
             registry.make_agent(name, 0).act_batch(games)
+    town_envs.evaluate("random", game.ruleset(), games=1, quiet=True)
     for version in _feature_versions(game):
         town_envs.move_features(game, observations, version=version)
 

@@ -1,4 +1,4 @@
-"""A learner's table in compiled code: its deals, its seat, and opponents that need no Python."""
+"""The compiled parts of the game loop, and of a learner's table with its opponents."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -29,6 +29,43 @@ TABLE = np.dtype(
     ],
     align=True,
 )
+
+
+@kernel
+def next_decisions(game: Game) -> Kernel:
+    def next_decisions(
+        states: State, seated: np.ndarray, waits: np.ndarray, rows: np.ndarray, *arrays: Any
+    ) -> int:
+        """List the games in which a bot moves now, each with its key, and return their number.
+
+        A player that `waits` moves only once no other can. `rows` are the games to look at.
+        """
+        streams, used, moving, keys = arrays
+        count = 0
+        for waiting in False, True:
+            for row in rows:
+                mover = NOBODY if is_over(states[row]) else seated[row, states[row].to_move]
+                if mover != NOBODY and waits[mover] == waiting:
+                    moving[count], keys[count] = row, derive(streams[row], used[row])
+                    used[row] += 1
+                    count += 1
+            if count:
+                break
+        return count
+
+    return next_decisions
+
+
+@kernel
+def seed_tables(game: Game) -> Kernel:
+    def seed_tables(
+        tables: State, rows: np.ndarray, indices: np.ndarray, deals: np.uint64, table: np.uint64
+    ) -> None:
+        for i, row in enumerate(rows):
+            tables[row].deal_stream, tables[row].deals = derive(deals, indices[i]), 0
+            tables[row].table_stream, tables[row].decisions = derive(table, indices[i]), 1
+
+    return seed_tables
 
 
 @compiled

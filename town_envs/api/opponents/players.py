@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from town_envs.api.opponents.bots import STOP, NewGames, Player
+from town_envs.api.opponents.kernels import next_decisions
 from town_envs.core.chance import derive_keys
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
@@ -30,11 +31,6 @@ class KeyStreams:
     def __init__(self, streams: np.ndarray, first: int | np.ndarray = 0) -> None:
         self.streams = streams
         self.used = np.full(len(streams), first, np.int64) if isinstance(first, int) else first
-
-    def next(self, rows: np.ndarray) -> np.ndarray:
-        used = self.used[rows]
-        self.used[rows] = used + 1
-        return derive_keys(self.streams[rows], used)
 
 
 def small_seed(key: np.uint64, index: int) -> int:
@@ -67,7 +63,7 @@ class Players:
             index: self.bots[index] for index, player in enumerate(players) if player.has_memory
         }
         self.have_memory = bool(self._with_memory)
-        self._waiting = [index for index, each in enumerate(players) if each.prefers_large_batches]
+        self._waits = np.array([each.prefers_large_batches for each in players], np.bool_)
 
     @property
     def forced_moves(self) -> int:
@@ -94,17 +90,15 @@ class Players:
 
         Each move takes the next key of its game's stream.
         """
-        to_move = self.states.to_move
+        states, rows = self.states, self.states.checked(rows)
+        find, streams = next_decisions(states.game), (keys.streams, keys.used)
         while True:
-            seats = to_move[rows]
-            movers = self.seated[rows, seats]
-            goes_on = (seats != NOBODY) & (movers != NOBODY)
-            rows = moving = rows[goes_on]
-            if not len(rows):
+            found = np.empty(len(rows), np.int64), np.empty(len(rows), np.uint64)
+            count = find(states.records, self.seated, self._waits, rows, *streams, *found)
+            if not count:
                 return
-            if self._waiting and not (waits := np.isin(movers[goes_on], self._waiting)).all():
-                moving = rows[~waits]
-            actions = self.ask(moving, keys.next(moving))
+            moving = found[0][:count]
+            actions = self.ask(moving, found[1][:count])
             if STOP in actions:
                 rows = np.setdiff1d(rows, moving[actions == STOP], assume_unique=True)
                 moving, actions = moving[actions != STOP], actions[actions != STOP]

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from town_envs.api.opponents.bots import CompiledPolicy, Player
-from town_envs.api.opponents.kernels import MAX_DEALS, MAX_POLICIES, TABLE, deal_games
+from town_envs.api.opponents.kernels import MAX_DEALS, MAX_POLICIES, TABLE, deal_games, seed_tables
 from town_envs.api.opponents.players import FAR_END, KeyStreams, Players
 from town_envs.checks import InputError, whole_number
 from town_envs.core.chance import derive_keys, seed_key
@@ -99,8 +99,9 @@ class Seating:
         return starts
 
     def _play_on_from(self, starts: States, rows: np.ndarray) -> None:
-        deals = KeyStreams(self.tables["deal_stream"], self.tables["deals"])
-        self.states.start_from(rows, starts.records, deals.next(rows))
+        keys = derive_keys(self.tables["deal_stream"][rows], self.tables["deals"][rows])
+        self.tables["deals"][rows] += 1
+        self.states.start_from(rows, starts.records, keys)
         self.seats[rows] = starts.to_move if self.fixed_seat is None else self.fixed_seat
         self.begin(rows)
         self.answer(rows)
@@ -122,10 +123,8 @@ class Seating:
             self._reset_opponents(seed)
 
     def _seed_streams(self, rows: np.ndarray, seed: int | None, indices: np.ndarray) -> None:
-        tables = self.tables
-        tables["deal_stream"][rows] = derive_keys(seed_key(seed, "deals"), indices)
-        tables["table_stream"][rows] = derive_keys(seed_key(seed, "table"), indices)
-        tables["deals"][rows], tables["decisions"][rows] = 0, 1
+        keys = seed_key(seed, "deals"), seed_key(seed, "table")
+        seed_tables(self.states.game)(self.tables, rows, indices, *keys)
 
     def _reset_opponents(self, seed: int | None) -> None:
         for bot in {id(each): each for each in self.players.bots}.values():
