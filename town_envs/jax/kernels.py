@@ -24,7 +24,7 @@ from town_envs.core.states import States
 from town_envs.jit import Kernel, compiled, kernel
 from town_envs.jit.matmul import viewing
 from town_envs.jit.records import copy_state, digests, size_of
-from town_envs.jit.simd import clear, prefetch
+from town_envs.jit.simd import LINE, clear, prefetch
 from town_envs.jit.stack import empty
 from town_envs.jit.xla import state_in
 from town_envs.network import scorer
@@ -32,6 +32,7 @@ from town_envs.network.layers import Network, Work, argmax
 
 DAMAGED = "this is no state that the environment returned: it was changed, or is of another release"
 _DEAL, _MOVE, _RESAMPLE, _CHOICE = range(4)  # One key gives each of these a stream of its own.
+_AHEAD, _USUAL_LOG = 2, 64  # How many rows ahead to prefetch, and how many words of the log.
 
 
 class RowFormat(NamedTuple):
@@ -84,6 +85,13 @@ def _words_used(log: np.ndarray) -> int:
 
 
 @compiled
+def _prefetch_row(form: RowFormat, row: np.ndarray) -> None:
+    """Rows with logs lie too far apart for the processor to foresee which memory comes next."""
+    for word in range(0, size_of(form.blank[0]) // 4 + _USUAL_LOG, LINE // 4):
+        prefetch(row, word, 0)
+
+
+@compiled
 def _stream(key: np.ndarray, purpose: int) -> np.uint64:
     """One of our keys, from the 32-bit words of one of JAX's."""
     stream = np.uint64(purpose)
@@ -115,6 +123,8 @@ def advance(game: Game) -> Kernel:
         for i in range(len(rows)):
             prefetch(observations, i + 1, 0)
             state, log = state_in(rows[i], form.blank), _log_in(form, rows[i])
+            if len(log) and i + _AHEAD < len(rows):
+                _prefetch_row(form, rows[i + _AHEAD])
             is_game = holds_game(form, rows[i])
             over = not is_game or is_over(state) or (terminated[i] and not restarts)
             if over or (truncated[i] and not restarts):
@@ -136,8 +146,8 @@ def advance(game: Game) -> Kernel:
             players[i] = seat = 0 if over else state.to_move
             if is_game:
                 state.chance = 0  # A state keeps no future chance: the next key brings it.
-                put_seal(form, rows[i])
                 show(observation, history, state, log, seat, observations[i], masks[i])
+                put_seal(form, rows[i])  # Last, since it would wait for the move's writes.
             else:
                 clear(observations[i])
             if over:
