@@ -91,3 +91,11 @@ def test_new_game():
 def test_maskable_ppo():
     pytest.importorskip("sb3_contrib")
     assert float(run("maskable_ppo.py")["mean tiles"]) > RANDOM_PLAY + 0.5
+
+
+@pytest.mark.slow
+def test_ppo_in_jax(tmp_path, monkeypatch):
+    pytest.importorskip("mctx")
+    monkeypatch.chdir(tmp_path)
+    shown = run("libraries/with_jax.py")  # It asserts that it has learnt.
+    assert "with mctx" in shown["against greedy"] and Path("jax_ppo.json").exists()
