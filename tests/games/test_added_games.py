@@ -73,4 +73,4 @@ def test_a_bad_registration_is_named_and_adds_nothing(arguments, message):
 def test_a_game_with_more_actions_than_its_state_holds_is_refused(nim, monkeypatch):
     monkeypatch.setattr("nim.rules.action_count", lambda options: 65)
     with pytest.raises(ValueError, match=r"action_count of nim must be .* 1 to 64, not 65"):
-        town_envs.batch("nim")
+        town_envs.batch("nim", num_players=2)

@@ -1,5 +1,6 @@
 """Observations renamed by a game's symmetries, to make more examples to learn from."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,11 @@ import numpy as np
 from town_envs.api.inspecting import ruleset_in
 from town_envs.checks import InputError
 from town_envs.core.chance import derive_keys, seed_key
-from town_envs.core.game import Ruleset
-from town_envs.core.permutations import Draws, unchanged
+from town_envs.core.game import Game, Ruleset
+from town_envs.core.observing import FLOAT32, UINT8
+from town_envs.core.permutations import copy_values
+from town_envs.core.states import blank_state, checked_keys, for_kernels
+from town_envs.jit import Kernel, State, kernel
 
 
 def symmetric(
@@ -35,11 +39,31 @@ def symmetric(
 
 def renamed(ruleset: Ruleset, given: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rows of observations or states, each under the symmetry that its key stands for."""
-    count, size = given.shape
-    rows = np.zeros((count, max(size, ruleset.layout.size)), given.dtype)
-    rows[:, :size], action_map = given, unchanged(count, ruleset.action_count)
-    if ruleset.game.has_module("symmetry"):
-        held = (field for field in ruleset.state_layout.values() if field.stop <= rows.shape[1])
-        fields = {field.name: field.of(rows) for field in held}
-        ruleset.game.module("symmetry").apply(fields, action_map, ruleset.options, Draws(keys))
-    return rows[:, :size], action_map
+    action_map = np.empty((len(given), ruleset.action_count), np.int64)
+    if not ruleset.game.has_module("symmetry"):
+        action_map[:] = np.arange(ruleset.action_count)
+        return given.copy(), action_map
+    # Only the two dtypes of our own observations have code of their own.
+    rows = for_kernels(given, given.dtype.type if given.dtype in (FLOAT32, UINT8) else np.float64)
+    out, keys = np.empty_like(rows), checked_keys(keys, len(rows))
+    _apply(ruleset.game)(_options_of(ruleset), keys, rows, out, action_map)
+    return out.astype(given.dtype, copy=False), action_map
+
+
+_options_of = functools.lru_cache(64)(blank_state)
+
+
+@kernel
+def _apply(game: Game) -> Kernel:
+    symmetry = game.module("symmetry")
+
+    def apply(
+        options: State, keys: np.ndarray, rows: np.ndarray, out: np.ndarray, actions: np.ndarray
+    ) -> None:
+        for i in range(len(rows)):
+            copy_values(out[i], 0, rows[i], 0, rows.shape[1])
+            for action in range(actions.shape[1]):
+                actions[i, action] = action
+            symmetry.apply(options[0], keys[i], rows[i], out[i], actions[i])
+
+    return apply

@@ -9,9 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from town_envs.checks import shown
+from town_envs.checks import shown, whole_number
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.history import USED
+from town_envs.core.observing import write_observation
 from town_envs.core.outcome import play_and_pay, start
 from town_envs.core.state import is_legal
 from town_envs.core.states import IllegalMoveError, States
@@ -69,6 +70,16 @@ def _entry_point(game: Game) -> Kernel:
     return specialised(_attempt(game), *arrays, DEAL, np.zeros(1, np.int8))
 
 
+@kernel
+def _observer(game: Game) -> Kernel:
+    observation, history = game.observation, game.history
+
+    def observe_one(states: State, log: np.ndarray, seat: int, out: np.ndarray) -> None:
+        write_observation(observation, history, states[0], log, seat, out)
+
+    return observe_one
+
+
 class ExplicitGame:
     """While a chance node waits, `states` stands as it did before the `pending` deal or move."""
 
@@ -84,6 +95,15 @@ class ExplicitGame:
     def outcomes(self) -> list[int]:
         """Those of the chance node, which are equally likely."""
         return [bit for bit in range(self._possible.bit_length()) if self._possible >> bit & 1]
+
+    def observation(self, seat: int) -> np.ndarray:
+        """What a seat sees, as float32. While the deal is under way it is all zeros."""
+        states, ruleset = self.states, self.states.ruleset
+        out = np.zeros(ruleset.layout.size, np.float32)
+        if self.pending != DEAL:
+            seat = whole_number("a seat", seat, 0, len(self.rewards) - 1)
+            _observer(states.game)(states.records, states.logs[0], seat, out)
+        return out
 
     def apply(self, action: int) -> None:
         """A move, or at a chance node its outcome."""

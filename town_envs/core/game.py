@@ -68,8 +68,10 @@ class Observation(Protocol):
 class History(Protocol):
     """`history.py`: a game's moves so far. Optional: `core/history.py` serves without it.
 
-    The functions from `begin` on are compiled. `recall(states, row, seat)`, in plain Python, may
-    give the first position and each `(mover, move)` as the seat saw them, in place of a replay.
+    The functions from `begin` on are compiled. So is the optional
+    `recall(state, log, seat, first, text)`, which takes the place of a replay. Into the zeroed
+    state `first` it writes what `notation.write` reads of the game's start. Into `text` it writes a
+    line feed and `MOVER: MOVE` for each move as the seat saw it. It returns the text's length.
     """
 
     NEEDED_IN_BATCHES: bool  # by `resample` or `observe`
@@ -114,12 +116,21 @@ class Notation(Protocol):
 
 
 class Symmetry(Protocol):
-    """`symmetry.py`: what `town_envs.symmetric` does to observations. Optional, and NumPy."""
+    """`symmetry.py`: what `town_envs.symmetric` does to observations. Optional, and compiled."""
 
     def apply(
-        self, fields: dict[str, np.ndarray], actions: np.ndarray, options: Any, draws: Any
+        self,
+        options: State,
+        key: np.uint64,
+        given: np.ndarray,
+        out: np.ndarray,
+        actions: np.ndarray,
     ) -> None:
-        """In place, permute each row's fields by `permutations.Draws`, and map its actions."""
+        """Draw a symmetry from `key` with `core.permutations`, and apply it to one row.
+
+        `given` is an observation, one of its `shorter_sizes`, or a state. `out` comes as a copy of
+        it, and `actions` as the map that changes no action. `options` is a state with no game yet.
+        """
 
 
 class Transcript(Protocol):
@@ -167,6 +178,13 @@ class Game:
     package: str
     version: int = 0
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leaves out the modules that it has cached."""
+        return Game, (self.name, self.package, self.version)
+
+    def __hash__(self) -> int:
+        return hash(self.package)
+
     @property
     def id(self) -> str:
         return f"{self.name}-v{self.version}"
@@ -175,37 +193,42 @@ class Game:
     def gymnasium_id(self) -> str:
         return f"{self.name.title().replace('_', '')}-v{self.version}"
 
-    @property
+    @cached_property
     def rules(self) -> Rules:
         return self.module("rules")
 
-    @property
+    @cached_property
     def observation(self) -> Observation:
         return self.module("observation")
 
-    @property
+    @cached_property
     def notation(self) -> Notation:
         return self.module("notation")
 
-    @property
+    @cached_property
     def history(self) -> History:
         return self.module("history") if self.has_module("history") else history
 
-    @property
+    @cached_property
     def options_class(self) -> Any:
         """`options.Options`: a frozen dataclass that checks itself and has `num_players`."""
         return self.module("options").Options
 
-    @property
+    @cached_property
     def is_solo(self) -> bool:
         return bool(self.options_class.num_players == 1)
 
-    @property
+    @cached_property
     def information(self) -> Literal["solo", "imperfect", "perfect"]:
         """Whether it is played alone, and if not, whether anything is hidden."""
         return (
             "solo" if self.is_solo else "imperfect" if self.observation.HIDDEN.size else "perfect"
         )
+
+    @cached_property
+    def _default_ruleset(self) -> "Ruleset":
+        """Calls such as `symmetric` name a game again and again, and checking options is slow."""
+        return Ruleset(self, self.options_class())
 
     def has_module(self, name: str) -> bool:
         return _find(self.package, name) is not None
@@ -214,6 +237,8 @@ class Game:
         return importlib.import_module(_find(self.package, name) or f"{self.package}.{name}")
 
     def ruleset(self, /, **options: Any) -> "Ruleset":
+        if not options:
+            return self._default_ruleset
         known = [field.name for field in dataclasses.fields(self.options_class)]
         for name in options:
             if name not in known:
@@ -242,6 +267,17 @@ class Ruleset:
 
     game: Game
     options: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leaves out the cached hash, which differs from process to process."""
+        return Ruleset, (self.game, self.options)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.game, self.options))
 
     @property
     def num_players(self) -> int:

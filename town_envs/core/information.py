@@ -1,33 +1,61 @@
 """Information states: all that a seat has seen since its game began, as text."""
 
+import functools
 import json
+from typing import Any
 
 import numpy as np
 
 from town_envs.checks import InputError
-from town_envs.core import history
+from town_envs.core import history, kernels
 from town_envs.core.game import Game, Position, Ruleset
+from town_envs.core.outcome import MOST_SEATS
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
+from town_envs.core.words import MOST_BYTES_A_MOVE
+from town_envs.jit import Kernel, State, kernel
+from town_envs.jit.simd import clear
+from town_envs.system.locks import fork_safe_lock
 
-_FIRST = np.zeros(1, np.int64)
+_FIRST, _REWARDS = np.zeros(1, np.int64), np.zeros((1, MOST_SEATS), np.float32)
+_GAMES_REMEMBERED = 1024
+_replaying = fork_safe_lock()
 
 
 def information_state(states: States, row: int, seat: int) -> str:
-    start, moves = recall(states, row, seat)
-    lines = [f"seat {seat} sees {json.dumps(start)}", *(f"{who}: {move}" for who, move in moves)]
+    start, moves = _as_text(states, row, seat)
     if (offender := states.records["offender"][row]) != NOBODY:
-        lines.append(f"{offender}: forfeits")
-    return "\n".join(lines)
+        moves += f"\n{offender}: forfeits"
+    return f"seat {seat} sees {start}{moves}"
 
 
 def recall(states: States, row: int, seat: int) -> tuple[Position, list[tuple[int, str]]]:
     """The first position and each `(mover, move)`, as the seat saw them."""
+    start, moves = _as_text(states, row, seat)
+    lines = (line.partition(": ") for line in moves.split("\n")[1:])
+    return json.loads(start), [(int(mover), move) for mover, _, move in lines]
+
+
+def _as_text(states: States, row: int, seat: int) -> tuple[str, str]:
     if not states.logs.shape[1]:
         raise InputError(
             f"a batch of {states.game.name} keeps no moves: use a single environment, or evaluate"
         )
-    return getattr(states.game.history, "recall", _replay)(states, row, seat)
+    first, moves = (_recall if hasattr(states.game.history, "recall") else _replay)(
+        states, row, seat
+    )
+    return _first_position(states.ruleset, first, seat), moves
+
+
+@functools.lru_cache(_GAMES_REMEMBERED)
+def _first_position(ruleset: Ruleset, first: bytes, seat: int) -> str:
+    return json.dumps(ruleset.game.notation.seen_by(_game_at(ruleset, first).position(0), seat))
+
+
+def _game_at(ruleset: Ruleset, state: bytes) -> States:
+    game = States(ruleset, 1, lean=True)
+    game.records = np.frombuffer(bytearray(state), game.records.dtype)
+    return game
 
 
 def has_public_moves(game: Game) -> bool:
@@ -48,26 +76,75 @@ def require_public_moves(ruleset: Ruleset, purpose: str) -> None:
         )
 
 
-def _replay(states: States, row: int, seat: int) -> tuple[Position, list[tuple[int, str]]]:
-    """Where a move may bring news, it is followed by the parts of the view that it changed."""
-    ruleset, notation, log = states.ruleset, states.game.notation, states.logs[row]
-    require_public_moves(ruleset, "it has information states")
-    game = States(ruleset, 1, lean=True)
+def _recall(states: States, row: int, seat: int) -> tuple[bytes, str]:
+    """For a game that reads its own log. Returns the first state, and the lines of the moves."""
+    records, log, size = states.records, states.logs[row], states.records.itemsize
+    out = np.empty(size + MOST_BYTES_A_MOVE * log.item(history.USED), np.uint8)
+    length = _recall_kernel(states.game)(records, row, log, seat, out)
+    return out[:size].tobytes(), out[size : size + length].tobytes().decode()
+
+
+@kernel
+def _recall_kernel(game: Game) -> Kernel:
+    own: Any = game.history
+    dtype, size = game.rules.STATE, game.rules.STATE.itemsize
+
+    def recall(states: State, row: int, log: np.ndarray, seat: int, out: np.ndarray) -> int:
+        clear(out[:size])
+        return int(own.recall(states[row], log, seat, out[:size].view(dtype)[0], out[size:]))
+
+    return recall
+
+
+def _replay(states: States, row: int, seat: int) -> tuple[bytes, str]:
+    """For a game whose log has its first state and its actions."""
+    ruleset, log = states.ruleset, states.logs[row]
     if log[history.USED] >= ruleset.log_size:
         raise InputError(f"an information state holds fewer than {history.MOST_MOVES} moves")
-    game.records, actions = history.first_state_and_actions(ruleset, log)
-    state, hides, moves = game.fields(0), states.game.observation.HIDDEN.size, []
-    start = view = notation.seen_by(game.position(0), seat)
-    for action in actions:
-        mover, chance = state.to_move, state.chance
-        move = notation.move_name(state, ruleset.options, action)
-        if mover != seat:
-            move = seen_by_others(states.game, move)
-        game.play(_FIRST, np.array([action]), forfeit=True)
+    first, actions = history.first_state_and_actions(ruleset, log)
+    # Where nothing is hidden every seat sees the same moves, so one replay serves them all.
+    viewer = seat if states.game.observation.HIDDEN.size else 0
+    state = first.tobytes()
+    return state, _replay_from(ruleset, state, viewer).moves(actions)
+
+
+class _Replay:
+    """One game as one seat saw it. Asked again later in that game, it plays only the new moves."""
+
+    def __init__(self, ruleset: Ruleset, first: bytes, seat: int) -> None:
+        require_public_moves(ruleset, "it has information states")
+        self._ruleset, self._first, self._seat = ruleset, first, seat
+        self._actions: list[int] | None = None  # those that have been played
+
+    def moves(self, actions: list[int]) -> str:
+        with _replaying:
+            done, self._actions = self._actions, None  # If this is interrupted, it starts again.
+            if done is None or actions[: len(done)] != done:
+                self._game, self._text, done = _game_at(self._ruleset, self._first), "", []
+                self._state = self._game.fields(0)
+                self._view: Position | None = None
+            for action in actions[len(done) :]:
+                self._text += self._play(action)
+            self._actions = actions
+            return self._text
+
+    def _play(self, action: int) -> str:
+        """Where a move may bring news, it is followed by the parts of the view that it changed."""
+        game, state, kind = self._game, self._state, self._game.game
+        mover, chance, hides = state.to_move, state.chance, kind.observation.HIDDEN.size
+        before = (self._view or self._seen()) if hides else {}
+        move = kind.notation.move_name(state, self._ruleset.options, action)
+        if hides and mover != self._seat:
+            move = seen_by_others(kind, move)
+        kernels.play(kind)(game.records, game.logs, _FIRST, np.array([action]), _REWARDS)
         if hides or state.chance != chance:
-            before, view = view if hides else {}, notation.seen_by(game.position(0), seat)
-            move += " " + json.dumps(
-                {key: new for key, new in view.items() if new != before.get(key)}
-            )
-        moves.append((mover, move))
-    return start, moves
+            self._view = self._seen()
+            news = {key: new for key, new in self._view.items() if new != before.get(key)}
+            move += " " + json.dumps(news)
+        return f"\n{mover}: {move}"
+
+    def _seen(self) -> Position:
+        return self._game.game.notation.seen_by(self._game.position(0), self._seat)
+
+
+_replay_from = functools.lru_cache(_GAMES_REMEMBERED)(_Replay)

@@ -1,12 +1,17 @@
 """The compiled loops behind `States`. Nothing here checks its arguments."""
 
+import math
+
 import numpy as np
 
 from town_envs.core.game import Game
-from town_envs.core.observing import observation_writer
+from town_envs.core.observing import observation_writer, write_observation
 from town_envs.core.outcome import play_and_pay, start, write_ranks, write_returns
+from town_envs.core.permutations import copy_values
 from town_envs.core.state import is_legal
 from town_envs.jit import Kernel, State, kernel
+from town_envs.jit.simd import clear
+from town_envs.jit.stack import empty
 
 
 @kernel
@@ -79,12 +84,30 @@ def observe(game: Game, dtype: np.dtype) -> Kernel:
 
 
 @kernel
-def reveal(game: Game) -> Kernel:
-    observation = game.observation
+def reveal(game: Game, with_observation: bool) -> Kernel:
+    """Each row of `out` ends with the hidden fields, which may follow the seat's observation."""
+    observation, history, hidden = game.observation, game.history, game.observation.HIDDEN
+    size, by_seat = hidden.size, [hidden[name] for name in getattr(observation, "BY_SEAT", ())]
+    # Where each field that lists the seats starts, and how many values it has for one seat.
+    spans = np.array([(each.start, math.prod(each.shape[1:])) for each in by_seat], np.int64)
+    spans = spans.reshape(-1, 2)
 
-    def reveal(states: State, rows: np.ndarray, out: np.ndarray) -> None:
+    def reveal(
+        states: State, logs: np.ndarray, rows: np.ndarray, seats: np.ndarray, out: np.ndarray
+    ) -> None:
+        in_seat_order, seen = empty(size, np.float32), out.shape[1] - size
         for i, row in enumerate(rows):
-            observation.reveal(states[row], out[i])
+            state, seat, features = states[row], seats[i], out[i, seen:]
+            if with_observation:
+                write_observation(observation, history, state, logs[row], seat, out[i, :seen])
+            clear(features)
+            observation.reveal(state, features)
+            for field in range(len(spans) if seat else 0):
+                start, width = spans[field]
+                before, all_seats = width * seat, width * state.num_players
+                copy_values(in_seat_order, 0, features, start, all_seats)
+                copy_values(features, start, in_seat_order, before, all_seats - before)
+                copy_values(features, start + all_seats - before, in_seat_order, 0, before)
 
     return reveal
 

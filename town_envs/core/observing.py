@@ -48,10 +48,22 @@ def show(
     out: np.ndarray,
     mask: np.ndarray,
 ) -> None:
+    write_observation(observation, history, state, log, seat, out)
+    _show_mask(state, seat, mask)
+
+
+@compiled
+def write_observation(
+    observation: "Observation",
+    history: "History",
+    state: State,
+    log: np.ndarray,
+    seat: int,
+    out: np.ndarray,
+) -> None:
     clear(out[constant_of(observation, "ALWAYS_WRITTEN") : len(out) - history.observed(state)])
     observation.observe(state, seat, out)
     history.observe(state, seat, log, out)
-    _show_mask(state, seat, mask)
 
 
 @compiled

@@ -1,42 +1,47 @@
-"""What a game's `symmetry.py` is written with.
+"""What a game's `symmetry.py` is written with. All of it is compiled.
 
-A *renaming* is an array `[rows, count]`: in row `i`, number `k` becomes `renaming[i, k]`.
+A permutation is an array of integers, under which number `k` becomes `permutation[k]`.
 """
 
 import numpy as np
 
-from town_envs.core.chance import derive_keys
+from town_envs.core.chance import derive
+from town_envs.jit import compiled
+from town_envs.jit.stack import empty
+
+_LONGEST = 64
 
 
-class Draws:
-    """Chance for each row, from its own key. Rows with the same key get the same symmetry."""
-
-    def __init__(self, keys: np.ndarray) -> None:
-        self._streams, self._drawn = keys, 0
-
-    def renaming(self, count: int) -> np.ndarray:
-        return self._keys(count).argsort(axis=1)
-
-    def below(self, count: int | np.ndarray) -> np.ndarray:
-        numbers: np.ndarray = (self._keys(1)[:, 0] >> np.uint64(1)).astype(np.int64) % count
-        return numbers
-
-    def _keys(self, count: int) -> np.ndarray:
-        self._drawn += count
-        return derive_keys(self._streams[:, None], np.arange(self._drawn - count, self._drawn))
+@compiled
+def draw_permutation(key: np.uint64, first: int, permutation: np.ndarray) -> None:
+    """Fill a uniform permutation. It uses one key of the stream for each entry, from `first` on."""
+    keys, count = empty(_LONGEST, np.uint64), len(permutation)
+    for index in range(count):
+        keys[index] = derive(key, first + index)
+    for index in range(count):
+        rank = 0
+        for other in range(count):
+            rank += keys[other] < keys[index]
+        permutation[rank] = index
 
 
-def rename(values: np.ndarray, renaming: np.ndarray, axis: int = 1) -> None:
-    """In place, move each entry along one axis of `[rows, ...]` to its new number."""
-    along = values.swapaxes(1, axis)
-    along[np.arange(len(values))[:, None], renaming] = along.copy()
+@compiled
+def draw_below(key: np.uint64, index: int, count: int) -> int:
+    """A uniform number below `count`, from one key of the stream."""
+    return int(np.int64(derive(key, index) >> np.uint64(1)) % count)
 
 
-def pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The renaming of numbers that stand for two others, as `count of second * first + second`."""
-    both = second.shape[1] * first[:, :, None] + second[:, None, :]
-    return both.reshape(len(both), first.shape[1] * second.shape[1])
+@compiled
+def copy_values(out: np.ndarray, to: int, given: np.ndarray, start: int, count: int) -> None:
+    # Unsigned indices spare the check for negative ones, so that the loop is vectorised.
+    for offset in range(np.uint64(count)):
+        out[np.uint64(to) + offset] = given[np.uint64(start) + offset]
 
 
-def unchanged(rows: int, count: int) -> np.ndarray:
-    return np.tile(np.arange(count), (rows, 1))
+@compiled
+def permute(
+    out: np.ndarray, to: int, given: np.ndarray, start: int, permutation: np.ndarray, width: int
+) -> None:
+    """Copy block `k` of `given`, which has `width` values, to block `permutation[k]` of `out`."""
+    for block in range(len(permutation)):
+        copy_values(out, to + width * permutation[block], given, start + width * block, width)

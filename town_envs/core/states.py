@@ -165,25 +165,18 @@ class States:
 
     def reveal(self, rows: np.ndarray, seats: np.ndarray | None = None) -> np.ndarray:
         """The full-information vectors of `seats`, or of the seats to move."""
-        return np.hstack([self.observe(rows, seats)[0], self.secrets(rows, seats)])
+        return self._revealed(rows, seats, self.ruleset.layout.size)
 
     def secrets(self, rows: np.ndarray, seats: np.ndarray | None = None) -> np.ndarray:
         """The hidden fields, with each observer first."""
-        rows, observation = self.checked(rows), self.game.observation
-        seats, hidden = (
-            self._seats(rows, seats),
-            np.zeros((len(rows), observation.HIDDEN.size), np.float32),
-        )
-        kernels.reveal(self.game)(self.records, rows, hidden)
-        for name in getattr(observation, "BY_SEAT", ()):
-            field, seated = (
-                observation.HIDDEN[name].of(hidden),
-                self.records["num_players"][rows, None],
-            )
-            places = np.arange(field.shape[1])
-            owners = np.where(places < seated, (seats[:, None] + places) % seated, places)
-            field[:] = field[np.arange(len(rows))[:, None], owners]
-        return hidden
+        return self._revealed(rows, seats, 0)
+
+    def _revealed(self, rows: np.ndarray, seats: np.ndarray | None, seen: int) -> np.ndarray:
+        rows = self.checked(rows)
+        out = np.empty((len(rows), seen + self.game.observation.HIDDEN.size), np.float32)
+        reveal = kernels.reveal(self.game, seen > 0)
+        reveal(self.records, self.logs, rows, self._seats(rows, seats), out)
+        return out
 
     def results(self, rows: np.ndarray) -> Results:
         shape = len(rows), self.ruleset.num_players
@@ -223,7 +216,7 @@ class States:
         return {"game": self.game.name, **written}
 
     def legal_actions(self, row: int) -> list[int]:
-        words = self.records["moves"][self._row(row)].astype("<i8").view(np.uint8)
+        words = self.records["moves"][self._row(row)].view(np.uint8)
         actions: list[int] = np.unpackbits(words, bitorder="little").nonzero()[0].tolist()
         return actions
 
@@ -252,16 +245,19 @@ class States:
         return IllegalMoveError(f"{what} for seat {self.to_move[row]}; legal moves: {legal}")
 
     def fields(self, row: int) -> State:
-        return _Fields(self.records[self._row(row)])
+        row = self._row(row)
+        return _Fields(self.records[row : row + 1])
 
     def _row(self, row: int) -> int:
+        if type(row) is int and 0 <= row < len(self.records):
+            return row
         return whole_number("a game's index", row, 0, len(self) - 1)
 
 
 def blank_state(ruleset: Ruleset) -> np.ndarray:
     """An array of one state that holds the options and no game yet."""
     records = np.zeros(1, ruleset.game.rules.STATE)
-    state = _Fields(records[0])
+    state = _Fields(records)
     state.to_move = state.offender = NOBODY
     state.num_players = whole_number("num_players", ruleset.num_players, 1, MOST_SEATS)
     whole_number(
@@ -314,20 +310,22 @@ def for_kernels(values: np.ndarray, dtype: type) -> np.ndarray:
 
 def _indices(what: str, values: np.ndarray, count: int, limit: int) -> np.ndarray:
     indices = for_kernels(values, np.int64)
+    if indices.shape == (count,) == (1,) and 0 <= indices.item() < limit:
+        return indices  # NumPy's `max` would take longer than a single game's whole call.
     if indices.shape != (count,) or (count and indices.view(np.uint64).max() >= limit):
         raise InputError(f"{what} must be from 0 to {limit - 1}, one for each of {count} games")
     return indices
 
 
 class _Fields:
-    """A row of a structured array with its fields as attributes, as compiled code has it."""
+    """An array of one state, with its fields as attributes, as compiled code has it."""
 
-    def __init__(self, record: np.void) -> None:
-        vars(self)["_record"] = record
+    def __init__(self, records: np.ndarray) -> None:
+        vars(self)["_records"] = records
 
     def __getattr__(self, name: str) -> Any:
-        value = self._record[name]
-        return value if isinstance(value, np.ndarray) else value.item()
+        values = self._records[name]  # This is much quicker than a field of a NumPy record.
+        return values.item() if values.ndim == 1 else values[0]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._record[name] = value
+        self._records[0][name] = value

@@ -157,14 +157,13 @@ class SpielState(pyspiel.State):
         return list(self.game.states.results(ONLY_ROW).returns[0].tolist())
 
     def observation_tensor(self, player: int | None = None) -> list[float]:
-        return self._tensor(player, perfect_recall=False)
+        """OpenSpiel's own methods are slow: each call begins a new game, to learn the shape."""
+        seat = self.current_player() if player is None else player
+        values: list[float] = self.game.observation(seat).tolist()
+        return values
 
     def information_state_tensor(self, player: int | None = None) -> list[float]:
-        return self._tensor(player, perfect_recall=True)
-
-    def _tensor(self, player: int | None, *, perfect_recall: bool) -> list[float]:
-        """OpenSpiel's own methods are slow: each call begins a new game, to learn the shape."""
-        observer = Observer(self.game.states.ruleset, perfect_recall=perfect_recall)
+        observer = Observer(self.game.states.ruleset, perfect_recall=True)
         observer.set_from(self, self.current_player() if player is None else player)
         values: list[float] = observer.tensor.tolist()
         return values
@@ -218,7 +217,7 @@ class Observer:
     def set_from(self, state: SpielState, player: int) -> None:
         states, self.tensor[:] = state.game.states, 0
         if state.game.pending != DEAL:
-            self.dict["observation"][:] = states.observe(ONLY_ROW, np.array([player]))[0][0]
+            self.dict["observation"][:] = state.game.observation(player)
             if self._perfect_recall:
                 memory = self._transcript.memory(states, 0, player)
                 self.dict["memory"][: len(memory)] = memory

@@ -62,7 +62,7 @@ def _batches(game: Game) -> None:
     for count, dtype in (1, FLOAT32), (1, UINT8), (too_many_for_the_cache, FLOAT32):
         games = town_envs.batch(game, count, seed=0, dtype=dtype)
         games.reset()
-        games.observe(0)
+        town_envs.symmetric(games, games.observe(0)[:1])
         games.step(games.sample_actions())
         games.restore(games.snapshot())
         games.resample(0)
@@ -80,6 +80,7 @@ def _environments(game: Game) -> None:
         env.information_state()
     if game.has_module("transcript"):
         ExplicitGame(game.ruleset())
+        ExplicitGame(game.ruleset(), env.states).observation(0)
     # Each of the first two has kernels of its own. Any other opponent moves through Python.
     opponents = [None] if game.is_solo else ["random", "greedy", lambda _, masks: masks.argmax(1)]
     for opponent, dtype in itertools.product(opponents, (FLOAT32, UINT8)):

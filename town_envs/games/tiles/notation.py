@@ -1,8 +1,10 @@
 """Tiles, cells and boards as text."""
 
+import functools
 from collections.abc import Iterable
 
 from town_envs.checks import InputError, listed, shown
+from town_envs.core.words import word_table
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import CELLS, CORNER, SIDE
 from town_envs.jit import State
@@ -10,8 +12,14 @@ from town_envs.jit import State
 TILE_NAMES = [colour + shape for colour in "ABCDEF" for shape in "123456"]
 
 
+@functools.cache
 def cell_name(cell: int) -> str:
     return f"{cell // SIDE},{cell % SIDE}"
+
+
+# For compiled code, each with a space before it.
+TILE_WORDS = word_table(f" {name}" for name in TILE_NAMES)
+CELL_WORDS = word_table(f" {cell_name(cell)}" for cell in range(CELLS))
 
 
 def tiles_in(tiles: int) -> list[int]:
@@ -23,7 +31,12 @@ def tiles_in(tiles: int) -> list[int]:
 
 
 def tile_names(tiles: int) -> list[str]:
-    return [TILE_NAMES[tile] for tile in tiles_in(tiles)]
+    return list(_tile_names(tiles))
+
+
+@functools.lru_cache(4096)
+def _tile_names(tiles: int) -> tuple[str, ...]:
+    return tuple(TILE_NAMES[tile] for tile in tiles_in(tiles))
 
 
 class Box:
@@ -72,11 +85,11 @@ def read_board(board: object, box: Box, state: State) -> None:
 
 
 def write_board(state: State) -> list[str]:
-    entries = ["."] * CELLS
+    entries, shapes, face_down = ["."] * CELLS, state.with_shape.tolist(), state.face_down
     for colour, with_colour in enumerate(state.with_colour.tolist()):
-        for shape, with_shape in enumerate(state.with_shape.tolist()):
+        for shape, with_shape in enumerate(shapes):
             if cells := with_colour & with_shape:
-                mark = "*" if cells & state.face_down else ""
+                mark = "*" if cells & face_down else ""
                 entries[cells.bit_length() - 1] = TILE_NAMES[SIDE * colour + shape] + mark
     return [" ".join(entries[first : first + SIDE]) for first in range(0, CELLS, SIDE)]
 

@@ -1,31 +1,74 @@
 """Colours and shapes may be renamed, and the town transposed, which keeps its corner."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from town_envs.core.permutations import Draws, rename
+from town_envs.core.permutations import copy_values, draw_below, draw_permutation, permute
+from town_envs.games.tiles.observation import AT
 from town_envs.games.tiles.town import CELLS, SIDE
+from town_envs.jit import compiled
 
-_UPRIGHT = np.arange(CELLS)
-_TRANSPOSED = _UPRIGHT.reshape(SIDE, SIDE).T.ravel()
+KEYS_USED = 2 * SIDE + 1  # by `draw_symmetry`
+_CELLS = np.array([np.arange(CELLS), np.arange(CELLS).reshape(SIDE, SIDE).T.ravel()])
 
 
-class TownSymmetry:
-    def __init__(self, draws: Draws) -> None:
-        self.colours, self.shapes = draws.renaming(SIDE), draws.renaming(SIDE)
-        self._transposes = draws.below(2) == 1
-        self.cells = np.where(self._transposes[:, None], _TRANSPOSED, _UPRIGHT)
+class TownSymmetry(NamedTuple):
+    colours: np.ndarray
+    shapes: np.ndarray
+    transposes: int
 
-    def apply_to_town(self, fields: dict[str, np.ndarray]) -> None:
-        for name, kinds in ("colours", self.colours), ("shapes", self.shapes):
-            rename(fields[name], kinds)
-            self.apply_to_cells(fields[name])
-        rename(fields["unseen"], self.colours)
-        rename(fields["unseen"], self.shapes, axis=2)
 
-    def apply_to_cells(self, planes: np.ndarray) -> None:
-        planes[self._transposes] = planes[self._transposes].swapaxes(-1, -2)
+@compiled
+def draw_symmetry(key: np.uint64, room: np.ndarray) -> TownSymmetry:
+    """`room` has `2 * SIDE` integers, which the result refers to."""
+    colours, shapes = room[:SIDE], room[SIDE:]
+    draw_permutation(key, 0, colours)
+    draw_permutation(key, SIDE, shapes)
+    return TownSymmetry(colours, shapes, draw_below(key, 2 * SIDE, 2))
 
-    def apply_to_tiles(self, tiles: np.ndarray) -> None:
-        """To `[rows, ..., colour and shape]`."""
-        rename(tiles[..., :SIDE], self.colours, axis=-1)
-        rename(tiles[..., SIDE:], self.shapes, axis=-1)
+
+@compiled
+def apply_to_town(symmetry: TownSymmetry, given: np.ndarray, out: np.ndarray) -> None:
+    for kind in range(SIDE):
+        to, start = AT.colours + CELLS * symmetry.colours[kind], AT.colours + CELLS * kind
+        apply_to_cells(symmetry, out, to, given, start)
+        to, start = AT.shapes + CELLS * symmetry.shapes[kind], AT.shapes + CELLS * kind
+        apply_to_cells(symmetry, out, to, given, start)
+
+
+@compiled
+def apply_to_cells(
+    symmetry: TownSymmetry, out: np.ndarray, to: int, given: np.ndarray, start: int
+) -> None:
+    if symmetry.transposes:
+        for row in range(SIDE):
+            for column in range(SIDE):
+                value = given[np.uint64(start) + np.uint64(SIDE * column + row)]
+                out[np.uint64(to) + np.uint64(SIDE * row + column)] = value
+    else:
+        copy_values(out, to, given, start, CELLS)
+
+
+@compiled
+def apply_to_tile_set(symmetry: TownSymmetry, given: np.ndarray, out: np.ndarray, at: int) -> None:
+    """To a field of `[colour, shape]`."""
+    for colour in range(SIDE):
+        to = at + SIDE * symmetry.colours[colour]
+        permute(out, to, given, at + SIDE * colour, symmetry.shapes, 1)
+
+
+@compiled
+def apply_to_tile(
+    symmetry: TownSymmetry, out: np.ndarray, to: int, given: np.ndarray, start: int
+) -> None:
+    """To a tile's colour and then its shape."""
+    permute(out, to, given, start, symmetry.colours, 1)
+    permute(out, to + SIDE, given, start + SIDE, symmetry.shapes, 1)
+
+
+@compiled
+def map_cells(symmetry: TownSymmetry, actions: np.ndarray, start: int, to: int) -> None:
+    """The actions from `start` on, one for each cell, become those from `to` on."""
+    for cell in range(CELLS):
+        actions[np.uint64(start) + np.uint64(cell)] = to + _CELLS[symmetry.transposes, cell]

@@ -109,3 +109,12 @@ def lines_through(cells: int) -> int:
     for cell in members(cells):
         lines |= ROW_AND_COLUMN[cell]
     return lines
+
+
+@compiled
+def copy_town(state: State, other: State, left_out: int) -> None:
+    """Copy only what a position shows of the town, without the tiles on a set of cells."""
+    for kind in range(SIDE):
+        other.with_colour[kind] = state.with_colour[kind] & ~left_out
+        other.with_shape[kind] = state.with_shape[kind] & ~left_out
+    other.face_down = state.face_down & ~left_out

@@ -4,17 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from town_envs.core.game import Position, Ruleset
+from town_envs.core.game import Ruleset
 from town_envs.core.history import USED, append
-from town_envs.games.tiles.notation import cell_name, tile_names
-from town_envs.games.tiles.town import CELLS, SIDE, TILES
-from town_envs.games.town66 import notation, resampling
+from town_envs.games.tiles.town import TILES
+from town_envs.games.town66 import recalling, resampling
 from town_envs.games.town66.log import (
-    DISCARDED,
     EXCHANGED,
     EXCHANGES_AT_START,
     FIRST,
-    KEPT,
     PLACED,
     SEAT_BITS,
     SHAPES_AT,
@@ -22,7 +19,7 @@ from town_envs.games.town66.log import (
     seat_of,
     word_for,
 )
-from town_envs.games.town66.observation import KINDS, LAYOUT, MOVE_WIDTH
+from town_envs.games.town66.observation import LAYOUT, MOVE_WIDTH
 from town_envs.games.town66.rules import DISCARD, EXCHANGE, KEEP, RETIRE, SEATS, all_but_slot
 from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.jit.bits import only, write_bits
@@ -96,26 +93,4 @@ def retraced(states: "States", row: int) -> tuple[list[int], list[list[int]]]:
     return hands.tolist(), traced.T.tolist()
 
 
-def recall(states: "States", row: int, seat: int) -> tuple[Position, list[tuple[int, str]]]:
-    (hands, traced), now = retraced(states, row), states.position(row)
-    if not traced:
-        return notation.seen_by(now, seat), []
-    board, moves = " ".join(now["board"]).split(), []
-    for given, drawn, mover, kind in traced:
-        played, new = tile_names(given), tile_names(drawn)
-        move = " ".join([KINDS[kind], *played])
-        if kind == PLACED:
-            cell = board.index(played[0])
-            move, board[cell] = f"{move} {cell_name(cell)}", "."
-        if mover != seat:
-            move, new = notation.move_seen_by_others(move), [f"{tile[0]}?" for tile in new]
-        moves.append((mover, f"{move}, draws {' '.join(new)}" if new else move))
-    start = {
-        "board": [" ".join(board[first : first + SIDE]) for first in range(0, CELLS, SIDE)],
-        "hands": [tile_names(hand) for hand in hands[: len(now["hands"])]],
-        "out": [other for other in now["out"] if other not in dict(moves)],
-        "to_move": moves[0][0],
-        "phase": "discard" if traced[0][3] in (DISCARDED, KEPT) else "place",
-        "exchanges": int(states.logs[row, EXCHANGES_AT_START]),
-    }
-    return notation.seen_by(now | start, seat), moves
+recall = recalling.recall

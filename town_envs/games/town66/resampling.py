@@ -34,7 +34,7 @@ from town_envs.jit.bits import lowest, members, nth, only, size
 from town_envs.jit.stack import copy_of, empty, zeros
 
 EXACT_TRIES = 2000
-_MOST_MOVES = 4096
+MOST_MOVES = 4096
 _EVERY_MOVE, _HOLDS = -1, -1
 
 
@@ -59,7 +59,7 @@ def retrace(hands: np.ndarray, words: np.ndarray, given: np.ndarray, drawn: np.n
 
 @compiled
 def resample(state: State, seat: int, words: np.ndarray) -> None:
-    given, drawn = empty(_MOST_MOVES, np.int64), empty(_MOST_MOVES, np.int64)
+    given, drawn = empty(MOST_MOVES, np.int64), empty(MOST_MOVES, np.int64)
     past, groups = _Past(words, given, drawn, zeros(SEATS, np.int64)), empty(SIDE, np.int64)
     retrace(copy_of(state).hands, words, given, drawn)
     _forget_shapes(state, seat, past, groups)

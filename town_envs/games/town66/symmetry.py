@@ -2,30 +2,60 @@
 
 import numpy as np
 
-from town_envs.core.permutations import Draws, pairs, rename
+from town_envs.core.permutations import permute
 from town_envs.games.tiles.observation import TILE_WIDTH
-from town_envs.games.tiles.symmetry import TownSymmetry
-from town_envs.games.tiles.town import SIDE, TILES
-from town_envs.games.town66.options import Options
-from town_envs.games.town66.rules import DISCARD, EXCHANGE, KEEP, PLACE
+from town_envs.games.tiles.symmetry import (
+    apply_to_tile,
+    apply_to_tile_set,
+    apply_to_town,
+    draw_symmetry,
+    map_cells,
+)
+from town_envs.games.tiles.town import CELLS, SIDE, TILES
+from town_envs.games.town66.observation import AT, LAYOUT, MOVE_WIDTH
+from town_envs.games.town66.rules import DISCARD, EXCHANGE, HAND, PLACE, SEATS
+from town_envs.jit import State, compiled
+from town_envs.jit.stack import empty
+
+_HISTORY_AT = LAYOUT.size
 
 
+@compiled
 def apply(
-    fields: dict[str, np.ndarray], actions: np.ndarray, options: Options, draws: Draws
+    options: State, key: np.uint64, given: np.ndarray, out: np.ndarray, actions: np.ndarray
 ) -> None:
-    symmetry, hand = TownSymmetry(draws), fields["hand"]
-    symmetry.apply_to_town(fields)
-    symmetry.apply_to_tiles(hand)
-    rename(fields["backs"], symmetry.colours, axis=2)
-    if "history" in fields:
-        symmetry.apply_to_tiles(fields["history"][..., -TILE_WIDTH:])
-    if "hands" in fields:
-        rename(fields["hands"], symmetry.colours, axis=2)
-        rename(fields["hands"], symmetry.shapes, axis=3)
+    symmetry, tiles = draw_symmetry(key, empty(TILE_WIDTH, np.int64)), empty(HAND, np.int64)
+    apply_to_town(symmetry, given, out)
+    apply_to_tile_set(symmetry, given, out, AT.unseen)
+    for seat in range(SEATS):
+        permute(out, AT.backs + SIDE * seat, given, AT.backs + SIDE * seat, symmetry.colours, 1)
+    hidden_at = _HISTORY_AT + MOVE_WIDTH * options.history
+    for end in range(_HISTORY_AT + MOVE_WIDTH, min(hidden_at, len(out)) + 1, MOVE_WIDTH):
+        apply_to_tile(symmetry, out, end - TILE_WIDTH, given, end - TILE_WIDTH)
+    for hand_at in range(hidden_at, len(out), TILES):
+        apply_to_tile_set(symmetry, given, out, hand_at)
 
-    tiles = SIDE * hand[..., :SIDE].argmax(axis=2) + hand[..., SIDE:].argmax(axis=2)
-    slots = np.where(hand.any(axis=2), tiles, TILES).argsort(kind="stable").argsort()
-    rename(hand, slots)
-    actions[:, PLACE:EXCHANGE] = PLACE + pairs(slots, symmetry.cells)
-    actions[:, EXCHANGE:DISCARD] = EXCHANGE + slots
-    actions[:, DISCARD:KEEP] = DISCARD + slots
+    for slot in range(HAND):
+        at = AT.hand + TILE_WIDTH * slot
+        apply_to_tile(symmetry, out, at, given, at)
+        tiles[slot] = _tile_at(out, at)
+    for slot in range(HAND):
+        new_slot = 0
+        for other in range(HAND):
+            new_slot += tiles[other] < tiles[slot] + (other < slot)
+        to, start = AT.hand + TILE_WIDTH * new_slot, AT.hand + TILE_WIDTH * slot
+        apply_to_tile(symmetry, out, to, given, start)
+        map_cells(symmetry, actions, PLACE + CELLS * slot, PLACE + CELLS * new_slot)
+        actions[EXCHANGE + slot], actions[DISCARD + slot] = EXCHANGE + new_slot, DISCARD + new_slot
+
+
+@compiled
+def _tile_at(row: np.ndarray, at: int) -> int:
+    """The tile with the highest colour and shape there. An empty slot sorts last."""
+    colour = shape = 0
+    is_held = False
+    for kind in range(SIDE):
+        colour = kind if row[at + kind] > row[at + colour] else colour
+        shape = kind if row[at + SIDE + kind] > row[at + SIDE + shape] else shape
+        is_held |= (row[at + kind] != 0) | (row[at + SIDE + kind] != 0)
+    return SIDE * colour + shape if is_held else TILES

@@ -2,26 +2,54 @@
 
 import numpy as np
 
-from town_envs.core.permutations import Draws, pairs, rename, unchanged
-from town_envs.games.town_builders.options import Options
-from town_envs.games.town_builders.rules import EXTEND, INVEST, MOVE, SWAP, TAKE
-from town_envs.games.town_builders.towns import TOWNS
+from town_envs.core.permutations import copy_values, draw_below, draw_permutation, permute
+from town_envs.games.town_builders.observation import AT
+from town_envs.games.town_builders.options import MOST_INVESTED
+from town_envs.games.town_builders.rules import EXTEND, INVEST, MOVE, SWAP
+from town_envs.games.town_builders.towns import COLOURS, SEATS, TOWNS
+from town_envs.jit import State, compiled
+from town_envs.jit.stack import empty
 
 
+@compiled
 def apply(
-    fields: dict[str, np.ndarray], actions: np.ndarray, options: Options, draws: Draws
+    options: State, key: np.uint64, given: np.ndarray, out: np.ndarray, actions: np.ndarray
 ) -> None:
-    # Each row tells the size of its own ring, so that rows may come from different tables.
-    ring = np.maximum(fields["colour"].any(axis=2).sum(axis=1, keepdims=True), 1)
-    before = np.arange(TOWNS)
-    towns = np.where(before < ring, (before + draws.below(ring[:, 0])[:, None]) % ring, before)
-    for name in "colour", "extension", "extension_order", "slots":
-        rename(fields[name], towns)
-    rename(fields["invested"], towns, axis=2)
-    rename(fields["colour"][..., : options.colours], draws.renaming(options.colours), axis=2)
+    towns, colours = empty(TOWNS, np.int64), empty(COLOURS, np.int64)[: options.colours]
+    ring = _ring_size(given)
+    turn = draw_below(key, 0, ring)
+    draw_permutation(key, 1, colours)
+    for town in range(TOWNS):
+        towns[town] = town + (town < ring) * (turn - ring * (town + turn >= ring))
+    permute(out, AT.extension, given, AT.extension, towns, SEATS)
+    permute(out, AT.extension_order, given, AT.extension_order, towns, SEATS)
+    permute(out, AT.slots, given, AT.slots, towns, SEATS * options.slot_count)
+    for at in range(AT.invested, AT.invested + TOWNS * (MOST_INVESTED - 1), TOWNS):
+        permute(out, at, given, at, towns, 1)
+    for old, new in enumerate(towns):
+        to, start = AT.colour + COLOURS * new, AT.colour + COLOURS * old
+        copy_values(out, to, given, start, COLOURS)
+        permute(out, to, given, start, colours, 1)
+        _map_towns(towns, actions, MOVE + TOWNS * old, MOVE + TOWNS * new)
+    _map_towns(towns, actions, INVEST, INVEST)
+    _map_towns(towns, actions, EXTEND, EXTEND)
+    for at in range(SWAP, len(actions), TOWNS):
+        _map_towns(towns, actions, at, at)
 
-    slot_pairs = unchanged(len(towns), len(options.neighbouring_slots))
-    actions[:, INVEST:TAKE] = INVEST + towns
-    actions[:, EXTEND:MOVE] = EXTEND + towns
-    actions[:, MOVE:SWAP] = MOVE + pairs(towns, towns)
-    actions[:, SWAP:] = SWAP + pairs(slot_pairs, towns)
+
+@compiled
+def _ring_size(row: np.ndarray) -> int:
+    """Each row tells the size of its own ring, so that rows may come from different tables."""
+    ring = 0
+    for town in range(TOWNS):
+        has_colour = False
+        for colour in range(COLOURS):
+            has_colour |= row[AT.colour + COLOURS * town + colour] != 0
+        ring += has_colour
+    return max(ring, 1)
+
+
+@compiled
+def _map_towns(towns: np.ndarray, actions: np.ndarray, start: int, to: int) -> None:
+    for town in range(TOWNS):
+        actions[np.uint64(start) + np.uint64(town)] = to + towns[town]
