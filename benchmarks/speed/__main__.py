@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.speed import growth, report, speeds, startup
+from benchmarks.speed import calls, growth, report, speeds, startup
 from benchmarks.speed.plan import GAMES, Plan
 from benchmarks.speed.worker import ROOT
 
@@ -16,6 +16,7 @@ PARTS = {
     "batch": speeds.batches,
     "search": speeds.searching,
     "vector": speeds.vector_environments,
+    "calls": calls.calls,
     "growth": growth.growth,
     "memory": growth.memory,
     "startup": startup.startup,
@@ -31,7 +32,7 @@ def main() -> None:
     peers = ROOT / ".venv-bench" / "bin" / "python"
     parser.add_argument("--peers", type=Path, default=peers, help="the peers' Python")
     asked = parser.parse_args()
-    if {"single", "batch"} & set(asked.only) and not asked.peers.exists():
+    if {"single", "batch", "calls"} & set(asked.only) and not asked.peers.exists():
         parser.error(f"there is no {asked.peers}; `make bench` installs the peers")
     if os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0":
         parser.error("unset NUMBA_BOUNDSCHECK: it slows the compiled code")

@@ -8,7 +8,7 @@ import numpy as np
 
 import town_envs
 import town_training
-from benchmarks.speed.aec_loop import aec_loop
+from benchmarks.speed.shared_loops import aec_loop
 from benchmarks.speed.worker import Loop
 
 _OPENING_MOVES = 30

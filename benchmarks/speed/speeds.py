@@ -55,8 +55,8 @@ class Results:
             ratios = [
                 self.ratio(each, other) if is_compared else "" for other in yardsticks.values()
             ]
-            spread = f"{_rounded(min(speeds))} to {_rounded(max(speeds))}"
-            rows.append([each.label, each.game, _rounded(self.speed(each)), spread, *ratios])
+            spread = f"{rounded(min(speeds))} to {rounded(max(speeds))}"
+            rows.append([each.label, each.game, rounded(self.speed(each)), spread, *ratios])
         header = ["path", "game", "steps/s", "range", *(f"to {name}" for name in yardsticks)]
         return table(header, rows) + self._footnote
 
@@ -124,5 +124,7 @@ def _single(game: str, copy: bool) -> Contender:
     return Contender(f"AEC `env()`{suffix}", GAMES[game], "ours:aec", (game, copy))
 
 
-def _rounded(speed: float) -> str:
-    return f"{speed / 1e6:.1f} M" if speed >= 1e6 else f"{speed / 1e3:.3g} k"
+def rounded(speed: float) -> str:
+    if speed < 1e3:
+        return f"{speed:.0f}"
+    return f"{speed / 1e6:.1f} M" if speed >= 999_500 else f"{speed / 1e3:.3g} k"

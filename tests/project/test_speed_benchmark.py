@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.speed import ours, report
 from benchmarks.speed.__main__ import PAGE, PARTS
-from benchmarks.speed.aec_loop import aec_loop
+from benchmarks.speed.shared_loops import aec_loop
 from benchmarks.speed.worker import Timing, Worker
 from town_envs import town66_v0
 
