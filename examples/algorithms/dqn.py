@@ -1,6 +1,7 @@
 """Double DQN (van Hasselt, Guez and Silver, 2016) with action masks, as a registered algorithm.
 
-The network's logits are its Q-values. From this folder:
+The network's logits are its Q-values, so the policy must be `mlp` or a plain module: `moves` does
+not score every legal move. From this folder:
 
     town train dqn.yaml --import dqn --out runs/dqn
 """
@@ -73,12 +74,13 @@ class DQN(town_training.Algorithm):
             later, legal = batch["next_observations"], batch["next_action_masks"]
             best = self.network(later, legal)[0].masked_fill(~legal, -torch.inf).argmax(1, True)
             next_q = target_network(later, legal)[0].gather(1, best)[:, 0]
-            targets = batch["rewards"] + self.settings.gamma * next_q * ~batch["terminated"]
+            targets = batch["rewards"] + self.settings.gamma * next_q.where(~batch["terminated"], 0)
         q_values, values = self.network(batch["observations"], batch["action_masks"])
         chosen = q_values.gather(1, batch["actions"][:, None])[:, 0]
         # Q-learning has no use for the value head, but `expert@RUN` searches with it.
         highest = q_values.detach().masked_fill(~batch["action_masks"], -torch.inf).amax(1)
-        return nn.functional.mse_loss(chosen, targets) + nn.functional.mse_loss(values, highest)
+        value_loss = nn.functional.mse_loss(values.flatten(), highest)
+        return nn.functional.mse_loss(chosen, targets) + value_loss
 
     def state_dict(self) -> dict[str, Any]:
         return {

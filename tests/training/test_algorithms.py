@@ -6,6 +6,7 @@ import json
 import random
 import shutil
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from town_training import Algorithm, load_model, register_algorithm, register_po
 from town_training.configs import algorithms
 from town_training.configs.reading import read_config
 from town_training.logs import read_progress
+from town_training.policies.state_dicts import as_arrays, as_state
 
 CONFIG = {
     "game": "town66",
@@ -44,6 +46,7 @@ class Wandering(Algorithm):
         widths: tuple[int, ...] = (1,)
         limit: float = None
         doubled: bool = False
+        horizon: Literal[1, 3] = 1
 
         def __post_init__(self):
             if self.rate > 10:
@@ -152,6 +155,8 @@ def test_its_settings_are_read_like_any_others():
         ("rate=1", "belongs under 'mine'"),
         ("ppo.gamma=0.5", "reads the section mine, not ppo"),
         ("optimizer=soap", "makes its own optimizer"),
+        ("policy.kwargs.optimizer_class=torch.optim.SGD", "makes its own optimizer"),
+        ("mine.horizon=2", "mine.horizon must be 1 or 3, not 2"),
         ("policy.symmetries=true", "is for algorithm: ppo"),
         ("algorithm=mien", "did you mean 'mine'"),
         ("format_version=3", "newer town-envs"),
@@ -271,6 +276,51 @@ def test_new_networks_differ_and_only_the_first_ones_begin_from_start_from():
     assert sums[0] == sums[1] and len(set(sums)) == 3
 
 
+def test_a_resumed_run_still_makes_networks_from_start_from_after_that_has_gone():
+    first, sums = run(out="first", total_timesteps=1), []
+
+    def init(self, run, settings):
+        Wandering.__init__(self, run, settings)
+        sums.append(sum(weights.sum().item() for weights in run.new_network().parameters()))
+
+    run(variant(__init__=init), start_from=str(first), total_timesteps=60)
+    shutil.rmtree(first)
+    for total in 200, 400:
+        run(variant(__init__=init), start_from=str(first), total_timesteps=total, resume=True)
+    assert len(sums) >= 3 and len(set(sums)) == 1
+
+
+def test_numpy_scalars_and_counters_come_back_as_they_were_saved():
+    state = {"rate": np.float32(0.3), "done": np.True_, "visits": collections.Counter("aab")}
+    assert repr(as_state(as_arrays(state))) == repr(state)
+
+
+def test_act_may_return_a_buffer_that_it_reuses():
+    buffer = torch.zeros(CONFIG["num_envs"], dtype=torch.int64)
+
+    def act(observations, action_masks):
+        buffer[: len(observations)] = torch.multinomial(action_masks.float(), 1)[:, 0]
+        return buffer[: len(observations)]
+
+    batch = collected(act=act)
+    assert batch.action_masks.gather(1, batch.actions[:, None]).all()
+
+
+def test_a_choice_among_numbers_is_read_from_a_file():
+    register_algorithm("mine", Wandering)
+    assert read_config(CONFIG, ["mine.horizon=3"])[0].section.horizon == 3
+
+
+def test_a_layer_called_critic_may_be_for_the_algorithm_alone():
+    class WithCritic(Linear):
+        def __init__(self, game):
+            super().__init__(game)
+            self.critic = torch.nn.Linear(game.observation_size, 1)
+
+    register_policy("with_critic", WithCritic)
+    assert any("critic" in name for name in stored(run(policy={"kind": "with_critic"})))
+
+
 @pytest.mark.parametrize("game", ["town66", "town66_solo", "town_builders"])
 def test_the_moves_policy_takes_the_zeros_after_a_last_decision(game):
     def update(self):
@@ -296,9 +346,15 @@ def other_network(self, run, settings):
         ({"act": lambda self, seen, masks: masks.int().argmin(1)}, "act, playing .* is illegal"),
         ({"act": lambda self, seen, masks: masks.float()}, "expected actions of shape"),
         ({"state_dict": lambda self: {"buffer": collections.deque()}}, "buffer has a deque"),
+        ({"state_dict": lambda self: {"q": collections.defaultdict(int)}}, "q has a defaultdict"),
+        ({"act": lambda self, seen, masks: (masks.int().argmax(1), seen)}, "only the actions"),
         ({"state_dict": Algorithm.state_dict}, "must have the method state_dict"),
         ({"Settings": type("Settings", (), {})}, "must be a dataclass"),
-        ({"Settings": dataclasses.make_dataclass("S", [("a", torch.Tensor)])}, "may hold only"),
+        (
+            {"Settings": dataclasses.make_dataclass("S", [("a", torch.Tensor)])},
+            "Settings.a may hold only",
+        ),
+        ({"Settings": dataclasses.make_dataclass("S", [("a", float, np.inf)])}, "a is inf"),
         ({"Settings": dataclasses.make_dataclass("S", [("a", int)])}, "'mine.a' is missing"),
     ],
 )

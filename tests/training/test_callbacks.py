@@ -1,10 +1,13 @@
 """Stable-Baselines3's callbacks, in a run of any algorithm."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import KVWriter, Logger
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.callbacks import BaseCallback, LogEveryNTimesteps
+from stable_baselines3.common.logger import KVWriter, Logger, configure
 
 import town_envs
 from tests.support.registering import clean_slate  # noqa: F401
@@ -14,6 +17,9 @@ from tests.training.test_modules import Linear
 from tests.training.test_runs import logged
 from town_training import register_algorithm, register_policy, train
 from town_training.logs import read_progress
+from town_training.ppo.settings import PpoSettings
+from town_training.sb3 import models
+from town_training.vec_env import make_vec_env
 
 either_ppo = pytest.mark.parametrize("kind", ["moves", "mlp"])
 
@@ -92,3 +98,55 @@ def test_a_callback_sees_and_stops_a_registered_algorithm():
 
     config = CONFIG | {"policy": {"kind": "linear"}, "total_timesteps": 10**6}
     assert len(logged(train(config, callback=Scoring(), quiet=True), "mine/score")) == 2
+
+
+def test_the_model_can_dump_its_logs_and_go_on_learning_elsewhere():
+    class Saving(Quiet):
+        def _on_training_end(self):
+            assert self.locals["total_timesteps"] >= self.model._n_updates > 0
+            self.model.save("model.zip")
+
+    short_run("run", callback=[LogEveryNTimesteps(1), Saving()])
+    model = MaskablePPO.load("model.zip", make_vec_env("town66", 8), n_steps=8, batch_size=64)
+    before = model.num_timesteps
+    assert model.learn(1, reset_num_timesteps=False).num_timesteps == before + 64
+
+
+def test_long_names_that_begin_alike_do_not_break_a_printed_log(capsys):
+    class Printing(Quiet):
+        def _on_training_start(self):
+            self.model.set_logger(configure("logs", ["stdout"]))
+
+    names = [f"an_experiment_with_a_very_long_name/seed_{seed}" for seed in range(2)]
+    shutil.copytree(short_run(names[0]), names[1])
+    against = f"evaluation.against=[{', '.join(names)}]"
+    row = read_progress(short_run("run", "town66", against, callback=Printing()))[-1]
+    assert sum("seed_" in name for name in row) == 2 and "mean_reward" in capsys.readouterr().out
+
+
+def test_predict_in_a_callback_leaves_the_network_in_training_mode():
+    modes = []
+
+    class Noting(Wandering):
+        def update(self):
+            modes.append(self.network.training)
+            return super().update()
+
+    class Predicting(BaseCallback):
+        def _on_step(self):
+            self.model.predict(np.zeros(self.model.observation_space.shape, np.float32))
+            return True
+
+    register_algorithm("mine", Noting)
+    train(CONFIG, "run", callback=Predicting(), quiet=True)
+    assert len(modes) > 1 and all(modes)
+
+
+def test_a_ppo_setting_that_stable_baselines3_lacks_is_kept_from_it(monkeypatch):
+    class Later(PpoSettings):
+        dual_clip: float = 3.0
+
+    folder = short_run("run")
+    monkeypatch.setattr(models, "PpoSettings", Later)
+    settings = models.hyperparameters(models.load_model(folder), 1)
+    assert settings.keys() == PpoSettings.model_fields.keys()

@@ -1,8 +1,10 @@
 """Ordinary torch code in a plain module either works as in plain torch, or is refused at once."""
 
 import copy
+import enum
 import json
 from pathlib import Path
+from typing import Literal
 
 import pytest
 import torch
@@ -12,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 import town_envs
 from tests.support.commands import town
 from tests.support.registering import clean_slate  # noqa: F401
-from tests.support.short_runs import TINY, learner_for, stored
+from tests.support.short_runs import TINY, learner_for, short_run, stored
 from tests.training.test_modules import Linear, run
 from town_envs.network.finding import find_checkpoint
 from town_training import load_model, new_model, register_policy, save_checkpoint, train
@@ -199,6 +201,41 @@ def test_kwargs_arrive_as_the_types_that_the_constructor_declares():
                 start("town66", f"policy={{kind: mine, kwargs: {{{wrong}}}}}")
     learner = learner_for("town66", "policy={kind: mlp, kwargs: {optimizer_kwargs: {amsgrad: no}}}")
     assert learner.algorithm.optimizer.defaults["amsgrad"] is False
+
+
+def test_a_choice_in_kwargs_is_checked_and_an_enum_arrives_as_one():
+    class Pooling(enum.Enum):
+        MEAN, MAX = "mean", "max"
+
+    class Choosing(Wide):
+        def __init__(self, game, pooling: Pooling = Pooling.MEAN, heads: Literal[1, 2] = 1):
+            super().__init__(game)
+            self.given = pooling, heads
+
+    register_policy("mine", Choosing)
+    folder = short_run("run", "town66", "policy={kind: mine, kwargs: {pooling: max, heads: 2}}")
+    again = load_model(save_checkpoint(load_model(folder), "again"))
+    assert again.policy.net.given == (Pooling.MAX, 2)
+    for wrong in "pooling: sum", "heads: 3":
+        with pytest.raises(ValueError, match="must be one of"):
+            learner_for("town66", f"policy={{kind: mine, kwargs: {{{wrong}}}}}")
+
+
+def test_a_last_layer_of_zeros_does_not_hide_a_random_attribute():
+    class Shuffling(torch.nn.Module):
+        def __init__(self, game):
+            super().__init__()
+            self.order = torch.randperm(game.observation_size)
+            self.head = torch.nn.Linear(game.observation_size, game.num_actions + 1, bias=False)
+            torch.nn.init.zeros_(self.head.weight)
+
+        def forward(self, observations, action_masks):
+            out = self.head(observations[:, self.order])
+            return out[:, 1:], out[:, 0]
+
+    register_policy("mine", Shuffling)
+    with pytest.raises(ValueError, match="order is not in its state_dict"):
+        learner_for("town66", "policy={kind: mine}")
 
 
 def test_a_class_that_is_passed_to_train_takes_the_configs_symmetries_and_kwargs():

@@ -6,7 +6,7 @@ import numpy as np
 
 from town_envs.agents.by_hand import Memories
 from town_envs.api.batch.batch import Batch
-from town_envs.api.misuse import game_is_over
+from town_envs.api.misuse import game_is_over, needs_whole_games
 from town_envs.api.opponents.bots import Player
 from town_envs.api.single.base import ONLY_ROW, SingleGame
 from town_envs.checks import InputError
@@ -35,6 +35,7 @@ class BatchedAgent(Player):
 
     name: str
     searches = False
+    is_costly = False  # Its answers may be paid for, so it is never asked only as a check.
     evaluator: "Evaluator | None" = None  # the network that it plays or searches with
     trained_with: list[str] | None = None  # the players that it learnt from, if that is known
 
@@ -97,7 +98,7 @@ class BatchedAgent(Player):
 
     def action_scores(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """`[rows, actions]`: highest for the action to play, and -inf for the illegal ones."""
-        raise NotImplementedError
+        raise needs_whole_games(self.name) if self.has_memory else NotImplementedError
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         actions: np.ndarray = self.action_scores(states, rows, keys).argmax(axis=1)

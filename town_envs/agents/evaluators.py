@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from town_envs.api.misuse import needs_whole_games
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.states import States, checked_keys
@@ -281,10 +282,3 @@ def function_evaluator(name: str, function: Callable[..., Any]) -> ArrayEvaluato
 
 def _without_ruleset(function: Callable[..., Any], _: Ruleset, *arrays: np.ndarray) -> Any:
     return function(*arrays)
-
-
-def needs_whole_games(name: str) -> InputError:
-    return InputError(
-        f"{name} has a memory, and cannot tell here where games begin: use it through act or "
-        "evaluate, or as an environment's opponent"
-    )

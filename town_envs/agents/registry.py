@@ -241,8 +241,8 @@ def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
     if not is_path(name):
         raise InputError(
             f"unknown agent {shown(os.fspath(name))}, and no checkpoint or run folder has that "
-            f"path; {suggestion(name, offered())}. To use a name that a module of yours "
-            "registers, pass --import MODULE"
+            f"path; {suggestion(name, offered())} (to use a name that a module of yours "
+            "registers, pass --import MODULE)"
         )
     return find_checkpoint(name)
 

@@ -54,7 +54,7 @@ def prompt_for(states: States, row: int) -> str:
 
 
 class TextPlayer(FunctionPlayer):
-    reads_moves = True
+    reads_moves = is_costly = True
     sees_many_games = False  # Each prompt is about one game.
 
     def __init__(self, complete: Callable[[str], str], retries: int, threads: int) -> None:

@@ -1,7 +1,6 @@
 """A researcher's own players, which are handed nothing that their seat may not see."""
 
 import functools
-import inspect
 import json
 import warnings
 from collections.abc import Callable, Mapping
@@ -10,13 +9,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from town_envs.agents.base import Agent, BatchedAgent
-from town_envs.agents.evaluators import needs_whole_games
+from town_envs.api.misuse import needs_whole_games
 from town_envs.api.opponents.bots import Bot, NewGames
 from town_envs.api.single.gymnasium_env import SoloEnv
 from town_envs.api.single.pettingzoo_env import AECGame
 from town_envs.checks import InputError, checked_seed
 from town_envs.core.game import Ruleset
 from town_envs.core.states import IllegalMoveError, States
+from town_envs.system.signatures import signature_of
 
 Policy: TypeAlias = Callable[..., Any]
 
@@ -195,7 +195,7 @@ def takes_context(policy: Policy) -> bool:
     module: Any = policy
     is_torch_module = hasattr(module, "register_forward_hook")
     try:
-        signature = inspect.signature(module.forward if is_torch_module else policy)
+        signature = signature_of(module.forward if is_torch_module else policy)
         signature.bind(None, None, context=None)
     except (TypeError, ValueError):
         return False

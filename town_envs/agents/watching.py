@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.agents.evaluators import needs_whole_games
 from town_envs.agents.user_players import ObjectPlayer
+from town_envs.api.misuse import needs_whole_games
 from town_envs.api.opponents.bots import Bot, NewGames
 from town_envs.api.opponents.players import small_seed
 from town_envs.api.single.base import ONLY_ROW

@@ -44,3 +44,10 @@ class IllegalActions:
                 'allows, or pass on_illegal="raise" to be told which it was',
                 stacklevel=3,
             )
+
+
+def needs_whole_games(name: str) -> InputError:
+    return InputError(
+        f"{name} has a memory, and cannot tell here where games begin: use it through act or "
+        "evaluate, or as an environment's opponent"
+    )

@@ -1,13 +1,11 @@
 """OpenSpiel's bots as our players."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from town_envs.agents.base import BatchedAgent
-from town_envs.agents.evaluators import needs_whole_games
 from town_envs.agents.user_players import checked_choices
 from town_envs.api.opponents.bots import Bot, NewGames
 from town_envs.api.opponents.players import small_seed
@@ -18,6 +16,7 @@ from town_envs.core.information import information_state
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 from town_envs.openspiel.games import SpielState, loaded_game, pyspiel
+from town_envs.system.signatures import signature_of
 
 
 class BotPlayer(BatchedAgent):
@@ -34,9 +33,6 @@ class BotPlayer(BatchedAgent):
 
     def new_bot(self, states: States) -> Bot:
         return _Bots(self)
-
-    def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        raise needs_whole_games(self.name)
 
 
 class _Bots(Bot):
@@ -83,7 +79,7 @@ class _BotsOfAGame:
     def step(self, states: States, row: int) -> Any:
         seat = int(states.to_move[row])
         if seat not in self._bots:
-            takes_seat = "player_id" in inspect.signature(self._make_bot).parameters
+            takes_seat = "player_id" in signature_of(self._make_bot).parameters
             self._bots[seat] = self._make_bot(
                 loaded_game(states.ruleset),
                 int(self._rng.integers(2**31)),

@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Mapping, Sequence
 from types import UnionType
-from typing import Annotated, Any, NamedTuple, Self, TypeGuard, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeGuard, Union, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.fields import FieldInfo
@@ -60,9 +60,15 @@ def as_setting_type(hint: Any) -> Any:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
         return Annotated[as_setting_type(arguments[0]), *arguments[1:]]
+    if origin is Literal:
+        return Annotated[hint, BeforeValidator(lambda value: as_choice(value, arguments))]
     if origin in (list, tuple, dict, Sequence, Union, UnionType):
         return (Union if origin is UnionType else origin)[tuple(map(as_setting_type, arguments))]
     return WholeNumber if hint is int else Number if hint is float else hint
+
+
+def as_choice(value: Any, choices: Sequence[Any]) -> Any:
+    return value if value in choices else as_number(value)
 
 
 class UnknownKey(NamedTuple):

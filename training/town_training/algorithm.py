@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 import inspect
+import math
 import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, get_type_hints
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, create_model
 
 from town_envs.checks import InputError, shown
 from town_envs.settings import MistakeError
@@ -19,6 +20,8 @@ from town_training.configs.algorithms import AlgorithmSettings, Registration
 from town_training.configs.settings import Config
 from town_training.job import Job
 from town_training.run import Run
+
+_OPTIMIZER_KWARGS = "optimizer_class", "optimizer_kwargs"
 
 
 class Algorithm:
@@ -31,8 +34,8 @@ class Algorithm:
         Settings: A dataclass with the keys of the algorithm's section in a config.
         network: The player that is saved, evaluated, exported and frozen as `past`. It must come
             from `run.new_network()`.
-        samples: Whether `past` samples its moves from the network's logits. Set it to False on
-            the class if the logits are Q-values: `past` then plays the highest one.
+        samples: Whether `past` samples its moves from the network's logits. Set it to False if
+            the logits are Q-values: `past` then plays the highest one.
     """
 
     @dataclasses.dataclass
@@ -40,7 +43,7 @@ class Algorithm:
         pass
 
     network: torch.nn.Module
-    samples: ClassVar[bool] = True
+    samples: bool = True
     # Runs in one process take turns at the global generators. Ours opt out where they need none.
     seeds_global_generators: ClassVar[bool] = True
 
@@ -113,12 +116,15 @@ class _DataclassSection(AlgorithmSettings):
 
     def check_with(self, config: Config) -> None:
         super().check_with(config)
-        if config.optimizer != "adam":
+        # With start_from, the policy's keys may be a checkpoint's.
+        kwargs = [] if config.start_from else config.policy.kwargs
+        keys = [f"policy.kwargs.{key}" for key in _OPTIMIZER_KWARGS if key in kwargs]
+        if keys := keys + ["optimizer"] * (config.optimizer != "adam"):
             fault = f"algorithm: {config.algorithm} makes its own optimizer: leave out this key"
-            raise MistakeError({"optimizer": fault})
+            raise MistakeError(dict.fromkeys(keys, fault))
         try:
             self.for_algorithm()
-        except ValueError as error:  # The dataclass's __post_init__ has refused a value.
+        except (ValueError, AssertionError) as error:  # `__post_init__` has refused a value.
             raise MistakeError({config.algorithm: f"{config.algorithm}: {error}"}) from None
 
     def for_algorithm(self) -> Any:
@@ -129,24 +135,30 @@ def _section_for(algorithm: type[Algorithm]) -> type[AlgorithmSettings]:
     settings, label = algorithm.Settings, f"{algorithm.__name__}.Settings"
     if not (inspect.isclass(settings) and "__dataclass_fields__" in vars(settings)):
         raise InputError(f"{label} must be a dataclass: put @dataclasses.dataclass above it")
-    hints, fields = get_type_hints(settings, include_extras=True), dict[str, Any]()
+    hints, fields = get_type_hints(settings, None, dict(vars(algorithm)), True), dict[str, Any]()
     for field in filter(lambda field: field.init, dataclasses.fields(settings)):
         if field.name.startswith("_") or hasattr(BaseModel, field.name):
             raise InputError(f"{label} cannot have a field called {field.name}: rename it")
+        if isinstance(field.default, float) and not math.isfinite(field.default):
+            raise InputError(
+                f"{label}.{field.name} is {field.default}, but a config holds only finite numbers: "
+                "use None for no limit"
+            )
         hint = as_setting_type(hints[field.name])
+        try:
+            TypeAdapter(hint).json_schema()  # It fails for a type that a file cannot hold.
+        except PydanticUserError as error:
+            raise InputError(
+                f"{label}.{field.name} may hold only numbers, text, true or false, and lists and "
+                "dicts of those"
+            ) from error
         if field.default_factory is not dataclasses.MISSING:
             fields[field.name] = hint, Field(default_factory=field.default_factory)
         elif field.default is dataclasses.MISSING:
             fields[field.name] = hint, ...
         else:
             fields[field.name] = hint | None if field.default is None else hint, field.default
-    try:
-        section = create_model(label, __base__=_DataclassSection, **fields)
-        section.model_json_schema()  # It fails for a type that a file cannot hold.
-    except PydanticUserError as error:
-        raise InputError(
-            f"{label} may hold only numbers, text, true or false, and lists and dicts of those"
-        ) from error
+    section = create_model(label, __base__=_DataclassSection, **fields)
     section.dataclass = settings
     made: type[AlgorithmSettings] = section
     return made

@@ -9,7 +9,7 @@ from town_envs.network.checkpoints import Checkpoint, TrainedOn
 from town_envs.network.layers import Arrays
 from town_envs.network.trained import check_can_play
 from town_envs.system.hardware import cores
-from town_training.configs.algorithms import registered
+from town_training.configs.algorithms import BUILT_IN, registered
 from town_training.configs.settings import PAST, SELF, Config
 from town_training.policies.checking import dry_run
 from town_training.policies.kinds import PolicyClass, PolicySpec, load_policy
@@ -56,7 +56,7 @@ class Job(NamedTuple):
         spec = PolicySpec(config.policy, trained_on, own_class, config.optimizer).under(ruleset)
         spec.arguments()
         if not spec.is_compiled or "optimizer_kwargs" in config.policy.kwargs:
-            dry_run(spec, is_new=resumed is None)
+            dry_run(spec, is_new=resumed is None, calls_critic=config.algorithm in BUILT_IN)
         names = [*config.opponents, *config.evaluation.against]
         players = {} if ruleset.game.is_solo else dict.fromkeys(names)
         agents = {name: make_agent(name) for name in players if name not in (SELF, PAST)}

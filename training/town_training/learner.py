@@ -23,10 +23,11 @@ from town_training.policies.checking import check_reloads, has_finite_weights
 from town_training.policies.devices import torch_threads
 from town_training.policies.kinds import load_stored_weights, optimizer_name
 from town_training.policies.networks import PolicyNetwork, policy_of
-from town_training.policies.state_dicts import as_arrays, as_state, weights_of
+from town_training.policies.state_dicts import as_arrays, as_state, prefixed, under, weights_of
 from town_training.run import Run
 
 _MOVES_A_GAME = "moves_a_game"
+_START = "start_from/"
 
 
 class Learner:
@@ -37,12 +38,15 @@ class Learner:
         before = resumed.description if resumed else None
         self._clock_zero = time.perf_counter() - (before.seconds if before else 0)
         self._cpu_zero = time.process_time() - (before.cpu_seconds if before else 0)
+        arrays = resumed.arrays(RESUME) if resumed else {}
+        # These are kept with the run, since `start_from` may have changed or gone by a resume.
+        self._start = self.run.start_weights = under(_START, arrays) or job.start or {}
         # An orthogonal start would round differently on more threads.
         with torch_threads(1, int(seed_key(job.config.seed, "weights"))):
             self.algorithm: Algorithm = job.algorithm(self.run, job.algorithm_settings)
-            self.run.start_weights = None
+            self.run.start_weights, self.run.league.samples = None, self.algorithm.samples
             if resumed:
-                self._resume(resumed)
+                self._resume(resumed, arrays)
             elif not isinstance(self.network, PolicyNetwork):
                 check_reloads(self.policy(), job.spec)
         self._steps_before = self.run.steps
@@ -163,16 +167,19 @@ class Learner:
             name = type(self.algorithm).__name__
             raise InputError(f"{name}.state_dict must return a dict by name, not {shown(state)}")
         moves_a_game = {_MOVES_A_GAME: np.array([self.run.self_play.moves_a_game])}
-        return as_arrays(state) | self.run.league.saved() | moves_a_game
+        return as_arrays(state) | self._other_networks() | moves_a_game
 
-    def _resume(self, checkpoint: Checkpoint) -> None:
-        run, description, arrays = self.run, checkpoint.description, checkpoint.arrays(RESUME)
+    def _other_networks(self) -> Arrays:
+        return self.run.league.saved() | prefixed(_START, self._start)
+
+    def _resume(self, checkpoint: Checkpoint, arrays: Arrays) -> None:
+        run, description = self.run, checkpoint.description
         run.steps, run.updates = description.steps, description.updates
         run.trained_with = dict.fromkeys(description.trained_with or [])
         if _MOVES_A_GAME in arrays:
             run.self_play.moves_a_game = float(arrays.pop(_MOVES_A_GAME)[0])
-        run.league.restore(arrays)
         load_stored_weights(self.policy(), checkpoint.weights(), checkpoint)
-        for name in run.league.saved():
+        run.league.restore(arrays)
+        for name in self._other_networks():
             arrays.pop(name, None)
         self.algorithm.load_state_dict(as_state(arrays))

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from town_envs.agents import BatchedAgent, as_agent
@@ -51,6 +52,8 @@ class Run:
     def __init__(self, job: Job, executor: Executor | None = None) -> None:
         self.job, self.executor, self.config = job, executor, job.config
         self.game, self.device = GameInfo.of(job.spec.as_trained()), usable(job.config.device)
+        if self.device.type == "cuda":
+            torch.cuda.init()  # Until then, a GPU has no generator to seed.
         self.steps = self.updates = 0
         self.league = League(job, samples=job.algorithm.samples)
         self.self_play = SelfPlay(job.config.deals, job.config.num_envs)
@@ -73,7 +76,7 @@ class Run:
         Returns:
             A module that is called as `network(observations, action_masks)`, and returns logits
             `[n, actions]`, which are not masked, and values `[n]`. If the policy is a plain
-            module, this is an instance of that class.
+            module, this is an instance of that class, with its own arguments and shapes.
         """
         return as_network(self.new_policy()).train()
 
@@ -160,7 +163,7 @@ class Run:
             return self.league.member(player, self.key("snapshot"))
         if isinstance(player, nn.Module):
             self.trained_with[PAST] = None
-            return agent_of(copy.deepcopy(player), self.job.spec, sample=self.job.algorithm.samples)
+            return agent_of(copy.deepcopy(player), self.job.spec, sample=self.league.samples)
         if isinstance(player, str | os.PathLike):
             name = os.fspath(player)
             agent = self._named[name] = self._named.get(name) or as_agent(player)

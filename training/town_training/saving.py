@@ -1,7 +1,6 @@
 """`save_checkpoint`: a network that was trained in a loop of the user's own, as a checkpoint."""
 
 import contextlib
-import inspect
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +16,7 @@ from town_envs.core.game import Ruleset
 from town_envs.network.checkpoints import WEIGHTS, Description, TrainedOn, write_checkpoint
 from town_envs.network.policy_settings import MLP, PolicySettings
 from town_envs.network.trained import ruleset_shaped
+from town_envs.system.signatures import signature_of
 from town_training.policies import policy_kwargs
 from town_training.policies.assessing import Policy
 from town_training.policies.checking import check_reloads, has_finite_weights
@@ -112,7 +112,7 @@ def _registered_kind(own_class: type) -> str:
 
 def _kwargs_of(module: nn.Module) -> dict[str, Any]:
     """Layers and tensors are not in `vars(module)`, so they are never taken for arguments."""
-    _game, *names = inspect.signature(type(module)).parameters
+    _game, *names = signature_of(type(module)).parameters
     return {name: vars(module)[name] for name in names if name in vars(module)}
 
 

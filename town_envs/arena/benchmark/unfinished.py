@@ -11,7 +11,6 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from town_envs.agents import BatchedAgent
-from town_envs.agents.text_players import TextPlayer
 from town_envs.api.opponents.bots import Bot
 from town_envs.arena.benchmark.suites import Games, Suite
 from town_envs.checks import InputError
@@ -64,7 +63,7 @@ class Unfinished:
         A language model is not asked again, since its replies are costly and seldom repeatable.
         """
         agent, suite = self._agent, self._suite
-        if not agent.runs_user_code or isinstance(agent, TextPlayer):
+        if not agent.runs_user_code or agent.is_costly:
             return False
         chunk, part = next(iter(kept.items()))
         each = suite.games_a_deal

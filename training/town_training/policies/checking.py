@@ -25,7 +25,7 @@ def has_finite_weights(network: nn.Module, spec: PolicySpec) -> bool:
     )
 
 
-def dry_run(spec: PolicySpec, *, is_new: bool) -> None:
+def dry_run(spec: PolicySpec, *, is_new: bool, calls_critic: bool) -> None:
     """Take one step of learning, and store the result. A run that has begun gets fewer checks."""
     policy = spec.policy()
     if spec.optimizer == "soap" and optimizer_name(policy.optimizer) != "soap":
@@ -42,12 +42,17 @@ def dry_run(spec: PolicySpec, *, is_new: bool) -> None:
             raise InputError(f"the policy {spec.policy_settings.kind} gives NaN or infinity")
         total.backward()
         if is_new and isinstance(policy, ModulePolicy):
-            _check_critic_is_used(policy)
+            if calls_critic:
+                _check_critic_is_used(policy)
             _check_learns_from_one_row(policy, observations[:1], masks[:1])
         policy.optimizer.step()
     optimizer_arrays(policy.optimizer)
     spec.policy(weights_of(policy))
     if is_new:
+        with torch.no_grad(), seeded_globals(0):
+            for weights in policy.parameters():  # A layer of zeros would hide all before it.
+                if weights.requires_grad and not weights.any():
+                    weights.normal_(std=0.1)
         check_reloads(policy, spec)
 
 
@@ -123,7 +128,8 @@ def _positions(policy: Policy, spec: PolicySpec) -> list[Tensor]:
 
 def _outputs(policy: Policy, spec: PolicySpec) -> list[Tensor]:
     observations, masks, _ = _positions(policy, spec)
-    with torch.no_grad(), seeded_globals(0), _in_evaluation_mode(policy):
+    with torch.no_grad(), seeded_globals(0), keeping_modes(policy):
+        policy.eval()
         if not isinstance(policy, ModulePolicy):
             return list(opinion(policy, observations, masks))
         first = policy.outputs(observations, masks, policy.initial_hidden(len(masks)))
@@ -132,9 +138,9 @@ def _outputs(policy: Policy, spec: PolicySpec) -> list[Tensor]:
 
 
 @contextlib.contextmanager
-def _in_evaluation_mode(network: nn.Module) -> Iterator[None]:
+def keeping_modes(network: nn.Module) -> Iterator[None]:
+    """Afterwards, each layer is back in training or evaluation mode, as it was before."""
     modes = [(module, module.training) for module in network.modules()]
-    network.eval()
     try:
         yield
     finally:

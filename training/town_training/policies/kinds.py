@@ -1,7 +1,6 @@
 """The kinds of policy, ours and those that users register, and how each one plays."""
 
 import functools
-import inspect
 import re
 from typing import Any, NamedTuple
 
@@ -25,6 +24,7 @@ from town_envs.network.layers import Arrays
 from town_envs.network.policy_settings import BUILT_IN, EQUIVARIANT, MLP, MOVES, PolicySettings
 from town_envs.network.trained import Trained
 from town_envs.system.global_rng import seeded_globals
+from town_envs.system.signatures import signature_of
 from town_training.policies import policy_kwargs
 from town_training.policies.equivariant import Equivariant
 from town_training.policies.module_policy import ModulePolicy
@@ -142,6 +142,7 @@ class PolicySpec(NamedTuple):
             settings = policy_kwargs.for_mlp(policy_settings.net_arch, policy_settings.kwargs)
         else:
             settings = policy_kwargs.with_classes(policy_settings.kwargs)
+            settings = policy_kwargs.with_enums(settings, chosen)
         if self.optimizer == "soap" and settings.setdefault("optimizer_class", Soap) is not Soap:
             raise InputError("give optimizer: soap or policy.kwargs.optimizer_class, not both")
         if not issubclass(chosen, Policy):
@@ -185,8 +186,8 @@ class PolicySpec(NamedTuple):
 
     def _explain(self, error: TypeError) -> None:
         chosen = self.own_class or _classes[self.policy_settings.kind]
-        base = inspect.signature(Policy).parameters if issubclass(chosen, Policy) else ()
-        own = {*inspect.signature(chosen).parameters, *base}
+        base = signature_of(Policy).parameters if issubclass(chosen, Policy) else ()
+        own = {*signature_of(chosen).parameters, *base}
         given = [
             *self.policy_settings.kwargs,
             *self.policy_settings.kwargs.get("optimizer_kwargs", ()),
@@ -195,7 +196,7 @@ class PolicySpec(NamedTuple):
             raise InputError(f"{chosen.__name__} takes no policy.kwargs.{unknown[0]}") from error
         if not base:
             try:
-                inspect.signature(chosen).bind_partial(None)
+                signature_of(chosen).bind_partial(None)
             except TypeError:
                 raise InputError(f"{chosen.__name__}.__init__ must take game first") from error
         elif self.optimizer == "soap":

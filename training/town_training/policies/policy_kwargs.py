@@ -1,17 +1,19 @@
 """A policy's constructor arguments, as configs and checkpoints spell them."""
 
 import contextlib
+import enum
 import inspect
 import json
 import types
 from collections.abc import Mapping, Sequence
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import torch
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
 from town_envs.checks import InputError, flag, listed, one_of, shown, whole_number, with_keys
-from town_envs.settings.fields import FLAG_WORDS, as_number, number_in
+from town_envs.settings.fields import FLAG_WORDS, as_choice, as_number, number_in
+from town_envs.system.signatures import signature_of
 
 
 def _classes_in(module: Any, base: type) -> dict[str, type]:
@@ -48,7 +50,7 @@ def _declared_types(chosen: type) -> dict[str, Any]:
     declared: dict[str, Any] = {}
     for base in reversed(chosen.__mro__):
         if inspect.isfunction(constructor := vars(base).get("__init__")):
-            for name, parameter in inspect.signature(constructor).parameters.items():
+            for name, parameter in signature_of(constructor).parameters.items():
                 declared[name] = _declared_type(parameter, constructor) or declared.get(name)
     return declared
 
@@ -68,6 +70,12 @@ def _type_of(default: Any) -> Any:
 
 
 def _as_type(key: str, value: Any, hint: Any) -> Any:
+    is_enum = isinstance(hint, enum.EnumType)
+    if is_enum or get_origin(hint) is Literal:
+        choices = [each.value for each in hint] if is_enum else list(get_args(hint))
+        if (chosen := as_choice(value, choices)) not in choices:
+            raise InputError(f"{key} must be one of {choices}, not {shown(value)}")
+        return chosen
     members = get_args(hint) if get_origin(hint) in (Union, types.UnionType) else (hint,)
     if isinstance(value, list | dict):
         inner = [get_args(each) for each in members if _holds(each, value)]
@@ -107,11 +115,14 @@ def with_classes(kwargs: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def with_enums(kwargs: Mapping[str, Any], chosen: type) -> dict[str, Any]:
+    hints = _declared_types(chosen) if kwargs else {}
+    enums = {key: hint for key, hint in hints.items() if isinstance(hint, enum.EnumType)}
+    return {key: enums[key](value) if key in enums else value for key, value in kwargs.items()}
+
+
 def with_names(kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    named = {
-        key: _NAMES.get(value, value) if isinstance(value, type) else value
-        for key, value in kwargs.items()
-    }
+    named = {key: _plain(value) for key, value in kwargs.items()}
     try:
         return dict(json.loads(json.dumps(named, allow_nan=False)))
     except (TypeError, ValueError) as error:
@@ -119,6 +130,12 @@ def with_names(kwargs: Mapping[str, Any]) -> dict[str, Any]:
             f"a checkpoint holds only plain policy_kwargs and torch's classes ({error}): set the "
             "others in a subclass, and call town_training.register_policy for it"
         ) from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, enum.Enum):
+        return value.value
+    return _NAMES.get(value, value) if isinstance(value, type) else value
 
 
 def for_mlp(net_arch: list[int], kwargs: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ step count or a bfloat16 buffer, is described in JSON, in one more array.
 """
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,7 +18,8 @@ from town_training.policies.soap import Soap, blank_state
 
 _DESCRIBED, _PARTS = "__json__", "__parts__/"
 _OPTIMIZER, _GROUPS = "optimiser/", "param_groups"
-_SEQUENCES = {"list": list, "tuple": tuple}
+_CONTAINERS: dict[str, Any] = {"list": list, "tuple": tuple, "dict": dict}
+_CONTAINERS["Counter"] = lambda items: Counter(dict(items))
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:
@@ -107,15 +108,16 @@ def _array(tensor: torch.Tensor) -> np.ndarray:
 
 
 def _encode(name: str, value: Any, parts: Arrays) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
+    if isinstance(value, np.number | np.bool_):
+        return ["scalar", _encode(name, np.array([value]), parts)]
     if isinstance(value, int | float | str | None):
         return value
     if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
         kind = "list" if isinstance(value, list) else "tuple"
         return [kind, [_encode(name, item, parts) for item in value]]
-    if isinstance(value, dict):
-        return ["dict", [_encode(name, item, parts) for item in value.items()]]
+    if isinstance(value, dict) and not isinstance(value, defaultdict):
+        kind = "Counter" if isinstance(value, Counter) else "dict"
+        return [kind, [_encode(name, item, parts) for item in value.items()]]
     key = str(len(parts))
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         parts[key] = value.copy()
@@ -125,9 +127,10 @@ def _encode(name: str, value: Any, parts: Arrays) -> Any:
         dense = torch.view_as_real(dense) if value.is_complex() else dense
         parts[key] = _array(dense if _is_plain(dense) else dense.float())
         return ["tensor", [key, str(value.dtype).removeprefix("torch."), value.is_sparse]]
+    of_what = f" of {value.dtype}" if isinstance(value, np.ndarray) else ""
     raise InputError(
         "a checkpoint holds tensors, arrays and plain values, in dicts, lists and tuples, and "
-        f"{name} has a {type(value).__name__}"
+        f"{name} has a {type(value).__name__}{of_what}"
     )
 
 
@@ -135,6 +138,8 @@ def _decode(value: Any, parts: Arrays) -> Any:
     if not isinstance(value, list):
         return value
     kind, content = value
+    if kind == "scalar":
+        return _decode(content, parts)[0]
     if kind == "array":
         return parts[content].copy()
     if kind == "tensor":
@@ -142,4 +147,4 @@ def _decode(value: Any, parts: Arrays) -> Any:
         tensor = torch.tensor(parts[key])
         tensor = (torch.view_as_complex(tensor) if dtype.is_complex else tensor).to(dtype)
         return tensor.to_sparse() if is_sparse else tensor
-    return _SEQUENCES.get(kind, dict)(_decode(item, parts) for item in content)
+    return _CONTAINERS[kind](_decode(item, parts) for item in content)

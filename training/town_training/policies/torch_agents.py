@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import functools
-import inspect
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from town_envs.core.game import Ruleset
 from town_envs.network.checkpoints import TrainedOn, sha256
 from town_envs.network.layers import Arrays
 from town_envs.network.policy_settings import MOVES
+from town_envs.system.signatures import signature_of
 from town_training.policies.assessing import Policy, opinion
 from town_training.policies.module_policy import ModulePolicy
 from town_training.policies.move_policy import MovePolicy
@@ -79,7 +79,7 @@ def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
     normaliser = normaliser if normaliser is not None and normaliser.norm_obs else None
     if any(weights.isnan().any() for weights in policy.parameters()):
         raise InputError("the model's weights are not all finite")
-    if "action_masks" not in inspect.signature(policy.predict).parameters:
+    if "action_masks" not in signature_of(policy.predict).parameters:
         raise InputError("the model takes no action masks: wrap it in a function that does")
     if isinstance(policy, MovePolicy) and normaliser is None:
         return policy.as_agent("model", sample=sample)

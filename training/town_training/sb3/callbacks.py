@@ -10,8 +10,11 @@ from stable_baselines3.common.utils import FloatSchedule
 from town_training.callbacks import Callbacks
 from town_training.learner import Learner
 from town_training.logs import SCORE, STEPS, Row, as_figure
+from town_training.policies.checking import keeping_modes
 from town_training.ppo.settings import PpoSettings
 from town_training.sb3.models import hyperparameters, model_for
+
+_LONGEST_PRINTED = 36
 
 
 class _Dumps(KVWriter):
@@ -33,29 +36,29 @@ class Sb3Callbacks(Callbacks):
         model: Any = model_for(config, learner.job.spec)
         self.model = model
         self.model.policy, self.model.num_timesteps = learner.policy(), run.steps
-        self.model.ep_info_buffer = run.episodes
         # Only an algorithm that fills the buffer puts it back, so that nobody reads zeros.
         self._buffer, self.model.rollout_buffer = self.model.rollout_buffer, None
         self.model.set_logger(Logger(None, [self._dumps]))
         left = max(config.total_timesteps - run.steps, 0)
-        self._callback = self.model._setup_learn(left, callback, reset_num_timesteps=False)[1]
-        self._callback.on_training_start({"self": self.model, "total_timesteps": left}, {})
+        total, self._callback = self.model._setup_learn(left, callback, reset_num_timesteps=False)
+        self.model.ep_info_buffer = run.episodes
+        self._call("on_training_start", {"self": self.model, "total_timesteps": total}, {})
         self._keep_listening()
 
     def on_rollout_start(self) -> None:
         self.model._current_progress_remaining = 1 - self._learner.run.progress
-        self._callback.on_rollout_start()
+        self._call("on_rollout_start")
 
     def on_step(self, steps: int) -> None:
         """After a callback has asked to stop, the update is still finished, and then saved."""
         self.model.num_timesteps = steps
-        self.has_stopped = self.has_stopped or not self._callback.on_step()
+        self.has_stopped = self.has_stopped or not self._call("on_step")
 
     def on_rollout_end(self) -> None:
-        self._callback.on_rollout_end()
+        self._call("on_rollout_end")
 
     def on_training_end(self) -> list[Row]:
-        self._callback.on_training_end()
+        self._call("on_training_end")
         self.model.logger.dump(self._learner.steps)
         return self._dumped()
 
@@ -83,13 +86,19 @@ class Sb3Callbacks(Callbacks):
             logger.record(f"callback/{SCORE}", logger.name_to_value.pop(SCORE))
             del logger.name_to_excluded[SCORE]
         for name, figure in row.items():
-            logger.record(name, figure)
+            # A printed table cuts long names, and raises if two of them are then the same.
+            logger.record(name, figure, ("stdout", "log") if len(name) > _LONGEST_PRINTED else None)
+        self.model._n_updates = int(row.get("train/n_updates", 0))
         self._keep_listening()
         logger.dump(self._learner.steps)
         self._logged_steps = self._learner.steps
         self.model.policy = self._learner.policy()  # The algorithm may have replaced its network.
         own = self._dumps.rows.pop() if self._dumps.rows else {}  # A disabled logger dumps nothing.
         return [*dumped, own | row]
+
+    def _call(self, hook: str, *arguments: Any) -> Any:
+        with keeping_modes(self.model.policy):  # `predict` would leave it in evaluation mode.
+            return getattr(self._callback, hook)(*arguments)
 
     def _keep_listening(self) -> None:
         """A callback may give the model another logger."""

@@ -1,5 +1,6 @@
 """`new_model` and `load_model`: a config or a checkpoint as a `MaskablePPO`."""
 
+import inspect
 import os
 import warnings
 from collections.abc import Sequence
@@ -36,6 +37,7 @@ from town_training.ppo.settings import PpoSettings
 from town_training.vec_env import make_vec_env
 
 _MOST_MOVES_IN_A_ROLLOUT = 65_536
+_SB3_KEYS = inspect.signature(MaskablePPO).parameters  # Our PPO may have more settings.
 
 
 class TownPPO(MaskablePPO):
@@ -65,7 +67,7 @@ class TownPPO(MaskablePPO):
 def build(env: VecEnv, spec: PolicySpec, ppo: PpoSettings, device: str, seed: int) -> TownPPO:
     """The caller's global generators are left as they were."""
     chosen, arguments = spec.arguments()
-    settings = ppo.model_dump()
+    settings = ppo.model_dump(include=set(_SB3_KEYS))
     settings["batch_size"] = min(ppo.batch_size, ppo.n_steps * env.num_envs)
     # An orthogonal start would round differently on more threads.
     with torch_threads(1, int(seed_key(seed, "weights"))):
@@ -98,8 +100,8 @@ def new_model(config: ConfigSource, *, overrides: Sequence[str] = ()) -> Maskabl
 
 
 def hyperparameters(model: MaskablePPO, progress_remaining: float) -> dict[str, Any]:
-    """The model's value for each of PPO's settings, with any schedule read at that point."""
-    values = {key: getattr(model, key) for key in PpoSettings.model_fields}
+    """The PPO settings that the model has, with any schedule read at that point."""
+    values = {key: getattr(model, key) for key in PpoSettings.model_fields if key in _SB3_KEYS}
     return {
         key: each(progress_remaining) if callable(each) else each for key, each in values.items()
     }
@@ -123,7 +125,8 @@ def load_model(
     loaded = load_policy(found, policy)
     try:
         is_ppo = found.description.algorithm == "ppo"
-        ppo = PpoSettings.model_validate(found.description.algorithm_settings if is_ppo else {})
+        stored = found.description.algorithm_settings if is_ppo else {}
+        ppo = PpoSettings.model_validate(PpoSettings.values_before_added | stored)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"{found.folder}: ppo.{fault['loc'][0]}: {fault['msg']}") from None

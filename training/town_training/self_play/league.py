@@ -23,11 +23,11 @@ class League:
     """The players that a config names, and the frozen snapshots that play as `past`."""
 
     def __init__(self, job: Job, *, samples: bool) -> None:
-        self._job, self._samples = job, samples
+        self._job, self.samples = job, samples
         self.snapshots: list[tuple[Arrays, BatchedAgent]] = []
 
     def freeze(self, weights: Arrays) -> None:
-        self.snapshots.append((weights, self._job.spec.agent(PAST, weights, sample=self._samples)))
+        self.snapshots.append((weights, self._job.spec.agent(PAST, weights, sample=self.samples)))
         del self.snapshots[: -self._job.config.self_play.snapshots]
 
     def member(self, name: str, key: np.uint64) -> BatchedAgent | None:

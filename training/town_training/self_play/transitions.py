@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from town_envs.agents.user_players import Context, checked_choices, takes_context
+from town_envs.checks import InputError
 from town_envs.core.states import States
 from town_training.self_play.games import Choose, Decisions, Trajectories
 
@@ -46,8 +47,10 @@ class Actor:
             is_first[rows, seats] = False
             with torch.no_grad():
                 actions = self._act(*given, **({"context": context} if wants_context else {}))
+            if isinstance(actions, tuple) and any(getattr(each, "ndim", 0) for each in actions):
+                raise InputError(f"act must return only the actions, not {len(actions)} things")
             actions = actions.cpu().numpy() if isinstance(actions, Tensor) else actions
-            return checked_choices("act", states, rows, actions)
+            return checked_choices("act", states, rows, actions).copy()  # `act` may reuse it.
 
         return choose
 
