@@ -43,6 +43,7 @@ USES = {
     "mlp": "the observation",
     "random-v0": "nothing",
 }
+_SUFFIXES = ".json", ".gz"
 
 
 def player(name: str, suite: Suite) -> BatchedAgent:
@@ -56,7 +57,7 @@ def player(name: str, suite: Suite) -> BatchedAgent:
 def verified_entries() -> tuple[dict[Path, Entry], list[str]]:
     """The entries that hold, and what is wrong with each of the others."""
     entries, faults = {}, []
-    for path in sorted([*ENTRIES.glob("*.json"), *ENTRIES.glob("*.json.gz")]):
+    for path in sorted(each for each in ENTRIES.glob("*") if each.suffix.lower() in _SUFFIXES):
         try:
             verdict = verify(entry := read_entry(path))
         except InputError as error:

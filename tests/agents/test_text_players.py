@@ -1,6 +1,7 @@
 import json
 import re
 import threading
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -11,7 +12,9 @@ from tests.support.commands import town
 from tests.support.paths import ROOT
 from town_envs.agents.replies import read_move
 from town_envs.agents.text_players import prompt_for
+from town_envs.games import find_game
 from town_envs.games.tiles.notation import TILE_NAMES
+from town_training.cli.lineup import player_named
 
 GAMES = ["town66", "town66_solo", "town_builders"]
 MOVES = ["place A1 0,1", "place A1 1,0", "place-down A1 0,1", "keep", "move 1 2", "move 2 1"]
@@ -56,6 +59,16 @@ def mumbles(prompt):
         ("<think>perhaps keep", None),
         ("I could keep.\nAnswer: place A1 5,5\nOr else keep.", None),
         ("move 1 22, keeping on", None),
+        ("\\boxed{keep} is better than \\boxed{move 1 2}", None),
+        ("<answer>keep</answer> or <answer>move 1 2</answer>", None),
+        ("<answer>keep</answer> Actually, move 1 2.", None),
+        ("Answer: keep\n\nWait, that is wrong. I will play move 1 2 instead.", None),
+        ("Answer: keep\nor\nmove 1 2", None),
+        ("Answer: keep\nThat answer is wrong.", None),
+        ("<reasoning>\nAnswer: keep\nHm.</reasoning>\nI choose move 1 2", None),
+        ("Answer: keep\n\nThis answer is best because it is safe.", "keep"),
+        ("Answer:\n```text\nkeep\n```", "keep"),
+        ("Answer\uff1akeep", "keep"),
         ("", None),
     ],
 )
@@ -212,3 +225,13 @@ def test_an_object_reads_its_seats_view_and_may_answer_with_a_name():
     assert re.search(r"seat 0: (\w\d ){4}.*\nseat 1: (\w\? ?){4}", reader.pages[0])
     with pytest.raises(ValueError, match=r"Reader.*game 0, move 1: move 'fly' is illegal.*place"):
         town_envs.evaluate(Reader("fly"), "town66", games=2)
+
+
+def test_a_models_settings_are_recorded_and_the_command_line_knows_it_by_its_own_name():
+    Path("two_models.py").write_text(
+        "import town_envs\n"
+        "small = town_envs.text_player(lambda prompt: '', retries=0, settings={'model': 's'})\n"
+    )
+    player = player_named("two_models:small")
+    assert player.name == "two_models:small"
+    assert player.settings(find_game("town66").ruleset()) == {"model": "s", "retries": 0}

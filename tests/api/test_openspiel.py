@@ -257,6 +257,19 @@ def test_each_game_and_seat_of_an_environment_has_a_bot_that_is_restarted_and_in
     assert len(bots) == 4 + 2 * ended.sum()
 
 
+def test_a_bot_with_restart_at_gets_the_initial_state():
+    class Starting(Following):
+        restart = pyspiel.Bot.restart
+
+        def restart_at(self, state):
+            self.history = state.history()
+
+    bots = []
+    player = openspiel.as_player(lambda game, seed: Starting(bots))
+    gymnasium.make("town_envs:TownBuilders-v0", opponent=player, seat=2).reset(seed=0)
+    assert len(bots) == 2 and all(bot.history for bot in bots)
+
+
 def test_a_bot_is_restarted_after_a_step_was_undone():
     bots = []
     player = openspiel.as_player(lambda game, seed: Following(bots))

@@ -53,6 +53,14 @@ def test_the_architect_may_click_one_town_twice_but_a_double_click_is_one(
     expect(page.locator("#log")).to_contain_text(f"You invested in town {2 if is_meant else 4}")
 
 
+def test_a_quick_tap_on_a_hint_counts_and_the_page_needs_no_site_data(page, address):
+    page.add_init_script("Object.defineProperty(window, 'localStorage', {get() { throw 0; }})")
+    join_when(page, address, lambda shown: len(shown["choices"]) > 1, TOWN66, 2)
+    second = "#hints li:nth-child(2) label"
+    double_click(page.locator("#hint"), 150, second)
+    expect(page.locator(f"{second} input")).to_be_checked()
+
+
 @pytest.mark.parametrize("retried", ["Keep my hand", "a discard"])
 def test_a_move_whose_answer_was_lost_is_not_said_to_have_failed(page, address, retried):
     shown = join_when(page, address, offering("keep"), TOWN66, 2)

@@ -130,6 +130,8 @@ def make_agent(
 
     `network(observations, action_masks) -> logits, values` takes the place of `expert`'s own.
     """
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"make_agent takes a name or a path, not {shown(name)}")
     if network is not None and not re.fullmatch(r"expert(-v\d+)?(:[^@]*)?", str(name)):
         raise InputError(f"network goes with expert or expert:N, not with {shown(name)}")
     if isinstance(name, str) and name in _registered:

@@ -10,7 +10,7 @@ import numpy as np
 
 from town_envs.agents.replies import read_move
 from town_envs.agents.simple import RandomAgent
-from town_envs.agents.user_players import FunctionPlayer
+from town_envs.agents.user_players import FunctionPlayer, recordable
 from town_envs.api.opponents.bots import Bot
 from town_envs.checks import InputError, shown, whole_number
 from town_envs.core.game import Ruleset
@@ -57,15 +57,17 @@ class TextPlayer(FunctionPlayer):
     reads_moves = is_costly = True
     sees_many_games = False  # Each prompt is about one game.
 
-    def __init__(self, complete: Callable[[str], str], retries: int, threads: int) -> None:
+    def __init__(
+        self, complete: Callable[[str], str], retries: int, threads: int, declared: dict[str, Any]
+    ) -> None:
         super().__init__(complete)
-        self.retries, self.threads = retries, threads
+        self.retries, self.threads, self._declared = retries, threads, declared
 
     def check(self, ruleset: Ruleset) -> None:
         require_public_moves(ruleset, "a text player can play it")
 
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
-        return super().settings(ruleset) | {"retries": self.retries}
+        return super().settings(ruleset) | self._declared | {"retries": self.retries}
 
     def new_bot(self, states: States) -> Bot:
         return _TextBot(self)
@@ -110,17 +112,21 @@ class _TextBot(Bot):
 
 
 def text_player(
-    complete: Callable[[str], str], *, retries: int = 2, threads: int = 16
+    complete: Callable[[str], str],
+    *,
+    retries: int = 2,
+    threads: int = 16,
+    settings: Mapping[str, Any] | None = None,
 ) -> TextPlayer:
     """A player that asks `complete(prompt)` for each move, about up to `threads` games at once.
 
     Unless a reply's final answer is exactly one legal move, it asks up to `retries` more times, and
-    then moves at random. A result's `forced_moves` counts those random moves.
+    then moves at random. A result's `forced_moves` counts those random moves. `settings`, such as
+    the model's name, are recorded in results, and tell one model's kept games from another's.
     """
     if not callable(complete):
         raise InputError(
             f"text_player takes a function from prompt to reply, not {shown(complete)}"
         )
-    return TextPlayer(
-        complete, whole_number("retries", retries, 0), whole_number("threads", threads, 1, 1024)
-    )
+    counts = whole_number("retries", retries, 0), whole_number("threads", threads, 1, 1024)
+    return TextPlayer(complete, *counts, recordable("a text player", settings))

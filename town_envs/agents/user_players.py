@@ -55,7 +55,7 @@ class FunctionPlayer(BatchedAgent):
         self.name = getattr(policy, "__name__", type(policy).__name__)
 
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
-        return _declared_settings(self.name, self.policy)
+        return recordable(self.name, getattr(self.policy, "settings", None))
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         return self.ask(states, rows)
@@ -122,7 +122,7 @@ class ObjectPlayer(BatchedAgent):
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
         if isinstance(self.agent, BatchedAgent):
             return self.agent.settings(ruleset)
-        return _declared_settings(self.name, self.agent)
+        return recordable(self.name, getattr(self.agent, "settings", None))
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         return self.ask(self.agent, states, rows, keys)
@@ -153,9 +153,8 @@ class ObjectPlayer(BatchedAgent):
         return self._templates[ruleset]
 
 
-def _declared_settings(name: str, player: object) -> dict[str, Any]:
-    """A dict that the player keeps under `settings`, as it will read back from a file."""
-    declared = getattr(player, "settings", None)
+def recordable(name: str, declared: object) -> dict[str, Any]:
+    """A dict of a player's settings, as it will read back from a file."""
     if not isinstance(declared, Mapping):
         return {}
     try:

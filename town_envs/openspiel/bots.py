@@ -1,5 +1,6 @@
 """OpenSpiel's bots as our players."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -105,7 +106,10 @@ class _BotsOfAGame:
         seen_before, heard = self._heard.get(seat, (seen, 0))
         if not seen.startswith(seen_before + "\n"):  # This is its first turn, or a step was undone.
             heard = 0
-            if hasattr(bot, "restart"):  # A user's own class may have nothing but `step`.
+            # The base class's `restart_at` raises, and a user's class may have nothing but `step`.
+            if inspect.isfunction(getattr(type(bot), "restart_at", None)):
+                bot.restart_at(game.new_initial_state())
+            elif hasattr(bot, "restart"):
                 bot.restart()
         if hasattr(bot, "inform_action"):
             state = game.new_initial_state()

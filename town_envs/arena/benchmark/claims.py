@@ -56,7 +56,11 @@ def same_settings(entry: Entry, agent: BatchedAgent) -> Check:
 def contradictions(entry: Entry, agent: BatchedAgent | None) -> list[Check]:
     """A failed check for each claim that the file itself or the player shows to be false."""
     ruleset, findings = entry.suite.ruleset, []
-    if is_built_in(entry.agent) and "@" not in entry.agent and built_in_player(entry) is None:
+    if (
+        is_built_in(entry.agent.strip())
+        and "@" not in entry.agent
+        and built_in_player(entry) is None
+    ):
         findings.append(f"there is no built-in player {shown(entry.agent)}")
     if entry.forced_moves and "retries" not in entry.settings:
         findings.append(f"forced_moves is {shown(entry.forced_moves)}, but it is no text player")

@@ -31,7 +31,7 @@ class Entry(BaseModel):
     games: int
     mean: float
     ci95: _Ends
-    seconds_per_game: float
+    seconds_per_game: float = Field(ge=0)
     scores: list[Any]
     history: int = Field(0, ge=0, le=64)
     forced_moves: int = Field(0, ge=0)

@@ -67,8 +67,14 @@ def benchmark(
     # A pipe or a device has no folder to keep games in.
     keeps_games = path is not None and (path.is_file() or not path.exists())
     unfinished = Unfinished(path, suite, agent, seed, count) if path and keeps_games else None
-    with open_executor(workers, cluster, quiet=quiet) as executor:
-        parts = _played(suite, agent, count, seed, executor, unfinished, cluster, quiet)
+    try:
+        with open_executor(workers, cluster, quiet=quiet) as executor:
+            parts = _played(suite, agent, count, seed, executor, unfinished, cluster, quiet)
+    except BaseException:
+        if unfinished and unfinished.folder.exists():
+            kept = f"kept the games so far in {unfinished.folder}: the same command continues"
+            tell(kept, quiet=quiet)
+        raise
     scores, moves, seconds, machines, forced_moves = zip(*parts, strict=True)
     result = summarise(suite, agent.name, np.concatenate(scores), sum(seconds), seed)
     hardware = "; ".join(sorted(set(machines)))

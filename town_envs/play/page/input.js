@@ -12,6 +12,7 @@ export const setDisabled = (button, isDisabled) => button.setAttribute("aria-dis
 // again. The second half must not press it. But one town may really be clicked twice running.
 function isUnmeant(control, { detail, timeStamp }) {
   if (detail < 2 || control === previous.control) return false;
+  if (control.closest("#hints")) return false; // Choosing a hint only moves the outline.
   const name = control.dataset.click;
   const isSameName = name !== undefined && name === previous.control?.dataset.click;
   return !isSameName || timeStamp - previous.timeStamp < MILLISECONDS_A_DOUBLE_CLICK;

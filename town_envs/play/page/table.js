@@ -228,8 +228,12 @@ $("again").onclick = () => start(() => frame.setup, $("again"));
 $("back").onclick = () => step(-1);
 $("forward").onclick = () => step(1);
 $("to-end").onclick = showTheEnd;
-$("pace").value = localStorage.pace ?? $("pace").value;
-$("pace").onchange = () => (localStorage.pace = $("pace").value);
+try {
+  $("pace").value = localStorage.pace ?? $("pace").value;
+  $("pace").onchange = () => (localStorage.pace = $("pace").value);
+} catch {
+  // The browser blocks site data, so the pace is not remembered.
+}
 addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !startOver()) closeHints();
   if (event.key === "Enter" && event.repeat) event.preventDefault();

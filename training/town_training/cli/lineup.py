@@ -12,6 +12,7 @@ import cloudpickle
 
 from town_envs.agents import BatchedAgent, as_agent
 from town_envs.agents.registry import is_known_name
+from town_envs.agents.user_players import FunctionPlayer
 from town_envs.arena.evaluation.rotation import table_for
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
@@ -51,7 +52,9 @@ def player_named(name: str, *, sample: bool = False, travelling: bool = False) -
     if inspect.isclass(player):
         player = _instance(name, player)
     agent = as_agent(player, sample=sample)
-    if not isinstance(player, str) and not hasattr(player, "name"):
+    # A text player has only the name of its function, which several models may share.
+    is_wrapped = isinstance(player, FunctionPlayer)
+    if not isinstance(player, str) and (is_wrapped or not hasattr(player, "name")):
         agent.name = name
     return agent
 
