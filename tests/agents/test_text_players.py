@@ -227,7 +227,8 @@ def test_an_object_reads_its_seats_view_and_may_answer_with_a_name():
         town_envs.evaluate(Reader("fly"), "town66", games=2)
 
 
-def test_a_models_settings_are_recorded_and_the_command_line_knows_it_by_its_own_name():
+def test_a_model_is_known_by_its_settings_and_its_name_in_a_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     Path("two_models.py").write_text(
         "import town_envs\n"
         "small = town_envs.text_player(lambda prompt: '', retries=0, settings={'model': 's'})\n"

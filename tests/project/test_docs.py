@@ -163,4 +163,4 @@ def test_the_gamekits_names_are_the_listed_ones():
 def test_the_citation_and_the_changelog_name_this_version():
     version = importlib.import_module("town_envs").__version__
     assert f"\nversion: {version}\n" in read(ROOT / "CITATION.cff")
-    assert re.search("^## (.*)", read(ROOT / "CHANGELOG.md"), re.MULTILINE)[1] == version
+    assert re.search(r"^## (\d.*)", read(ROOT / "CHANGELOG.md"), re.MULTILINE)[1] == version
