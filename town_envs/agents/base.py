@@ -1,5 +1,6 @@
 """What an agent is, and what the built-in ones share."""
 
+import functools
 from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -17,6 +18,8 @@ from town_envs.core.states import States
 
 if TYPE_CHECKING:
     from town_envs.agents.evaluators import Evaluator
+
+_KEYS_AT_ONCE = 128
 
 
 @runtime_checkable
@@ -122,7 +125,15 @@ class BatchedAgent(Player):
 
     def _next_keys(self, count: int) -> np.ndarray:
         self._decisions += count
+        if count == 1:  # NumPy derives a block of keys as quickly as one.
+            block, index = divmod(self._decisions - 1, _KEYS_AT_ONCE)
+            return _block_of_keys(self._key, block)[index : index + 1].copy()
         return derive_keys(self._key, np.arange(self._decisions - count, self._decisions))
+
+
+@functools.lru_cache(16)
+def _block_of_keys(key: np.uint64, block: int) -> np.ndarray:
+    return derive_keys(key, np.arange(_KEYS_AT_ONCE * block, _KEYS_AT_ONCE * (block + 1)))
 
 
 def identity_of(agent: BatchedAgent, ruleset: Ruleset, *more: object) -> list[Any] | None:

@@ -141,7 +141,7 @@ class States:
         given = np.asarray(actions)
         checked = integers("actions", given, len(rows))
         limit = self.ruleset.action_count
-        if len(rows) and checked.view(np.uint64).max() >= limit:
+        if not _are_below(checked, limit):
             wrong = np.argmax(checked.view(np.uint64) >= limit)
             raise IllegalMoveError(
                 f"game {rows[wrong]}: action {given[wrong]} is outside the action space "
@@ -308,11 +308,15 @@ def for_kernels(values: np.ndarray, dtype: type) -> np.ndarray:
     return array if array.flags.carray else array.copy()
 
 
+def _are_below(indices: np.ndarray, limit: int) -> bool:
+    """A negative index counts as huge. On a short array `argmax` is much quicker than `max`."""
+    unsigned = indices.view(np.uint64)
+    return not len(unsigned) or unsigned.item(unsigned.argmax()) < limit
+
+
 def _indices(what: str, values: np.ndarray, count: int, limit: int) -> np.ndarray:
     indices = for_kernels(values, np.int64)
-    if indices.shape == (count,) == (1,) and 0 <= indices.item() < limit:
-        return indices  # NumPy's `max` would take longer than a single game's whole call.
-    if indices.shape != (count,) or (count and indices.view(np.uint64).max() >= limit):
+    if indices.shape != (count,) or not _are_below(indices, limit):
         raise InputError(f"{what} must be from 0 to {limit - 1}, one for each of {count} games")
     return indices
 

@@ -1,5 +1,6 @@
 """Town Builders' positions, move names and text."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -85,24 +86,22 @@ def _read_player(player: object, seat: int, placed: int, options: Options, state
 
 def write(state: State, options: Options) -> Position:
     over = state.to_move == NOBODY
-    extension = state.extension[: state.extension_total].tolist()
+    extension, slots = state.extension[: state.extension_total].tolist(), state.slots.tolist()
+    colours = state.colour[: towns.town_count(state)].tolist()
+    holdings = state.character, state.hand, state.stock, state.vp
+    players = zip(*(each[: options.num_players].tolist() for each in holdings), strict=True)
     return {
         "towns": [
             {
-                "colour": COLOUR_NAMES[state.colour[town]],
-                "cubes": _slot_owners(state.slots[town].tolist()),
+                "colour": COLOUR_NAMES[colour],
+                "cubes": list(_slot_owners(*slots[town])),
                 "extension": [owner for place, owner in extension if place == town],
             }
-            for town in range(towns.town_count(state))
+            for town, colour in enumerate(colours)
         ],
         "players": [
-            {
-                "character": options.characters[state.character[seat]].name,
-                "hand": int(state.hand[seat]),
-                "stock": int(state.stock[seat]),
-                "vp": int(state.vp[seat]),
-            }
-            for seat in range(options.num_players)
+            {"character": options.characters[own].name, "hand": hand, "stock": stock, "vp": vp}
+            for own, hand, stock, vp in players
         ],
         "to_move": None if over else state.to_move,
         "phase": "over" if over else PHASES[state.phase],
@@ -111,13 +110,14 @@ def write(state: State, options: Options) -> Position:
     }
 
 
-def _slot_owners(slots_by_seat: list[int]) -> list[int]:
-    return [
+@functools.lru_cache(4096)
+def _slot_owners(*slots_by_seat: int) -> tuple[int, ...]:
+    return tuple(
         seat
         for slot in range(max(slots_by_seat).bit_length())
         for seat, slots in enumerate(slots_by_seat)
         if slots >> slot & 1
-    ]
+    )
 
 
 def move_name(state: State, options: Options, action: int) -> str:
