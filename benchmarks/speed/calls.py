@@ -36,6 +36,7 @@ _STOCK = Call("stock `MaskablePPO`", "stock_training")
 _QUICK = [
     (Call("`gymnasium.make` against `random`", "one_seat", ("random",)), _PETTINGZOO),
     (Call("`gymnasium.make` against `greedy`", "one_seat", ("greedy",)), _PETTINGZOO),
+    (Call("`gymnasium.make` against `ppo`", "one_seat", ("ppo",)), _PETTINGZOO),
     (Call("`make_vec` of 256 against `random`", "vector", (256, "random")), _steps(256)),
     (Call("`make_vec` of 8 against `ppo`", "vector", (8, "ppo")), _steps(8)),
     (Call("a batch of 1,024 at the largest table", "steps", (1024, True)), _steps(1024)),
