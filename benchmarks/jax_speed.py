@@ -35,6 +35,16 @@ def wrapped(env: Any) -> Any:
     return SimpleNamespace(init=env.init, step=auto_reset(env.step, env.init), **sizes)
 
 
+def restarting(env: Any) -> Any:
+    """The least that restarts a game. It is faster than Pgx's wrapper, and keeps no rewards."""
+
+    def step(state: Any, action: jax.Array, key: jax.Array) -> Any:
+        after = env.step(state, action, key)
+        return jax.tree.map(lambda *both: jnp.where(after.terminated, *both), env.init(key), after)
+
+    return SimpleNamespace(init=env.init, step=step)
+
+
 def padded(env: Any, like: Any) -> Any:
     """The environment with as many inputs and actions as another, for the same network."""
 
@@ -108,6 +118,7 @@ def tables() -> str:
     connect_four = wrapped(pgx.make("connect_four"))
     ours = {name: town_envs.jax.make(game, auto_reset=True) for name, game in GAMES.items()}
     envs = {
+        "Pgx's Connect Four, restarted by one `where`": restarting(pgx.make("connect_four")),
         "Pgx's Connect Four, under Pgx's `auto_reset`": connect_four,
         **{f"{name}, with `auto_reset=True`": env for name, env in ours.items()},
         **{

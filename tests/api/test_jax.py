@@ -335,5 +335,15 @@ assert (jax.pmap(play)(keys.reshape(2, 600, 2)).reshape(expected.shape) == expec
 mesh, spec = jax.sharding.Mesh(jax.devices(), "games"), jax.sharding.PartitionSpec("games")
 sharded = jax.shard_map(play, mesh=mesh, in_specs=spec, out_specs=spec)
 assert (jax.jit(sharded)(keys) == expected).all()
+
+def loss(weight, states, keys):
+    def move(states, _):
+        actions = states.legal_action_mask.argmax(1)
+        return jax.vmap(env.step)(states, actions, keys), None
+    return weight * jax.lax.scan(move, states, length=3)[0].observation.sum()
+
+arguments, same = (1.0, jax.vmap(env.init)(keys[:8]), keys[:8]), jax.sharding.PartitionSpec()
+grads = jax.shard_map(jax.grad(loss), mesh=mesh, in_specs=(same, spec, spec), out_specs=same)
+assert abs(jax.jit(grads)(*arguments) / jax.grad(loss)(*arguments) - 1) < 1e-5
 """
     subprocess.run([sys.executable, "-c", program], check=True, cwd=ROOT)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from town_envs.core.game import Game
@@ -52,4 +53,14 @@ def call_kernel(
     call = jax.ffi.ffi_call(
         name, results, vmap_method="broadcast_all", input_output_aliases=in_place
     )
-    return call(*reads, *updates)
+    return _varying_like(call(*reads, *updates), [*reads, *updates])
+
+
+def _varying_like(results: Sequence[jax.Array], inputs: Sequence[jax.Array]) -> list[jax.Array]:
+    """Tell `shard_map` that the results differ between devices wherever an input does.
+
+    It takes a custom call's results to be the same on all devices, and so gives wrong gradients.
+    A selection among one case has the right type in every version of JAX, and compiles to nothing.
+    """
+    which = jnp.stack([jnp.any(each) for each in inputs]).any()
+    return [jax.lax.select_n(which, each) for each in results]

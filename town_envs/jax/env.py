@@ -16,6 +16,7 @@ from town_envs.core.game import Game, Position, Ruleset
 from town_envs.core.states import States
 from town_envs.games import find_game
 from town_envs.jax import kernels
+from town_envs.jax.arguments import as_int32, key_words, require_cpu
 from town_envs.jax.calling import call_kernel
 from town_envs.jax.players import choose_action
 from town_envs.jax.state import State
@@ -93,8 +94,8 @@ class Env:
         Returns:
             The first state.
         """
-        _require_cpu()
-        state: State = self._init(_key_words(key))
+        require_cpu()
+        state: State = self._init(key_words(key))
         return state
 
     def step(self, state: State, action: ArrayLike, key: ArrayLike | None = None) -> State:
@@ -120,8 +121,8 @@ class Env:
         if key is None and (self._auto_reset or _has_chance_in_play(self._game)):
             reason = "auto_reset deals new games" if self._auto_reset else "its moves have chance"
             raise InputError(f"step needs a key in {self.id}, because {reason}")
-        words = np.zeros(2, np.uint32) if key is None else _key_words(key)
-        after: State = self._advance(state, _int32("action", action), words, self._auto_reset)
+        words = np.zeros(2, np.uint32) if key is None else key_words(key)
+        after: State = self._advance(state, as_int32("action", action), words, self._auto_reset)
         return after
 
     def observe(self, state: State, player_id: ArrayLike | None = None) -> jax.Array:
@@ -168,7 +169,7 @@ class Env:
             A state that the player cannot tell from `state`. A finished game stays as it is.
         """
         self._check(state)
-        return state.replace(_row=self._resample(state._row, _key_words(key)))
+        return state.replace(_row=self._resample(state._row, key_words(key)))
 
     def act(self, player: str, state: State, key: ArrayLike) -> jax.Array:
         """Choose a built-in player's action for the seat to move.
@@ -189,7 +190,7 @@ class Env:
         self._check(state)
         if not isinstance(player, str):
             raise InputError(f"player must be a name such as 'greedy', not {shown(player)}")
-        action: jax.Array = self._act(player, state._row, _key_words(key))
+        action: jax.Array = self._act(player, state._row, key_words(key))
         return action
 
     def position(self, state: State) -> Position:
@@ -215,7 +216,7 @@ class Env:
         return states.position(0)
 
     def _check(self, state: object) -> None:
-        _require_cpu()
+        require_cpu()
         if not isinstance(state, State):
             raise InputError(f"expected a state from init or step, not a {type(state).__name__}")
         if (state.env_id, state._options) != (self.id, self._options):
@@ -244,7 +245,7 @@ class Env:
     def _seat(self, state: State, player_id: Any) -> jax.Array:
         if isinstance(player_id, int | np.integer):
             whole_number("player_id", player_id, 0, self.num_players - 1)
-        return _int32("player_id", state.current_player if player_id is None else player_id)
+        return as_int32("player_id", state.current_player if player_id is None else player_id)
 
     @functools.partial(jax.jit, static_argnums=0)
     def _init(self, key: jax.Array) -> State:
@@ -327,37 +328,7 @@ class Env:
         return choose_action(player, self._ruleset, self._format, row, key)
 
 
-def _require_cpu() -> None:
-    device = jax.default_device.value or jax.default_backend()
-    if (platform := getattr(device, "platform", device)) != "cpu":
-        raise InputError(
-            f"these environments run on the CPU, and JAX's default device is a {platform.upper()}. "
-            "Set JAX_PLATFORMS=cpu before Python starts, or make and use the states inside "
-            "`with jax.default_device(jax.devices('cpu')[0]):`"
-        )
-
-
 @functools.cache
 def _has_chance_in_play(game: Game) -> bool:
     """All chance comes from `roll`, so it is enough to see whether a move can reach it."""
     return roll in Fingerprint([game.rules.play]).functions
-
-
-def _key_words(key: Any) -> jax.Array:
-    try:
-        words = jax.random.key_data(key)
-    except TypeError:
-        raise InputError(f"expected a key such as jax.random.key(0), not {shown(key)}") from None
-    if words.ndim != 1:
-        raise InputError(f"expected one key, not {words.shape[:-1]}. For many, use jax.vmap")
-    return words
-
-
-def _int32(name: str, value: Any) -> Any:
-    """One integer as int32. A number that does not fit stays outside every valid range."""
-    given = value if isinstance(value, jax.Array) else np.asarray(value)
-    if given.shape or not jnp.issubdtype(given.dtype, np.integer):
-        raise InputError(f"{name} must be one integer, not {given.dtype} of shape {given.shape}")
-    if given.dtype.itemsize > 4:
-        given = given.clip(max(np.iinfo(given.dtype).min, -1), np.iinfo(np.int32).max)
-    return given.astype(np.int32)
