@@ -315,6 +315,15 @@ def test_an_added_game():
             env.act("ppo", one(worlds, 0), jax.random.key(0))
 
 
+def test_a_finished_game_can_be_drawn():
+    env, key = make("town66_solo"), jax.random.key(0)
+    first = env.init(key)
+    last = env.step(first, env.act("random", first, key))
+    while not last.terminated:
+        last = env.step(last, env.act("random", last, key))
+    assert "<svg" in env.to_svg(last) != env.to_svg(first)
+
+
 @pytest.mark.slow
 def test_games_can_be_spread_over_several_devices():
     program = """

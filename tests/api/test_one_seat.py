@@ -1,6 +1,7 @@
 """One seat against opponents, in the single and the vector environment."""
 
 import copy
+import warnings
 
 import gymnasium
 import numpy as np
@@ -303,3 +304,14 @@ def test_a_vector_environment_refuses_options_under_which_the_seat_never_moves()
     with pytest.raises(ValueError, match="ended before the first move of seat 4"):
         for _ in range(50):
             envs.step(envs.sample_actions())
+
+
+def test_a_vector_step_whose_warning_is_an_error_changes_no_game():
+    envs = gymnasium.make_vec("town_envs:Town66-v0", 3, opponent="random")
+    masks = envs.reset(seed=0)[1]["action_mask"]
+    actions, before = envs.sample_actions(), [envs.position(i) for i in range(3)]
+    actions[2] = masks[2].argmin()
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match="illegal"):
+        envs.step(actions)
+    assert [envs.position(i) for i in range(3)] == before
+    assert envs.step(actions)[2].tolist() == [False, False, True]

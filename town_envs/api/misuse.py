@@ -34,11 +34,11 @@ class IllegalActions:
 
     def __init__(self, on_illegal: str) -> None:
         self.end_the_game = one_of("on_illegal", on_illegal, ("raise", "end")) == "end"
-        self._warned = False
+        self.has_warned = False
 
     def warn_once(self) -> None:
-        if not self._warned:
-            self._warned = True
+        if not self.has_warned:
+            self.has_warned = True
             warnings.warn(
                 "an illegal action ended a game: choose among the actions that the action mask "
                 'allows, or pass on_illegal="raise" to be told which it was',

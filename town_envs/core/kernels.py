@@ -97,7 +97,8 @@ def reveal(game: Game, with_observation: bool) -> Kernel:
     ) -> None:
         in_seat_order, seen = empty(size, np.float32), out.shape[1] - size
         for i, row in enumerate(rows):
-            state, seat, features = states[row], seats[i], out[i, seen:]
+            state, features = states[row], out[i, seen:]
+            seat = seats[i] % state.num_players
             if with_observation:
                 write_observation(observation, history, state, logs[row], seat, out[i, :seen])
             clear(features)

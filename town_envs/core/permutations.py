@@ -9,13 +9,15 @@ from town_envs.core.chance import derive
 from town_envs.jit import compiled
 from town_envs.jit.stack import empty
 
-_LONGEST = 64
+_LONGEST = 256
 
 
 @compiled
 def draw_permutation(key: np.uint64, first: int, permutation: np.ndarray) -> None:
     """Fill a uniform permutation. It uses one key of the stream for each entry, from `first` on."""
     keys, count = empty(_LONGEST, np.uint64), len(permutation)
+    if count > _LONGEST:
+        raise ValueError("draw_permutation fills at most 256 entries")
     for index in range(count):
         keys[index] = derive(key, first + index)
     for index in range(count):

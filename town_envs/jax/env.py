@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from town_envs.api.single.rendering import Renderer
 from town_envs.checks import InputError, flag, shown, whole_number
 from town_envs.core.chance import roll
 from town_envs.core.game import Game, Position, Ruleset
@@ -103,7 +104,7 @@ class Env:
 
         An illegal action, in the action space or outside it, ends the game. The mover is then paid
         -1 and the other seats 0, and a solo player is paid 0. Without `auto_reset`, a state that is
-        terminated or truncated stays as it is, and pays 0.
+        terminated or truncated makes no move, and pays 0.
 
         Args:
             state: The state before the move.
@@ -214,6 +215,17 @@ class Env:
             raise InputError("this state is all zeros, and holds no game")
         states.records = np.frombuffer(content, states.records.dtype, 1)
         return states.position(0)
+
+    def to_svg(self, state: State) -> str:
+        """Draw one game as a spectator sees it, with all its hidden tiles.
+
+        Args:
+            state: One game, outside `jax.jit`. It may be finished.
+
+        Returns:
+            The text of an SVG file.
+        """
+        return str(Renderer(self._ruleset, "svg").render(self.position(state), None))
 
     def _check(self, state: object) -> None:
         require_cpu()

@@ -83,12 +83,17 @@ def _environments(game: Game) -> None:
         ExplicitGame(game.ruleset(), env.states).observation(0)
     # Each of the first two has kernels of its own. Any other opponent moves through Python.
     opponents = [None] if game.is_solo else ["random", "greedy", lambda _, masks: masks.argmax(1)]
-    for opponent, dtype in itertools.product(opponents, (FLOAT32, UINT8)):
-        make_env(game, opponent=opponent).reset(seed=0)
-        envs = make_vector_env(game, opponent=opponent, dtype=dtype)
-        envs.reset(seed=0)
-        envs.step(envs.sample_actions())
-        envs.action_masks()
+    tables: list[dict[str, Any]] = [{"opponent": opponent} for opponent in opponents]
+    with contextlib.suppress(InputError):  # So has a mixed table, if the game can seat three.
+        game.ruleset(num_players=3)
+        tables.append({"opponent": ["random", "greedy"], "num_players": 3})
+    for table, dtype in itertools.product(tables, (FLOAT32, UINT8)):
+        make_env(game, **table).reset(seed=0)
+        for count in 1, 2:  # To numba, a column of one row has another layout.
+            envs = make_vector_env(game, num_envs=count, dtype=dtype, **table)
+            envs.reset(seed=0)
+            envs.step(envs.sample_actions())
+            envs.action_masks()
 
 
 def _players(game: Game) -> None:

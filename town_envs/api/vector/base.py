@@ -126,7 +126,7 @@ class SeatedBatch:
         self._started = True
 
     def _step(self, actions: Any) -> Turn:
-        """If it fails, the games are as they were."""
+        """If an action is refused or an opponent fails, the games are as they were."""
         self._require_games()
         count = len(self._rows)
         if self.seating.policies is None or not self._illegal_actions.end_the_game:
@@ -142,14 +142,13 @@ class SeatedBatch:
         step_all = kernels.step_all(states.game, self._dtype, *self.seating.policies)
         games = states.records, states.logs, seating.tables, self._episode_stats
         limits = states.ruleset.action_count, self._limit
-        offences = step_all(*games, moves, *limits, *turn, self._first_masks)
-        if offences == kernels.OUTSIDE_THE_SPACE:
+        illegal, out = self._illegal_actions, (*turn, self._first_masks)
+        while outcome := step_all(*games, moves, *limits, illegal.has_warned, *out):
+            if outcome == kernels.NEVER_MOVES:
+                self._started = False
+                raise seating.never_moves(np.flatnonzero(states.to_move == NOBODY)[-1])
             self._check(actions)
-        elif offences == kernels.NEVER_MOVES:
-            self._started = False
-            raise seating.never_moves(np.flatnonzero(states.to_move == NOBODY)[-1])
-        elif offences:
-            self._illegal_actions.warn_once()
+            illegal.warn_once()  # Warnings may be errors, so it comes before any game changes.
         if self._restarts_at_once:  # A view would keep the whole array alive.
             return Turn(*turn[:-1], turn.lasts[: np.count_nonzero(flags[DONE])].copy())
         return turn

@@ -9,7 +9,7 @@ from town_envs.api.opponents.kernels import DEAL, turn_taker
 from town_envs.core.game import Game
 from town_envs.core.observing import observation_writer
 from town_envs.core.outcome import MOST_SEATS
-from town_envs.core.state import NOBODY, is_over, write_mask
+from town_envs.core.state import NOBODY, is_legal, is_over, write_mask
 from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.jit.simd import prefetch
 from town_envs.jit.stack import empty
@@ -26,7 +26,7 @@ EPISODE = np.dtype(
     align=True,
 )
 TERMINATED, TRUNCATED, ILLEGAL, DONE = range(4)
-OUTSIDE_THE_SPACE, NEVER_MOVES = -1, -2  # what `step_all` returns when it fails
+STEPPED, REFUSED, NEVER_MOVES = range(3)  # what `step_all` returns
 
 
 @compiled
@@ -65,19 +65,20 @@ def step_all(game: Game, dtype: np.dtype, *policies: CompiledPolicy) -> Kernel:
         actions: np.ndarray,
         num_actions: int,
         limit: int,
+        forfeits: bool,
         *step: Any,
     ) -> int:
-        """A whole step with its opponents. Returns the number of games ended by an illegal move.
+        """A whole step with its opponents. Unless it `forfeits`, it refuses an illegal action.
 
         If `first_masks` has rows, a game that is done restarts at once. Its last observation then
         goes to the next row of `lasts`, and the mask of its new game to `first_masks`.
         """
         observations, masks, rewards, flags, lasts, first_masks = step
-        for action in actions:
-            if not 0 <= action < num_actions:
-                return OUTSIDE_THE_SPACE
-        at_once, paid = len(first_masks) > 0, empty(MOST_SEATS, np.float32)
-        offences = ended = 0
+        at_once, paid, ended = len(first_masks) > 0, empty(MOST_SEATS, np.float32), 0
+        for row, action in enumerate(actions):
+            is_checked = not forfeits and (at_once or not episodes[row].done)
+            if not 0 <= action < num_actions or (is_checked and not is_legal(states[row], action)):
+                return REFUSED
         for row in range(len(states)):
             state, log, table, episode = states[row], logs[row], tables[row], episodes[row]
             prefetch(observations, row + 1, 0)
@@ -90,14 +91,13 @@ def step_all(game: Game, dtype: np.dtype, *policies: CompiledPolicy) -> Kernel:
                 if not restarts:
                     rewards[row] = paid[table.seat] if moved else 0
                     _note(state, episode, moved, rewards[row], limit, flags[:, row])
-                    offences += episode.illegal
                 if restarts := at_once and episode.done and not restarts:
                     out, ended = lasts[ended], ended + 1
                 prefetch(observations, row + 1, 1)
                 show(observation, history, state, log, table.seat, out, mask)
                 if not restarts:
                     break
-        return offences
+        return STEPPED
 
     return step_all
 
