@@ -83,10 +83,10 @@ def frames(game: str) -> Loop:
     return frame_loop(getattr(town_envs, f"{game}_v0").env(render_mode="rgb_array"))
 
 
-def open_spiel(game: str) -> Loop:
+def open_spiel(game: str, is_default: bool) -> Loop:
     import town_envs.openspiel  # noqa: F401  Importing it registers the games.
 
-    return rl_environment_loop(game)
+    return rl_environment_loop(game, is_default)
 
 
 def evaluating(game: str) -> Loop:
@@ -129,20 +129,26 @@ def training(game: str, kind: str) -> Loop:
     return play
 
 
-def stock_training(game: str) -> Loop:
+def stock_training(game: str, threads: int) -> Loop:
     """A network of the plain module's size, with the epochs and batches that `train` gives it."""
+    import torch
     from sb3_contrib import MaskablePPO
 
     from benchmarks.speed.modules import WIDTH
 
     ours = town_training.new_model({"game": game, "policy": {"kind": "mlp"}})
-    model = MaskablePPO(
-        "MlpPolicy",
-        town_training.make_vec_env(game, ours.n_envs),
-        policy_kwargs={"net_arch": {"pi": [WIDTH], "vf": []}},
-        **{name: getattr(ours, name) for name in ("n_steps", "batch_size", "n_epochs")},
-    )
-    return lambda: model.learn(_TRAINING_STEPS).num_timesteps
+
+    def play() -> int:
+        torch.set_num_threads(threads)
+        model = MaskablePPO(
+            "MlpPolicy",
+            town_training.make_vec_env(game, ours.n_envs),
+            policy_kwargs={"net_arch": {"pi": [WIDTH], "vf": []}},
+            **{name: getattr(ours, name) for name in ("n_steps", "batch_size", "n_epochs")},
+        )
+        return int(model.learn(_TRAINING_STEPS).num_timesteps)
+
+    return play
 
 
 def _under_way(game: str, count: int, **options: Any) -> tuple[town_envs.batch, Any]:

@@ -31,7 +31,8 @@ def _gin_rummy(call: str) -> Call:
 
 _PETTINGZOO = Call("PettingZoo's Connect Four", "peers:pettingzoo_aec")
 _MOVES = Call("the moves alone", "each_move", ("nothing",))
-_STOCK = Call("stock `MaskablePPO`", "stock_training")
+_STOCK = [Call("stock `MaskablePPO`, no memory", "stock_training", (count,)) for count in (1, 2)]
+_RUMMY_ENVIRONMENT = Call("OpenSpiel's gin rummy", "peers:gin_rummy_environment")
 
 _QUICK = [
     (Call("`gymnasium.make` against `random`", "one_seat", ("random",)), _PETTINGZOO),
@@ -56,16 +57,14 @@ _QUICK = [
         Call("a move and an `rgb_array` frame", "frames"),
         Call("PettingZoo's Connect Four", "peers:pettingzoo_frames"),
     ),
-    (
-        Call("OpenSpiel's `rl_environment`", "open_spiel"),
-        Call("OpenSpiel's gin rummy", "peers:gin_rummy_environment"),
-    ),
-    (Call("`evaluate` of a function against `random`", "evaluating"), _steps(100)),
+    (Call("OpenSpiel's `rl_environment`", "open_spiel", (True,)), _RUMMY_ENVIRONMENT),
+    (Call("the same with `OBSERVATION`", "open_spiel", (False,)), _RUMMY_ENVIRONMENT),
+    (Call("`evaluate` of a function against `random`", "evaluating"), _steps(64)),
     (Call("`collect` of `greedy` to a file", "collecting", (True,)), Call("no file", "collecting")),
 ]
 _TRAINING = [
-    (Call("`train` with a plain module", "training", ("plain",)), _STOCK),
-    (Call("`train` with a recurrent module", "training", ("recurrent",)), _STOCK),
+    (Call("`train` with a plain module", "training", ("plain",)), *_STOCK),
+    (Call("`train` with a recurrent module", "training", ("recurrent",)), *_STOCK),
 ]
 
 
@@ -78,15 +77,21 @@ def calls(plan: Plan) -> str:
     return table(["call", *(f"{GAMES[game]}, a second" for game in games), "beside", "ratio"], rows)
 
 
-def _rows(plan: Plan, pairs: Sequence[tuple[Call, Call]], games: list[str]) -> list[list[str]]:
-    everyone = [call.in_game(game) for pair in pairs for game in games for call in pair]
+def _rows(plan: Plan, groups: Sequence[tuple[Call, ...]], games: list[str]) -> list[list[str]]:
+    """The first call of each group is set beside the fastest of the others."""
+    everyone = [call.in_game(game) for group in groups for game in games for call in group]
     results = Results(plan, list(dict.fromkeys(everyone)))
+
+    def ratio(game: str, call: Call, others: list[Call]) -> str:
+        fastest = max((other.in_game(game) for other in others), key=results.speed)
+        return results.ratio(call.in_game(game), fastest)
+
     return [
         [
             call.label,
             *(rounded(results.speed(call.in_game(game))) for game in games),
-            other.label,
-            ", ".join(results.ratio(call.in_game(game), other.in_game(game)) for game in games),
+            others[0].label,
+            ", ".join(ratio(game, call, others) for game in games),
         ]
-        for call, other in pairs
+        for call, *others in groups
     ]

@@ -38,10 +38,11 @@ def frame_loop(env: Any) -> Loop:
     return play
 
 
-def rl_environment_loop(game: str) -> Loop:
+def rl_environment_loop(game: str, is_default: bool = True) -> Loop:
+    """By default it gives information states, if the game has them as tensors."""
     from open_spiel.python.rl_environment import Environment, ObservationType
 
-    env = Environment(game, observation_type=ObservationType.OBSERVATION)
+    env = Environment(game, observation_type=None if is_default else ObservationType.OBSERVATION)
 
     def play() -> int:
         moves, step = 0, env.reset()
