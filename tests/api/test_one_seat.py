@@ -315,3 +315,27 @@ def test_a_vector_step_whose_warning_is_an_error_changes_no_game():
         envs.step(actions)
     assert [envs.position(i) for i in range(3)] == before
     assert envs.step(actions)[2].tolist() == [False, False, True]
+
+
+def test_ctrl_c_as_the_kernel_returns_leaves_the_right_seat_and_a_finished_game():
+    env = gymnasium.make("town_envs:Town66-v0", opponent="greedy").unwrapped
+    env.reset(seed=0)
+    kernel = env._advance
+
+    def interrupted(call, *arguments):
+        def advance(*given):
+            env._advance = kernel
+            kernel(*given)
+            raise KeyboardInterrupt
+
+        env._advance = advance
+        with pytest.raises(KeyboardInterrupt):
+            call(*arguments)
+
+    for _ in range(8):
+        interrupted(env.reset)
+        assert env.seat == env.position()["to_move"]
+    while moves := env.legal_moves():
+        interrupted(env.step, min(moves))
+    with pytest.raises(ValueError, match="is over"):
+        env.step(0)

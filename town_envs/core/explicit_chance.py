@@ -100,8 +100,8 @@ class ExplicitGame:
         """What a seat sees, as float32. While the deal is under way it is all zeros."""
         states, ruleset = self.states, self.states.ruleset
         out = np.zeros(ruleset.layout.size, np.float32)
+        seat = whole_number("a seat", seat, 0, len(self.rewards) - 1)
         if self.pending != DEAL:
-            seat = whole_number("a seat", seat, 0, len(self.rewards) - 1)
             _observer(states.game)(states.records, states.logs[0], seat, out)
         return out
 

@@ -301,6 +301,10 @@ class SingleGame:
             to_move: int = self._advance(MOVE, action, 0) if is_plain else REFUSED
         except OverflowError:
             to_move = REFUSED
+        except BaseException:  # Ctrl-C is raised when the kernel has already moved.
+            if self._to_move is not None:
+                self._to_move = int(self.states.to_move[0])
+            raise
         if to_move == REFUSED:
             return self._play_with_checks(action)
         self._to_move = to_move

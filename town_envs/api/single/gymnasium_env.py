@@ -198,7 +198,13 @@ class OneSeatEnv(SoloEnv):
             return
         seating.reseed(ONLY_ROW, seed)
         self._leave_the_game()
-        if (seat := self._advance(DEAL, 0, 0)) == NOBODY:
+        try:
+            seat = self._advance(DEAL, 0, 0)
+        except BaseException:  # Ctrl-C is raised when the kernel has already dealt.
+            self.seat = int(seating.seats[0])
+            self._refresh()
+            raise
+        if seat == NOBODY:
             self._to_move = None
             raise seating.never_moves(0)
         self.seat = self._to_move = seat
