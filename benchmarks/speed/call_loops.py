@@ -11,7 +11,7 @@ import numpy as np
 
 import town_envs
 import town_training
-from benchmarks.speed.shared_loops import frame_loop, rl_environment_loop
+from benchmarks.speed.shared_loops import frame_loop, gymnasium_loop, rl_environment_loop
 from benchmarks.speed.worker import Loop
 from town_envs.agents import make_agent
 from town_envs.games import find_game
@@ -23,17 +23,7 @@ _OPENING_MOVES, _TRAINING_STEPS = 30, 20_000
 def one_seat(game: str, opponent: str) -> Loop:
     """It counts only the learner's own moves."""
     env: Any = gymnasium.make(find_game(game).gymnasium_id, opponent=opponent)
-
-    def play() -> int:
-        moves, over = 0, False
-        _, info = env.reset()
-        while not over:
-            legal = info["action_mask"].nonzero()[0]
-            _, _, over, _, info = env.step(legal[int(random() * len(legal))])
-            moves += 1
-        return moves
-
-    return play
+    return gymnasium_loop(env)
 
 
 def vector(game: str, count: int, opponent: str) -> Loop:

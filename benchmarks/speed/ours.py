@@ -1,6 +1,5 @@
 """Random play through each of our interfaces, with default options."""
 
-from random import random
 from typing import Any
 
 import gymnasium
@@ -8,7 +7,7 @@ import numpy as np
 
 import town_envs
 import town_training
-from benchmarks.speed.shared_loops import aec_loop
+from benchmarks.speed.shared_loops import aec_loop, gymnasium_loop
 from benchmarks.speed.worker import Loop
 
 _OPENING_MOVES = 30
@@ -21,17 +20,7 @@ def aec(game: str, copy: bool) -> Loop:
 def gymnasium_solo(copy: bool) -> Loop:
     # Gymnasium's checker warns of arrays that are reused.
     env: Any = gymnasium.make("town_envs:Town66Solo-v0", copy=copy, disable_env_checker=not copy)
-
-    def play() -> int:
-        moves, over = 0, False
-        _, info = env.reset()
-        while not over:
-            legal = info["action_mask"].nonzero()[0]
-            _, _, over, _, info = env.step(legal[int(random() * len(legal))])
-            moves += 1
-        return moves
-
-    return play
+    return gymnasium_loop(env)
 
 
 def batch(game: str, count: int, threads: int, dtype: str) -> Loop:

@@ -1,4 +1,4 @@
-"""The loops that play both a peer's game and ours."""
+"""The loops that several benchmarks share."""
 
 from random import random
 from typing import Any
@@ -17,6 +17,19 @@ def aec_loop(env: Any) -> Loop:
                 continue
             legal = observation["action_mask"].nonzero()[0]
             env.step(legal[int(random() * len(legal))])
+            moves += 1
+        return moves
+
+    return play
+
+
+def gymnasium_loop(env: Any) -> Loop:
+    def play() -> int:
+        moves, over = 0, False
+        _, info = env.reset()
+        while not over:
+            legal = info["action_mask"].nonzero()[0]
+            _, _, over, _, info = env.step(legal[int(random() * len(legal))])
             moves += 1
         return moves
 
