@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import Field, model_validator
 
-from town_envs.core.game import Game
+from town_envs.games import find_game
 from town_envs.settings import (
     GameName,
     GameOptions,
@@ -187,7 +187,7 @@ def test_an_added_games_own_words_are_put_at_the_option_that_caused_them(monkeyp
             if self.colour not in ("red", "blue"):
                 raise ValueError(f"no piece of this size comes in {self.colour}")
 
-    monkeypatch.setattr(Game, "options_class", Options)
+    monkeypatch.setitem(vars(find_game("town66")), "options_class", Options)
     for options in {"size": 4, "colour": "pink"}, {"colour": "pink", "size": 4}:
         with pytest.raises(MistakeError) as raised:
             checked_options("town66", options)

@@ -264,7 +264,7 @@ def _opponent_fault(name: str, info: ValidationInfo, *also_known: str) -> str:
 
 
 def __getattr__(name: str) -> Any:
-    """A zip that a callback saved during a run of 0.2.0 looks for PPO's settings in this module."""
-    if name != "PpoSettings":
+    """A zip that a callback saved during a run of 0.2.0 looks for two sections in this module."""
+    if (algorithm := {"PpoSettings": "ppo", "SearchSettings": "search"}.get(name)) is None:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return registered()["ppo"].section
+    return registered()[algorithm].section
