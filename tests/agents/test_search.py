@@ -10,6 +10,7 @@ import town_envs
 from tests.support.costs import by_player
 from town_envs.agents import make_agent
 from town_envs.agents.search import agents, mcts, sequential_halving, settings
+from town_envs.agents.search.settings import SearchSettings
 from town_envs.core.chance import derive_keys
 from town_envs.games import find_game
 from town_envs.shipped import shipped_folder
@@ -134,7 +135,7 @@ def test_two_orders_of_the_same_cubes_come_to_the_same_bytes_which_key_the_tree(
 
 def search_tree(states, row, schedule, settings, worlds):
     """The moves on simulation after so many worlds, and the tree's nodes."""
-    effort = agents.SearchSettings(schedule, mcts, settings)
+    effort = SearchSettings(schedule, mcts, settings)
     agent = agents.ExpertAgent("expert", make_agent("ppo-v1"), lambda *_: effort)
     plan, rows = agent._plan(states.ruleset), np.array([row])
     priors = agent.prior.policy_and_value(states, rows)[0]

@@ -16,6 +16,7 @@ from tests.project.test_examples import EXAMPLES
 from tests.support.clusters import local_cluster
 from tests.support.commands import town_process
 from town_envs.parallel.executor import open_executor
+from town_training.exploiting import sizes
 
 pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -50,8 +51,9 @@ def test_a_cluster_gives_the_local_results(cluster, tmp_path):
 
 
 def test_a_cluster_exploits_a_player_as_this_machine_does(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("town_training.exploiting.attempts._BUILT_IN", {"greedy": 0})
-    monkeypatch.setattr("town_training.exploiting.plan.EACH_TRIAL", 10**6)
+    monkeypatch.setattr("town_training.exploiting.attempts._QUICK_PLAYERS", ("greedy",))
+    monkeypatch.setattr("town_training.exploiting.attempts._SEARCHING_PLAYERS", ())
+    monkeypatch.setattr(sizes, "FAST_TARGET", sizes.SLOW_TARGET)
     far, near = (
         town_training.exploit(
             "random", "town66", steps=0, games=6, out=tmp_path / name, cluster=address

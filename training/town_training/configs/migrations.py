@@ -16,7 +16,7 @@ _KEYS_OF_EVERY_RUN = {"options", "seed", "num_envs", "keep_checkpoints", "start_
 
 def _from_format_1(config: Config) -> Config:
     """Players and move features had no versions yet."""
-    config = with_policy_defaults(config, FORMAT_1)
+    config = with_policy_defaults(config, FORMAT_1).with_labels(config.labels)
     return with_players_renamed(config, lambda name, _: pinned(name, newest=0))
 
 

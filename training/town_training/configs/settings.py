@@ -119,6 +119,7 @@ class Config(Settings):
     self_play: SelfPlaySettings = SelfPlaySettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     _section: dict[str, Any] = PrivateAttr(default_factory=dict)
+    _labels: list[str] | None = PrivateAttr(None)
 
     @field_validator("algorithm")
     @classmethod
@@ -162,6 +163,16 @@ class Config(Settings):
             fault = "give options.num_players or self_play.player_counts, not both"
             raise MistakeError({"options.num_players": fault})
         return self
+
+    @property
+    def labels(self) -> list[str]:
+        """What a new run's log calls each player of `evaluation.against`: its name as written."""
+        return self._labels or self.evaluation.against
+
+    def with_labels(self, labels: list[str]) -> Self:
+        labelled = self.model_copy()
+        labelled._labels = labels
+        return labelled
 
     @property
     def given_section(self) -> dict[str, Any]:

@@ -104,7 +104,8 @@ def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
         TrainedOn(ruleset, shape[0], (ruleset.num_players,)) if ruleset else None,
         shape=(shape[0], int(num_actions)),
     )
-    if type(policy) is Policy:  # Its checkpoint plays in compiled code, which has no tolerance.
+    if vars(type(policy)).get("narrows", type(policy)) is Policy:
+        # Its checkpoint plays in compiled code, which has no tolerance.
         evaluator.tie = 0.0
     return NetworkAgent(evaluator, sample=sample)
 

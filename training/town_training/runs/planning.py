@@ -33,7 +33,7 @@ def plan(
     like: RunFolder | None = None,
 ) -> Job:
     """`like` is a run of the same experiment, from which a new one takes its versions."""
-    spelt, home = config.evaluation.against, home_of(source)
+    spelt, home = config.labels, home_of(source)
     earlier = [run] * resume + [like or RunFolder(home or run.path)] * bool(like or home)
     begun = next(filter(None, (each.config() for each in earlier)), None)
     own_class = policy if policy and not kind_of(policy) else None
