@@ -36,7 +36,7 @@ def departures(plan):
             network = getattr(agent, "prior", agent)
             priors = network.action_scores(games.states, np.arange(1), np.zeros(1, np.uint64))[0]
             is_rounding = (
-                hasattr(network, "trained") and abs(priors[chosen] - priors[action]) < 1e-4
+                network.evaluator is not None and abs(priors[chosen] - priors[action]) < 1e-4
             )
             found += [] if is_rounding else [number]
         step = games.step([action])

@@ -81,6 +81,7 @@ def _environments(game: Game) -> None:
     if game.has_module("transcript"):
         ExplicitGame(game.ruleset())
         ExplicitGame(game.ruleset(), env.states).observation(0)
+        game.module("transcript").memory(env.states, 0, 0)
     # Each of the first two has kernels of its own. Any other opponent moves through Python.
     opponents = [None] if game.is_solo else ["random", "greedy", lambda _, masks: masks.argmax(1)]
     tables: list[dict[str, Any]] = [{"opponent": opponent} for opponent in opponents]
