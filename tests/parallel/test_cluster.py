@@ -85,6 +85,18 @@ def test_imported_modules_travel_and_are_never_stale(cluster, tmp_path):
     assert status == 2 and "nim has changed" in err
 
 
+def test_a_registered_algorithm_trains_on_a_cluster_as_it_does_here(cluster, tmp_path):
+    from tests.support.short_runs import stored
+
+    for name in "dqn.py", "dqn.yaml":
+        shutil.copy(EXAMPLES / "algorithms" / name, tmp_path)
+    brief = "--set total_timesteps=100 --set dqn.buffer_size=1e3 --set evaluation.games=2"
+    for where in f"--out far --cluster {cluster.scheduler_address}", "--out near":
+        done = town_process(f"train dqn.yaml --import dqn --seeds 0 {brief} {where}", cwd=tmp_path)
+        assert done.status == 0, done.err
+    assert stored(tmp_path / "far/seed_0") == stored(tmp_path / "near/seed_0")
+
+
 def test_seeds_trained_on_a_cluster_come_back_as_the_local_runs(cluster, tmp_path):
     from tests.support.short_runs import TINY, short_run, stored
 
