@@ -19,9 +19,8 @@ from town_training.configs import algorithms
 from town_training.configs.algorithms import AlgorithmSettings, Registration
 from town_training.configs.settings import Config
 from town_training.job import Job
+from town_training.policies.policy_kwargs import OPTIMIZER_KEYS
 from town_training.run import Run
-
-_OPTIMIZER_KWARGS = "optimizer_class", "optimizer_kwargs"
 
 
 class Algorithm:
@@ -118,7 +117,7 @@ class _DataclassSection(AlgorithmSettings):
         super().check_with(config)
         # With start_from, the policy's keys may be a checkpoint's.
         kwargs = [] if config.start_from else config.policy.kwargs
-        keys = [f"policy.kwargs.{key}" for key in _OPTIMIZER_KWARGS if key in kwargs]
+        keys = [f"policy.kwargs.{key}" for key in OPTIMIZER_KEYS if key in kwargs]
         if keys := keys + ["optimizer"] * (config.optimizer != "adam"):
             fault = f"algorithm: {config.algorithm} makes its own optimizer: leave out this key"
             raise MistakeError(dict.fromkeys(keys, fault))

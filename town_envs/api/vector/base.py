@@ -129,11 +129,10 @@ class SeatedBatch:
         """If an action is refused or an opponent fails, the games are as they were."""
         self._require_games()
         count = len(self._rows)
-        if self.seating.policies is None or not self._illegal_actions.end_the_game:
-            self._check(actions)
         moves = integers("actions", actions, count)
         rewards, flags = np.empty(count, np.float32), np.empty((4, count), np.bool_)
         if self.seating.policies is None:
+            self._check(actions)
             return self._step_through_python(moves, rewards, flags)
         states, seating = self.states, self.seating
         turn = Turn(

@@ -52,6 +52,12 @@ def is_plain(policy: Policy) -> bool:
     return all(getattr(type(policy), name) is getattr(base, name) for name in _ANSWERS)
 
 
+def unnarrowed(policy: type) -> type:
+    """The class itself, or if it is a subclass that cuts the observation short, its base."""
+    base: type = vars(policy).get("narrows", policy)
+    return base
+
+
 def masked_log_softmax(logits: Tensor, masks: Any) -> Tensor:
     if masks is not None:
         legal = torch.as_tensor(masks, device=logits.device).reshape(logits.shape).bool()

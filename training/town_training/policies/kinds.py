@@ -26,6 +26,7 @@ from town_envs.network.trained import Trained
 from town_envs.system.global_rng import seeded_globals
 from town_envs.system.signatures import signature_of
 from town_training.policies import policy_kwargs
+from town_training.policies.assessing import unnarrowed
 from town_training.policies.equivariant import Equivariant
 from town_training.policies.module_policy import ModulePolicy
 from town_training.policies.move_policy import MovePolicy, plain_ruleset
@@ -37,7 +38,6 @@ Policy = MaskableActorCriticPolicy
 PolicyClass = type[nn.Module]  # a `Policy`, or a plain module
 
 _classes: dict[str, PolicyClass] = {MOVES: MovePolicy, MLP: Policy, EQUIVARIANT: Equivariant}
-_OPTIMIZER_KEYS = "optimizer_class", "optimizer_kwargs"
 
 
 def register_policy(name: str, policy: PolicyClass) -> None:
@@ -60,7 +60,7 @@ def checked_class(policy: Any) -> PolicyClass:
 
 
 def kind_of(policy: PolicyClass) -> str | None:
-    policy = vars(policy).get("narrows", policy)
+    policy = unnarrowed(policy)
     return next((kind for kind, known in _classes.items() if known is policy), None)
 
 
@@ -146,7 +146,9 @@ class PolicySpec(NamedTuple):
         if self.optimizer == "soap" and settings.setdefault("optimizer_class", Soap) is not Soap:
             raise InputError("give optimizer: soap or policy.kwargs.optimizer_class, not both")
         if not issubclass(chosen, Policy):
-            own = {key: settings.pop(key) for key in _OPTIMIZER_KEYS if key in settings}
+            own = {
+                key: settings.pop(key) for key in policy_kwargs.OPTIMIZER_KEYS if key in settings
+            }
             own |= {"module": chosen, "ruleset": plain_ruleset(self.as_trained())}
             return ModulePolicy, own | {"module_kwargs": settings}
         if issubclass(chosen, MovePolicy):

@@ -30,7 +30,8 @@ _OPTIMIZERS = _classes_in(torch.optim, torch.optim.Optimizer) | {"RMSpropTFLike"
 _CLASSES = _OPTIMIZERS | _classes_in(torch.nn, torch.nn.Module)
 _NAMES = {value: name for name, value in _CLASSES.items()}
 _WANTED = {bool: "true or false", int: "a number", float: "a number"}
-_MLP_KEYS = ("activation_fn", "net_arch", "ortho_init", "optimizer_class", "optimizer_kwargs")
+OPTIMIZER_KEYS = "optimizer_class", "optimizer_kwargs"
+_MLP_KEYS = "activation_fn", "net_arch", "ortho_init", *OPTIMIZER_KEYS
 
 
 def as_declared(kwargs: Mapping[str, Any], chosen: type, key: str = "policy.kwargs") -> Any:

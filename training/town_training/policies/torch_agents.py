@@ -19,7 +19,7 @@ from town_envs.network.checkpoints import TrainedOn, sha256
 from town_envs.network.layers import Arrays
 from town_envs.network.policy_settings import MOVES
 from town_envs.system.signatures import signature_of
-from town_training.policies.assessing import Policy, opinion
+from town_training.policies.assessing import Policy, opinion, unnarrowed
 from town_training.policies.module_policy import ModulePolicy
 from town_training.policies.move_policy import MovePolicy
 from town_training.policies.state_dicts import weights_of
@@ -104,7 +104,7 @@ def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
         TrainedOn(ruleset, shape[0], (ruleset.num_players,)) if ruleset else None,
         shape=(shape[0], int(num_actions)),
     )
-    if vars(type(policy)).get("narrows", type(policy)) is Policy:
+    if unnarrowed(type(policy)) is Policy:
         # Its checkpoint plays in compiled code, which has no tolerance.
         evaluator.tie = 0.0
     return NetworkAgent(evaluator, sample=sample)
