@@ -15,12 +15,16 @@ from tests.support.paths import ROOT
 from tests.support.singles import every_game, make, started
 from town_envs.games import find_game
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def read(page):
     return page.read_text(encoding="utf-8")
+
+
+def path_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def python_of(page):
@@ -68,13 +72,13 @@ def page_of(game):
     return ROOT / "docs" / f"{game}.md"
 
 
-@pytest.mark.parametrize("page", [*filter(python_of, PAGES)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(python_of, PAGES)], ids=path_of)
 def test_python_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run(page, monkeypatch)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=path_of)
 def test_relative_links_resolve(page):
     assert list(broken_links(page)) == []
 
