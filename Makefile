@@ -5,10 +5,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 # These run the code as users get it. All the rest share one set of flags, and so one cache.
-OPTIMISED := test_released_players.py or test_shipped.py or test_compiled_code.py or test_packaging.py
+OPTIMISED := test_released_agents.py or test_shipped.py or test_compiled_code.py or test_packaging.py
 # Most of the tests' time is compiling, so checked code is optimised only lightly.
 CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 NUMBA_LOOP_VECTORIZE=0
-ON_EVERY_PLATFORM := tests/platforms tests/games/test_golden.py tests/agents/test_released_players.py
+ON_EVERY_PLATFORM := tests/platforms tests/games/test_golden.py tests/agents/test_released_agents.py
 PEERS := .venv-bench
 LIBRARIES := $(basename $(notdir $(wildcard examples/libraries/requirements/*.txt)))
 OLDEST := .venv-oldest

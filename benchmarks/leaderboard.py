@@ -19,13 +19,13 @@ import typer
 import town_envs
 from benchmarks.speed.report import table
 from town_envs.agents import BatchedAgent, make_agent
-from town_envs.arena.benchmark.entries import Entry, SoloEntry, TableEntry, read_entry
+from town_envs.arena.benchmark.entries import Entry, MultiplayerEntry, SoloEntry, read_entry
 from town_envs.arena.benchmark.suites import PANEL, SOLO, SUITES, Suite
 from town_envs.arena.benchmark.verifying import verify
 from town_envs.arena.reports import counted, with_interval
 from town_envs.checks import InputError
 from town_envs.parallel.executor import open_executor
-from town_envs.system.files import write_whole
+from town_envs.system.files import write_atomically
 from town_envs.system.progress import printable
 
 HERE = Path(__file__).parent
@@ -46,7 +46,7 @@ USES = {
 _SUFFIXES = ".json", ".gz"
 
 
-def player(name: str, suite: Suite) -> BatchedAgent:
+def agent_for(name: str, suite: Suite) -> BatchedAgent:
     """A baseline goes by the name of its folder in `networks/`."""
     folder = HERE / "networks" / suite.ruleset.game.name / name
     agent = make_agent(folder if folder.is_dir() else name)
@@ -87,21 +87,21 @@ def solo_leaderboard(entries: dict[Path, Entry]) -> str:
     return table(["entry", "uses", "mean tiles [95%]", "30 or more", "all 36"], rows)
 
 
-def table_leaderboard(game: str, entries: dict[Path, Entry]) -> str:
+def multiplayer_leaderboard(game: str, entries: dict[Path, Entry]) -> str:
     """A row for each player in `tables.json`, and one for each entry, which has one table size."""
     stored, suites = _stored(), [one for one in SUITES.values() if one.ruleset.game.name == game]
-    players: list[tuple[str, str, list[Any]]] = [
+    agents: list[tuple[str, str, list[Any]]] = [
         (f"`{name}`", uses, [stored[f"{suite.name} {name}"] for suite in suites])
         for name, uses in USES.items()
     ]
     for path, entry in entries.items():
         results = [entry.model_dump() if one.name == entry.benchmark else None for one in suites]
-        if isinstance(entry, TableEntry) and any(results):
+        if isinstance(entry, MultiplayerEntry) and any(results):
             label = _label(path, entry, entry.suite.deal_count * entry.suite.games_a_deal)
             declared = f"trained against the panel: {entry.trained_against_panel}"
-            players.append((f"{label}, {declared}", USES.get(entry.agent, ""), results))
+            agents.append((f"{label}, {declared}", USES.get(entry.agent, ""), results))
     rows = []
-    for label, uses, results in players:
+    for label, uses, results in agents:
         smallest = next(filter(None, results))
         row = [label, uses, *map(_mean, results), _milliseconds(smallest)]
         rows.append((smallest["mean"], row))
@@ -136,7 +136,7 @@ def _stored() -> dict[str, Any]:
 
 def _play(pair: str) -> dict[str, Any]:
     suite = SUITES[pair.split()[0]]
-    agent = player(pair.split()[1], suite)
+    agent = agent_for(pair.split()[1], suite)
     deals = SEARCHED_GAMES // suite.games_a_deal if agent.searches else None
     result = town_envs.benchmark(agent, suite.ruleset, deals=deals, quiet=True).to_dict()
     kept = "games", "mean", "ci95", "seconds_per_game", "settings", "version", "hardware"
@@ -150,7 +150,7 @@ def main(
     workers: Annotated[int, typer.Option(min=1)] = 1,
 ) -> None:
     """Play these again, and print all that is stored."""
-    for agent in [player(name, SOLO) for name in solo or []]:
+    for agent in [agent_for(name, SOLO) for name in solo or []]:
         file = ENTRIES / (re.sub(r"[^\w-]+", "-", agent.name) + ".json.gz")
         town_envs.benchmark(agent, deals=DEALS, workers=workers, entry=file)
     pairs = [f"{suite.name} {name}" for suite in SUITES.values() if suite.panel for name in USES]
@@ -159,10 +159,10 @@ def main(
         for index, result in executor.as_finished(_play, pairs, label="tables"):
             lines = sorted((_stored() | {pairs[index]: result}).items())
             text = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in lines)
-            write_whole(RESULTS, f"{{\n{text}\n}}\n".encode())
+            write_atomically(RESULTS, f"{{\n{text}\n}}\n".encode())
     entries, faults = verified_entries()
-    at_tables = [table_leaderboard(game, entries) for game in ("town66", "town_builders")]
-    print(solo_leaderboard(entries), *at_tables, sep="\n\n")
+    multiplayer = [multiplayer_leaderboard(game, entries) for game in ("town66", "town_builders")]
+    print(solo_leaderboard(entries), *multiplayer, sep="\n\n")
     if faults:
         sys.exit("\n".join(["These were left out:", *map(printable, faults)]))
 

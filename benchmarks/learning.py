@@ -22,7 +22,7 @@ import numpy as np
 
 import town_envs
 from town_envs.network.finding import find_checkpoint
-from town_envs.system.files import write_whole
+from town_envs.system.files import write_atomically
 from town_envs.system.hardware import cores
 from town_training import new_model
 from town_training.learner import Learner
@@ -48,7 +48,7 @@ def kept(name: str, run: Callable[..., Any], *arguments: Any) -> Any:
     if not path.exists():
         result = run(*arguments)
         KEPT.mkdir(parents=True, exist_ok=True)
-        write_whole(path, json.dumps(result).encode())
+        write_atomically(path, json.dumps(result).encode())
     return json.loads(path.read_text())
 
 
@@ -126,13 +126,13 @@ def train(game: str) -> dict[str, list[float]]:
 def strength(folder: Path, games: int, opponent: str = "ppo-v0") -> tuple[float, float]:
     """The mean return over table sizes against `opponent`, or alone, and its 95% margin."""
     game = find_checkpoint(folder).ruleset.game
-    tables = planning.read(QUICK[game.name][0], [])[0].tables
+    rulesets = planning.read(QUICK[game.name][0], [])[0].rulesets
     against = None if game.is_solo else opponent
     results = [
         town_envs.evaluate(
-            folder, table, against=against, games=games // len(tables), seed=DEALS, quiet=True
+            folder, table, against=against, games=games // len(rulesets), seed=DEALS, quiet=True
         )
-        for table in tables
+        for table in rulesets
     ]
     margin = np.hypot.reduce([np.ptp(result.ci95) / 2 for result in results]) / len(results)
     return float(np.mean([result.mean for result in results])), float(margin)

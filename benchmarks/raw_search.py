@@ -26,8 +26,8 @@ def row(game: str) -> list[str]:
 
     expert.evaluator.forward = counted
     alone, searched = (
-        town_envs.evaluate(player, games=GAMES[game], seed=3000, quiet=True)
-        for player in (folder, expert)
+        town_envs.evaluate(agent, games=GAMES[game], seed=3000, quiet=True)
+        for agent in (folder, expert)
     )
     gains = np.subtract(searched.per_deal, alone.per_deal)
     gain = with_interval(gains.mean(), mean_interval(gains), "+.2f")

@@ -44,11 +44,13 @@ choosing the design or the checkpoint. Each row is also what
 """
 
 
-def row(name: str, folder: Path, against: str | None, table: Ruleset) -> str:
-    result = town_envs.evaluate(folder, table, against=against, games=GAMES, seed=SEED, quiet=True)
+def row(name: str, folder: Path, against: str | None, ruleset: Ruleset) -> str:
+    result = town_envs.evaluate(
+        folder, ruleset, against=against, games=GAMES, seed=SEED, quiet=True
+    )
     mean = with_interval(result.mean, result.ci95, "+.3f" if against else ".2f")
     won = with_interval(result.win_rate, result.win_rate_ci95, ".1%") if against else ""
-    return f"| {name} | {against or ''} | {table.num_players} | {result.games} | {mean} | {won} |"
+    return f"| {name} | {against or ''} | {ruleset.num_players} | {result.games} | {mean} | {won} |"
 
 
 def shipped_config(made_by: Config) -> str:
@@ -92,7 +94,7 @@ def ship(run: Path, name: str) -> Path:
             checksum=Checkpoint.read(draft).checksum(),
             deals=SEED,
             rows="\n".join(
-                row(agent, draft, one, table) for one in opponents for table in config.tables
+                row(agent, draft, one, ruleset) for one in opponents for ruleset in config.rulesets
             ),
         )
         (draft / "README.md").write_text(card, encoding="utf-8")

@@ -13,8 +13,8 @@ import typer
 
 from town_envs.arena.benchmark.solo import DEALS, RULESET, Benchmark, summarise
 from town_envs.arena.benchmark.suites import SOLO
-from town_envs.core.chance import derive
 from town_envs.core.game import Game
+from town_envs.core.rng import derive
 from town_envs.core.state import is_legal, is_over, list_moves
 from town_envs.core.states import States
 from town_envs.games.tiles.town import SIDE

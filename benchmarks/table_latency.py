@@ -12,9 +12,9 @@ from typing import Any
 import httpx
 import numpy as np
 
+from town_envs.play.app import GameApp
 from town_envs.play.menu import Menu
 from town_envs.play.server import address_of, listen, web_server
-from town_envs.play.table import Table
 
 TABLES = {"town66-v0": 4, "town66_solo-v0": 1, "town_builders-v0": 5}
 
@@ -38,7 +38,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--games", type=int, default=5, help="of each kind, after one to warm up")
     games, chance = parser.parse_args().games, random.Random(0)
-    server = web_server(Table(Menu(), seed=0).app())
+    server = web_server(GameApp(Menu(), seed=0).app())
     listener = listen(0)
     threading.Thread(target=server.run, args=([listener],), daemon=True).start()
     print("| game | players | moves | median ms | 99th percentile ms | slowest ms |")

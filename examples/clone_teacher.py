@@ -30,5 +30,5 @@ with tempfile.TemporaryDirectory() as folder:
     clone = town_training.save_checkpoint(model, Path(folder, "clone"))
     tuning = {"game": GAME, "start_from": str(clone), "total_timesteps": 300_000, "num_envs": 64}
     run = town_training.train(tuning, Path(folder, "run"), quiet=True)
-    for label, player in ("teacher", "greedy"), ("clone", clone), ("improved", run):
-        print(f"{label}: {town_envs.evaluate(player, GAME, seed=1, quiet=True).mean:.2f}")
+    for label, agent in ("teacher", "greedy"), ("clone", clone), ("improved", run):
+        print(f"{label}: {town_envs.evaluate(agent, GAME, seed=1, quiet=True).mean:.2f}")

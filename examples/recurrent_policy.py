@@ -50,7 +50,7 @@ def train(network: Recurrent, envs: gymnasium.vector.VectorEnv, rounds: int) -> 
         optimiser.step()
 
 
-class Player:
+class RecurrentAgent:
     """`context` says whose memory belongs with each row."""
 
     def __init__(self, network: Recurrent) -> None:
@@ -70,7 +70,9 @@ class Player:
 
 
 def win_rate(network: Recurrent) -> float:
-    return town_envs.evaluate(Player(network), "town66", against="random", games=1000).win_rate
+    return town_envs.evaluate(
+        RecurrentAgent(network), "town66", against="random", games=1000
+    ).win_rate
 
 
 torch.manual_seed(0)

@@ -35,5 +35,5 @@ class RolloutAgent:
         )
 
 
-for name, player in ("random", "random"), ("rollouts", RolloutAgent()):
-    print(f"{name}: {town_envs.evaluate(player, 'town66_solo', games=8).mean:.1f}")
+for name, agent in ("random", "random"), ("rollouts", RolloutAgent()):
+    print(f"{name}: {town_envs.evaluate(agent, 'town66_solo', games=8).mean:.1f}")

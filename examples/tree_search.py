@@ -111,15 +111,15 @@ def self_play(
     worlds: town_envs.batch,
     network: Network,
     simulations: int,
-    chance: np.random.Generator,
+    rng: np.random.Generator,
 ) -> list[np.ndarray]:
     """Every move of a batch of games: observation, mask, the search's choice, and the results."""
     step = games.reset()
     moves, results = [], np.zeros_like(step.rewards)
     while len(live := np.flatnonzero(~step.terminated)):
-        weights = search(games, worlds, network, simulations, chance.integers(2**32))
+        weights = search(games, worlds, network, simulations, rng.integers(2**32))
         moves.append([field[live] for field in (*step[:3], weights)] + [live])
-        drawn = np.log(weights + 1e-30) + chance.gumbel(size=weights.shape)
+        drawn = np.log(weights + 1e-30) + rng.gumbel(size=weights.shape)
         step = games.step(np.where(step.action_mask, drawn, -np.inf).argmax(axis=1))
         results += step.rewards
     observations, masks, movers, weights, rows = map(np.concatenate, zip(*moves, strict=True))
@@ -135,7 +135,7 @@ def main() -> None:
     parser.add_argument("--simulations", type=int, default=8, help="for each move")
     args = parser.parse_args()
     torch.manual_seed(args.seed)
-    chance = np.random.default_rng(args.seed)
+    rng = np.random.default_rng(args.seed)
     games = town_envs.batch(args.game, args.num_envs, seed=args.seed, auto_reset=False)
     worlds = town_envs.batch(args.game, args.num_envs, auto_reset=False)
     actions = games.reset().action_mask.shape[1]
@@ -148,13 +148,13 @@ def main() -> None:
 
     report("untrained")
     for _ in range(args.rounds):
-        examples = self_play(games, worlds, network, args.simulations, chance)
+        examples = self_play(games, worlds, network, args.simulations, rng)
         count = len(examples[0])
-        for rows in chance.integers(count, size=(4 * count // 256 + 1, 256)):
+        for rows in rng.integers(count, size=(4 * count // 256 + 1, 256)):
             observations, masks, weights, results = (field[rows] for field in examples)
             # Renamed, a few games go a long way.
             observations, action_map = town_envs.symmetric(
-                args.game, observations, chance.integers(2**32)
+                args.game, observations, rng.integers(2**32)
             )
             logits, values = network(observations)
             logits = logits.gather(1, torch.from_numpy(action_map))

@@ -10,7 +10,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 from town_envs import agents, registration, town66_v0, town_builders_v0
 from town_envs.agents.registry import register_agent
-from town_envs.agents.text_players import text_player
+from town_envs.agents.text_agents import text_player
 from town_envs.api.batch.batch import Batch as batch  # noqa: N813
 from town_envs.api.single.pettingzoo_env import AECGame
 from town_envs.api.spaces import Discrete

@@ -17,15 +17,15 @@ from town_envs.core.game import Position, Ruleset
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 from town_envs.games import find_game
-from town_envs.system.files import write_whole
+from town_envs.system.files import write_atomically
 from town_envs.system.json_files import read_json
 
 __all__ = ["Record"]
 
 FORMAT = 1
-MOST_BYTES = 1_000_000
+MAX_BYTES = 1_000_000
 LONGEST_NAME = 1000
-MOST_ANIMATED_MOVES = 1000
+MAX_ANIMATED_MOVES = 1000
 
 _KEYS = ("format", "game", "options", "players", "start", "chance", "moves", "result")
 
@@ -81,7 +81,7 @@ class Record:
             example = min(folder.glob("*.json"), default=folder / "game-0000.json")
             raise InputError(f"{path} is a folder: name one record, such as {example}")
         with Path(path).expanduser().open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
+            content = file.read(MAX_BYTES + 1)
         try:
             return cls.from_json(content)
         except ValueError as error:
@@ -94,7 +94,7 @@ class Record:
             content.encode(errors="surrogatepass") if isinstance(content, str) else content
         )
         fields = with_keys(
-            "a record", read_json(file, "a record", MOST_BYTES, "format", FORMAT), _KEYS
+            "a record", read_json(file, "a record", MAX_BYTES, "format", FORMAT), _KEYS
         )
         if not isinstance(options := fields["options"], Mapping):
             raise InputError(f"options must be a dict, not {shown(options)}")
@@ -103,7 +103,7 @@ class Record:
         if not isinstance(chance, str) or not re.fullmatch("[0-9a-f]{16}", chance):
             raise InputError(f"chance must be 16 hexadecimal digits, not {shown(chance)}")
         game = GameSoFar(ruleset, fields["start"], int(chance, 16))
-        for number, entry in enumerate(listed("moves", fields["moves"], 0, MOST_BYTES), 1):
+        for number, entry in enumerate(listed("moves", fields["moves"], 0, MAX_BYTES), 1):
             try:
                 game.repeat(entry)
             except ValueError as error:
@@ -128,7 +128,7 @@ class Record:
         return _readable(fields) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_whole(Path(path).expanduser(), self.to_json().encode())
+        write_atomically(Path(path).expanduser(), self.to_json().encode())
 
     def save_gif(self, path: str | os.PathLike[str], seat: int | None = None) -> None:
         """Write the game as an animation, as `seat` saw it or for a spectator."""
@@ -137,8 +137,8 @@ class Record:
         ruleset, positions = self.ruleset, self.positions
         if seat is not None:
             seat = whole_number("seat", seat, 0, ruleset.num_players - 1)
-        if len(self.moves) > MOST_ANIMATED_MOVES:
-            raise InputError(f"an animation may have at most {MOST_ANIMATED_MOVES} moves")
+        if len(self.moves) > MAX_ANIMATED_MOVES:
+            raise InputError(f"an animation may have at most {MAX_ANIMATED_MOVES} moves")
         frames = [scenes.picture(ruleset, positions[0], seat, self.players)]
         for before, move, after in zip(positions, self.moves, positions[1:], strict=False):
             marks = []
@@ -170,7 +170,7 @@ class GameSoFar:
 
     @classmethod
     def starting_at(cls, states: States) -> Self:
-        return cls(states.ruleset, states.position(0), int(states.records["chance"][0]))
+        return cls(states.ruleset, states.position(0), int(states.records["rng_key"][0]))
 
     @property
     def to_move(self) -> int | None:

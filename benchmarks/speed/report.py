@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from town_envs.system.files import write_whole
+from town_envs.system.files import write_atomically
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -36,4 +36,4 @@ def publish(page: Path, name: str, text: str) -> None:
     _, found, after = rest.partition(closing)
     if not found:
         raise ValueError(f"{page} lacks the markers {opening} and {closing}")
-    write_whole(page, f"{before}{opening}\n\n{text}\n\n{closing}{after}".encode())
+    write_atomically(page, f"{before}{opening}\n\n{text}\n\n{closing}{after}".encode())

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 import town_training
 
-TABLE_SIZE = 1024  # Games whose numbers differ by this much share their draws of who responds.
+NUM_PLAYERS = 1024  # Games whose numbers differ by this much share their draws of who responds.
 
 
 class NFSP(town_training.Algorithm):
@@ -51,17 +51,17 @@ class NFSP(town_training.Algorithm):
         scores = torch.where(explores, torch.rand_like(q_values), q_values)
         response = scores.masked_fill(~action_masks, -torch.inf).argmax(1)
         return torch.where(
-            self.responds[context.game % TABLE_SIZE, context.seat], response, average
+            self.responds[context.game % NUM_PLAYERS, context.seat], response, average
         )
 
     def update(self) -> dict[str, float]:
         run, settings = self.run, self.settings
         self.optimizer.param_groups[0]["lr"] = settings.policy_learning_rate * (1 - run.progress)
-        self.responds = torch.rand(TABLE_SIZE, 8, device=run.device) < settings.anticipatory
+        self.responds = torch.rand(NUM_PLAYERS, 8, device=run.device) < settings.anticipatory
         batch = run.collect(self.act, settings.rollout_size, opponents=[("self", 1)])
         recent = joined(self.replay, batch._asdict())
         self.replay = {name: column[-settings.replay_size :] for name, column in recent.items()}
-        responded = self.responds[batch.games % TABLE_SIZE, batch.seats]
+        responded = self.responds[batch.games % NUM_PLAYERS, batch.seats]
         names = "observations", "action_masks", "actions"
         self.add_to_reservoir({name: getattr(batch, name)[responded] for name in names})
 

@@ -39,8 +39,8 @@ def psro(config: dict[str, Any], out: Path, rounds: int, games: int) -> dict[str
         oracle = config | {"seed": number, "self_play": {"opponents": mixture}}
         run = town_training.train(oracle, out / f"response_{number}", resume=True, quiet=True)
         payoffs = np.pad(payoffs, (0, 1))
-        for index, player in enumerate(mixture):
-            matrix = town_envs.tournament([run, player], games=games, quiet=True).matrix
+        for index, agent in enumerate(mixture):
+            matrix = town_envs.tournament([run, agent], games=games, quiet=True).matrix
             payoffs[-1, index], payoffs[index, -1] = matrix[0][1], matrix[1][0]
         weights = equilibrium(payoffs).round(6).tolist()
         mixture = dict(zip([*mixture, str(run)], weights, strict=True))
@@ -50,5 +50,5 @@ def psro(config: dict[str, Any], out: Path, rounds: int, games: int) -> dict[str
 if __name__ == "__main__":
     config = {"game": "town66", "total_timesteps": 200_000, "evaluation": {"games": 0}}
     out = Path(sys.argv[1] if len(sys.argv) > 1 else "runs/psro")
-    for player, weight in psro(config, out, rounds=5, games=2000).items():
-        print(f"{player}: {weight:.2f}")
+    for agent, weight in psro(config, out, rounds=5, games=2000).items():
+        print(f"{agent}: {weight:.2f}")

@@ -126,7 +126,7 @@ def search(env: Any, params: Any, state: Any, key: jax.Array) -> jax.Array:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def against_greedy(player: Any, params: Any, key: jax.Array) -> jax.Array:
+def against_greedy(agent: Any, params: Any, key: jax.Array) -> jax.Array:
     """The player's mean reward, with each seat in half of the games."""
     env, seats = town_envs.jax.make(GAME), jnp.arange(NUM_GAMES) % 2
     greedy = jax.vmap(functools.partial(env.act, "greedy"))
@@ -136,7 +136,7 @@ def against_greedy(player: Any, params: Any, key: jax.Array) -> jax.Array:
         key, own_key, greedy_key, step_key = jax.random.split(key, 4)
         actions = jnp.where(
             state.current_player == seats,
-            player(env, params, state, own_key),
+            agent(env, params, state, own_key),
             greedy(state, jax.random.split(greedy_key, NUM_GAMES)),
         )
         state = jax.vmap(env.step)(state, actions, jax.random.split(step_key, NUM_GAMES))
@@ -150,7 +150,7 @@ def against_greedy(player: Any, params: Any, key: jax.Array) -> jax.Array:
 def main() -> None:
     train_key, test_key = jax.random.split(jax.random.key(0))
     params = jax.jit(train, static_argnums=0)(town_envs.jax.make(GAME, auto_reset=True), train_key)
-    alone, searching = (against_greedy(player, params, test_key) for player in (likeliest, search))
+    alone, searching = (against_greedy(agent, params, test_key) for agent in (likeliest, search))
     print(f"against greedy: the network {alone:+.2f}, with mctx {searching:+.2f}")
     forward = jax.jit(network)
 

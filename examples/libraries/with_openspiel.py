@@ -10,11 +10,11 @@ from town_envs.openspiel import as_player
 
 
 def is_mcts(game: pyspiel.Game, seed: int, simulations: int = 30) -> pyspiel.Bot:
-    chance = np.random.RandomState(seed)
-    evaluator = mcts.RandomRolloutEvaluator(random_state=chance)
-    bot = ismcts.ISMCTSBot(game, evaluator, 1.4, simulations, random_state=chance)
+    rng = np.random.RandomState(seed)
+    evaluator = mcts.RandomRolloutEvaluator(random_state=rng)
+    bot = ismcts.ISMCTSBot(game, evaluator, 1.4, simulations, random_state=rng)
     # The bot's own resampler takes no seed.
-    bot.set_resampler(lambda state, seat: state.resample_from_infostate(seat, chance.uniform))
+    bot.set_resampler(lambda state, seat: state.resample_from_infostate(seat, rng.uniform))
     return bot
 
 

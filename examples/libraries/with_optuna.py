@@ -11,8 +11,8 @@ import town_training
 GAME, STEPS, LOOK_EVERY = "town66_solo", 60_000, 20_000
 
 
-def score(player: object) -> float:
-    return town_envs.evaluate(player, GAME, games=300, seed=1, quiet=True).mean
+def score(agent: object) -> float:
+    return town_envs.evaluate(agent, GAME, games=300, seed=1, quiet=True).mean
 
 
 class Pruning(BaseCallback):

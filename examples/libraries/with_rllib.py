@@ -12,27 +12,27 @@ from town_envs import town66_v0, town_builders_v0
 
 
 def play(game: Any, seed: int) -> None:
-    table = game.env(num_players=3)
-    env = PettingZooEnv(table)
+    aec_env = game.env(num_players=3)
+    env = PettingZooEnv(aec_env)
     for space in env.action_spaces.values():
         space.seed(seed)
         assert space_from_dict(space_to_dict(space)) == space
         assert get_preprocessor(space)(space).shape == (space.n,)
 
     observations, _ = env.reset(seed=seed)
-    paid: Counter[str] = Counter()
+    cumulative_reward: Counter[str] = Counter()
     terminated = {"__all__": False}
     while not terminated["__all__"]:
         ((agent, observation),) = observations.items()
         assert observation in env.observation_spaces[agent]
         action = env.action_spaces[agent].sample(observation["action_mask"])
         observations, rewards, terminated, _, _ = env.step({agent: action})
-        paid.update(rewards)
+        cumulative_reward.update(rewards)
 
-    rewards = [paid[agent] for agent in table.possible_agents]
+    rewards = [cumulative_reward[agent] for agent in aec_env.possible_agents]
     places = [sum(other > reward for other in rewards) for reward in rewards]
-    assert places == table.ranks() and any(rewards)
-    print(f"{table.metadata['name']}, seed {seed}: scores {table.scores()} paid {rewards}")
+    assert places == aec_env.ranks() and any(rewards)
+    print(f"{aec_env.metadata['name']}, seed {seed}: scores {aec_env.scores()} paid {rewards}")
 
 
 if __name__ == "__main__":

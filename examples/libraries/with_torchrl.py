@@ -71,12 +71,12 @@ def train(name: str) -> None:
 
 
 def play_all_seats(game: Any) -> None:
-    table = game.env(num_players=3)
-    moves = PettingZooWrapper(table, use_mask=True, seed=0).rollout(10_000)
+    aec_env = game.env(num_players=3)
+    moves = PettingZooWrapper(aec_env, use_mask=True, seed=0).rollout(10_000)
     assert moves["next", "terminated"][-1].all()
-    rewards = [moves["next", seat, "reward"].sum().item() for seat in table.possible_agents]
-    assert table.ranks()[np.argmax(rewards)] == 0 and max(rewards) > 0
-    print(f"{table.metadata['name']}: {len(moves)} random moves paid {rewards}")
+    rewards = [moves["next", seat, "reward"].sum().item() for seat in aec_env.possible_agents]
+    assert aec_env.ranks()[np.argmax(rewards)] == 0 and max(rewards) > 0
+    print(f"{aec_env.metadata['name']}: {len(moves)} random moves paid {rewards}")
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def complete(prompt: str) -> str:
 complete.settings = {"model": MODEL}
 
 # One model on this machine answers one prompt at a time. For a server, leave `threads` out.
-player = town_envs.text_player(complete, retries=1, threads=1)
-result = town_envs.evaluate(player, "town66_solo", games=GAMES)
+agent = town_envs.text_player(complete, retries=1, threads=1)
+result = town_envs.evaluate(agent, "town66_solo", games=GAMES)
 print(result)
 assert result.forced_moves < result.mean * GAMES, "the model never named a legal move"

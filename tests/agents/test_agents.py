@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import town_envs
-from tests.support.costs import by_player
-from tests.support.driving import GAMES, make_table
+from tests.support.costs import by_agent
+from tests.support.driving import GAMES, make_driver
 from town_envs.agents import make_agent, registry
 from town_training import load_agent
 
@@ -24,8 +24,8 @@ ODD_OPTIONS = [
 
 @pytest.mark.parametrize(
     ("name", "game", "options"),
-    by_player([*LADDER, "ppo", "expert:4"], ODD_OPTIONS)
-    + by_player(["expert:100"], ODD_OPTIONS[-1:]),
+    by_agent([*LADDER, "ppo", "expert:4"], ODD_OPTIONS)
+    + by_agent(["expert:100"], ODD_OPTIONS[-1:]),
 )
 def test_each_agent_finishes_games_in_batches_under_any_options(name, game, options):
     games, agent = town_envs.batch(game, 8, seed=1, **options), make_agent(name, seed=1)
@@ -36,17 +36,17 @@ def test_each_agent_finishes_games_in_batches_under_any_options(name, game, opti
     assert ended.all()
 
 
-@pytest.mark.parametrize(("name", "game"), by_player(EVERYONE, [["town66"], ["town66_solo"]]))
+@pytest.mark.parametrize(("name", "game"), by_agent(EVERYONE, [["town66"], ["town66_solo"]]))
 def test_no_agent_peeks_at_hidden_tiles_or_future_draws(name, game):
-    table = make_table(game, **({"num_players": 3} if game == "town66" else {})).reset(seed=3)
+    table = make_driver(game, **({"num_players": 3} if game == "town66" else {})).reset(seed=3)
     agent, guide = load_agent(name, table.env, seed=0), make_agent("greedy", seed=0)
     phases, reshuffles = set(), 0
     while not table.is_over():
-        twin = table.env.unwrapped.resampled(seed=reshuffles)
-        reshuffles += twin.position() != table.position()
+        clone = table.env.unwrapped.resampled(seed=reshuffles)
+        reshuffles += clone.position() != table.position()
         phases.add(table.position().get("phase"))
         preferences = []
-        for env in table.env, twin:
+        for env in table.env, clone:
             agent.reset(7)
             preferences.append(agent.preferences(env))
         assert preferences[0] == preferences[1]
@@ -55,9 +55,9 @@ def test_no_agent_peeks_at_hidden_tiles_or_future_draws(name, game):
     assert game == "town66_solo" or phases == {"place", "discard"}
 
 
-@pytest.mark.parametrize(("name", "game"), by_player(EVERYONE, [[game] for game in GAMES]))
+@pytest.mark.parametrize(("name", "game"), by_agent(EVERYONE, [[game] for game in GAMES]))
 def test_an_agent_leaves_the_game_alone_and_repeats_itself_when_reseeded(name, game):
-    table = make_table(game).reset(seed=5)
+    table = make_driver(game).reset(seed=5)
     agent = load_agent(name, table.env, seed=2)
     before = table.env.unwrapped.states.records.tobytes()
     first = [agent.act(table.env) for _ in range(3)]
@@ -68,7 +68,7 @@ def test_an_agent_leaves_the_game_alone_and_repeats_itself_when_reseeded(name, g
 
 
 def test_random_plays_each_legal_move_equally_often():
-    table, agent = make_table("town_builders").reset(seed=0), make_agent("random", seed=0)
+    table, agent = make_driver("town_builders").reset(seed=0), make_agent("random", seed=0)
     counts = np.bincount([agent.act(table.env) for _ in range(1800)])
     legal = np.flatnonzero(table.action_mask())
     assert np.array_equal(np.flatnonzero(counts), legal)

@@ -17,7 +17,7 @@ from town_envs.agents.evaluators import ArrayEvaluator
 from town_envs.agents.networks import NetworkAgent
 from town_envs.agents.replaying import NO_MOVE, MoveLog, replay
 from town_envs.api.opponents.bots import Bot
-from town_envs.api.opponents.players import KeyStreams, Players
+from town_envs.api.opponents.lineup import KeyStreams, LineUp
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 from town_envs.games import find_game
@@ -73,18 +73,18 @@ def test_a_new_kind_of_player_with_a_memory_needs_only_its_own_class():
 
 def test_the_loop_reports_every_reward_and_stops_at_the_callers_seat():
     solo, totals = dealt("town66_solo"), np.zeros((len(ROWS), 1))
-    Players(solo, [RandomAgent()]).play(
+    LineUp(solo, [RandomAgent()]).play(
         ROWS, KeyStreams(KEYS), reward_watcher=lambda rows, paid: np.add.at(totals, rows, paid)
     )
     assert np.array_equal(totals, solo.results(ROWS).scores) and not len(solo.unfinished())
     table = dealt("town_builders")
-    Players(table, [RandomAgent()], [0, 0, NOBODY]).play(ROWS, KeyStreams(KEYS))
+    LineUp(table, [RandomAgent()], [0, 0, NOBODY]).play(ROWS, KeyStreams(KEYS))
     assert table.to_move.tolist() == [2] * len(ROWS)
 
 
 def test_a_replay_stops_each_game_before_its_first_wrong_move():
     played, log = dealt("town66"), MoveLog()
-    Players(played, [RandomAgent()]).play(ROWS, KeyStreams(KEYS), log)
+    LineUp(played, [RandomAgent()]).play(ROWS, KeyStreams(KEYS), log)
     moves, lengths = log.as_array(), [len(game) for game in log.by_game()]
     moves[0, 0], moves[1, 3], moves[2, 4:] = 152, 999, NO_MOVE
     assert replay(again := dealt("town66"), moves).tolist() == [0, 3, 4, *lengths[3:]]

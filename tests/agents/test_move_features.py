@@ -7,7 +7,7 @@ import pytest
 
 import town_envs
 from tests.support.costs import by_game, slow_if
-from tests.support.driving import GAMES, make_table
+from tests.support.driving import GAMES, make_driver
 from town_envs.agents import make_agent
 from town_envs.network.features import describe_views, restored
 
@@ -91,11 +91,15 @@ def signature(row):
 @pytest.mark.parametrize("game", GAMES)
 @pytest.mark.slow
 def test_features_name_no_colour_shape_cell_or_town(game):
-    table, twin, agent = make_table(game).reset(seed=4), make_table(game), make_agent("greedy", 0)
+    table, clone, agent = (
+        make_driver(game).reset(seed=4),
+        make_driver(game),
+        make_agent("greedy", 0),
+    )
     while not table.is_over():
-        twin.reset(position=renamed(table.position()))
+        clone.reset(position=renamed(table.position()))
         described = []
-        for env in (table.env.unwrapped, twin.env.unwrapped):
+        for env in (table.env.unwrapped, clone.env.unwrapped):
             moves = town_envs.move_features(game, env.observation()[None], version=1)
             # Belief propagation stops early, so the order of the tiles moves its figures a little.
             exact = min(

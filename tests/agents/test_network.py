@@ -14,10 +14,10 @@ from tests.support.costs import by_game
 from town_envs.agents import make_agent
 from town_envs.network.checkpoints import TrainedOn
 from town_envs.network.policy_settings import PolicySettings
-from town_envs.network.stock_zip import read_zip
+from town_envs.network.sb3_zip import read_zip
 from town_training import make_vec_env
-from town_training.policies.assessing import opinion
 from town_training.policies.kinds import PolicySpec
+from town_training.policies.outputs import policy_and_value
 from town_training.policies.state_dicts import as_arrays
 
 FINISH = {"num_players": 5, "last_round": "finish", "row_slots": [3, 1, 2], "row_vp": [2, 3, 7]}
@@ -28,7 +28,7 @@ def assert_alike(agent, policy, games):
     step, rows = games.reset(), np.arange(games.num_envs)
     for _ in range(70):
         with torch.no_grad():
-            expected, heads = opinion(policy, step.observation, step.action_mask)
+            expected, heads = policy_and_value(policy, step.observation, step.action_mask)
         priors, values = agent.policy_and_value(games.states, rows)
         assert np.array_equal(np.isfinite(priors), step.action_mask)
         np.testing.assert_allclose(np.exp(priors), expected.exp(), atol=2e-4)

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import town_envs
-from tests.support.costs import by_player
+from tests.support.costs import by_agent
 from town_envs.agents import make_agent
 from town_envs.agents.search import agents, mcts, sequential_halving, settings
 from town_envs.agents.search.settings import SearchSettings
-from town_envs.core.chance import derive_keys
+from town_envs.core.rng import derive_keys
 from town_envs.games import find_game
 from town_envs.shipped import shipped_folder
 
@@ -25,7 +25,7 @@ def midgame(game, count=6):
 
 
 @pytest.mark.parametrize(
-    ("name", "game"), by_player(["search:64", "expert:64"], [["town66"], ["town_builders"]])
+    ("name", "game"), by_agent(["search:64", "expert:64"], [["town66"], ["town_builders"]])
 )
 def test_the_weights_are_over_legal_moves_and_favour_the_move_played(name, game):
     (states, rows, keys), agent = midgame(game), make_agent(name)
@@ -38,7 +38,7 @@ def test_the_weights_are_over_legal_moves_and_favour_the_move_played(name, game)
 
 
 @pytest.mark.parametrize(
-    ("name", "game"), by_player(["search:200", "expert:200"], [["town_builders"]])
+    ("name", "game"), by_agent(["search:200", "expert:200"], [["town_builders"]])
 )
 def test_a_decision_depends_on_neither_its_batch_nor_its_pauses(name, game, monkeypatch):
     (states, rows, keys), agent = midgame(game), make_agent(name)
@@ -63,7 +63,7 @@ def test_each_round_drops_half_and_gets_an_equal_share_of_the_simulations():
     while not search(
         *state, plan.schedule, plan.workspace, at, moves, 1, priors, np.zeros((1, 6), "f4")
     ):
-        left.append(at["left"][0])
+        left.append(at["remaining"][0])
     assert left == [6] * 3 + [3] * 8 + [2] * 12
 
 
@@ -95,13 +95,11 @@ def test_a_network_of_ones_own_searches_by_the_version_that_is_named():
     assert not np.array_equal(old, new)
 
 
-@pytest.mark.parametrize(
-    ("name", "game"), by_player(["expert:64"], [["town66"], ["town_builders"]])
-)
+@pytest.mark.parametrize(("name", "game"), by_agent(["expert:64"], [["town66"], ["town_builders"]]))
 def test_a_full_tree_still_decides_each_position_by_itself(name, game, monkeypatch):
     (states, rows, keys), agent = midgame(game), make_agent(name)
     roomy = agent.action_weights(states, rows, keys)[1]
-    monkeypatch.setattr(mcts, "_MOST_NODES", 8)
+    monkeypatch.setattr(mcts, "_MAX_NODES", 8)
     cramped = agent.action_weights(states, rows, keys)[1]
     assert np.isfinite(cramped).all() and not np.array_equal(cramped, roomy)
     for row in rows[:, None]:
@@ -146,7 +144,7 @@ def search_tree(states, row, schedule, settings, worlds):
     position = states.records, rows, np.zeros(1, np.uint64)
     search = sequential_halving.search(states.game, *plan.modules)
     search(*position, plan.schedule, plan.workspace, at, moves, worlds, priors, priors.astype("f4"))
-    return moves[: at["left"][0]], plan.workspace.nodes[: plan.workspace.counts[1]]
+    return moves[: at["remaining"][0]], plan.workspace.nodes[: plan.workspace.counts[1]]
 
 
 def value_against_greedy(states, row, action, depth):
@@ -172,7 +170,7 @@ PLAIN = mcts.MctsSettings(
 
 
 @pytest.mark.slow
-def test_rivals_first_reply_by_the_heuristic_where_that_has_the_highest_prior():
+def test_opponents_first_reply_by_the_heuristic_where_that_has_the_highest_prior():
     (states, rows, _), compared = midgame("town_builders"), 0
     for row in rows:
         moves, _ = search_tree(
@@ -190,8 +188,8 @@ def test_rivals_first_reply_by_the_heuristic_where_that_has_the_highest_prior():
 
 
 @pytest.mark.slow
-def test_at_a_high_temperature_rivals_follow_their_priors_and_the_searcher_its_values():
-    (states, rows, _), own, rivals = midgame("town_builders"), [], []
+def test_at_a_high_temperature_opponents_follow_their_priors_and_the_searcher_its_values():
+    (states, rows, _), own, opponents = midgame("town_builders"), [], []
     settings = PLAIN._replace(c_puct=0.1, prior_flattening=0.4, opponent_temperature=1000.0)
     for row in rows:
         _, nodes = search_tree(states, row, sequential_halving.Schedule(1000, 2), settings, 200)
@@ -201,8 +199,8 @@ def test_at_a_high_temperature_rivals_follow_their_priors_and_the_searcher_its_v
                 np.exp(node["prior"][: node["count"]] / 2),
             )
             distance = np.abs(tries / tries.sum() - odds / odds.sum()).max()
-            (own if node["mover"] == states.to_move[row] else rivals).append(distance)
-    assert max(rivals) < 0.1 < np.mean(own)
+            (own if node["mover"] == states.to_move[row] else opponents).append(distance)
+    assert max(opponents) < 0.1 < np.mean(own)
 
 
 def test_prior_flattening_lifts_low_priors_most_and_keeps_their_order():

@@ -209,9 +209,9 @@ def test_on_illegal_end_forfeits_only_the_offending_game(game):
 def test_a_pickled_batch_plays_on_alike(game, copying):
     with fresh(game, 256, threads=2, copy=copying) as games:
         ended = until_a_game_ends(games).terminated.argmax()
-        with pickle.loads(pickle.dumps(games)) as twin:
-            assert twin.final_position(ended) == games.final_position(ended)
-            assert run(twin, 30) == run(games, 30)
+        with pickle.loads(pickle.dumps(games)) as clone:
+            assert clone.final_position(ended) == games.final_position(ended)
+            assert run(clone, 30) == run(games, 30)
 
 
 def test_a_batch_too_large_is_refused_with_its_size():

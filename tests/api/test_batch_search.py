@@ -163,10 +163,14 @@ def test_resampling_keeps_what_is_seen_and_forgets_what_is_hidden(game):
     def guesses(seed, source):
         copies.restore(source.repeat(6, axis=0))
         copies.resample(seed)
-        return positions(copies), copies.states.records["chance"].tolist()
+        return positions(copies), copies.states.records["rng_key"].tolist()
 
-    other_secrets = copies.snapshot([0])
-    assert guesses(2, games.snapshot()) == guesses(2, other_secrets) != guesses(3, other_secrets)
+    other_hidden_features = copies.snapshot([0])
+    assert (
+        guesses(2, games.snapshot())
+        == guesses(2, other_hidden_features)
+        != guesses(3, other_hidden_features)
+    )
 
 
 def test_resampling_puts_each_solo_tile_in_each_hidden_place_equally_often():
@@ -228,8 +232,8 @@ def test_a_batch_too_large_for_the_processors_cache_gives_the_same_steps(monkeyp
     monkeypatch.setattr("town_envs.api.batch.batch.LARGEST_CACHED", 0)
     with fresh("town66", 601, threads=2) as games:
         assert run(games, 10) == expected[:10]
-        with pickle.loads(pickle.dumps(games)) as twin:
-            assert run(twin, 10) == expected[10:]
+        with pickle.loads(pickle.dumps(games)) as clone:
+            assert run(clone, 10) == expected[10:]
 
 
 def test_memory_is_reused_only_when_no_view_of_it_is_left():

@@ -12,7 +12,7 @@ from tests.support.singles import (
     AEC_MODULES,
     GYMNASIUM_IDS,
     every_game,
-    every_table,
+    every_lineup,
     expects_forfeits,
     make,
     multiplayer_games,
@@ -20,7 +20,7 @@ from tests.support.singles import (
 )
 
 
-@every_table
+@every_lineup
 @pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo.test.api_test")
 def test_pettingzoo_api_test(game, num_players, capsys):
     api_test(make(game, num_players=num_players, render_mode="ansi"), num_cycles=200)

@@ -90,10 +90,10 @@ def test_a_loaded_position_has_no_history_and_keeps_its_count_of_exchanges():
 def test_copies_keep_the_information_state(kind):
     env = advanced(started(kind, 1), 3)
     assert env.information_state().count("\n") >= 3
-    for twin in env.resampled(1), copy.deepcopy(env):
-        assert twin.information_state() == env.information_state()
-        twin.step(min(twin.legal_moves()))
-        assert twin.information_state(0) != env.information_state(0)
+    for clone in env.resampled(1), copy.deepcopy(env):
+        assert clone.information_state() == env.information_state()
+        clone.step(min(clone.legal_moves()))
+        assert clone.information_state(0) != env.information_state(0)
 
 
 @every_game
@@ -223,12 +223,12 @@ def test_a_past_too_unlikely_to_be_drawn_whole_is_repaired():
     env, chances = started("town66", position=position, max_exchanges=100), iter(range(10**6))
     while True:
         trial = copy.deepcopy(env)
-        trial.states.records["chance"] = chance = next(chances)
+        trial.states.records["rng_key"] = rng_key = next(chances)
         trial.step(trial.action_id("exchange D6 E6 F6"))
         if trial.position()["hands"] == position["hands"]:
             break
     for _ in range(25):
-        env.states.records["chance"] = chance
+        env.states.records["rng_key"] = rng_key
         env.step(env.action_id("exchange D6 E6 F6"))
     env.step(min(env.legal_moves()))
     env.step(env.action_id("keep"))
@@ -239,7 +239,7 @@ def test_a_past_too_unlikely_to_be_drawn_whole_is_repaired():
     assert len({json.dumps(world.position()) for world in worlds}) > 1
 
 
-def test_a_batch_never_gives_a_rival_what_the_mover_has_just_returned_even_from_snapshots():
+def test_a_batch_never_gives_an_opponent_what_the_mover_has_just_returned_even_from_snapshots():
     games, worlds = (town_envs.batch("town66", 2000, seed=seed) for seed in (0, 1))
     step = games.reset()
     can = step.action_mask[:, 144:148].any(axis=1)
@@ -348,10 +348,10 @@ def test_a_deep_copy_takes_along_what_a_user_attached_and_the_generators(kind):
     env.notes = [[1]]
     space = env.action_space("player_0") if hasattr(env, "agents") else env.action_space
     space.seed(1)
-    twin = copy.deepcopy(copy.deepcopy(env))
-    twin.notes[0].append(2)
-    other = twin.action_space("player_0") if hasattr(env, "agents") else twin.action_space
+    clone = copy.deepcopy(copy.deepcopy(env))
+    clone.notes[0].append(2)
+    other = clone.action_space("player_0") if hasattr(env, "agents") else clone.action_space
     assert env.notes == [[1]]
     assert [other.sample() for _ in range(9)] == [space.sample() for _ in range(9)]
     if not hasattr(env, "agents"):
-        assert twin.np_random.random() == env.np_random.random()
+        assert clone.np_random.random() == env.np_random.random()

@@ -13,7 +13,7 @@ from tests.naive.common import final_rewards
 from tests.support.singles import (
     GYMNASIUM_IDS,
     advanced,
-    every_table,
+    every_lineup,
     future,
     legal_actions,
     make,
@@ -64,7 +64,7 @@ class Forgetful(Opponent):
         return env.action_space(env.agent_selection).sample(env.action_masks())
 
 
-@every_table
+@every_lineup
 def test_the_player_moves_for_its_seat_and_is_paid_that_seats_result(game, num_players):
     env = make(f"gymnasium {game}", num_players=num_players)
     for seed in range(6):

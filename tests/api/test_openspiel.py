@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import chisquare
 
 import town_envs
-from tests.support.driving import make_table
+from tests.support.driving import make_driver
 
 pyspiel = pytest.importorskip("pyspiel")
 openspiel = pytest.importorskip("town_envs.openspiel")
@@ -17,7 +17,7 @@ openspiel = pytest.importorskip("town_envs.openspiel")
 CAST = '[{"name": "a", "invest": 3, "skill": "swap"}' + "".join(
     f', {{"name": "{name}", "invest": 2, "skill": "none"}}' for name in "bcd"
 )
-TABLES = [
+SETUPS = [
     ("town66", {}),
     ("town66", {"num_players": 4, "history": 3, "reward": "win", "draw_after_last_tile": False}),
     ("town66_solo", {"flips": 4}),
@@ -42,19 +42,19 @@ def replayed(game, history):
     return state
 
 
-@pytest.mark.parametrize(("name", "parameters"), TABLES)
+@pytest.mark.parametrize(("name", "parameters"), SETUPS)
 def test_openspiels_own_test_passes(name, parameters):
     game = pyspiel.load_game(name, parameters)
     pyspiel.random_sim_test(game, num_sims=2, serialize=True, verbose=False)
-    for twin in pyspiel.load_game(str(game)), pickle.loads(pickle.dumps(game)):
-        assert twin.ruleset == game.ruleset
+    for clone in pyspiel.load_game(str(game)), pickle.loads(pickle.dumps(game)):
+        assert clone.ruleset == game.ruleset
 
 
 @pytest.mark.parametrize("name", ["town66", "town66_solo", "town_builders"])
 def test_it_is_the_game_of_our_environments(name):
     game = pyspiel.load_game(name)
     for seed in range(3):
-        table, chance = make_table(name).reset(seed), np.random.default_rng(seed)
+        table, chance = make_driver(name).reset(seed), np.random.default_rng(seed)
         env, paid = table.env.unwrapped, np.zeros(game.num_players())
         while not table.is_over():
             moves, state = env.legal_moves(), game.state_of(env.states)
@@ -84,7 +84,7 @@ def test_a_draw_is_a_chance_node_over_the_bag():
     assert set(kinds) == {"place", "exchange"}
 
 
-@pytest.mark.parametrize(("name", "parameters"), TABLES[:4])
+@pytest.mark.parametrize(("name", "parameters"), SETUPS[:4])
 def test_a_resampled_state_looks_the_same_and_has_a_history_of_its_own(name, parameters):
     game, chance, others = pyspiel.load_game(name, parameters), np.random.default_rng(0), 0
     for state in states_of(game, 2):
@@ -110,8 +110,8 @@ def test_copies_are_apart_and_bad_actions_change_nothing():
     game = pyspiel.load_game("town66")
     for state in itertools.islice(states_of(game, 0), 20):
         before = str(state)
-        for twin in state.clone(), copy.deepcopy(state), pickle.loads(pickle.dumps(state)):
-            twin.apply_action(state.legal_actions()[0])
+        for clone in state.clone(), copy.deepcopy(state), pickle.loads(pickle.dumps(state)):
+            clone.apply_action(state.legal_actions()[0])
         for wrong in 999, next(one for one in range(154) if one not in state.legal_actions()):
             with pytest.raises(ValueError, match=r"illegal|cannot give"):
                 state.apply_action(wrong)
@@ -169,7 +169,7 @@ def test_a_bot_plays_on_from_a_loaded_position(name):
     assert player.act(env) in env.legal_moves()
 
 
-@pytest.mark.parametrize(("name", "parameters"), TABLES[:4])
+@pytest.mark.parametrize(("name", "parameters"), SETUPS[:4])
 def test_information_state_tensors_differ_just_where_the_strings_do(name, parameters):
     game, chance, pairs = pyspiel.load_game(name, parameters), np.random.default_rng(0), set()
     memories = []

@@ -12,7 +12,7 @@ from tests.naive.common import TILES
 from tests.support.singles import advanced, every_kind, future, legal_actions, started, walk
 from town_envs.agents import make_agent
 
-games_with_secrets = pytest.mark.parametrize(
+games_with_hidden_information = pytest.mark.parametrize(
     "kind", ["aec town66", "gymnasium town66", "gymnasium town66_solo"]
 )
 
@@ -31,22 +31,22 @@ def shown_by(env):
     )
 
 
-@games_with_secrets
+@games_with_hidden_information
 def test_nothing_hidden_shows_in_any_phase(kind):
     changed = []
     for env in walk(started(kind, seed=2, render_mode="ansi")):
-        twin = env.resampled(1)
-        changed.append(twin.position() != env.position())
-        assert shown_by(twin) == shown_by(env)
+        clone = env.resampled(1)
+        changed.append(clone.position() != env.position())
+        assert shown_by(clone) == shown_by(env)
         if legal_actions(env):
             # A copy reuses its original's observation; a loaded position computes its own.
-            loaded = started(kind, position=twin.position(), render_mode="ansi")
+            loaded = started(kind, position=clone.position(), render_mode="ansi")
             assert shown_by(loaded) == shown_by(env)
-            assert make_agent("random", 3).act(twin) == make_agent("random", 3).act(env)
+            assert make_agent("random", 3).act(clone) == make_agent("random", 3).act(env)
     assert np.mean(changed) > 0.5
 
 
-@games_with_secrets
+@games_with_hidden_information
 def test_a_spectator_sees_what_is_hidden(kind):
     env = started(kind, render_mode="ansi", spectator=True)
     assert env.resampled(1).render() != env.render()
@@ -55,9 +55,9 @@ def test_a_spectator_sees_what_is_hidden(kind):
 @every_kind
 def test_a_copy_depends_on_its_seed_and_not_on_hidden_tiles_or_chance(kind):
     env = advanced(started(kind, seed=3), 3)
-    other_secrets = env.resampled(100)
+    other_hidden_features = env.resampled(100)
     expected = future(env.resampled(7))
-    assert future(other_secrets.resampled(7)) == expected
+    assert future(other_hidden_features.resampled(7)) == expected
     assert future(env.resampled(8)) != expected
 
 
@@ -129,7 +129,7 @@ def test_the_next_draw_is_dealt_again():
     place = legal_actions(env)[0]
     before, drawn = env.position(), []
     for seed in range(400):
-        twin = env.resampled(seed)
-        twin.step(place)
-        drawn += set(twin.position()["hands"][0]) - set(before["hands"][0])
+        clone = env.resampled(seed)
+        clone.step(place)
+        drawn += set(clone.position()["hands"][0]) - set(before["hands"][0])
     assert set(drawn) == set(TILES) - {before["board"][0][:2], *before["hands"][0]}

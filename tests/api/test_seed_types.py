@@ -13,7 +13,7 @@ from town_envs.agents import make_agent, registry
 
 
 @pytest.fixture(autouse=True)
-def with_no_registered_players(monkeypatch):
+def with_no_registered_agents(monkeypatch):
     monkeypatch.setattr(registry, "_registered", {})
 
 

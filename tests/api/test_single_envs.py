@@ -17,7 +17,7 @@ from tests.support.singles import (
     KINDS,
     advanced,
     every_kind,
-    every_table,
+    every_lineup,
     future,
     legal_actions,
     make,
@@ -34,7 +34,7 @@ every_way_to_copy = pytest.mark.parametrize(
 )
 
 
-@every_table
+@every_lineup
 @pytest.mark.parametrize("reward", ["rank", "win"])
 def test_each_seats_total_from_last_is_its_result(game, num_players, reward):
     env = make(game, num_players=num_players, reward=reward)
@@ -58,8 +58,8 @@ def test_each_seats_total_from_last_is_its_result(game, num_players, reward):
 @every_way_to_copy
 def test_a_copy_has_the_same_future_and_is_independent(kind, duplicate):
     env = advanced(started(kind, seed=4), 3)
-    position, twin = env.position(), duplicate(env)
-    expected = future(twin)
+    position, clone = env.position(), duplicate(env)
+    expected = future(clone)
     assert env.position() == position
     assert future(env) == expected
 
@@ -71,10 +71,10 @@ def test_a_copy_of_a_finished_game_keeps_its_rewards(game, duplicate):
     expected = list(env.rewards.values())
     assert any(expected)
     env.step(None)
-    twin, paid = duplicate(env), []
-    for _ in twin.agent_iter():
-        paid.append(twin.last()[1])
-        twin.step(None)
+    clone, paid = duplicate(env), []
+    for _ in clone.agent_iter():
+        paid.append(clone.last()[1])
+        clone.step(None)
     assert paid == expected[1:]
 
 
@@ -225,11 +225,11 @@ def test_with_copy_false_arrays_are_reused_and_the_game_is_the_same(kind):
     copying, reusing = started(kind), started(kind, copy=False)
     first = arrays(reusing)
     assert all(map(np.array_equal, first, arrays(copying)))
-    twin = copy.deepcopy(reusing)
+    clone = copy.deepcopy(reusing)
     assert all(map(np.shares_memory, first, arrays(reusing)))
     assert all(map(np.array_equal, first, arrays(copying)))
-    assert not any(map(np.shares_memory, first, arrays(twin)))
-    assert future(twin) == future(reusing) == future(copying)
+    assert not any(map(np.shares_memory, first, arrays(clone)))
+    assert future(clone) == future(reusing) == future(copying)
 
 
 @multiplayer_games

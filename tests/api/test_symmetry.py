@@ -67,26 +67,26 @@ def without_chance(position):
 @given(data=st.data(), seed=seeds)
 def test_renaming_and_playing_commute(game, data, seed):
     options = data.draw(game_options(game))
-    games, twins = (town_envs.batch(game, 1, seed=seed, auto_reset=False, **options) for _ in "ab")
+    games, clones = (town_envs.batch(game, 1, seed=seed, auto_reset=False, **options) for _ in "ab")
     came_from = drawn_symmetries(game, games.observation_layout, seed, **options)
     rename = renamed_ring_position if game == "town_builders" else renamed_tile_position
     step = games.reset()
     while not step.terminated[0]:
-        twin_step = twins.reset(positions=[rename(games.position(0), came_from)])
+        clone_step = clones.reset(positions=[rename(games.position(0), came_from)])
         observation, (action_map,) = symmetric(game, step.observation, seed, **options)
-        assert np.array_equal(observation, twin_step.observation)
+        assert np.array_equal(observation, clone_step.observation)
         assert sorted(action_map) == list(range(len(action_map)))
-        assert np.array_equal(twin_step.action_mask[0, action_map], step.action_mask[0])
+        assert np.array_equal(clone_step.action_mask[0, action_map], step.action_mask[0])
 
         actions = games.sample_actions()
         if game == "town66":
             tiles = tiles_named(games, actions[0])
             (renamed_tiles,) = rename({"board": [], "hands": [tiles]}, came_from)["hands"]
-            assert set(tiles_named(twins, action_map[actions[0]])) == set(renamed_tiles)
-        step, twin_step = games.step(actions), twins.step(action_map[actions])
+            assert set(tiles_named(clones, action_map[actions[0]])) == set(renamed_tiles)
+        step, clone_step = games.step(actions), clones.step(action_map[actions])
         expected = rename(games.position(0), came_from)
-        assert without_chance(twins.position(0)) == without_chance(expected)
-        assert np.array_equal(step.rewards, twin_step.rewards)
+        assert without_chance(clones.position(0)) == without_chance(expected)
+        assert np.array_equal(step.rewards, clone_step.rewards)
 
 
 @pytest.mark.parametrize(

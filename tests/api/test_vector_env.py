@@ -106,8 +106,8 @@ def test_opponents_play_the_other_seats_in_batches(game):
 def test_seeds_and_pickles_repeat_and_neighbouring_seeds_share_no_deals(game):
     envs, deals = make_vec(game, 10), []
     envs.reset(seed=0)
-    first, twin = run(envs, 30), pickle.loads(pickle.dumps(envs))
-    assert run(twin, 30) == run(envs, 30)
+    first, clone = run(envs, 30), pickle.loads(pickle.dumps(envs))
+    assert run(clone, 30) == run(envs, 30)
     envs.reset(seed=0)
     assert run(envs, 30) == first
     for seed in 0, None, 1, 2**64 - 1:

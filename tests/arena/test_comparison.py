@@ -14,7 +14,7 @@ from town_envs.arena.evaluation.comparison import Sample
 from town_envs.arena.evaluation.curves import band
 from town_envs.arena.evaluation.rotation import Outcomes
 from town_envs.games import find_game
-from town_training.cli.contenders import Named, learning_curves
+from town_training.cli.contenders import NamedAgents, learning_curves
 
 RUN = FIXTURES / "format1" / "run"
 GRID = {"format_version": 1, "settings": [{"folder": "a=1"}, {"folder": "a=$2_"}], "seeds": [0, 1]}
@@ -112,7 +112,7 @@ def test_one_run_is_drawn_beside_a_shipped_curve_at_its_own_table(tmp_path, monk
     assert town("compare run --games 3 --plot a.svg --reference town66_raw").status == 0
     assert "town66_raw (shipped)" in (tmp_path / "a.svg").read_text()
     ruleset = find_game("town66").ruleset()
-    curves = learning_curves({"run": Named(["run"], False)}, ruleset, ["town66_raw"])[0]
+    curves = learning_curves({"run": NamedAgents(["run"], False)}, ruleset, ["town66_raw"])[0]
     rows = list(csv.DictReader((ROOT / "configs/curves/town66_raw.csv").read_text().splitlines()))
     drawn = np.concatenate(curves["town66_raw (shipped)"])[:, 1].tolist()
     assert drawn == [float(row["eval/greedy_3_players"]) for row in rows]

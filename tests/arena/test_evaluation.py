@@ -9,7 +9,7 @@ from town_envs.agents import make_agent
 from town_envs.agents.evaluators import ArrayEvaluator
 from town_envs.agents.networks import NetworkAgent
 from town_envs.arena.matches import Played, chunks_of, play_deals, seeded_deals
-from town_envs.core.chance import derive_keys, seed_key
+from town_envs.core.rng import derive_keys, seed_key
 from town_envs.games import find_game
 from town_envs.network.checkpoints import TrainedOn
 from town_envs.records import Record

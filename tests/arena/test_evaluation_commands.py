@@ -13,7 +13,7 @@ from tests.support.paths import ROOT
 from town_envs.games import find_game
 from town_training.cli import app, lineup
 
-OWN_PLAYERS = """
+OWN_AGENTS = """
 def policy(observations, masks):
     print("thinking")
     return masks.argmax(axis=1)
@@ -43,7 +43,7 @@ reads = lambda observations, masks: open("absent")
 @pytest.fixture(autouse=True)
 def own_players(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "own_players.py").write_text(OWN_PLAYERS)
+    (tmp_path / "own_players.py").write_text(OWN_AGENTS)
     (tmp_path / "broken_player.py").write_text("def policy(:")
     yield
     sys.modules.pop("own_players", None)
@@ -91,9 +91,11 @@ def test_a_checkpoint_settles_what_is_left_unsaid():
         town_envs.agents.GreedyAgent(),
         types.SimpleNamespace(evaluator=None, trained_on=trained),
     )
-    assert lineup.table_of([greedy, run], None, None, []) == trained
-    assert lineup.table_of([run], "town66", 2, []) == trained.changed(num_players=2)
-    assert lineup.table_of([run], "town66_solo", 1, []) == find_game("town66_solo").ruleset()
+    assert lineup.ruleset_from_flags([greedy, run], None, None, []) == trained
+    assert lineup.ruleset_from_flags([run], "town66", 2, []) == trained.changed(num_players=2)
+    assert (
+        lineup.ruleset_from_flags([run], "town66_solo", 1, []) == find_game("town66_solo").ruleset()
+    )
 
 
 def test_an_existing_path_comes_before_a_module():

@@ -8,7 +8,7 @@ from tests.fixtures.store_function_entries import GAMES, restless
 from tests.support.paths import FIXTURES
 from town_envs.agents import as_agent, make_agent
 from town_envs.arena import matches
-from town_envs.arena.balance.tables import Chunk, Table
+from town_envs.arena.balance.matchups import Chunk, Matchup
 from town_envs.arena.benchmark.entries import read_entry
 from town_envs.arena.benchmark.verifying import verify
 from town_envs.arena.evaluation.comparison import Contender, compare
@@ -51,7 +51,7 @@ RUNS = {
     "tournament": lambda player: town_envs.tournament(["random", player], THREE, games=30),
     "compare": lambda player: compare({"a": Contender([player], "deal")}, THREE, games=30),
     "benchmark": lambda player: town_envs.benchmark(player, "town66", deals=10),
-    "study": lambda player: Table(THREE, player, as_agent("random"), 0).play(
+    "study": lambda player: Matchup(THREE, player, as_agent("random"), 0).play(
         Chunk(range(10), True)
     ),
 }

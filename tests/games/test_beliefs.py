@@ -62,13 +62,13 @@ def test_beliefs_do_not_depend_on_what_is_hidden(late):
     states = late[0].states.records[late[1]]
     _, held, worlds = believed(states)
     assert (worlds["hands"] != believed(states)[0]["hands"]).any()
-    worlds["chance"] = states["chance"]
+    worlds["rng_key"] = states["rng_key"]
     _, again, worlds_again = believed(worlds)
     assert np.array_equal(held, again)
     assert np.array_equal(worlds_again["hands"], worlds["hands"])
 
 
-def test_beliefs_find_rivals_tiles_more_often_than_chance_does(late):
+def test_beliefs_find_opponents_tiles_more_often_than_chance_does(late):
     views, held, worlds = believed(late[0].states.records[late[1]])
     truth = tiles(views["hands"][:, 1:3])
     unseen = 1 - tiles(views["placed"] | views["hands"][:, 0])

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.naive import RULES
-from tests.support.driving import make_table
+from tests.support.driving import make_driver
 from tests.support.paths import ROOT
 
 CASES = [
@@ -18,7 +18,7 @@ CASES = [
 
 @pytest.mark.parametrize(("game", "case"), CASES)
 def test_environment_follows_case(game, case):
-    table = make_table(game, **case["options"]).reset(seed=0, position=case["position"])
+    table = make_driver(game, **case["options"]).reset(seed=0, position=case["position"])
     assert table.position() == case["position"]
     assert table.legal_moves() == case["legal"]
     if "move" in case:

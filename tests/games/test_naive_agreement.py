@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests.naive import RULES, town66, town_builders
 from tests.naive.common import TILES, read_board, write_board
-from tests.support.driving import make_table
+from tests.support.driving import make_driver
 from tests.support.strategies import SKILLS, game_options, seeds
 
 # A style lists the kinds of move it prefers, best first, and picks at random within a kind.
@@ -70,8 +70,8 @@ def play_checked_game(game, changes, seed, style=UNIFORM):
     rules = RULES[game]
     options = rules.DEFAULTS | changes
     rng = random.Random(seed)
-    table = make_table(game, **changes).reset(seed=seed)
-    reloaded = make_table(game, **changes).reset(seed=seed)
+    table = make_driver(game, **changes).reset(seed=seed)
+    reloaded = make_driver(game, **changes).reset(seed=seed)
 
     positions = [table.position()]
     assert rules.is_possible_deal(positions[0], options), positions[0]
@@ -227,7 +227,7 @@ def reset_seeds(request):
 
 
 def deals(game, reset_seeds, **options):
-    table = make_table(game, **options)
+    table = make_driver(game, **options)
     return [table.reset(seed=seed).position() for seed in reset_seeds]
 
 
@@ -285,7 +285,7 @@ OPENING = {
     ids=["after placing", "in an exchange", "after a discard"],
 )
 def test_town66_draws_are_uniform(reset_seeds, phase, moves, seat, kept, returned):
-    table = make_table("town66")
+    table = make_driver("town66")
     drawn = []
     for seed in reset_seeds:
         table.reset(seed=seed, position=OPENING | {"phase": phase})

@@ -48,10 +48,10 @@ def test_the_count_of_turns_left_is_never_too_low_and_an_empty_stock_is_foretold
         assert re.match(r"Seat \d's stock cannot give 2|\d towns are full", reason)
         for turn, position in enumerate(record.positions[:-1]):
             left = sum(move.name.startswith("take") for move in record.moves[turn:])
-            assert left <= ending.most_turns_left(position, options)
+            assert left <= ending.max_turns_left(position, options)
             warning = wording.warning(position, options)
             if position.get("ending"):
-                assert left == ending.most_turns_left(position, options)
+                assert left == ending.max_turns_left(position, options)
                 assert warning.startswith("Last round")
             if left == 1 and (position["phase"] == "take" or "stock" in reason):
                 assert "the game ends after this turn" in warning

@@ -15,7 +15,7 @@ import numpy as np
 import town_envs  # noqa: F401
 
 STORE = Path(__file__).with_name("one_seat.json")
-TABLES = [
+SETUPS = [
     ("Town66", {"opponent": "random-v0"}),
     ("Town66", {"opponent": "greedy-v0", "num_players": 3, "history": 2, "seat": 2}),
     ("Town66", {"opponent": ["greedy-v0", "random-v0", "greedy-v0"], "num_players": 4}),
@@ -25,7 +25,7 @@ TABLES = [
     ("Town66Solo", {}),
     ("Town66Solo", {"max_episode_steps": 9}),
 ]
-PLANS = [(kind, *table) for kind in ("single", "vector", "vec_env") for table in TABLES]
+PLANS = [(kind, *table) for kind in ("single", "vector", "vec_env") for table in SETUPS]
 GAMES, STEPS = 5, 120
 
 

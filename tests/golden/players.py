@@ -1,7 +1,7 @@
 """Games that pin each released player's moves.
 
 If one changes, results published under that name no longer mean the same. Leave the released
-version as it is and register the change under a new one. Then add the new name to `PLAYERS` and
+version as it is and register the change under a new one. Then add the new name to `AGENTS` and
 run `python -m tests.golden.players`, which stores only what is missing.
 """
 
@@ -12,9 +12,9 @@ import town_envs
 from town_envs.agents import make_agent
 
 STORE = Path(__file__).with_name("players.jsonl")
-PLAYERS = ["random-v0", "greedy-v0", "search-v0", "search-v0:40", "ppo-v0", "expert-v0"]
-PLAYERS += ["ppo-v1", "expert-v1", "expert-v2"]
-TABLES = [
+AGENTS = ["random-v0", "greedy-v0", "search-v0", "search-v0:40", "ppo-v0", "expert-v0"]
+AGENTS += ["ppo-v1", "expert-v1", "expert-v2"]
+SETUPS = [
     ("town66-v0", {}),
     ("town66-v0", {"num_players": 4, "max_exchanges": 1, "reward": "win"}),
     ("town66_solo-v0", {}),
@@ -24,8 +24,8 @@ TABLES = [
 ]
 PLANS = [
     (player, game, options)
-    for player in PLAYERS
-    for game, options in TABLES
+    for player in AGENTS
+    for game, options in SETUPS
     if not (options and player == "search-v0")
 ]
 

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 import town_envs
-from tests.play.test_table import finish, start
+from tests.play.test_app import finish, start
 from tests.support.commands import start_town, town, town_process
 from town_envs.records import Record
-from town_envs.system.files import drafting, write_whole
+from town_envs.system.files import drafting, write_atomically
 from town_training.logs import STEPS, read_progress
 
 pytestmark = pytest.mark.slow
@@ -38,7 +38,7 @@ def test_threads_give_the_games_of_one_thread():
 
 def test_a_file_and_a_folder_appear_whole(tmp_path):
     file, folder = tmp_path / "résumé 町.txt", tmp_path / "folder"
-    write_whole(file, b"old\n")
+    write_atomically(file, b"old\n")
     with pytest.raises(KeyError), drafting(file) as draft:
         draft.write_bytes(b"half")
         raise KeyError
@@ -53,14 +53,14 @@ def test_a_file_and_a_folder_appear_whole(tmp_path):
 def test_several_writers_may_aim_at_one_file(tmp_path):
     contents = [bytes([number]) * 10_000 for number in range(40)]
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(lambda content: write_whole(tmp_path / "file", content), contents))
+        list(threads.map(lambda content: write_atomically(tmp_path / "file", content), contents))
     assert [file.read_bytes() in contents for file in tmp_path.iterdir()] == [True]
 
 
 def test_a_file_is_replaced_although_something_reads_it_for_a_moment(tmp_path):
-    write_whole(file := tmp_path / "file", b"old")
+    write_atomically(file := tmp_path / "file", b"old")
     threading.Timer(0.2, file.open("rb").close).start()
-    write_whole(file, b"new")
+    write_atomically(file, b"new")
     assert file.read_bytes() == b"new"
 
 

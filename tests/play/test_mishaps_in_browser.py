@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import browsing
+from tests.support.browser_agents import first_legal, menu_with
 from tests.support.browsing import (
     BUILDERS,
     TOWN66,
@@ -17,16 +18,15 @@ from tests.support.browsing import (
     resize,
     serving,
 )
-from tests.support.table_guests import first_legal, menu_with
-from town_envs.play.table import Table
+from town_envs.play.app import GameApp
 
 pytestmark = pytest.mark.slow
 browser, tabs, page = browsing.browser, browsing.tabs, browsing.page
 table, address = browsing.table, browsing.address
 
 
-def new_table(**guests):
-    return Table(menu_with(**guests), seed=0).app()
+def new_server(**guests):
+    return GameApp(menu_with(**guests), seed=0).app()
 
 
 def test_a_double_click_on_the_last_move_does_not_start_another_game(page, address):
@@ -82,12 +82,12 @@ def test_a_move_whose_answer_was_lost_is_not_said_to_have_failed(page, address, 
 @pytest.mark.parametrize("control", ["#hint", "text=Keep my hand", "#back"])
 def test_a_game_that_the_server_has_lost_invites_no_more_clicks(page, control):
     is_finished = control == "#back"
-    with serving(new_table()) as address:
+    with serving(new_server()) as address:
         last = join_when(page, address, is_over if is_finished else offering("keep"), TOWN66, 2)
         if is_finished:
             page.click("#back")
             at_turn(page, last["turn"] - 1)
-    with serving(new_table(), port_of(address)):
+    with serving(new_server(), port_of(address)):
         page.click(control)
         expect(page.locator("#prompt")).to_have_text("This game is no longer open.")
         at_turn(page, last["turn"])
@@ -100,18 +100,18 @@ def test_a_game_that_the_server_has_lost_invites_no_more_clicks(page, control):
 
 def test_the_menu_follows_a_restart(page):
     agents = page.locator("#agents dt")
-    with serving(new_table(old=first_legal)) as address:
+    with serving(new_server(old=first_legal)) as address:
         page.goto(address)
         page.check(f"[value={BUILDERS}]")
         page.select_option("#opponent-1", "old")
-    with serving(new_table(new=first_legal), port_of(address)):
+    with serving(new_server(new=first_legal), port_of(address)):
         with page.expect_response("**/menu"):
             page.click("#start")
         expect(agents.last).to_have_text("new")
         expect(page.locator("#notice")).to_contain_text("Check your choices")
         page.click("#start")
         expect(page.locator("#title")).to_have_text("Town Builders")
-    with serving(new_table(newest=first_legal), port_of(address)):
+    with serving(new_server(newest=first_legal), port_of(address)):
         page.click("text=New game")
         expect(agents.last).to_have_text("newest")
 

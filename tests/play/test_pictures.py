@@ -14,7 +14,7 @@ from pettingzoo.test import render_test
 from PIL import Image
 
 from tests.support.commands import town
-from tests.support.driving import GAMES, make_table
+from tests.support.driving import GAMES, make_driver
 from tests.support.sample_games import random_game, random_record
 from town_envs import town66_v0, town_builders_v0
 from town_envs.api.single.base import ONLY_ROW
@@ -45,15 +45,15 @@ def test_reshuffling_what_is_hidden_leaves_a_seats_picture_alone(game, options):
     for turn, (states, _) in enumerate(random_game(game, 1, **options)):
         layouts = (False,) if turn % 5 else (False, True)
         for seat in range(states.ruleset.num_players):
-            twin = states.copies(ONLY_ROW)
-            twin.resample(ONLY_ROW, np.array([seat], np.uint64), np.array([seat]))
+            clone = states.copies(ONLY_ROW)
+            clone.resample(ONLY_ROW, np.array([seat], np.uint64), np.array([seat]))
             seen, seen_again, whole, whole_again = (
                 [
                     scenes.picture(states.ruleset, world.position(0), viewer, narrow=narrow).svg()
                     for narrow in layouts
                 ]
                 for viewer in (seat, None)
-                for world in (states, twin)
+                for world in (states, clone)
             )
             assert seen == seen_again
             spectator_noticed |= whole != whole_again
@@ -70,7 +70,7 @@ def test_render_hides_other_hands_from_all_but_a_spectator(mode, spectator):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_frames_are_not_blank_and_keep_their_size(game):
-    table = make_table(game, render_mode="rgb_array").reset(seed=0)
+    table = make_driver(game, render_mode="rgb_array").reset(seed=0)
     first = table.env.render()
     while not table.is_over():
         table.play(table.legal_moves()[-1])
@@ -192,7 +192,7 @@ def test_a_notebook_shows_the_picture():
 
 def test_only_render_needs_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "resvg_py", None)
-    table = make_table("town66_solo", render_mode="rgb_array").reset(seed=0)
+    table = make_driver("town66_solo", render_mode="rgb_array").reset(seed=0)
     table.play(table.legal_moves()[0])
     with pytest.raises(ImportError, match=r"\[render\]"):
         table.env.render()

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.driving import GAMES, make_table
+from tests.support.driving import GAMES, make_driver
 from tests.support.paths import FIXTURES
 from tests.support.sample_games import random_record
-from town_envs.records import MOST_BYTES, Record
+from town_envs.records import MAX_BYTES, Record
 
 STORED = FIXTURES / "format1"
 
@@ -20,7 +20,7 @@ def fields_of(game):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_a_saved_game_replays_exactly(game, tmp_path):
-    table = make_table(game).reset(seed=3)
+    table = make_driver(game).reset(seed=3)
     table.play(table.legal_moves()[-1])
     start, actions, positions = copy.deepcopy(table.env), [], [table.position()]
     while not table.is_over():
@@ -36,7 +36,7 @@ def test_a_saved_game_replays_exactly(game, tmp_path):
 
 
 def test_options_names_and_an_unfinished_game_are_kept():
-    env = make_table("town_builders", num_players=4, row_slots=[3, 1], row_vp=[0, 9]).reset(1).env
+    env = make_driver("town_builders", num_players=4, row_slots=[3, 1], row_vp=[0, 9]).reset(1).env
     names = ["Zoë", "<b>", "名前", ""]
     record = Record.from_env(env, list(env.legal_moves())[:1], names)
     assert Record.from_json(record.to_json()) == record
@@ -112,8 +112,8 @@ def test_an_impossible_record_is_refused(change, message):
         (b"[1]", "not a record"),
         (b'{"format": 1, "format": 1}', "'format' is repeated"),
         (b"[" * 500 + b"]" * 500, "not a record"),
-        (b"[" * MOST_BYTES, "not JSON"),
-        (b" " * (MOST_BYTES + 1), "at most 1,000,000 bytes"),
+        (b"[" * MAX_BYTES, "not JSON"),
+        (b" " * (MAX_BYTES + 1), "at most 1,000,000 bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else len(value),
 )
@@ -128,7 +128,7 @@ def test_a_file_that_is_no_record_is_refused_quickly_by_name(content, message, t
 def test_the_longest_games_fit_in_a_record():
     exchange = json.dumps({"seat": 0, "move": "exchange A1 A2 A3", "draws": ["A1", "A2", "A3"]})
     turns, moves_in_a_turn = 35 + 4, 100 + 2
-    assert turns * moves_in_a_turn * len(f"    {exchange},\n") < MOST_BYTES
+    assert turns * moves_in_a_turn * len(f"    {exchange},\n") < MAX_BYTES
 
 
 json_values = st.recursive(

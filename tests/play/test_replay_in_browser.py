@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import browsing
+from tests.support.browser_agents import menu_with, slow
 from tests.support.browsing import MARKUP, at_turn, failing, port_of, serving
 from tests.support.sample_games import random_record
-from tests.support.table_guests import menu_with, slow
 from town_envs.play.replay import replay_app
 
 pytestmark = pytest.mark.slow

@@ -8,9 +8,9 @@ import pytest
 from scipy.spatial.distance import pdist
 from starlette.testclient import TestClient
 
-from tests.play.test_table import ADDRESS, client_of, finish, start
+from tests.play.test_app import ADDRESS, client_of, finish, start
+from tests.support.browser_agents import Plain, Watcher, first_legal, menu_with, slow, with_context
 from tests.support.sample_games import random_game, random_record
-from tests.support.table_guests import Plain, Watcher, first_legal, menu_with, slow, with_context
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.core.states import States
 from town_envs.games import find_game
@@ -47,14 +47,14 @@ def test_a_move_is_judged_only_on_what_its_seat_could_see(game, options, agent):
     for turn, (states, action) in enumerate(random_game(game, 2, **options)):
         if turn % 2 or turn > 20:
             continue
-        seat, twin = int(states.to_move[0]), states.copies(ONLY_ROW)
-        twin.resample(ONLY_ROW, np.array([turn], np.uint64))
+        seat, clone = int(states.to_move[0]), states.copies(ONLY_ROW)
+        clone.resample(ONLY_ROW, np.array([turn], np.uint64))
         real, other = (
-            reviewed(from_here(world, [action]), agent, mine=Plain()) for world in (states, twin)
+            reviewed(from_here(world, [action]), agent, mine=Plain()) for world in (states, clone)
         )
         assert (real["costliest"], real["agreed"]) == (other["costliest"], other["agreed"])
         assert real["values"][0][seat] == other["values"][0][seat]
-        reshuffled += states.position(0) != twin.position(0)
+        reshuffled += states.position(0) != clone.position(0)
         costly += len(real["costliest"])
         others_noticed += real["values"][0] != other["values"][0]
     assert reshuffled > 3
@@ -74,7 +74,7 @@ def test_a_blunder_that_throws_away_a_certain_win_costs_all_of_it():
         "exchanges": 0,
     }
     states.load(0, position, np.uint64(0))
-    player = menu_with().table_agent("greedy", states.ruleset)
+    player = menu_with().loaded_agent("greedy", states.ruleset)
     keep, discard = (states.action_id(0, move) for move in ("keep", "discard C1"))
     # No green tile fits beside C4, so the seat retires next: with one tile it wins, with two not.
     assert win_probability.cost(states, keep, discard, player, 32, "test") == (1, 0)

@@ -151,7 +151,7 @@ def test_at_every_size_results_are_whole_and_the_reviews_lists_are_legible(
     page.select_option("#reviewer", "greedy")
     if game == SOLO:
         resize(page, (1366, 657))
-        expect(page.locator("#rival svg")).to_be_in_viewport(ratio=1)
+        expect(page.locator("#same-deal svg")).to_be_in_viewport(ratio=1)
         page.click("#begin-review")
         expect(page.locator("#costliest button").nth(2)).to_be_in_viewport(ratio=1)
     for screen in EVERY_SCREEN:

@@ -76,10 +76,10 @@ def test_a_checkpoint_plays_as_its_card_says(game, name):
 def test_a_short_run_comes_close_to_ppo_v0_over_its_table_sizes(tmp_path, config, steps, least):
     overrides = [f"total_timesteps={steps}", "evaluation.games=0"]
     run = train(config, tmp_path, overrides=overrides, quiet=True)
-    tables = read_config(config)[0].tables
-    against = None if tables[0].game.is_solo else "ppo-v0"
+    rulesets = read_config(config)[0].rulesets
+    against = None if rulesets[0].game.is_solo else "ppo-v0"
     results = [
-        town_envs.evaluate(run, table, against=against, games=2000, seed=77) for table in tables
+        town_envs.evaluate(run, table, against=against, games=2000, seed=77) for table in rulesets
     ]
     assert np.mean([result.mean for result in results]) > least
 

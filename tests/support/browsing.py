@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.table_guests import menu_with
+from tests.support.browser_agents import menu_with
 from town_envs.arena.balance.recommended import recommended_rulesets
+from town_envs.play.app import GameApp
 from town_envs.play.server import address_of, listen, web_server
-from town_envs.play.table import Table
 from town_envs.records import Record
 
 PROGRAMS = {
@@ -70,7 +70,7 @@ def offering(verb, at_least=1):
 
 @pytest.fixture(scope="module")
 def table():
-    table = Table(menu_with(recommended_rulesets()), seed=0)
+    table = GameApp(menu_with(recommended_rulesets()), seed=0)
     with serving(table.app()) as address:
         yield table, address
 

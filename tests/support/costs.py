@@ -15,7 +15,7 @@ def by_game(rows):
     return [slow_if(row[0].removesuffix("-v0") != "town66", *row) for row in rows]
 
 
-def by_player(names, rows):
+def by_agent(names, rows):
     """Each name before each row. Only the players with a network are costly."""
     return [
         slow_if(

@@ -8,15 +8,15 @@ from town_envs import town66_v0, town_builders_v0
 GAMES = ("town66", "town66_solo", "town_builders")
 
 
-def make_table(game, **options):
+def make_driver(game, **options):
     """A driver for a new environment of `game`. Call `reset` before anything else."""
     if game == "town66_solo":
-        return SoloTable(gymnasium.make("town_envs:Town66Solo-v0", **options))
+        return SoloDriver(gymnasium.make("town_envs:Town66Solo-v0", **options))
     module = {"town66": town66_v0, "town_builders": town_builders_v0}[game]
-    return MultiplayerTable(module.env(**options))
+    return MultiplayerDriver(module.env(**options))
 
 
-class Table:
+class Driver:
     def __init__(self, env):
         self.env = env
 
@@ -44,7 +44,7 @@ class Table:
         return list(self.env.unwrapped.ranks())
 
 
-class MultiplayerTable(Table):
+class MultiplayerDriver(Driver):
     def _reset(self, seed, options):
         self.env.reset(seed=seed, options=options)
 
@@ -72,7 +72,7 @@ class MultiplayerTable(Table):
         return [self.env.observation_space(agent) for agent in self.env.possible_agents]
 
 
-class SoloTable(Table):
+class SoloDriver(Driver):
     def _reset(self, seed, options):
         self._observation, self._info = self.env.reset(seed=seed, options=options)
         self._terminated = False

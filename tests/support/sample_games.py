@@ -15,12 +15,12 @@ WEIGHTS = {"discard": 0.1, "exchange": 20.0}
 
 def random_game(game, seed=0, **options):
     """Yields `States` that hold one game, and the action about to be played in it."""
-    states, chance = States(find_game(game).ruleset(**options), 1), np.random.default_rng(seed)
+    states, rng = States(find_game(game).ruleset(**options), 1), np.random.default_rng(seed)
     states.deal(ONLY_ROW, np.array([seed], np.uint64))
     while len(states.unfinished()):
         moves = states.legal_moves(0)
         weights = np.array([WEIGHTS.get(move.split()[0], 1.0) for move in moves.values()])
-        action = chance.choice(list(moves), p=weights / weights.sum())
+        action = rng.choice(list(moves), p=weights / weights.sum())
         yield states, action
         states.play(ONLY_ROW, np.array([action]))
 

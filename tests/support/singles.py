@@ -19,7 +19,7 @@ KINDS = [f"aec {game}" for game in AEC_MODULES] + [f"gymnasium {game}" for game 
 every_kind = pytest.mark.parametrize("kind", KINDS)
 every_game = pytest.mark.parametrize("game", GYMNASIUM_IDS)
 multiplayer_games = pytest.mark.parametrize("game", AEC_MODULES)
-every_table = pytest.mark.parametrize(
+every_lineup = pytest.mark.parametrize(
     ("game", "num_players"),
     [("town66", count) for count in (2, 3, 4)] + [("town_builders", count) for count in (3, 4, 5)],
 )

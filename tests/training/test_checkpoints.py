@@ -11,7 +11,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
 import town_envs
-from tests.support.driving import make_table
+from tests.support.driving import make_driver
 from tests.support.paths import FIXTURES
 from tests.support.short_runs import TINY, short_run
 from town_envs.network.finding import find_checkpoint
@@ -49,7 +49,7 @@ def test_a_model_and_an_agent_from_one_checkpoint_play_alike(tmp_path, kind):
 
 
 def test_a_checkpoint_samples_only_when_told_to():
-    env = make_table("town66_solo").reset(seed=0).env
+    env = make_driver("town66_solo").reset(seed=0).env
     for sample, variety in (False, 1), (True, 3):
         agent = load_agent(FORMAT_1 / "checkpoint", env, seed=0, sample=sample)
         assert len({agent.act(env) for _ in range(60)}) == variety

@@ -73,8 +73,8 @@ def test_stored_games_replay_and_hold_each_seats_result():
     games = play_games(make_agent("expert:4"), tables, 1.0, 0.0, range(5)).last(4)
     positions, ends = games.positions(tables), games.lengths.cumsum()
     rows, movers = np.arange(len(positions)), positions.to_move.copy()
-    assert set(games.tables) == {0, 1}
-    assert positions.observe(rows)[1][rows[:, None], games.favourites].all()
+    assert set(games.ruleset_indices) == {0, 1}
+    assert positions.observe(rows)[1][rows[:, None], games.top_k_actions].all()
     results = positions.play(ends - 1, games.actions[ends - 1]).repeat(games.lengths, axis=0)
     for row, seats in enumerate(positions.records["num_players"]):
         expected = np.roll(results[row, :seats], -movers[row])
@@ -85,7 +85,7 @@ def test_an_exploring_move_is_legal_and_keeps_its_result_from_the_moves_before()
     tables, expert = [find_game("town66").ruleset()], make_agent("expert:4")
     games = play_games(expert, tables, 1.0, 0.3, range(8))
     positions = games.positions(tables)  # This would refuse an illegal move.
-    explored = np.flatnonzero(games.actions != games.favourites[:, 0])
+    explored = np.flatnonzero(games.actions != games.top_k_actions[:, 0])
     assert 0.03 < len(explored) / len(games.actions) < 0.3
     guesses = expert.prior.policy_and_value(positions, explored)[1]
     own = guesses[np.arange(len(explored)), positions.to_move[explored]]

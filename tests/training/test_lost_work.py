@@ -14,7 +14,7 @@ import town_envs
 from tests.support.commands import town
 from tests.support.short_runs import TINY, short_run
 from town_envs.arena import datasets
-from town_envs.arena.balance.tables import Table
+from town_envs.arena.balance.matchups import Matchup
 from town_envs.arena.benchmark import running
 from town_envs.network.finding import find_checkpoint
 from town_training import new_model, save_checkpoint, train
@@ -131,7 +131,7 @@ def test_a_signal_while_an_entry_is_written_waits_for_it(monkeypatch, number):
 
 @SIGNALS
 def test_either_signal_keeps_a_studys_finished_games(monkeypatch, number):
-    signal_at(monkeypatch, Table, "play", number, lambda _, chunk: chunk.deals.start == 200)
+    signal_at(monkeypatch, Matchup, "play", number, lambda _, chunk: chunk.deals.start == 200)
     study = "balance town66 --out study --set agent=random --set games=400 --set players=2"
     assert town(study).status == 128 + number
     with np.load(next(Path("study/games").iterdir())) as saved:

@@ -22,21 +22,21 @@ from town_training.vec_env import make_vec_env
 SELF = "self_play.opponents={self: 1}"
 
 
-def stock_twin(model, samples, job, positions=None):
+def sb3_copy(model, samples, job, positions=None):
     """A `MaskablePPO` with the same weights, optimiser and rollout."""
-    ruleset = job.config.tables[-1]
+    ruleset = job.config.rulesets[-1]
     env = make_vec_env(ruleset.game.id, job.config.num_envs, **ruleset.option_values())
-    twin = build(env, job.spec, job.config.section, "cpu", 1)
-    twin.set_logger(Logger(None, []))
-    twin.policy.load_state_dict(model.policy.state_dict())
-    twin.policy.optimizer.load_state_dict(copy.deepcopy(model.policy.optimizer.state_dict()))
-    for state in twin.policy.optimizer.state.values():
+    clone = build(env, job.spec, job.config.section, "cpu", 1)
+    clone.set_logger(Logger(None, []))
+    clone.policy.load_state_dict(model.policy.state_dict())
+    clone.policy.optimizer.load_state_dict(copy.deepcopy(model.policy.optimizer.state_dict()))
+    for state in clone.policy.optimizer.state.values():
         state["step"] = state["step"].clone()
     if positions is None:
         states = States(ruleset, len(samples))
         states.records[:] = model.collector.rollout.states[model.learnt_from]
         positions = states.observe(np.arange(len(samples)))
-    (observations, masks), buffer = positions, twin.rollout_buffer
+    (observations, masks), buffer = positions, clone.rollout_buffer
     for name, values in {
         "observations": observations,
         "action_masks": masks,
@@ -48,17 +48,17 @@ def stock_twin(model, samples, job, positions=None):
     }.items():
         getattr(buffer, name)[:] = values.reshape(getattr(buffer, name).shape)
     buffer.full = True
-    return twin
+    return clone
 
 
-def assert_learns_like(twin, model, row):
+def assert_learns_like(clone, model, row):
     """Both take one more epoch. `row` is what the update before that logged."""
-    twin.n_epochs = 1
-    twin.train()
+    clone.n_epochs = 1
+    clone.train()
     again = model.learn(model.settings.model_copy(update={"n_epochs": 1}))
     ours = {name: row[name] for name in row if name.startswith("train/")}
     ours |= {f"train/{name}": figure for name, figure in again.items()}
-    theirs = twin.logger.name_to_value
+    theirs = clone.logger.name_to_value
     assert ours.keys() == theirs.keys() and theirs["train/clip_fraction"] > 0
     for name in ours.keys() - {"train/n_updates"}:
         assert ours[name] == pytest.approx(theirs[name], rel=1e-3, abs=1e-5), name
@@ -92,24 +92,24 @@ def test_an_update_has_maskable_ppos_losses_gradients_and_weights(game, override
         learner.update()
     )  # The policy now differs from the one that played, so ratios are clipped.
     model = learner.algorithm
-    twin = stock_twin(model, model.collector.rollout.samples[model.learnt_from], learner.job)
-    assert_learns_like(twin, model, row)
+    clone = sb3_copy(model, model.collector.rollout.samples[model.learnt_from], learner.job)
+    assert_learns_like(clone, model, row)
     summed, depth = model._parts[0], len(model.policy.policy_settings.net_arch)
     clipped = summed * min(model.settings.max_grad_norm / np.linalg.norm(summed), 1)
     gradients = unpack(clipped, model._optimizer.network.layers, scorer.layer_names(depth))
-    for name, parameter in twin.policy.named_parameters():
+    for name, parameter in clone.policy.named_parameters():
         scale = np.abs(clipped).max()
         np.testing.assert_allclose(gradients[name], parameter.grad, atol=1e-4 * scale, err_msg=name)
         np.testing.assert_allclose(model.policy.state_dict()[name], parameter.detach(), atol=1e-4)
 
 
-def test_the_rivals_heads_follow_the_gradient_of_their_squared_error():
+def test_the_opponents_heads_follow_the_gradient_of_their_squared_error():
     learner = learner_for("town66", "policy.rival_values=true", "options.num_players=4", SELF)
     learner.update()
     model, batch = learner.algorithm, learner.algorithm.learnt_from
-    states = States(learner.config.tables[0], len(batch))
+    states = States(learner.config.rulesets[0], len(batch))
     states.records[:] = model.collector.rollout.states[batch]
-    heads = model.policy.assess(torch.tensor(states.observe(np.arange(len(batch)))[0]))[1]
+    heads = model.policy.policy_and_value(torch.tensor(states.observe(np.arange(len(batch)))[0]))[1]
     values = heads[:, :4] - (torch.arange(4) > 0) * heads[:, :1].detach() / 3
     errors = (values - torch.tensor(model.collector.rollout.samples["returns"][batch, :4])) ** 2
     (errors[:, 0].mean() + errors[:, 1:].mean()).backward()
@@ -122,8 +122,8 @@ def test_the_rivals_heads_follow_the_gradient_of_their_squared_error():
 
 @pytest.mark.parametrize("game", ["town66", slow_if(True, "town66_solo")])
 def test_each_seats_advantages_are_those_of_its_own_trajectory(game):
-    tables = [SELF, "self_play.player_counts=[2, 3, 4]"] if game == "town66" else []
-    learner = learner_for(game, "num_envs=64", "ppo.gamma=0.95", "threads=1", *tables)
+    rulesets = [SELF, "self_play.player_counts=[2, 3, 4]"] if game == "town66" else []
+    learner = learner_for(game, "num_envs=64", "ppo.gamma=0.95", "threads=1", *rulesets)
     learner.update()
     rollout, buffer = (
         learner.algorithm.collector.rollout,
@@ -137,12 +137,12 @@ def test_each_seats_advantages_are_those_of_its_own_trajectory(game):
         buffer.buffer_size, buffer.n_envs = len(own), 1
         buffer.reset()
         buffer.values[:, 0] = own["value"]
-        buffer.rewards[:, 0] = np.diff([*own["paid"], own["outcome"][0, seat]])
+        buffer.rewards[:, 0] = np.diff([*own["cumulative_reward"], own["outcome"][0, seat]])
         buffer.compute_returns_and_advantage(torch.zeros(1), np.ones(1, bool))
         np.testing.assert_allclose(own["advantage"], buffer.advantages[:, 0], atol=1e-4)
         np.testing.assert_allclose(own["returns"][:, 0], buffer.returns[:, 0], atol=1e-4)
     for last in np.flatnonzero(np.diff(samples["game"], append=-1)):
-        states = States(learner.config.tables[-1], 1)
+        states = States(learner.config.rulesets[-1], 1)
         states.records[:] = rollout.states[last]
         states.play(np.arange(1), samples["action"][[last]])
         returns = states.results(np.arange(1)).returns[0, : samples["seats"][last]]

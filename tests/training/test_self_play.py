@@ -11,10 +11,10 @@ from sb3_contrib.common.maskable.evaluation import evaluate_policy
 
 from tests.support import short_runs
 from tests.support.costs import by_game
-from tests.training.test_ppo import SELF, assert_learns_like, stock_twin
+from tests.training.test_ppo import SELF, assert_learns_like, sb3_copy
 from town_envs.agents import registry
 from town_training import make_vec_env
-from town_training.policies.assessing import sampled
+from town_training.policies.outputs import sampled
 
 
 def learner_for(game, *overrides):
@@ -52,10 +52,10 @@ def test_an_update_has_the_stock_losses_and_weights(overrides):
     )  # The policy now differs from the one that played, so ratios are clipped.
     model = learner.algorithm
     seen, masks, _ = (each[model.learnt_from].numpy() for each in model.positions)
-    twin = stock_twin(model, model.rollout[model.learnt_from], learner.job, (seen, masks))
-    assert_learns_like(twin, model, row)
+    clone = sb3_copy(model, model.rollout[model.learnt_from], learner.job, (seen, masks))
+    assert_learns_like(clone, model, row)
     torch.testing.assert_close(
-        model.policy.state_dict(), twin.policy.state_dict(), atol=1e-4, rtol=0
+        model.policy.state_dict(), clone.policy.state_dict(), atol=1e-4, rtol=0
     )
 
 

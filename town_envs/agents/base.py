@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from town_envs.agents.by_hand import Memories
+from town_envs.agents.direct_calls import Memories
 from town_envs.api.batch.batch import Batch
 from town_envs.api.misuse import game_is_over, needs_whole_games
-from town_envs.api.opponents.bots import Player
+from town_envs.api.opponents.bots import BaseAgent
 from town_envs.api.single.base import ONLY_ROW, SingleGame
 from town_envs.checks import InputError
-from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.game import Ruleset
+from town_envs.core.rng import derive_keys, seed_key
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
@@ -30,7 +30,7 @@ class Agent(Protocol):
     def reset(self, seed: int | None) -> None: ...
 
 
-class BatchedAgent(Player):
+class BatchedAgent(BaseAgent):
     """A player with a name, which can also be driven by hand.
 
     A subclass provides `action_scores` or `step`; or, if it has a memory, `new_bot`.

@@ -17,7 +17,7 @@ from town_envs.shipped import shipped_folder
 
 if TYPE_CHECKING:
     from town_envs.network.checkpoints import Checkpoint, TrainedOn
-    from town_envs.network.trained import Trained
+    from town_envs.network.trained import TrainedNetwork
 
 _TIE = 1e-4  # Rounding depends on the batch and the processor, and must not decide between equals.
 _ROWS_AT_ONCE = 256  # Larger batches fall out of the processor's cache.
@@ -55,7 +55,7 @@ class Evaluator:
         """How many values the network reads, from the start of an observation."""
         raise NotImplementedError
 
-    def compiled(self, game: Game) -> "Trained | None":
+    def compiled(self, game: Game) -> "TrainedNetwork | None":
         """The network in the form that compiled code can run, if it has one."""
         return None
 
@@ -93,7 +93,7 @@ def pick_actions(
 class CompiledEvaluator(Evaluator):
     """A `moves` or `mlp` network, or the pinned name of one that is shipped for each game."""
 
-    def __init__(self, name: str, source: "Trained | str") -> None:
+    def __init__(self, name: str, source: "TrainedNetwork | str") -> None:
         self.name, self._source = name, source
         self.shipped_name = source if isinstance(source, str) else None
         self._checked: Ruleset | None = None
@@ -117,7 +117,7 @@ class CompiledEvaluator(Evaluator):
         trained = self.compiled(ruleset.game)
         return trained.shape[0] if trained.policy_settings.kind == "mlp" else ruleset.position_size
 
-    def compiled(self, game: Game) -> "Trained":
+    def compiled(self, game: Game) -> "TrainedNetwork":
         return _shipped(self._source, game) if isinstance(self._source, str) else self._source
 
     def policy_and_value(self, states: States, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -163,10 +163,10 @@ def shipped_checkpoint(name: str, game: Game) -> "Checkpoint":
 
 
 @functools.cache
-def _shipped(name: str, game: Game) -> "Trained":
-    from town_envs.network.trained import Trained
+def _shipped(name: str, game: Game) -> "TrainedNetwork":
+    from town_envs.network.trained import TrainedNetwork
 
-    return Trained.in_checkpoint(shipped_checkpoint(name, game))
+    return TrainedNetwork.in_checkpoint(shipped_checkpoint(name, game))
 
 
 @dataclasses.dataclass(eq=False)
@@ -229,9 +229,9 @@ class ArrayEvaluator(Evaluator):
         starts = range(0, len(rows), _ROWS_AT_ONCE)
         parts = [self._run(states, rows[first : first + _ROWS_AT_ONCE]) for first in starts]
         log_probs, own = map(np.concatenate, zip(*parts, strict=True))
-        rivals = np.maximum(states.records["num_players"][rows] - 1, 1)
+        opponents = np.maximum(states.records["num_players"][rows] - 1, 1)
         is_mover = np.arange(states.ruleset.num_players) == states.to_move[rows, None]
-        return log_probs, np.where(is_mover, own[:, None], (-own / rivals)[:, None])
+        return log_probs, np.where(is_mover, own[:, None], (-own / opponents)[:, None])
 
     def actions(
         self, states: States, rows: np.ndarray, keys: np.ndarray, sample: bool

@@ -11,7 +11,7 @@ from town_envs.agents.evaluators import ArrayEvaluator
 from town_envs.checks import InputError, require, shown
 from town_envs.core.game import Ruleset
 from town_envs.games import find_game
-from town_envs.network.checkpoints import MOST_TENSOR_BYTES, TrainedOn, sha256
+from town_envs.network.checkpoints import MAX_TENSOR_BYTES, TrainedOn, sha256
 
 OBSERVATIONS, MASKS, LOGITS, VALUES = "observations", "action_masks", "logits", "values"
 ORIGIN = "town_envs"  # the key in a file's metadata that names its game
@@ -20,8 +20,8 @@ _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
 
 def read_onnx(name: str, path: Path) -> ArrayEvaluator:
-    if path.stat().st_size > MOST_TENSOR_BYTES:
-        raise InputError(f"{path} is too large: over {MOST_TENSOR_BYTES:,} bytes")
+    if path.stat().st_size > MAX_TENSOR_BYTES:
+        raise InputError(f"{path} is too large: over {MAX_TENSOR_BYTES:,} bytes")
     return onnx_evaluator(name, path.read_bytes())
 
 

@@ -14,9 +14,9 @@ def checkpoint_loader(kind: str) -> Callable[..., BatchedAgent] | None:
     return OWN_KINDS.get(kind) or _offered("town_envs.policies", kind)
 
 
-def is_model(player: object) -> bool:
+def is_model(given: object) -> bool:
     """Whether it looks like a Stable-Baselines3 model, whose classes cannot be imported here."""
-    return hasattr(player, "predict") and hasattr(getattr(player, "policy", None), "action_space")
+    return hasattr(given, "predict") and hasattr(getattr(given, "policy", None), "action_space")
 
 
 def model_agent(model: object, *, sample: bool) -> BatchedAgent:

@@ -17,11 +17,11 @@ from town_envs.agents.evaluators import (
 )
 from town_envs.agents.networks import NetworkAgent
 from town_envs.agents.search import settings
-from town_envs.agents.search.agents import MOST_SIMULATIONS, ExpertAgent, SearchAgent
+from town_envs.agents.search.agents import MAX_SIMULATIONS, ExpertAgent, SearchAgent
 from town_envs.agents.search.best_response import BestResponse
 from town_envs.agents.simple import GreedyAgent, RandomAgent
-from town_envs.agents.user_players import ContextPlayer, FunctionPlayer, ObjectPlayer, takes_context
-from town_envs.agents.watching import WatchingPlayer
+from town_envs.agents.user_agents import ContextAgent, FunctionAgent, ObjectAgent, takes_context
+from town_envs.agents.watching import WatchingAgent
 from town_envs.checks import InputError, checked_seed, shown, suggestion, whole_number
 from town_envs.core.game import Game, Ruleset
 
@@ -51,7 +51,7 @@ _SPELLING = re.compile(rf"({'|'.join(_BUILT_IN)})(?:-v(\d+))?(?::([^@]*))?(?:@(.
 _registered: dict[str, Callable[[int | None], object]] = {}
 
 
-class _Spelt(NamedTuple):
+class _ParsedName(NamedTuple):
     family: str
     version: int
     budget: str | None
@@ -101,22 +101,22 @@ def versions_of(family: str) -> list[str]:
 
 def is_known_name(name: object) -> bool:
     """Whether it is spelt as a built-in or registered name, which come before any path."""
-    return isinstance(name, str) and (name in _registered or _spelt(name) is not None)
+    return isinstance(name, str) and (name in _registered or _parse_name(name) is not None)
 
 
 def is_built_in(name: str) -> bool:
-    return _spelt(name) is not None
+    return _parse_name(name) is not None
 
 
 def pinned(name: str, newest: int = NEWEST) -> str:
     """The name with its version: if it gives none, the latest that is no later than `newest`."""
-    spelt = _spelt(name, newest)
-    return name if spelt is None else str(spelt)
+    parsed = _parse_name(name, newest)
+    return name if parsed is None else str(parsed)
 
 
 def unpinned(name: str) -> str:
-    spelt = _spelt(name)
-    return name if spelt is None else spelt.family + str(spelt).removeprefix(spelt.versioned)
+    parsed = _parse_name(name)
+    return name if parsed is None else parsed.family + str(parsed).removeprefix(parsed.versioned)
 
 
 def make_agent(
@@ -138,9 +138,9 @@ def make_agent(
         agent = as_agent(_registered[name](checked_seed(seed)), sample=sample)
         agent.name = name
         return agent
-    if (spelt := _spelt(name)) is None:
+    if (parsed := _parse_name(name)) is None:
         return _stored_agent(name, seed, sample)
-    family, version, budget, folder = spelt
+    family, version, budget, folder = parsed
     if (
         version > _BUILT_IN[family][0]
         or (budget is not None and family not in ("search", "expert"))
@@ -150,61 +150,61 @@ def make_agent(
     simulations = None
     if budget is not None:
         number = int(budget) if budget.isdecimal() and len(budget) < 20 else budget
-        simulations = whole_number("simulations", number, int(family == "search"), MOST_SIMULATIONS)
-        spelt = spelt._replace(budget=str(simulations))
+        simulations = whole_number("simulations", number, int(family == "search"), MAX_SIMULATIONS)
+        parsed = parsed._replace(budget=str(simulations))
     if family in ("random", "greedy"):
         return RandomAgent(seed) if family == "random" else GreedyAgent(seed)
     if family == "search":
         return SearchAgent(simulations, seed)
     if family == "ppo":
         return NetworkAgent(
-            CompiledEvaluator(str(spelt), spelt.versioned), sample=sample, seed=seed
+            CompiledEvaluator(str(parsed), parsed.versioned), sample=sample, seed=seed
         )
     shipped, effort = _EXPERTS[version]
     prior: BatchedAgent
     if network is not None:
-        spelt = spelt._replace(folder=getattr(network, "__name__", type(network).__name__))
-        prior = NetworkAgent(function_evaluator(str(spelt), network), sample=sample, seed=seed)
+        parsed = parsed._replace(folder=getattr(network, "__name__", type(network).__name__))
+        prior = NetworkAgent(function_evaluator(str(parsed), network), sample=sample, seed=seed)
     elif folder:
         prior = _stored_agent(Path(folder), seed, sample)
-        prior.name = str(spelt)
+        prior.name = str(parsed)
     else:
-        prior = NetworkAgent(CompiledEvaluator(str(spelt), shipped), sample=sample, seed=seed)
-    return prior if simulations == 0 else ExpertAgent(str(spelt), prior, effort, simulations, seed)
+        prior = NetworkAgent(CompiledEvaluator(str(parsed), shipped), sample=sample, seed=seed)
+    return prior if simulations == 0 else ExpertAgent(str(parsed), prior, effort, simulations, seed)
 
 
-def as_agent(player: object, *, sample: bool = False) -> BatchedAgent:
+def as_agent(source: object, *, sample: bool = False) -> BatchedAgent:
     """A name, a path, a model, an agent object or a policy function, ready to play many games."""
-    if isinstance(player, str | os.PathLike):
-        return make_agent(player, sample=sample)
-    agent = plugins.model_agent(player, sample=sample) if plugins.is_model(player) else _own(player)
-    if agent is not player and is_built_in(agent.name):
+    if isinstance(source, str | os.PathLike):
+        return make_agent(source, sample=sample)
+    agent = plugins.model_agent(source, sample=sample) if plugins.is_model(source) else _own(source)
+    if agent is not source and is_built_in(agent.name):
         agent.name = f"own {agent.name}"  # A result must not pass it off as ours.
     return agent.sampling() if sample else agent
 
 
-def _own(player: object) -> BatchedAgent:
+def _own(source: object) -> BatchedAgent:
     """The one place that tells the kinds of a user's own players apart."""
-    if isinstance(player, Agent) and not isinstance(player, type):
-        if callable(getattr(player, "watch", None)):
-            return WatchingPlayer(player)
-        return player if isinstance(player, BatchedAgent) else ObjectPlayer(player)
-    if callable(player) and not isinstance(player, type):
-        return ContextPlayer(player) if takes_context(player) else FunctionPlayer(player)
+    if isinstance(source, Agent) and not isinstance(source, type):
+        if callable(getattr(source, "watch", None)):
+            return WatchingAgent(source)
+        return source if isinstance(source, BatchedAgent) else ObjectAgent(source)
+    if callable(source) and not isinstance(source, type):
+        return ContextAgent(source) if takes_context(source) else FunctionAgent(source)
     raise InputError(
         "a player is an agent's name, an object with act(env) and reset(seed), or a function "
-        f"(observations, action_masks) -> actions; not {shown(player)}"
+        f"(observations, action_masks) -> actions; not {shown(source)}"
     )
 
 
 def as_opponents(given: object, *, sample: bool = False) -> list[BatchedAgent]:
     """The agents for None, for one player or for a list. A repeated player gives one agent."""
-    players = given if isinstance(given, list | tuple) else [given] * (given is not None)
-    if not players and given is not None:
+    sources = given if isinstance(given, list | tuple) else [given] * (given is not None)
+    if not sources and given is not None:
         raise InputError("the list has 0 players: leave it out, or name one for each other seat")
-    distinct = {id(player): player for player in players}
-    agents = {key: as_agent(player, sample=sample) for key, player in distinct.items()}
-    return [agents[id(player)] for player in players]
+    distinct = {id(source): source for source in sources}
+    agents = {key: as_agent(source, sample=sample) for key, source in distinct.items()}
+    return [agents[id(source)] for source in sources]
 
 
 def opponents_for(
@@ -249,25 +249,25 @@ def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
     return find_checkpoint(name)
 
 
-def _spelt(name: object, newest: int = NEWEST) -> _Spelt | None:
+def _parse_name(name: object, newest: int = NEWEST) -> _ParsedName | None:
     found = isinstance(name, str) and _SPELLING.fullmatch(name)
     if not found:
         return None
     default = min(_BUILT_IN[found[1]][0], newest)
-    return _Spelt(found[1], int(found[2][:9]) if found[2] else default, found[3], found[4])
+    return _ParsedName(found[1], int(found[2][:9]) if found[2] else default, found[3], found[4])
 
 
 def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
     from town_envs.agents.onnx_files import read_onnx
     from town_envs.agents.search import saved_response
-    from town_envs.network.trained import KINDS, Trained
+    from town_envs.network.trained import KINDS, TrainedNetwork
 
     def playing(evaluator: Evaluator) -> BatchedAgent:
         return NetworkAgent(evaluator, sample=sample, seed=seed)
 
     name, file = os.fspath(path), Path(os.path.expanduser(path))
     if file.is_file() and file.suffix.lower() == ".zip":
-        return playing(CompiledEvaluator(name, Trained.in_zip(file)))
+        return playing(CompiledEvaluator(name, TrainedNetwork.in_zip(file)))
     if file.is_file() and file.suffix.lower() == ".onnx":
         agent = playing(evaluator := read_onnx(name, file))
         agent.trained_with = getattr(evaluator.forward, "trained_with", None)
@@ -283,7 +283,7 @@ def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
     checkpoint = checkpoint_named(path)
     kind = checkpoint.description.policy and checkpoint.description.policy.kind
     if kind in KINDS:
-        agent = playing(CompiledEvaluator(name, Trained.in_checkpoint(checkpoint)))
+        agent = playing(CompiledEvaluator(name, TrainedNetwork.in_checkpoint(checkpoint)))
     elif kind and (load := plugins.checkpoint_loader(kind)):
         agent = load(name, checkpoint, sample=sample, seed=seed)
     else:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from town_envs.api.opponents.bots import STOP, Player
-from town_envs.api.opponents.players import KeyStreams, Players, Watcher
+from town_envs.api.opponents.bots import STOP, BaseAgent
+from town_envs.api.opponents.lineup import KeyStreams, LineUp, Watcher
 from town_envs.core.states import States
 
 NO_MOVE = -1  # fills a row of moves after the end of its game
@@ -42,11 +42,11 @@ def replay(states: States, moves: np.ndarray, watcher: Watcher | None = None) ->
         int64 `[games]`: the number of moves that were made in each game.
     """
     script, rows = _Script(moves), np.arange(len(states))
-    Players(states, [script]).play(rows, KeyStreams(rows.astype(np.uint64)), watcher)
+    LineUp(states, [script]).play(rows, KeyStreams(rows.astype(np.uint64)), watcher)
     return script.moves_made
 
 
-class _Script(Player):
+class _Script(BaseAgent):
     def __init__(self, moves: np.ndarray) -> None:
         self._moves = np.pad(moves.astype(np.int64), ((0, 0), (0, 1)), constant_values=NO_MOVE)
         self.moves_made = np.zeros(len(moves), np.int64)

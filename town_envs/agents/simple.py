@@ -7,9 +7,9 @@ import numpy as np
 from town_envs.agents import no_heuristic
 from town_envs.agents.base import BatchedAgent, identity_of
 from town_envs.api.opponents.bots import CompiledPolicy
-from town_envs.core.chance import derive, pick
 from town_envs.core.game import Game, Ruleset
-from town_envs.core.state import MOST_ACTIONS, list_moves, random_move
+from town_envs.core.rng import derive, pick
+from town_envs.core.state import MAX_ACTIONS, list_moves, random_move
 from town_envs.core.states import States, checked_keys
 from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.jit.stack import empty, zeros
@@ -70,7 +70,7 @@ def _rate_by_heuristic(game: Game) -> Kernel:
     def rate_by_heuristic(
         states: State, rows: np.ndarray, keys: np.ndarray, out: np.ndarray
     ) -> None:
-        actions, ratings = zeros(MOST_ACTIONS, np.int64), zeros(MOST_ACTIONS, np.float64)
+        actions, ratings = zeros(MAX_ACTIONS, np.int64), zeros(MAX_ACTIONS, np.float64)
         for i, row in enumerate(rows):
             for move in range(rate_legal_moves(tactics, states[row], keys[i], actions, ratings)):
                 out[i, actions[move]] = ratings[move]
@@ -96,7 +96,7 @@ def _move_at_random(tactics: "Tactics", state: State, key: np.uint64) -> int:
 
 @compiled
 def _move_greedily(tactics: "Tactics", state: State, key: np.uint64) -> int:
-    actions, ratings = empty(MOST_ACTIONS, np.int64), empty(MOST_ACTIONS, np.float64)
+    actions, ratings = empty(MAX_ACTIONS, np.int64), empty(MAX_ACTIONS, np.float64)
     return best_rated_move(tactics, state, key, actions, ratings)
 
 
@@ -104,7 +104,7 @@ _RANDOM = CompiledPolicy("random-v0", _move_at_random, tactics_of)
 _GREEDY = CompiledPolicy("greedy-v0", _move_greedily, tactics_of)
 
 
-def unrated(states: States, rows: np.ndarray) -> np.ndarray:
+def blank_action_scores(states: States, rows: np.ndarray) -> np.ndarray:
     return np.full((len(rows), states.ruleset.action_count), -np.inf)
 
 
@@ -142,6 +142,6 @@ class GreedyAgent(BatchedAgent):
         return _GREEDY if type(self) is GreedyAgent else None
 
     def action_scores(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        ratings, keys = unrated(states, rows), checked_keys(keys, len(rows))
+        ratings, keys = blank_action_scores(states, rows), checked_keys(keys, len(rows))
         _rate_by_heuristic(states.game)(states.records, states.checked(rows), keys, ratings)
         return ratings

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.agents.user_players import ObjectPlayer
+from town_envs.agents.user_agents import ObjectAgent
 from town_envs.api.misuse import needs_whole_games
 from town_envs.api.opponents.bots import Bot, NewGames
-from town_envs.api.opponents.players import small_seed
+from town_envs.api.opponents.lineup import small_seed
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.checks import InputError
-from town_envs.core.chance import derive_keys
 from town_envs.core.game import Ruleset
 from town_envs.core.information import require_public_moves, seen_by_others
+from town_envs.core.rng import derive_keys
 from town_envs.core.states import States
 
 
-class WatchingPlayer(ObjectPlayer):
+class WatchingAgent(ObjectAgent):
     has_memory = True
 
     def check(self, ruleset: Ruleset) -> None:
@@ -52,8 +52,8 @@ class _WatchingBot(Bot):
     After `restore` has gone back, new copies are made and are taken through the games again.
     """
 
-    def __init__(self, player: WatchingPlayer, states: States) -> None:
-        self._player, count = player, len(states)
+    def __init__(self, owner: WatchingAgent, states: States) -> None:
+        self._owner, count = owner, len(states)
         self._starts = states.copies(np.arange(count))
         self._own_seats = np.zeros((count, states.ruleset.num_players), np.bool_)
         self._keys = np.zeros(count, np.uint64)
@@ -106,7 +106,7 @@ class _WatchingBot(Bot):
         if row not in self._copies:
             key, game = self._keys[row], self._starts.copies(np.array([row]))
             seats = np.flatnonzero(self._own_seats[row, : game.records["num_players"][0]]).tolist()
-            copies = {seat: self._player.new_copy(small_seed(key, seat + 1)) for seat in seats}
+            copies = {seat: self._owner.new_copy(small_seed(key, seat + 1)) for seat in seats}
             for turn, action in enumerate(self._moves[row]):
                 if (seat := int(game.to_move[0])) in copies:
                     self._ask(copies[seat], game, 0, key, turn)
@@ -118,7 +118,7 @@ class _WatchingBot(Bot):
     def _ask(self, agent: Any, states: States, row: int, game_key: np.uint64, turn: int) -> int:
         """The key follows from the game and the turn, so that a new copy is shown the same."""
         keys = derive_keys(game_key, np.array([turn]))
-        return int(self._player.ask(agent, states, np.array([row]), keys)[0])
+        return int(self._owner.ask(agent, states, np.array([row]), keys)[0])
 
 
 def _tell(copies: dict[int, Any], states: States, row: int, action: int) -> None:

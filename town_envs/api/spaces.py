@@ -25,16 +25,16 @@ class Discrete(CopiesGeneratorLazily, spaces.Discrete):  # type: ignore[override
 
     def seeded_copy(self, seed: int) -> Self:
         """A copy with a generator of its own, which is made only if it is needed."""
-        twin = object.__new__(type(self))
-        twin.__dict__ = vars(self) | {"_np_random": None, "_pending_seed": seed}
-        twin._generator_state = None
-        return twin
+        clone = object.__new__(type(self))
+        clone.__dict__ = vars(self) | {"_np_random": None, "_pending_seed": seed}
+        clone._generator_state = None
+        return clone
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__ = vars(self).copy()
-        twin._unshare_generator()
-        return twin
+        clone = object.__new__(type(self))
+        clone.__dict__ = vars(self).copy()
+        clone._unshare_generator()
+        return clone
 
     def seed(self, seed: int | None = None) -> Any:
         pending, self._pending_seed = self._pending_seed, None

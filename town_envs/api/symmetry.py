@@ -7,10 +7,10 @@ import numpy as np
 
 from town_envs.api.inspecting import ruleset_in
 from town_envs.checks import InputError
-from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.observing import FLOAT32, UINT8
 from town_envs.core.permutations import copy_values
+from town_envs.core.rng import derive_keys, seed_key
 from town_envs.core.states import blank_state, checked_keys, for_kernels
 from town_envs.jit import Kernel, State, kernel
 

@@ -13,7 +13,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from town_envs.agents import BatchedAgent, as_agent
-from town_envs.arena.evaluation.rotation import MOST_GAMES, table_for
+from town_envs.arena.evaluation.rotation import MAX_GAMES, ruleset_for
 from town_envs.arena.matches import chunks_of, play_deals, seeded_deals
 from town_envs.arena.outputs import writable_file
 from town_envs.arena.reports import counted
@@ -50,8 +50,8 @@ def collect(
     other keywords are as in `evaluate`, whose deals are never among these.
     """
     agent = as_agent(player, sample=sample)
-    ruleset = table_for([agent], game, options)
-    games, seed = whole_number("games", games, 1, MOST_GAMES), whole_number("seed", seed, 0)
+    ruleset = ruleset_for([agent], game, options)
+    games, seed = whole_number("games", games, 1, MAX_GAMES), whole_number("seed", seed, 0)
     agent.check(ruleset)
     path = None if out is None else writable_file("out", out)
     if path is not None and path.suffix != ".npz":
@@ -101,7 +101,7 @@ class _Stored(Mapping[str, np.ndarray]):
         return {name: archive.zip.getinfo(f"{name}.npy").CRC for name in archive}
 
 
-class _Weighing(BatchedAgent):
+class _WeightRecorder(BatchedAgent):
     """A searching agent that keeps the weights of its last decision in each game."""
 
     def __init__(self, agent: BatchedAgent, games: int, actions: int) -> None:
@@ -115,7 +115,7 @@ class _Weighing(BatchedAgent):
 
 
 def _play(ruleset: Ruleset, agent: BatchedAgent, seed: int, reveals: bool, games: range) -> Columns:
-    mover = _Weighing(agent, len(games), ruleset.action_count) if agent.searches else agent
+    mover = _WeightRecorder(agent, len(games), ruleset.action_count) if agent.searches else agent
     steps: list[Columns] = []
 
     def note(states: States, rows: np.ndarray, actions: np.ndarray) -> None:
@@ -130,7 +130,7 @@ def _play(ruleset: Ruleset, agent: BatchedAgent, seed: int, reveals: bool, games
         if reveals:
             step["state"] = states.reveal(rows)
         steps.append(
-            step | ({"weights": mover.latest[rows]} if isinstance(mover, _Weighing) else {})
+            step | ({"weights": mover.latest[rows]} if isinstance(mover, _WeightRecorder) else {})
         )
 
     deals = seeded_deals(seed, games, purpose="collection")

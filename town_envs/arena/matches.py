@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from town_envs.agents.base import BatchedAgent
-from town_envs.agents.user_players import IllegalChoiceError
-from town_envs.api.opponents.players import KeyStreams, Players, Watcher
+from town_envs.agents.user_agents import IllegalChoiceError
+from town_envs.api.opponents.lineup import KeyStreams, LineUp, Watcher
 from town_envs.checks import InputError
-from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.game import Ruleset
 from town_envs.core.measures import win_shares
+from town_envs.core.rng import derive_keys, seed_key
 from town_envs.core.states import States
 
 # Enough to keep a network's batches efficient, and few enough to share a short run out.
@@ -98,7 +98,7 @@ def play_deals(
 
     states, rows = States(ruleset, count), np.arange(count)
     states.deal(rows, deals.keys)
-    players, keys = Players(states, distinct, seating), KeyStreams(deals.decision_keys)
+    lineup, keys = LineUp(states, distinct, seating), KeyStreams(deals.decision_keys)
     numbers = deals.numbers
     if seats > 1 or series:
         hashes = derive_keys(deals.decision_keys, np.array([_NUMBERS_AT + series]))
@@ -106,11 +106,11 @@ def play_deals(
     apart = deals.kept_apart and _must_keep_apart(distinct)
     try:
         for group in _groups_of_distinct_deals(deals.keys, numbers) if apart else [rows]:
-            players.play_repeatably(group, keys, watcher, numbers[group])
+            lineup.play_repeatably(group, keys, watcher, numbers[group])
     except IllegalChoiceError as error:  # A row of this chunk would mean nothing to the user.
         game, move = deals.numbers[error.row], keys.used[error.row]
         raise error.placed(f"game {game}, move {move}") from None
-    return Played(*states.results(rows), keys.used, states, players.forced_moves)
+    return Played(*states.results(rows), keys.used, states, lineup.forced_moves)
 
 
 def _must_keep_apart(agents: Sequence[BatchedAgent]) -> bool:

@@ -13,7 +13,7 @@ from town_envs.checks import shown, whole_number
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.history import USED
 from town_envs.core.observing import write_observation
-from town_envs.core.outcome import play_and_pay, start
+from town_envs.core.outcome import play_with_rewards, start
 from town_envs.core.state import is_legal
 from town_envs.core.states import IllegalMoveError, States
 from town_envs.jit import Kernel, State, kernel, specialised
@@ -21,14 +21,14 @@ from town_envs.jit.records import copy_state
 from town_envs.jit.stack import zeros
 
 DEAL = -1
-_MOST_DRAWS = 64  # in one deal or move
+_MAX_DRAWS = 64  # in one deal or move
 _ILLEGAL = -1
 
 
 def _with_outcomes(state: np.dtype) -> np.dtype:
     own = [(name, state[name]) for name in state.names or ()]
     counts = [(name, np.int64) for name in ("outcome_count", "draws", "possible")]
-    return np.dtype([*own, *counts, ("outcomes", np.int8, (_MOST_DRAWS,))], align=True)
+    return np.dtype([*own, *counts, ("outcomes", np.int8, (_MAX_DRAWS,))], align=True)
 
 
 @kernel
@@ -52,7 +52,7 @@ def _attempt(game: Game) -> Kernel:
         if action == DEAL:
             start(rules, trial)
         else:
-            play_and_pay(rules, history, trial, log, action, rewards)
+            play_with_rewards(rules, history, trial, log, action, rewards)
         if trial.draws > trial.outcome_count:
             log[USED] = used
             return int(trial.possible)
@@ -116,9 +116,9 @@ class ExplicitGame:
             raise IllegalMoveError(f"chance cannot give {shown(action)}, only {self.outcomes()}")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), states=self.states.copy(), rewards=self.rewards.copy())
-        return twin
+        clone = object.__new__(type(self))
+        vars(clone).update(vars(self), states=self.states.copy(), rewards=self.rewards.copy())
+        return clone
 
     def _try(self, action: int, drawn: tuple[int, ...]) -> bool:
         states = self.states

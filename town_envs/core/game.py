@@ -159,8 +159,8 @@ class SearchStyle(NamedTuple):
 
     simulations: int = 1000  # the default budget
     head_start: float = 0.5  # the heuristic's favourite over the next, in summed rewards
-    slip: float = 0.0  # how often a simulated move is random, to vary a game without chance
-    point_of_lead: float = 0.0  # what a point over the other seats adds to a simulated reward
+    epsilon: float = 0.0  # how often a simulated move is random, to vary a game without chance
+    score_margin_weight: float = 0.0  # what a point over the other seats adds to a simulated reward
 
 
 class Tactics(Protocol):

@@ -13,12 +13,12 @@ from town_envs.jit.records import copy_state, size_of
 
 USED = 0  # In every game's log, the number of words in use, this one included.
 HAD_CHANCE, START = 1, 2
-MOST_MOVES = 1024
+MAX_MOVES = 1024
 NEEDED_IN_BATCHES = False
 
 
 def log_size(ruleset: Any) -> int:
-    return int(START + ruleset.game.rules.STATE.itemsize // 4 + MOST_MOVES)
+    return int(START + ruleset.game.rules.STATE.itemsize // 4 + MAX_MOVES)
 
 
 def first_state_and_actions(ruleset: Any, log: np.ndarray) -> tuple[np.ndarray, list[int]]:
@@ -37,10 +37,10 @@ def begin(state: State, log: np.ndarray) -> None:
 
 @compiled
 def play(rules: Any, state: State, action: int, log: np.ndarray) -> None:
-    chance = state.chance
+    rng_key = state.rng_key
     rules.play(state, action)
     if len(log):
-        log[HAD_CHANCE] |= state.chance != chance
+        log[HAD_CHANCE] |= state.rng_key != rng_key
         append(log, action)
 
 

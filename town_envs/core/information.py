@@ -9,15 +9,15 @@ import numpy as np
 from town_envs.checks import InputError
 from town_envs.core import history, kernels
 from town_envs.core.game import Game, Position, Ruleset
-from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.outcome import MAX_SEATS
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
-from town_envs.core.words import MOST_BYTES_A_MOVE
+from town_envs.core.words import MAX_BYTES_A_MOVE
 from town_envs.jit import Kernel, State, kernel
 from town_envs.jit.simd import clear
 from town_envs.system.locks import fork_safe_lock
 
-_FIRST, _REWARDS = np.zeros(1, np.int64), np.zeros((1, MOST_SEATS), np.float32)
+_FIRST, _REWARDS = np.zeros(1, np.int64), np.zeros((1, MAX_SEATS), np.float32)
 _GAMES_REMEMBERED = 1024
 _replaying = fork_safe_lock()
 
@@ -79,7 +79,7 @@ def require_public_moves(ruleset: Ruleset, purpose: str) -> None:
 def _recall(states: States, row: int, seat: int) -> tuple[bytes, str]:
     """For a game that reads its own log. Returns the first state, and the lines of the moves."""
     records, log, size = states.records, states.logs[row], states.records.itemsize
-    out = np.empty(size + MOST_BYTES_A_MOVE * log.item(history.USED), np.uint8)
+    out = np.empty(size + MAX_BYTES_A_MOVE * log.item(history.USED), np.uint8)
     length = _recall_kernel(states.game)(records, row, log, seat, out)
     return out[:size].tobytes(), out[size : size + length].tobytes().decode()
 
@@ -100,7 +100,7 @@ def _replay(states: States, row: int, seat: int) -> tuple[bytes, str]:
     """For a game whose log has its first state and its actions."""
     ruleset, log = states.ruleset, states.logs[row]
     if log[history.USED] >= ruleset.log_size:
-        raise InputError(f"an information state holds fewer than {history.MOST_MOVES} moves")
+        raise InputError(f"an information state holds fewer than {history.MAX_MOVES} moves")
     first, actions = history.first_state_and_actions(ruleset, log)
     # Where nothing is hidden every seat sees the same moves, so one replay serves them all.
     viewer = seat if states.game.observation.HIDDEN.size else 0
@@ -131,13 +131,13 @@ class _Replay:
     def _play(self, action: int) -> str:
         """Where a move may bring news, it is followed by the parts of the view that it changed."""
         game, state, kind = self._game, self._state, self._game.game
-        mover, chance, hides = state.to_move, state.chance, kind.observation.HIDDEN.size
+        mover, rng_key, hides = state.to_move, state.rng_key, kind.observation.HIDDEN.size
         before = (self._view or self._seen()) if hides else {}
         move = kind.notation.move_name(state, self._ruleset.options, action)
         if hides and mover != self._seat:
             move = seen_by_others(kind, move)
         kernels.play(kind)(game.records, game.logs, _FIRST, np.array([action]), _REWARDS)
-        if hides or state.chance != chance:
+        if hides or state.rng_key != rng_key:
             self._view = self._seen()
             news = {key: new for key, new in self._view.items() if new != before.get(key)}
             move += " " + json.dumps(news)

@@ -6,7 +6,7 @@ import numpy as np
 
 from town_envs.core.game import Game
 from town_envs.core.observing import observation_writer, write_observation
-from town_envs.core.outcome import play_and_pay, start, write_ranks, write_returns
+from town_envs.core.outcome import play_with_rewards, start, write_ranks, write_returns
 from town_envs.core.permutations import copy_values
 from town_envs.core.state import is_legal
 from town_envs.jit import Kernel, State, kernel
@@ -20,7 +20,7 @@ def deal(game: Game) -> Kernel:
 
     def deal(states: State, logs: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> None:
         for i, row in enumerate(rows):
-            states[row].chance = keys[i]
+            states[row].rng_key = keys[i]
             start(rules, states[row])
             history.begin(states[row], logs[row])
 
@@ -28,17 +28,17 @@ def deal(game: Game) -> Kernel:
 
 
 @kernel
-def take_up(game: Game) -> Kernel:
+def start_from(game: Game) -> Kernel:
     rules, history = game.rules, game.history
 
-    def take_up(states: State, logs: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> None:
+    def start_from(states: State, logs: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> None:
         """Make games of positions that `notation.read` has written."""
         for i, row in enumerate(rows):
-            states[row].chance = keys[i]
+            states[row].rng_key = keys[i]
             rules.offer_moves(states[row])
             history.begin(states[row], logs[row])
 
-    return take_up
+    return start_from
 
 
 @kernel
@@ -60,7 +60,7 @@ def play(game: Game) -> Kernel:
         states: State, logs: np.ndarray, rows: np.ndarray, actions: np.ndarray, rewards: np.ndarray
     ) -> None:
         for i, row in enumerate(rows):
-            play_and_pay(rules, history, states[row], logs[row], actions[i], rewards[i])
+            play_with_rewards(rules, history, states[row], logs[row], actions[i], rewards[i])
 
     return play
 
@@ -137,7 +137,7 @@ def resample(game: Game) -> Kernel:
         states: State, logs: np.ndarray, rows: np.ndarray, seats: np.ndarray, keys: np.ndarray
     ) -> None:
         for i, row in enumerate(rows):
-            states[row].chance = keys[i]
+            states[row].rng_key = keys[i]
             history.resample(rules, states[row], seats[i], logs[row], hides)
 
     return resample

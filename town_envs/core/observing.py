@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from town_envs.core.game import History, Observation
 
 FLOAT32, UINT8 = np.dtype(np.float32), np.dtype(np.uint8)
-MOST_STAGED = 16384  # values of an observation that passes through the stack
+MAX_STAGED = 16384  # values of an observation that passes through the stack
 
 
 def checked_dtype(dtype: Any, ruleset: Ruleset) -> np.dtype:
@@ -26,8 +26,8 @@ def checked_dtype(dtype: Any, ruleset: Ruleset) -> np.dtype:
         checked = None
     if checked is None or checked not in (FLOAT32, UINT8):
         raise InputError(f"dtype must be float32 or uint8, not {shown(dtype)}")
-    if checked == UINT8 and ruleset.layout.size > MOST_STAGED:
-        raise InputError(f"dtype uint8 is for observations of at most {MOST_STAGED} values")
+    if checked == UINT8 and ruleset.layout.size > MAX_STAGED:
+        raise InputError(f"dtype uint8 is for observations of at most {MAX_STAGED} values")
     return checked
 
 
@@ -92,7 +92,7 @@ def _show_rounded(
     out: np.ndarray,
     mask: np.ndarray,
 ) -> None:
-    values = empty(MOST_STAGED, np.float32)[: len(out)]
+    values = empty(MAX_STAGED, np.float32)[: len(out)]
     show(observation, history, state, log, seat, values, mask)
     write_levels(out, values)
 

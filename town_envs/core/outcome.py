@@ -11,14 +11,14 @@ from town_envs.jit.stack import zeros
 if TYPE_CHECKING:
     from town_envs.core.game import History, Rules
 
-MOST_SEATS = 8
+MAX_SEATS = 8
 REWARDS = ("rank", "win")
 
 
 @compiled
 def write_ranks(rules: "Rules", state: State, ranks: np.ndarray) -> None:
     """Each seat's place: the number of seats ahead of it."""
-    standings = zeros(MOST_SEATS, np.int64)
+    standings = zeros(MAX_SEATS, np.int64)
     for seat in range(state.num_players):
         standings[seat] = -(1 << 62) if seat == state.offender else rules.standing(state, seat)
     for seat in range(state.num_players):
@@ -37,7 +37,7 @@ def write_returns(rules: "Rules", state: State, returns: np.ndarray) -> None:
     elif state.offender != NOBODY:
         returns[state.offender] = -1
     elif is_over(state):
-        ranks = zeros(MOST_SEATS, np.int64)
+        ranks = zeros(MAX_SEATS, np.int64)
         write_ranks(rules, state, ranks)
         for seat in range(state.num_players):
             returns[seat] = _final_reward(state, ranks, ranks[seat])
@@ -58,7 +58,7 @@ def _final_reward(state: State, ranks: np.ndarray, rank: int) -> float:
 
 
 @compiled
-def play_and_pay(
+def play_with_rewards(
     rules: "Rules",
     history: "History",
     state: State,
@@ -67,14 +67,14 @@ def play_and_pay(
     rewards: np.ndarray,
 ) -> None:
     """Make a move, and write what it pays. An illegal action forfeits the game."""
-    paid_before = rules.score(state, 0) if state.num_players == 1 else 0
+    score_before = rules.score(state, 0) if state.num_players == 1 else 0
     if is_legal(state, action):
         history.play(rules, state, action, log)
     elif not is_over(state):
         state.offender = state.to_move
         end_game(state)
     if state.num_players == 1:
-        rewards[0] = rules.score(state, 0) - paid_before
+        rewards[0] = rules.score(state, 0) - score_before
     else:
         write_returns(rules, state, rewards)
 

@@ -5,7 +5,7 @@ A permutation is an array of integers, under which number `k` becomes `permutati
 
 import numpy as np
 
-from town_envs.core.chance import derive
+from town_envs.core.rng import derive
 from town_envs.jit import compiled
 from town_envs.jit.stack import empty
 

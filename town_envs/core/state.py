@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 
 from town_envs.checks import InputError
-from town_envs.core.chance import pick
+from town_envs.core.rng import pick
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import has, members, nth, size, write_bits
 
 NOBODY = -1
-MOST_ACTIONS = 1024
+MAX_ACTIONS = 1024
 
 
 def state_dtype(most_actions: int, fields: list[tuple[Any, ...]]) -> np.dtype:
     """A game's state: the common fields, then its own. It holds its options too."""
-    if most_actions > MOST_ACTIONS:
-        raise InputError(f"a game may have at most {MOST_ACTIONS} actions, not {most_actions}")
+    if most_actions > MAX_ACTIONS:
+        raise InputError(f"a game may have at most {MAX_ACTIONS} actions, not {most_actions}")
     common = [
         ("moves", np.int64, (-(-most_actions // 64),)),  # a bit for each legal action
-        ("chance", np.uint64),
+        ("rng_key", np.uint64),
         ("to_move", np.int8),  # NOBODY once the game is over
         ("offender", np.int8),  # the seat whose illegal move ended the game, or NOBODY
         ("num_players", np.int8),

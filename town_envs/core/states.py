@@ -11,7 +11,7 @@ from town_envs.core import kernels
 from town_envs.core.game import Position, Ruleset
 from town_envs.core.history import USED
 from town_envs.core.observing import FLOAT32
-from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.outcome import MAX_SEATS
 from town_envs.core.state import NOBODY
 from town_envs.jit import State
 from town_envs.system.memory import figure, require_memory
@@ -109,7 +109,7 @@ class States:
         """Begin games at the records of loaded positions, with `keys` as their future chance."""
         rows, keys = self.checked(rows), checked_keys(keys, len(rows))
         self.records[rows] = positions
-        kernels.take_up(self.game)(self.records, self.logs, rows, keys)
+        kernels.start_from(self.game)(self.records, self.logs, rows, keys)
 
     def play(self, rows: np.ndarray, actions: np.ndarray, *, forfeit: bool = False) -> np.ndarray:
         """Make a move in each game and return `[rows, seats]` rewards.
@@ -167,7 +167,7 @@ class States:
         """The full-information vectors of `seats`, or of the seats to move."""
         return self._revealed(rows, seats, self.ruleset.layout.size)
 
-    def secrets(self, rows: np.ndarray, seats: np.ndarray | None = None) -> np.ndarray:
+    def hidden_features(self, rows: np.ndarray, seats: np.ndarray | None = None) -> np.ndarray:
         """The hidden fields, with each observer first."""
         return self._revealed(rows, seats, 0)
 
@@ -259,7 +259,7 @@ def blank_state(ruleset: Ruleset) -> np.ndarray:
     records = np.zeros(1, ruleset.game.rules.STATE)
     state = _Fields(records)
     state.to_move = state.offender = NOBODY
-    state.num_players = whole_number("num_players", ruleset.num_players, 1, MOST_SEATS)
+    state.num_players = whole_number("num_players", ruleset.num_players, 1, MAX_SEATS)
     whole_number(
         f"the action_count of {ruleset.game.name}", ruleset.action_count, 1, 64 * len(state.moves)
     )

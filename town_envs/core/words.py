@@ -6,7 +6,7 @@ import numpy as np
 
 from town_envs.jit import compiled
 
-MOST_BYTES_A_MOVE = 64  # that a game's `history.recall` may write
+MAX_BYTES_A_MOVE = 64  # that a game's `history.recall` may write
 
 
 def word_table(words: Iterable[str]) -> np.ndarray:

@@ -12,14 +12,14 @@ from jax.typing import ArrayLike
 
 from town_envs.api.single.rendering import Renderer
 from town_envs.checks import InputError, flag, shown, whole_number
-from town_envs.core.chance import roll
 from town_envs.core.game import Game, Position, Ruleset
+from town_envs.core.rng import roll
 from town_envs.core.states import States
 from town_envs.games import find_game
 from town_envs.jax import kernels
+from town_envs.jax.agents import choose_action
 from town_envs.jax.arguments import as_int32, key_words, require_cpu
 from town_envs.jax.calling import call_kernel
-from town_envs.jax.players import choose_action
 from town_envs.jax.state import State
 from town_envs.jit.fingerprint import Fingerprint
 

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from town_envs.agents.simple import best_rated_move, tactics_of
-from town_envs.api.batch.snapshots import seal, seal_keys
+from town_envs.api.batch.snapshots import checksum_keys, row_checksum
 from town_envs.checks import InputError
-from town_envs.core.chance import derive
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.history import USED
 from town_envs.core.observing import show
-from town_envs.core.outcome import play_and_pay, start
-from town_envs.core.state import MOST_ACTIONS, is_over, list_moves, random_move
+from town_envs.core.outcome import play_with_rewards, start
+from town_envs.core.rng import derive
+from town_envs.core.state import MAX_ACTIONS, is_over, list_moves, random_move
 from town_envs.core.states import States
 from town_envs.jit import Kernel, compiled, kernel
 from town_envs.jit.matmul import viewing
@@ -45,7 +45,7 @@ class RowFormat(NamedTuple):
     @classmethod
     def of(cls, ruleset: Ruleset) -> "RowFormat":
         states = States(ruleset, 1, lean=True)
-        keys = seal_keys(ruleset, states.records.nbytes + 8 + states.logs.nbytes)
+        keys = checksum_keys(ruleset, states.records.nbytes + 8 + states.logs.nbytes)
         return cls(states.records, keys, keys.view(np.uint32))
 
 
@@ -55,17 +55,17 @@ def _log_in(form: RowFormat, row: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def _sealing(game: Game) -> tuple[Callable[..., None], Callable[..., bool]]:
-    """`put_seal` and `holds_game`, which need the size of the game's state as a constant."""
+def _checksum_functions(game: Game) -> tuple[Callable[..., None], Callable[..., bool]]:
+    """`put_checksum` and `holds_game`, which need the size of the game's state as a constant."""
     words = game.rules.STATE.itemsize // 8
 
     @compiled
     def seal_for(form: RowFormat, row: np.ndarray) -> np.uint64:
         log = _log_in(form, row)
-        return seal(digests(row, form.keys, words), log[: _words_used(log)], form.half_keys)
+        return row_checksum(digests(row, form.keys, words), log[: _words_used(log)], form.half_keys)
 
     @compiled
-    def put_seal(form: RowFormat, row: np.ndarray) -> None:
+    def put_checksum(form: RowFormat, row: np.ndarray) -> None:
         sealed = seal_for(form, row)
         row[2 * words], row[2 * words + 1] = sealed, sealed >> np.uint64(32)
 
@@ -76,7 +76,7 @@ def _sealing(game: Game) -> tuple[Callable[..., None], Callable[..., bool]]:
             raise InputError(DAMAGED)
         return bool(sealed)
 
-    return put_seal, holds_game
+    return put_checksum, holds_game
 
 
 @compiled
@@ -104,7 +104,7 @@ def _stream(key: np.ndarray, purpose: int) -> np.uint64:
 def advance(game: Game) -> Kernel:
     """Make a move in each game. If it `restarts`, it deals a game into each empty row too."""
     rules, observation, history = game.rules, game.observation, game.history
-    put_seal, holds_game = _sealing(game)
+    put_checksum, holds_game = _checksum_functions(game)
 
     def advance(
         form: RowFormat,
@@ -130,24 +130,24 @@ def advance(game: Game) -> Kernel:
             if over or (truncated[i] and not restarts):
                 clear(rewards[i])
             else:
-                state.chance = _stream(keys[i], _MOVE)
-                play_and_pay(rules, history, state, log, np.int64(actions[i]), rewards[i])  # type: ignore[arg-type]
+                state.rng_key = _stream(keys[i], _MOVE)
+                play_with_rewards(rules, history, state, log, np.int64(actions[i]), rewards[i])  # type: ignore[arg-type]
                 step_counts[i] += 1
                 over = is_over(state)
             terminated[i] = over
             if over and restarts:
                 clear(rows[i, : len(rows[i]) - len(log) + _words_used(log)])
                 copy_state(rows[i], form.blank[0])
-                state.chance = _stream(keys[i], _DEAL)
+                state.rng_key = _stream(keys[i], _DEAL)
                 start(rules, state)
                 history.begin(state, log)
                 step_counts[i], is_game, over = 0, True, False
             prefetch(observations, i + 1, 1)
             players[i] = seat = 0 if over else state.to_move
             if is_game:
-                state.chance = 0  # A state keeps no future chance: the next key brings it.
+                state.rng_key = 0  # A state keeps no future chance: the next key brings it.
                 show(observation, history, state, log, seat, observations[i], masks[i])
-                put_seal(form, rows[i])  # Last, since it would wait for the move's writes.
+                put_checksum(form, rows[i])  # Last, since it would wait for the move's writes.
             else:
                 clear(observations[i])
             if over:
@@ -158,7 +158,7 @@ def advance(game: Game) -> Kernel:
 
 @kernel
 def observe(game: Game) -> Kernel:
-    observation, history, holds_game = game.observation, game.history, _sealing(game)[1]
+    observation, history, holds_game = game.observation, game.history, _checksum_functions(game)[1]
 
     def observe(form: RowFormat, rows: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
         no_mask = empty(1, np.int8)[:0]
@@ -176,7 +176,7 @@ def observe(game: Game) -> Kernel:
 
 @kernel
 def reveal(game: Game) -> Kernel:
-    observation, holds_game = game.observation, _sealing(game)[1]
+    observation, holds_game = game.observation, _checksum_functions(game)[1]
 
     def reveal(form: RowFormat, rows: np.ndarray, out: np.ndarray) -> None:
         for i in range(len(rows)):
@@ -191,23 +191,23 @@ def reveal(game: Game) -> Kernel:
 @kernel
 def resample(game: Game) -> Kernel:
     rules, history, hides = game.rules, game.history, game.observation.HIDDEN.size > 0
-    put_seal, holds_game = _sealing(game)
+    put_checksum, holds_game = _checksum_functions(game)
 
     def resample(form: RowFormat, keys: np.ndarray, rows: np.ndarray) -> None:
         for i in range(len(rows)):
             state, log = state_in(rows[i], form.blank), _log_in(form, rows[i])
             if holds_game(form, rows[i]) and not is_over(state):
-                state.chance = _stream(keys[i], _RESAMPLE)
+                state.rng_key = _stream(keys[i], _RESAMPLE)
                 history.resample(rules, state, np.int64(state.to_move), log, hides)  # type: ignore[arg-type]
-                state.chance = 0
-                put_seal(form, rows[i])
+                state.rng_key = 0
+                put_checksum(form, rows[i])
 
     return resample
 
 
 @kernel
 def choose_at_random(game: Game) -> Kernel:
-    holds_game = _sealing(game)[1]
+    holds_game = _checksum_functions(game)[1]
 
     def choose_at_random(
         form: RowFormat, rows: np.ndarray, keys: np.ndarray, actions: np.ndarray
@@ -223,12 +223,12 @@ def choose_at_random(game: Game) -> Kernel:
 
 @kernel
 def choose_greedily(game: Game) -> Kernel:
-    tactics, holds_game = tactics_of(game), _sealing(game)[1]
+    tactics, holds_game = tactics_of(game), _checksum_functions(game)[1]
 
     def choose_greedily(
         form: RowFormat, rows: np.ndarray, keys: np.ndarray, actions: np.ndarray
     ) -> None:
-        moves, ratings = empty(MOST_ACTIONS, np.int64), empty(MOST_ACTIONS, np.float64)
+        moves, ratings = empty(MAX_ACTIONS, np.int64), empty(MAX_ACTIONS, np.float64)
         for i in range(len(rows)):
             state = state_in(rows[i], form.blank)
             actions[i] = 0
@@ -242,7 +242,7 @@ def choose_greedily(game: Game) -> Kernel:
 @kernel
 def choose_by_network(game: Game, features: Any) -> Kernel:
     """For a `moves` network, which every shipped network is."""
-    holds_game = _sealing(game)[1]
+    holds_game = _checksum_functions(game)[1]
 
     def choose_by_network(
         form: RowFormat, network: Network, work: Work, rows: np.ndarray, actions: np.ndarray
@@ -253,7 +253,7 @@ def choose_by_network(game: Game, features: Any) -> Kernel:
             if holds_game(form, rows[i]) and not is_over(state):
                 count = list_moves(state, work.actions)
                 if count > 1:
-                    count = scorer.assess(features, network, state, work)
+                    count = scorer.policy_and_value(features, network, state, work)
                 actions[i] = work.actions[argmax(work.priors[:count])]
 
     return choose_by_network

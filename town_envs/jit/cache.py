@@ -21,7 +21,7 @@ from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
 
 from town_envs.jit.fingerprint import Fingerprint, file_digest
-from town_envs.system.files import discard, write_whole
+from town_envs.system.files import discard, write_atomically
 
 _SUFFIX = ".town.nbc"
 _CHECKSUM_SIZE = 32
@@ -64,7 +64,7 @@ class CodeCache(caching.NullCache):
             # numba's locators give each installation its own folders. Other locators may not.
             if type(self._locator).__module__ == caching.__name__:
                 _prune(path.parent, origin["purpose"])
-            write_whole(path, _checksum(path, body) + body)
+            write_atomically(path, _checksum(path, body) + body)
 
     def _name(self, target: str) -> str:
         return f"{self._function.__qualname__}_{target}{_SUFFIX}"

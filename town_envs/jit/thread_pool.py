@@ -21,7 +21,7 @@ from town_envs.jit.atomic import atomic_add
 from town_envs.jit.compiling import Kernel, compiled
 
 CHUNK = 64
-_FEWEST_GAMES_PER_THREAD = 128
+_MIN_GAMES_PER_THREAD = 128
 _SPINS = 500_000
 
 # A job's counters are a heading, then two for each region, each pair in its own cache line.
@@ -138,7 +138,7 @@ class ThreadPool:
         self._process = None
 
     def _counters_for(self, count: int) -> np.ndarray:
-        regions = max(min(self._threads, count // _FEWEST_GAMES_PER_THREAD), 1)
+        regions = max(min(self._threads, count // _MIN_GAMES_PER_THREAD), 1)
         counters = np.zeros(_REGION * (regions + 1), np.int64)
         counters[:_REPLACED] = count, regions, CHUNK * -(-count // (CHUNK * regions))
         return counters

@@ -21,15 +21,15 @@ from town_envs.core.game import Ruleset
 from town_envs.games import find_game
 from town_envs.network.layers import Arrays
 from town_envs.network.policy_settings import FORMAT_1, MLP, MOVES, PolicySettings
-from town_envs.system.files import drafting, write_whole
+from town_envs.system.files import drafting, write_atomically
 from town_envs.system.json_files import NewerFormatError, read_json, validated
 
 FORMAT_VERSION = 4
 DESCRIPTION, WEIGHTS, RESUME = "checkpoint.json", "weights.safetensors", "resume.safetensors"
-MOST_JSON_BYTES = 100_000
+MAX_JSON_BYTES = 100_000
 
 CONFIG, CHECKPOINTS = "config.yaml", "checkpoints"  # in a run's folder
-MOST_TENSOR_BYTES = 2_000_000_000
+MAX_TENSOR_BYTES = 2_000_000_000
 
 
 class Description(BaseModel):
@@ -151,8 +151,8 @@ class Checkpoint:
         path = self.folder / name
         if not path.is_file():
             raise InputError(f"{path} is missing")
-        if path.stat().st_size > MOST_TENSOR_BYTES:
-            raise InputError(f"{path} is too large: over {MOST_TENSOR_BYTES:,} bytes")
+        if path.stat().st_size > MAX_TENSOR_BYTES:
+            raise InputError(f"{path} is too large: over {MAX_TENSOR_BYTES:,} bytes")
         return path.read_bytes()
 
 
@@ -172,7 +172,7 @@ def _description_in(path: Path) -> Description:
     if not path.is_file():
         raise InputError("the file is missing")
     with path.open("rb") as file:
-        fields = read_json(file, "a checkpoint", MOST_JSON_BYTES, "format_version", FORMAT_VERSION)
+        fields = read_json(file, "a checkpoint", MAX_JSON_BYTES, "format_version", FORMAT_VERSION)
     if fields["format_version"] < 4:  # These hold PPO's settings, even if they did not use PPO.
         is_ppo = fields.get("algorithm", "ppo") == "ppo"
         fields["algorithm_settings"] = fields.get("ppo") if is_ppo else {}
@@ -188,11 +188,11 @@ def write_checkpoint(folder: Path, description: Description, files: Mapping[str,
     described = description.model_copy(update={"format_version": FORMAT_VERSION, "sha256": sums})
     contents[DESCRIPTION] = described.model_dump_json(indent=2).encode() + b"\n"
     for name, content in contents.items():
-        if len(content) > (most := MOST_JSON_BYTES if name == DESCRIPTION else MOST_TENSOR_BYTES):
+        if len(content) > (most := MAX_JSON_BYTES if name == DESCRIPTION else MAX_TENSOR_BYTES):
             raise InputError(f"{folder / name} could not be read back: it is over {most:,} bytes")
     if folder.exists():  # It may be a shell's current folder, so it is filled and not replaced.
         for name, content in contents.items():
-            write_whole(folder / name, content)
+            write_atomically(folder / name, content)
         return
     folder.parent.mkdir(parents=True, exist_ok=True)
     with drafting(folder) as draft:

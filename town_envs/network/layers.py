@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from town_envs.checks import InputError
-from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.outcome import MAX_SEATS
 from town_envs.jit.matmul import (
     add_product,
     aligned_zeros,
@@ -35,7 +35,7 @@ class Network(NamedTuple):
 
 
 class Work(NamedTuple):
-    """One thread's working memory. A network's `assess` leaves its opinion in the first three."""
+    """One thread's working memory. `policy_and_value` writes its results into the first three."""
 
     actions: np.ndarray
     priors: np.ndarray  # each action's log-probability
@@ -49,7 +49,7 @@ def new_work(action_count: int, inputs: tuple[int, int], units: int) -> Work:
     return Work(
         np.zeros(action_count, np.int64),
         np.zeros(action_count),
-        np.zeros(MOST_SEATS),
+        np.zeros(MAX_SEATS),
         np.zeros(inputs, np.float32),
         aligned_zeros(units),
         np.zeros(1, np.int64),

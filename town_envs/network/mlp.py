@@ -72,7 +72,7 @@ def _run_tower(network: Network, first: int, stop: int, work: Work) -> int:
 
 
 @compiled
-def assess(observation: "Observation", network: Network, state: State, work: Work) -> int:
+def policy_and_value(observation: "Observation", network: Network, state: State, work: Work) -> int:
     clear(work.inputs[0, : work.counts[0]])
     observation.observe(state, int(state.to_move), work.inputs[0])
     actor, critic = network.policy_layers, len(network.layers)

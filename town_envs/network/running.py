@@ -39,7 +39,7 @@ def run_network(game: Game, architecture: Any, inputs: Any) -> Kernel:
                     priors[i, work.actions[move]] = UNLISTED
             if reads_observation:
                 history.observe(state, int(state.to_move), logs[row], work.inputs[0])
-            listed = work.priors[: architecture.assess(inputs, network, state, work)]
+            listed = work.priors[: architecture.policy_and_value(inputs, network, state, work)]
             actions[i] = work.actions[sample_from(listed, keys[i]) if sample else argmax(listed)]
             if len(priors):
                 for move in range(len(listed)):

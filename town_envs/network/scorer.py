@@ -33,7 +33,7 @@ from town_envs.network.layers import (
 
 POSITION, DIFFERENCE = 0, 1  # layers
 LOGIT, VALUE = 0, 1  # heads; any others are for the values of the seats that follow
-RIVALS = 4
+OPPONENT_VALUES = 4
 # A solo game's returns are counts of tiles, not numbers between -1 and 1.
 SOLO_VALUE_SCALE = 6.0
 
@@ -44,7 +44,7 @@ def layer_names(depth: int) -> list[str]:
 
 
 def head_count(rival_values: bool) -> int:
-    return VALUE + 1 + RIVALS * rival_values
+    return VALUE + 1 + OPPONENT_VALUES * rival_values
 
 
 def build(arrays: Arrays, widths: Sequence[int], *, solo: bool) -> Network:
@@ -135,7 +135,7 @@ def _width_in_use(rows: np.ndarray) -> int:
 
 
 @compiled
-def assess(features: Features, network: Network, state: State, work: Work) -> int:
+def policy_and_value(features: Features, network: Network, state: State, work: Work) -> int:
     count = work.counts[0] = describe(
         features, state, work.actions, work.inputs[0], work.inputs[1:]
     )

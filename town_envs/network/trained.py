@@ -17,19 +17,19 @@ from town_envs.network.checkpoints import Checkpoint, TrainedOn, sha256
 from town_envs.network.features import features_of
 from town_envs.network.layers import INPUTS, TRUE_OUTPUTS, Arrays, Network, Work
 from town_envs.network.policy_settings import MLP, MOVES, PolicySettings
-from town_envs.network.stock_zip import read_zip, refusal
+from town_envs.network.sb3_zip import read_zip, refusal
 
 KINDS = (MOVES, MLP)
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class TrainedNetwork:
     network: Network
     policy_settings: PolicySettings
     trained_on: TrainedOn | None  # None for a zip, which names no game
     checksum: str
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Trained":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "TrainedNetwork":
         return self
 
     @classmethod
@@ -39,7 +39,7 @@ class Trained:
         policy_settings: PolicySettings,
         trained_on: TrainedOn,
         checksum: str = "",
-    ) -> "Trained":
+    ) -> "TrainedNetwork":
         """From torch's `state_dict`, as arrays."""
         ruleset = trained_on.ruleset
         if policy_settings.kind == MLP:
@@ -61,7 +61,7 @@ class Trained:
         )
 
     @classmethod
-    def in_checkpoint(cls, checkpoint: Checkpoint) -> "Trained":
+    def in_checkpoint(cls, checkpoint: Checkpoint) -> "TrainedNetwork":
         policy_settings, weights = checkpoint.description.policy, checkpoint.weights()
         assert policy_settings is not None and policy_settings.kind in KINDS
         try:
@@ -70,7 +70,7 @@ class Trained:
             raise checkpoint.misfit(error) from None
 
     @classmethod
-    def in_zip(cls, path: Path) -> "Trained":
+    def in_zip(cls, path: Path) -> "TrainedNetwork":
         arrays, uses_tanh = read_zip(path)
         try:
             last = arrays["action_net.weight"]
@@ -100,7 +100,7 @@ class Trained:
             check_shape(name, self.shape, ruleset)
 
     def modules(self, game: Game) -> tuple[Any, Any]:
-        """The module whose `assess` runs this network, and the game's module that it sees by."""
+        """The module that runs this network, and the game module that makes its inputs."""
         return _modules(game, self.policy_settings.kind, self.policy_settings.features)
 
     def work(self, ruleset: Ruleset) -> Work:

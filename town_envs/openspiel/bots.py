@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from town_envs.agents.base import BatchedAgent
-from town_envs.agents.user_players import checked_choices
+from town_envs.agents.user_agents import checked_choices
 from town_envs.api.opponents.bots import Bot, NewGames
-from town_envs.api.opponents.players import small_seed
+from town_envs.api.opponents.lineup import small_seed
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
@@ -20,7 +20,7 @@ from town_envs.openspiel.games import SpielState, loaded_game, pyspiel
 from town_envs.system.signatures import signature_of
 
 
-class BotPlayer(BatchedAgent):
+class OpenSpielAgent(BatchedAgent):
     """Each game and seat has an OpenSpiel bot of its own."""
 
     has_memory = reads_moves = runs_user_code = prefers_one_game = True
@@ -37,17 +37,17 @@ class BotPlayer(BatchedAgent):
 
 
 class _Bots(Bot):
-    def __init__(self, player: BotPlayer) -> None:
-        self._player = player
+    def __init__(self, agent: OpenSpielAgent) -> None:
+        self._agent = agent
         self._games: dict[int, _BotsOfAGame] = {}
 
     def restart(self, states: States, games: NewGames) -> None:
         for row, key in zip(games.rows.tolist(), games.keys, strict=True):
-            self._games[row] = _BotsOfAGame(self._player.make_bot, small_seed(key, 1))
+            self._games[row] = _BotsOfAGame(self._agent.make_bot, small_seed(key, 1))
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         actions = [self._games[row].step(states, row) for row in rows.tolist()]
-        return checked_choices(self._player.name, states, rows, actions)
+        return checked_choices(self._agent.name, states, rows, actions)
 
     def inform_result(self, states: States, rows: np.ndarray) -> None:
         for row in rows.tolist():
@@ -121,8 +121,8 @@ class _BotsOfAGame:
         return now
 
 
-def as_player(make_bot: Callable[..., Any], *, name: str = "openspiel") -> BotPlayer:
+def as_player(make_bot: Callable[..., Any], *, name: str = "openspiel") -> OpenSpielAgent:
     """`make_bot(game, seed)` gives a bot. If it has a parameter `player_id`, that is the seat."""
     if not callable(make_bot):
         raise InputError(f"as_player takes a function (game, seed) -> bot, not {shown(make_bot)}")
-    return BotPlayer(make_bot, name)
+    return OpenSpielAgent(make_bot, name)

@@ -9,10 +9,10 @@ import numpy as np
 
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.checks import InputError, require, shown
-from town_envs.core.chance import seed_key
 from town_envs.core.explicit_chance import DEAL, ExplicitGame
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.information import information_state
+from town_envs.core.rng import seed_key
 from town_envs.core.state import NOBODY
 from town_envs.core.states import IllegalMoveError, States
 from town_envs.games import GAMES, find_game

@@ -12,7 +12,7 @@ from town_envs.checks import InputError, require, shown
 
 SECONDS_TO_CONNECT = 5
 
-_FEWEST_THREADS = 16  # to reckon with, since workers may yet join
+_MIN_THREADS = 16  # to reckon with, since workers may yet join
 
 
 class Cluster:
@@ -30,7 +30,7 @@ class Cluster:
             warnings.filterwarnings("ignore", "Sending large graph")
             # As a task's result, the function is sent once and outlives any worker. But Dask
             # runs a small group of tasks wherever their input is, so each of those gets a copy.
-            threads = max(sum(self._client.nthreads().values()), _FEWEST_THREADS)
+            threads = max(sum(self._client.nthreads().values()), _MIN_THREADS)
             is_small = len(chunks) <= 2 * threads
             shared = function if is_small else self._client.submit(bytes, function, pure=False)
             futures = self._client.map(task, [shared] * len(chunks), chunks, pure=False)

@@ -16,7 +16,7 @@ from town_envs.system.progress import progress
 Chunk = TypeVar("Chunk")
 Result = TypeVar("Result")
 
-MOST_WORKERS = 1024
+MAX_WORKERS = 1024
 
 _importing = threading.Lock()  # A cluster's worker may have several threads.
 
@@ -92,7 +92,7 @@ def open_executor(
     are `graceful`: then Ctrl-C or SIGTERM reaches each running chunk as one SIGINT, no other chunk
     begins, and `Interrupted` is raised when all have ended. A third signal does not wait.
     """
-    workers = whole_number("workers", workers, 1, MOST_WORKERS)
+    workers = whole_number("workers", workers, 1, MAX_WORKERS)
     if cluster is not None:
         if workers > 1:
             raise InputError("give workers or cluster, not both: a cluster has its own workers")

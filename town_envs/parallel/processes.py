@@ -36,7 +36,7 @@ class Processes:
     def __init__(self, pool: loky.ProcessPoolExecutor, count: int, signals: list[int]) -> None:
         self._pool, self._signals = pool, signals
         # Enough to keep every worker busy, and few enough that results do not pile up unread.
-        self._most_begun = 4 * count
+        self._max_started = 4 * count
 
     def run(
         self, task: Callable[[bytes, bytes], bytes], function: bytes, chunks: list[bytes]
@@ -45,7 +45,7 @@ class Processes:
         begun: dict[Future[bytes | None], int] = {}
         try:
             while True:
-                room = 0 if self._signals else self._most_begun - len(begun)
+                room = 0 if self._signals else self._max_started - len(begun)
                 for index, chunk in itertools.islice(waiting, room):
                     begun[self._pool.submit(_unless_stopped, task, function, chunk)] = index
                 if not begun:

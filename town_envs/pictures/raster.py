@@ -7,7 +7,7 @@ from typing import Any
 
 from town_envs.checks import require
 from town_envs.pictures.canvas import Canvas
-from town_envs.system.files import write_whole
+from town_envs.system.files import write_atomically
 
 FRAME_MILLISECONDS = 700
 LAST_FRAME_MILLISECONDS = 4000
@@ -40,7 +40,7 @@ def save_gif(frames: Sequence[Canvas], path: Path) -> None:
     durations = [FRAME_MILLISECONDS] * len(rest) + [LAST_FRAME_MILLISECONDS]
     gif = io.BytesIO()
     first.save(gif, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
-    write_whole(path, gif.getvalue())
+    write_atomically(path, gif.getvalue())
 
 
 def _palette(samples: Sequence[Canvas]) -> Any:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from town_envs.agents import BatchedAgent
-from town_envs.api.opponents.players import Players, small_seed
+from town_envs.api.opponents.lineup import LineUp, small_seed
 from town_envs.api.single.base import ONLY_ROW
-from town_envs.core.chance import derive_keys, seed_key
+from town_envs.core.rng import derive_keys, seed_key
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
@@ -25,7 +25,7 @@ class AgentFailedError(Exception):
 
 
 @dataclass(frozen=True)
-class TableAgent:
+class LoadedAgent:
     """An agent from the menu. All that have one label share one `lock`."""
 
     label: str
@@ -51,54 +51,54 @@ class SeatedAgent:
     """
 
     def __init__(
-        self, table_agent: TableAgent, start: States, seats: Collection[int], key: np.uint64
+        self, loaded_agent: LoadedAgent, start: States, seats: Collection[int], key: np.uint64
     ) -> None:
-        self.table_agent = table_agent
+        self.loaded_agent = loaded_agent
         self._start, self._seats, self._key = start, list(seats), key
         self._lock = threading.Lock()
-        self._players: Players | None = None
+        self._lineup: LineUp | None = None
         self._heard = 0
         self._ranking: list[int] = []
 
     def top_k_actions(self, actions: Sequence[int]) -> list[int]:
         """The best action next, followed by the others in order if the agent can rank them."""
-        with self._after(actions) as players:
-            return self._decide(players)
+        with self._after(actions) as lineup:
+            return self._decide(lineup)
 
     def hear(self, actions: Sequence[int]) -> None:
         with self._after(actions):
             pass
 
     @contextlib.contextmanager
-    def _after(self, actions: Sequence[int]) -> Iterator[Players]:
-        with self._lock, self.table_agent.working():
+    def _after(self, actions: Sequence[int]) -> Iterator[LineUp]:
+        with self._lock, self.loaded_agent.working():
             # An agent that fails may be left in any state, so it begins again when next asked.
-            players, self._players = self._players, None
-            if players is None or len(actions) < self._heard:
-                players = self._begin()
+            lineup, self._lineup = self._lineup, None
+            if lineup is None or len(actions) < self._heard:
+                lineup = self._begin()
             for action in actions[self._heard :]:
-                if players.have_memory and players.states.to_move[0] in self._seats:
-                    self._decide(players)
-                players.apply(ONLY_ROW, np.array([action]))
+                if lineup.have_memory and lineup.states.to_move[0] in self._seats:
+                    self._decide(lineup)
+                lineup.apply(ONLY_ROW, np.array([action]))
                 self._heard, self._ranking = self._heard + 1, []
-            yield players
-            self._players = players
+            yield lineup
+            self._lineup = lineup
 
-    def _begin(self) -> Players:
+    def _begin(self) -> LineUp:
         self._heard, self._ranking = 0, []
-        players = Players(self._start.copies(ONLY_ROW), [self.table_agent.agent], NOBODY)
-        players.bots[0].reset(small_seed(self._key, self._seats[0] + 1))
-        players.seated[0, self._seats] = 0
-        players.restart(ONLY_ROW, np.array([self._key]))
-        return players
+        lineup = LineUp(self._start.copies(ONLY_ROW), [self.loaded_agent.agent], NOBODY)
+        lineup.bots[0].reset(small_seed(self._key, self._seats[0] + 1))
+        lineup.seated[0, self._seats] = 0
+        lineup.restart(ONLY_ROW, np.array([self._key]))
+        return lineup
 
-    def _decide(self, players: Players) -> list[int]:
+    def _decide(self, lineup: LineUp) -> list[int]:
         if not self._ranking:
             keys = derive_keys(self._key, np.array([self._heard]))
             self._ranking = (
-                players.ask(ONLY_ROW, keys).tolist()
-                if players.have_memory
-                else _ranked(self.table_agent.agent, players.states, keys)
+                lineup.ask(ONLY_ROW, keys).tolist()
+                if lineup.have_memory
+                else _ranked(self.loaded_agent.agent, lineup.states, keys)
             )
         return self._ranking
 

@@ -10,16 +10,16 @@ from town_envs.agents import BatchedAgent, make_agent
 from town_envs.agents.registry import offered
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.checks import InputError, one_of, whole_number
-from town_envs.core.chance import seed_key
 from town_envs.core.game import Game, Ruleset
-from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.outcome import MAX_SEATS
+from town_envs.core.rng import seed_key
 from town_envs.core.states import States
 from town_envs.games import GAMES
 from town_envs.pictures import scenes
-from town_envs.play.agents import TableAgent
+from town_envs.play.agents import LoadedAgent
 
 Resolver: TypeAlias = Callable[[str, Ruleset], BatchedAgent]
-Tables: TypeAlias = Mapping[int, Ruleset]
+Rulesets: TypeAlias = Mapping[int, Ruleset]
 
 _MOVES_ON_A_COVER = 24
 
@@ -36,17 +36,22 @@ class Menu:
         resolve: Resolver = lambda name, _: make_agent(name),
         players: Mapping[str, str] | None = None,
         variants: Mapping[str, Ruleset] | None = None,
-        recommended: Tables | None = None,
+        recommended: Rulesets | None = None,
     ) -> None:
         self._resolve = resolve
         self.registered = offered()
         self._agents = {name: name for name in self.registered} | dict(players or {})
         self._locks = {label: threading.Lock() for label in self._agents}
-        self._games = {game.id: (_tables(game.ruleset()), "") for game in GAMES if is_shown(game)}
+        self._games = {
+            game.id: (_by_player_count(game.ruleset()), "") for game in GAMES if is_shown(game)
+        }
         for note, ruleset in (variants or {}).items():
             known = [*self.rulesets(), *(recommended or {}).values()]
             if is_shown(ruleset.game) and ruleset not in known:
-                self._games[f"{ruleset.game.id}-{len(self._games)}"] = _tables(ruleset), note
+                self._games[f"{ruleset.game.id}-{len(self._games)}"] = (
+                    _by_player_count(ruleset),
+                    note,
+                )
         if recommended:
             name = f"{_smallest(recommended).game.id}-recommended"
             self._games[name] = dict(sorted(recommended.items())), "recommended rules"
@@ -55,23 +60,25 @@ class Menu:
 
     def listing(self) -> list[dict[str, Any]]:
         listing = []
-        for name, (tables, _) in self._games.items():
-            wording = scenes.wording_of(_smallest(tables).game)
+        for name, (rulesets, _) in self._games.items():
+            wording = scenes.wording_of(_smallest(rulesets).game)
             listing.append(
                 {
                     "id": name,
                     "title": self.title(name),
                     "summary": wording.SUMMARY,
-                    "agents": {count: self.agents(table) for count, table in tables.items()},
+                    "agents": {count: self.agents(ruleset) for count, ruleset in rulesets.items()},
                     "about": self.about(),
-                    "changes": {count: scenes.changes(table) for count, table in tables.items()},
+                    "changes": {
+                        count: scenes.changes(ruleset) for count, ruleset in rulesets.items()
+                    },
                 }
             )
         return listing
 
     def title(self, game: str) -> str:
-        tables, note = self._games[game]
-        return scenes.wording_of(_smallest(tables).game).TITLE + f" ({note})" * bool(note)
+        rulesets, note = self._games[game]
+        return scenes.wording_of(_smallest(rulesets).game).TITLE + f" ({note})" * bool(note)
 
     def about(self) -> dict[str, str]:
         """What each agent is: the built-in ones first, from the easiest."""
@@ -80,12 +87,12 @@ class Menu:
         }
 
     def rulesets(self) -> list[Ruleset]:
-        return [ruleset for tables, _ in self._games.values() for ruleset in tables.values()]
+        return [ruleset for rulesets, _ in self._games.values() for ruleset in rulesets.values()]
 
     def ruleset(self, game: object, players: object) -> Ruleset:
-        tables = self._tables(game)
-        count = whole_number("players", players, min(tables), max(tables))
-        return tables[int(one_of("players", str(count), [str(each) for each in tables]))]
+        rulesets = self._by_player_count(game)
+        count = whole_number("players", players, min(rulesets), max(rulesets))
+        return rulesets[int(one_of("players", str(count), [str(each) for each in rulesets]))]
 
     def agents(self, ruleset: Ruleset) -> list[str]:
         with self._lock:
@@ -94,23 +101,23 @@ class Menu:
                 self._offered[ruleset] = labels
             return self._offered[ruleset]
 
-    def table_agent(self, label: object, ruleset: Ruleset) -> TableAgent:
+    def loaded_agent(self, label: object, ruleset: Ruleset) -> LoadedAgent:
         name = one_of("an agent", label, self.agents(ruleset))
         if (agent := self._load(name, ruleset)) is None:
             raise InputError(f"{name} can no longer be loaded")
-        return TableAgent(name, agent, self._locks[name])
+        return LoadedAgent(name, agent, self._locks[name])
 
-    def recorded_name(self, table_agent: TableAgent) -> str:
+    def recorded_name(self, loaded_agent: LoadedAgent) -> str:
         """The pinned name of a built-in agent. A checkpoint's own would give away its path."""
         return (
-            table_agent.agent.name
-            if self._agents[table_agent.label] == table_agent.label
-            else table_agent.label
+            loaded_agent.agent.name
+            if self._agents[loaded_agent.label] == loaded_agent.label
+            else loaded_agent.label
         )
 
     def cover(self, game: object) -> str:
         """A picture of a sample game in full swing."""
-        ruleset = _smallest(self._tables(game))
+        ruleset = _smallest(self._by_player_count(game))
         states, keys = States(ruleset, 1), np.array([seed_key(0, "cover")])
         states.deal(ONLY_ROW, keys)
         for _ in range(_MOVES_ON_A_COVER):
@@ -118,7 +125,7 @@ class Menu:
                 states.play(ONLY_ROW, make_agent("greedy").step(states, ONLY_ROW, keys))
         return scenes.picture(ruleset, states.position(0), 0).svg()
 
-    def _tables(self, game: object) -> Tables:
+    def _by_player_count(self, game: object) -> Rulesets:
         return self._games[one_of("game", game, self._games)][0]
 
     def _load(self, label: str, ruleset: Ruleset) -> BatchedAgent | None:
@@ -134,16 +141,16 @@ def is_shown(game: Game) -> bool:
     return game.has_module("drawing") and game.has_module("wording")
 
 
-def _smallest(tables: Tables) -> Ruleset:
-    return tables[min(tables)]
+def _smallest(rulesets: Rulesets) -> Ruleset:
+    return rulesets[min(rulesets)]
 
 
-def _tables(base: Ruleset) -> Tables:
+def _by_player_count(base: Ruleset) -> Rulesets:
     """`base` for each number of players that its options accept."""
-    tables = {base.num_players: base}
-    for count in range(2, MOST_SEATS + 1):
+    rulesets = {base.num_players: base}
+    for count in range(2, MAX_SEATS + 1):
         try:
-            tables[count] = base.changed(num_players=count)
+            rulesets[count] = base.changed(num_players=count)
         except ValueError:
             continue
-    return dict(sorted(tables.items()))
+    return dict(sorted(rulesets.items()))

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.api.opponents.bots import STOP, Player
-from town_envs.api.opponents.players import KeyStreams, Players
+from town_envs.api.opponents.bots import STOP, BaseAgent
+from town_envs.api.opponents.lineup import KeyStreams, LineUp
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.checks import one_of
 from town_envs.core.states import States
 from town_envs.pictures import scenes
 from town_envs.play import win_probability
-from town_envs.play.agents import ADVICE, SeatedAgent, TableAgent
+from town_envs.play.agents import ADVICE, LoadedAgent, SeatedAgent
 from town_envs.play.chart import SPAN, chart
 from town_envs.play.frames import seat_in
 from town_envs.play.menu import Menu
@@ -56,9 +56,9 @@ class Review:
         self._menu, self._record, self._label = menu, record, label
         replay = _Replay(record)
         self._games, self._actions = replay.games, replay.actions
-        seats, table_agent = range(len(record.players)), menu.table_agent(label, record.ruleset)
-        self._reviewer = SeatedAgent(table_agent, self._games[0], seats, ADVICE)
-        self._player: TableAgent | None = None
+        seats, loaded_agent = range(len(record.players)), menu.loaded_agent(label, record.ruleset)
+        self._reviewer = SeatedAgent(loaded_agent, self._games[0], seats, ADVICE)
+        self._agent: LoadedAgent | None = None
         self._values: list[list[float]] = []
         self._advice: dict[int, int] = {}  # by turn, wherever there was a choice
         self._rough: dict[int, Cost] = {}
@@ -67,38 +67,38 @@ class Review:
 
     def advance(self, seat: int | None) -> dict[str, Any]:
         with self._lock:
-            player = self._player = self._player or self._quick_player()
+            agent = self._agent = self._agent or self._quick_agent()
             deadline = time.monotonic() + SECONDS_A_REQUEST
-            while self._take_a_step(player, seat) and time.monotonic() < deadline:
+            while self._take_a_step(agent, seat) and time.monotonic() < deadline:
                 pass
-            return self._shown(player, seat)
+            return self._shown(agent, seat)
 
-    def _quick_player(self) -> TableAgent:
+    def _quick_agent(self) -> LoadedAgent:
         self._reviewer.hear([])  # This resets it, which must come before its first move.
-        if win_probability.is_quick(self._reviewer.table_agent, self._games[0]):
-            return self._reviewer.table_agent
+        if win_probability.is_quick(self._reviewer.loaded_agent, self._games[0]):
+            return self._reviewer.loaded_agent
         ruleset = self._record.ruleset
         label = next(label for label in STAND_INS if label in self._menu.agents(ruleset))
-        return self._menu.table_agent(label, ruleset)
+        return self._menu.loaded_agent(label, ruleset)
 
-    def _take_a_step(self, player: TableAgent, seat: int | None) -> bool:
+    def _take_a_step(self, agent: LoadedAgent, seat: int | None) -> bool:
         if (turn := len(self._values)) < len(self._games):
             game = self._games[turn]
             if turn < len(self._actions) and len(game.legal_actions(0)) > 1:
                 self._advice[turn] = self._reviewer.top_k_actions(self._actions[:turn])[0]
                 if self._advice[turn] != self._actions[turn]:
-                    self._rough[turn] = self._cost(turn, player, PLAYOUTS, "rough")
-            self._values.append(win_probability.values(game, player, PLAYOUTS))
+                    self._rough[turn] = self._cost(turn, agent, PLAYOUTS, "rough")
+            self._values.append(win_probability.values(game, agent, PLAYOUTS))
         elif waiting := self._unconfirmed(seat):
             turn = waiting[0]
-            self._confirmed[turn] = self._cost(turn, player, PLAYOUTS_TO_CONFIRM, "confirmed")
+            self._confirmed[turn] = self._cost(turn, agent, PLAYOUTS_TO_CONFIRM, "confirmed")
         else:
             return False
         return True
 
-    def _cost(self, turn: int, player: TableAgent, count: int, purpose: str) -> Cost:
+    def _cost(self, turn: int, agent: LoadedAgent, count: int, purpose: str) -> Cost:
         moves = self._actions[turn], self._advice[turn]
-        return win_probability.cost(self._games[turn], *moves, player, count, f"{purpose} {turn}")
+        return win_probability.cost(self._games[turn], *moves, agent, count, f"{purpose} {turn}")
 
     def _choices(self, seat: int | None) -> list[int]:
         return [turn for turn in self._advice if seat in (None, self._record.moves[turn].seat)]
@@ -110,7 +110,7 @@ class Review:
     def _unconfirmed(self, seat: int | None) -> list[int]:
         return [turn for turn in self._suspects(seat) if turn not in self._confirmed]
 
-    def _shown(self, player: TableAgent, seat: int | None) -> dict[str, Any]:
+    def _shown(self, agent: LoadedAgent, seat: int | None) -> dict[str, Any]:
         is_charted = len(self._values) == len(self._games)
         left = len(self._unconfirmed(seat)) if is_charted else SUSPECTS
         costs = {} if left else {turn: self._confirmed[turn] for turn in self._suspects(seat)}
@@ -120,7 +120,7 @@ class Review:
         choices, is_solo = self._choices(seat), self._record.ruleset.game.is_solo
         return {
             "agent": self._label,
-            "played_out_by": player.label,
+            "played_out_by": agent.label,
             "done": len(self._values) + SUSPECTS - left,
             "total": len(self._games) + SUSPECTS,
             "measure": "score" if is_solo else "win",
@@ -151,7 +151,7 @@ class Review:
         }
 
 
-class _Replay(Player):
+class _Replay(BaseAgent):
     """Plays a record again. `games[i]` is the game after the first `i` of the `actions`."""
 
     def __init__(self, record: Record) -> None:
@@ -159,7 +159,7 @@ class _Replay(Player):
         self.games: list[States] = []
         self.actions: list[int] = []
         states.load(0, record.positions[0], np.uint64(record.chance))
-        Players(states, [self]).play(ONLY_ROW, KeyStreams(np.zeros(1, np.uint64)))
+        LineUp(states, [self]).play(ONLY_ROW, KeyStreams(np.zeros(1, np.uint64)))
         self.games.append(states)
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:

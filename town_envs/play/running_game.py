@@ -9,7 +9,7 @@ import numpy as np
 
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.checks import InputError, listed, one_of, shown, whole_number, with_keys
-from town_envs.core.chance import derive_keys
+from town_envs.core.rng import derive_keys
 from town_envs.core.states import States
 from town_envs.pictures import scenes
 from town_envs.play.agents import ADVICE, AgentFailedError, SeatedAgent
@@ -47,10 +47,12 @@ class RunningGame:
         self._names = list(listed("opponents", fields["opponents"], others, others))
         seats = [seat for seat in range(others + 1) if seat != self.seat]
         self._opponents = dict(zip(seats, map(self._seated, self._names, seats), strict=True))
-        self._players = [menu.recorded_name(each.table_agent) for each in self._opponents.values()]
+        self._recorded_names = [
+            menu.recorded_name(each.loaded_agent) for each in self._opponents.values()
+        ]
         name = _checked_name(fields["name"])
         self._names.insert(self.seat, name or "You")
-        self._players.insert(self.seat, name or "human")
+        self._recorded_names.insert(self.seat, name or "human")
         self._advisers: dict[str, SeatedAgent] = {}
         self._reviews: Reviews | None = None
 
@@ -61,7 +63,7 @@ class RunningGame:
     def shown(self) -> dict[str, Any]:
         with self._lock:
             game = self._game
-            now = frame(game.record(self._players), len(game.moves), self.seat, self._names)
+            now = frame(game.record(self._recorded_names), len(game.moves), self.seat, self._names)
             choices = self._choices(now["spots"]) if game.to_move == self.seat else []
             return now | {
                 "title": self._menu.title(self.setup["game"]),
@@ -95,23 +97,23 @@ class RunningGame:
             moves = self._game.states.legal_moves(0)
         label = one_of("an agent", agent, self._menu.agents(self.ruleset))
         if label not in self._advisers:
-            table_agent = self._menu.table_agent(label, self.ruleset)
+            loaded_agent = self._menu.loaded_agent(label, self.ruleset)
             self._advisers.setdefault(
-                label, SeatedAgent(table_agent, self._start, [self.seat], ADVICE)
+                label, SeatedAgent(loaded_agent, self._start, [self.seat], ADVICE)
             )
         best = self._advisers[label].top_k_actions(actions)[:HINTS]
         return {"moves": [moves[action] for action in best]}
 
-    def rival(self, agent: object) -> dict[str, Any]:
+    def same_deal(self, agent: object) -> dict[str, Any]:
         """The end of an agent's solo game on the same deal."""
         if not (self.ruleset.game.is_solo and self.is_over):
             raise InputError("an agent plays the same deal only after a solo game")
-        player, game = self._seated(agent, 0), GameSoFar.starting_at(self._start)
+        seated, game = self._seated(agent, 0), GameSoFar.starting_at(self._start)
         actions: list[int] = []
         while game.to_move is not None:
-            actions.append(player.top_k_actions(actions)[0])
+            actions.append(seated.top_k_actions(actions)[0])
             game.play(game.states.action_name(0, actions[-1]))
-        player.hear(actions)
+        seated.hear(actions)
         record = game.record([str(agent)])
         return frame(record, len(record.moves), 0, record.players)
 
@@ -132,7 +134,7 @@ class RunningGame:
                 raise InputError(
                     f"{what} shows what is hidden, so it waits for the end of the game"
                 )
-            return self._game.record(self._players)
+            return self._game.record(self._recorded_names)
 
     def _expect(self, turn: object, *, own_turn: bool) -> tuple[int, list[int]]:
         """The seat to move and the actions so far, if the request is meant for this moment."""
@@ -157,8 +159,8 @@ class RunningGame:
         return now
 
     def _seated(self, label: object, seat: int) -> SeatedAgent:
-        table_agent = self._menu.table_agent(label, self.ruleset)
-        return SeatedAgent(table_agent, self._start, [seat], self._agent_key)
+        loaded_agent = self._menu.loaded_agent(label, self.ruleset)
+        return SeatedAgent(loaded_agent, self._start, [seat], self._agent_key)
 
     def _choices(self, spots: Container[str]) -> list[dict[str, Any]]:
         """Each legal move with its clicks, and the spots that it would change."""

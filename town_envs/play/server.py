@@ -27,7 +27,7 @@ from town_envs.play.agents import AgentFailedError
 from town_envs.system.signals import STOP_SIGNALS, is_ignored
 
 HOST = "127.0.0.1"
-MOST_REQUEST_BYTES = 4096
+MAX_REQUEST_BYTES = 4096
 
 _PAGE = Path(__file__).with_name("page")
 # Not left to `mimetypes`, which asks the system: Windows may call a script text/plain.
@@ -135,8 +135,8 @@ async def _body(request: Request) -> object:
     content = b""
     async for chunk in request.stream():
         content += chunk
-        if len(content) > MOST_REQUEST_BYTES:
-            raise HTTPException(413, f"a request may have at most {MOST_REQUEST_BYTES} bytes")
+        if len(content) > MAX_REQUEST_BYTES:
+            raise HTTPException(413, f"a request may have at most {MAX_REQUEST_BYTES} bytes")
     try:
         return json.loads(content)
     except (ValueError, RecursionError):

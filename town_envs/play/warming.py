@@ -34,10 +34,10 @@ def warm_up(menu: Menu, rulesets: Sequence[Ruleset]) -> None:
     for label in menu.registered:
         for start in starts:
             if label in menu.agents(start.ruleset):
-                table_agent = menu.table_agent(label, start.ruleset)
-                if not (table_agent.agent.runs_user_code or table_agent.agent.has_memory):
-                    SeatedAgent(table_agent, start, [0], _KEYS[0]).top_k_actions([])
-                    table_agent.agent.step(start, ONLY_ROW, _KEYS)
+                loaded_agent = menu.loaded_agent(label, start.ruleset)
+                if not (loaded_agent.agent.runs_user_code or loaded_agent.agent.has_memory):
+                    SeatedAgent(loaded_agent, start, [0], _KEYS[0]).top_k_actions([])
+                    loaded_agent.agent.step(start, ONLY_ROW, _KEYS)
 
 
 def _exercised(ruleset: Ruleset) -> States:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from town_envs.agents import RandomAgent
-from town_envs.api.opponents.bots import Player
-from town_envs.api.opponents.players import KeyStreams, Players
-from town_envs.core.chance import derive_keys, seed_key
+from town_envs.api.opponents.bots import BaseAgent
+from town_envs.api.opponents.lineup import KeyStreams, LineUp
 from town_envs.core.measures import win_shares
+from town_envs.core.rng import derive_keys, seed_key
 from town_envs.core.states import States
-from town_envs.play.agents import TableAgent
+from town_envs.play.agents import LoadedAgent
 
 # Where nothing is hidden, playouts would all be alike but for this share of random moves.
 EPSILON = 0.1
@@ -27,9 +27,9 @@ class Cost(NamedTuple):
     margin: float
 
 
-def is_quick(table_agent: TableAgent, game: States) -> bool:
+def is_quick(loaded_agent: LoadedAgent, game: States) -> bool:
     """Whether an agent can make the many thousands of moves that playouts take."""
-    candidate = table_agent.agent
+    candidate = loaded_agent.agent
     if candidate.searches or candidate.has_memory or candidate.reads_moves:
         return False
     if not candidate.runs_user_code:
@@ -37,7 +37,7 @@ def is_quick(table_agent: TableAgent, game: States) -> bool:
 
     def seconds(count: int) -> float:
         worlds, rows = _worlds(game, [int(game.to_move[0])], count, "trial"), np.arange(count)
-        with table_agent.working() as agent:
+        with loaded_agent.working() as agent:
             started = time.perf_counter()
             agent.step(worlds, rows, _keys(count, "trial"))
             return time.perf_counter() - started
@@ -45,24 +45,24 @@ def is_quick(table_agent: TableAgent, game: States) -> bool:
     return all(any(seconds(n) < limit for _ in range(3)) for n, limit in _SECONDS_FOR.items())
 
 
-def values(game: States, player: TableAgent, count: int) -> list[float]:
+def values(game: States, agent: LoadedAgent, count: int) -> list[float]:
     """Each seat's share of the win, or alone its score, in `count` playouts from its own view."""
     seats = np.arange(game.ruleset.num_players)
     viewers = seats if _hides_things(game) else seats[:1]
     worlds = _worlds(game, viewers.tolist(), count, "prospects")
-    worth = _played_out(worlds, player, count, "prospects").mean(axis=1)
+    worth = _played_out(worlds, agent, count, "prospects").mean(axis=1)
     own: list[float] = worth[seats % len(viewers), seats].tolist()
     return own
 
 
 def cost(
-    game: States, played: int, better: int, player: TableAgent, count: int, purpose: str
+    game: States, played: int, better: int, agent: LoadedAgent, count: int, purpose: str
 ) -> Cost:
     """What the seat to move gives up by `played`. Both moves meet the same luck."""
     seat = int(game.to_move[0])
     worlds = _worlds(game, [seat, seat], count, purpose)
     worlds.play(np.arange(2 * count), np.repeat([played, better], count))
-    after_played, after_better = _played_out(worlds, player, count, purpose)[..., seat]
+    after_played, after_better = _played_out(worlds, agent, count, purpose)[..., seat]
     losses = after_better - after_played
     return Cost(float(losses.mean()), float(1.96 * losses.std(ddof=1) / np.sqrt(count)))
 
@@ -84,25 +84,25 @@ def _worlds(game: States, viewers: Sequence[int], count: int, purpose: str) -> S
     return worlds
 
 
-def _played_out(worlds: States, player: TableAgent, count: int, purpose: str) -> np.ndarray:
+def _played_out(worlds: States, agent: LoadedAgent, count: int, purpose: str) -> np.ndarray:
     """`[viewers, count, seats]`: what each game was worth in the end."""
     keys = np.tile(_keys(count, f"{purpose}: moves"), len(worlds) // count)
-    mover = _EpsilonGreedy(player, 0 if _hides_things(worlds) else EPSILON)
-    Players(worlds, [mover]).play(np.arange(len(worlds)), KeyStreams(keys))
+    mover = _EpsilonGreedy(agent, 0 if _hides_things(worlds) else EPSILON)
+    LineUp(worlds, [mover]).play(np.arange(len(worlds)), KeyStreams(keys))
     results = worlds.results(np.arange(len(worlds)))
     worth = results.scores if worlds.game.is_solo else win_shares(results.ranks)
     return worth.reshape(-1, count, worlds.ruleset.num_players)
 
 
-class _EpsilonGreedy(Player):
+class _EpsilonGreedy(BaseAgent):
     """An agent without a memory, a share `epsilon` of whose moves are replaced by random ones."""
 
-    def __init__(self, table_agent: TableAgent, epsilon: float) -> None:
-        self._table_agent, self._epsilon, self._random = table_agent, epsilon, RandomAgent()
+    def __init__(self, loaded_agent: LoadedAgent, epsilon: float) -> None:
+        self._loaded_agent, self._epsilon, self._random = loaded_agent, epsilon, RandomAgent()
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         choosing, exploring = derive_keys(keys, np.arange(2)[:, None])
-        with self._table_agent.working() as agent:
+        with self._loaded_agent.working() as agent:
             actions = np.array(agent.step(states, rows, choosing))
         if (explores := exploring < self._epsilon * 2.0**64).any():
             actions[explores] = self._random.step(states, rows[explores], choosing[explores])

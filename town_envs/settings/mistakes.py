@@ -7,7 +7,7 @@ from town_envs.checks import InputError
 
 KeyPath: TypeAlias = tuple[str | int, ...]
 
-_MOST_LISTED = 50
+_MAX_LISTED = 50
 
 
 class Place(NamedTuple):
@@ -47,8 +47,8 @@ class SettingsError(InputError):
         super().__init__(self.mistakes)
 
     def __str__(self) -> str:
-        lines = [str(mistake) for mistake in self.mistakes[:_MOST_LISTED]]
-        if len(self.mistakes) > _MOST_LISTED:
-            lines.append(f"and {len(self.mistakes) - _MOST_LISTED} more")
+        lines = [str(mistake) for mistake in self.mistakes[:_MAX_LISTED]]
+        if len(self.mistakes) > _MAX_LISTED:
+            lines.append(f"and {len(self.mistakes) - _MAX_LISTED} more")
         heading = [f"{len(self.mistakes)} mistakes in the settings"] if len(lines) > 1 else []
         return "\n  ".join(heading + lines)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from town_envs.checks import InputError, shown
 from town_envs.settings.fields import UnknownKey
 from town_envs.settings.mistakes import KeyPath, Mistake, MistakeError, Place, SettingsError
-from town_envs.settings.yaml_text import MOST_LEVELS, Reader
+from town_envs.settings.yaml_text import MAX_LEVELS, Reader
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -72,7 +72,7 @@ def _overridden(root: Any, override: str, reader: Reader) -> Any:
     place = Place(f"--set {override}")
     name, equals, text = override.partition("=")
     keys = tuple(name.strip().split("."))
-    if not equals or not all(keys) or len(keys) > MOST_LEVELS:
+    if not equals or not all(keys) or len(keys) > MAX_LEVELS:
         raise SettingsError([Mistake(place, "expected key=value or section.key=value")])
 
     def replaced(section: Any, depth: int) -> Any:

@@ -13,7 +13,7 @@ from town_envs.checks import as_integer, shown
 from town_envs.settings.fields import Numeral, number_in
 from town_envs.settings.mistakes import KeyPath, Mistake, Place, SettingsError
 
-MOST_BYTES, MOST_LEVELS, MOST_VALUES = 100_000, 20, 20_000
+MAX_BYTES, MAX_LEVELS, MAX_VALUES = 100_000, 20, 20_000
 _STANDARD = "tag:yaml.org,2002:"
 _PLAIN_TAGS = ("str", "int", "float", "bool", "null", "map", "seq", "timestamp", "merge", "value")
 
@@ -31,11 +31,11 @@ class Reader:
         whole = Place(str(path))
         try:
             with path.open("rb") as file:
-                content = file.read(MOST_BYTES + 1)
+                content = file.read(MAX_BYTES + 1)
         except OSError as error:
             self._stop(whole, f"cannot be read: {error.strerror}")
-        if len(content) > MOST_BYTES:
-            self._stop(whole, f"is over the limit of {MOST_BYTES:,} bytes")
+        if len(content) > MAX_BYTES:
+            self._stop(whole, f"is over the limit of {MAX_BYTES:,} bytes")
         text = content.decode(json.detect_encoding(content), "replace")
         for number, line in enumerate(text.splitlines(), 1):
             if re.match(r" *\t\s*[^\s#]", line):
@@ -51,7 +51,7 @@ class Reader:
         try:
             documents = list(YAML(typ="safe", pure=True).compose_all(text))
         except RecursionError:
-            self._count(MOST_LEVELS + 1, origin)
+            self._count(MAX_LEVELS + 1, origin)
         # ruamel lets the last three out for an odd %YAML line or an escape beyond Unicode.
         except (YAMLError, AssertionError, OverflowError, ValueError) as error:
             problem = getattr(error, "problem", None) or str(error).splitlines()[0]
@@ -126,8 +126,8 @@ class Reader:
 
     def _count(self, level: int, place: Place) -> None:
         self._values += 1
-        if level > MOST_LEVELS or self._values > MOST_VALUES:
-            limits = f"{MOST_LEVELS} levels of nesting and {MOST_VALUES:,} values"
+        if level > MAX_LEVELS or self._values > MAX_VALUES:
+            limits = f"{MAX_LEVELS} levels of nesting and {MAX_VALUES:,} values"
             self._stop(place, f"over the limit of {limits}, counting each alias in full")
 
     def _note(self, place: Place, message: str) -> None:

@@ -50,7 +50,7 @@ def draft_of(path: Path) -> Path:
     return path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}{DRAFT_SUFFIX}")
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     """The file has its old content or its new, whatever happens."""
     if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
         path.write_bytes(content)

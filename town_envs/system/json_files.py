@@ -14,11 +14,11 @@ class NewerFormatError(InputError):
 
 
 def read_json(
-    file: BinaryIO, what: str, most_bytes: int, format_key: str, newest: int
+    file: BinaryIO, what: str, max_bytes: int, format_key: str, newest: int
 ) -> dict[str, Any]:
     """An object whose `format_key` is one that we read. `what` is like "a record"."""
-    if len(content := file.read(most_bytes + 1)) > most_bytes:
-        raise InputError(f"too large: {what} may have at most {most_bytes:,} bytes")
+    if len(content := file.read(max_bytes + 1)) > max_bytes:
+        raise InputError(f"too large: {what} may have at most {max_bytes:,} bytes")
     try:
         fields = json.loads(content, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:

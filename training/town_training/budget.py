@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from town_envs.checks import InputError
 from town_envs.core.states import bytes_for
-from town_envs.network.checkpoints import MOST_TENSOR_BYTES
+from town_envs.network.checkpoints import MAX_TENSOR_BYTES
 from town_envs.network.features import features_of
 from town_envs.network.policy_settings import MOVES
-from town_envs.network.scorer import RIVALS
+from town_envs.network.scorer import OPPONENT_VALUES
 from town_envs.system.memory import require_memory
 from town_training.configs.settings import PAST
 from town_training.job import Job
@@ -17,7 +17,7 @@ from town_training.policies.state_dicts import weights_of
 MOVES_A_POSITION = 36  # Solo has about 35, and the other games far fewer.
 
 
-class Needs(NamedTuple):
+class MemoryNeeds(NamedTuple):
     """What an algorithm needs besides its network."""
 
     games: str  # the settings that decide `held` and `saved`, for messages
@@ -27,11 +27,13 @@ class Needs(NamedTuple):
     copies: int = 8  # of the weights, in memory
 
 
-def check_budget(job: Job, needs: Needs | None = None) -> None:
+def check_budget(job: Job, needs: MemoryNeeds | None = None) -> None:
     """If nothing is known of the algorithm's needs, only its games are counted."""
     config, policy_settings, count = job.config, job.config.policy, job.config.num_envs
-    games, held, saved, batch, copies = needs or Needs(
-        f"num_envs={count:,} games", bytes_for(config.tables[-1], count, steps_held=3), batch=count
+    games, held, saved, batch, copies = needs or MemoryNeeds(
+        f"num_envs={count:,} games",
+        bytes_for(config.rulesets[-1], count, steps_held=3),
+        batch=count,
     )
     weights = 4 * _weight_count(job)
     network = (
@@ -41,7 +43,7 @@ def check_budget(job: Job, needs: Needs | None = None) -> None:
     snapshots = min(config.self_play.snapshots + 1, taken) if PAST in config.opponents else 0
     require_memory(held, games)
 
-    if (3 + snapshots) * weights + saved > MOST_TENSOR_BYTES:
+    if (3 + snapshots) * weights + saved > MAX_TENSOR_BYTES:
         causes = [
             network,
             *[f"{snapshots} snapshots"] * bool(snapshots),
@@ -49,7 +51,7 @@ def check_budget(job: Job, needs: Needs | None = None) -> None:
         ]
         raise InputError(
             f"with {' and '.join(causes)}, a checkpoint would be over the limit of "
-            f"{MOST_TENSOR_BYTES / 1e9:.0f} GB: make one of them smaller"
+            f"{MAX_TENSOR_BYTES / 1e9:.0f} GB: make one of them smaller"
         )
     units = (
         4
@@ -66,11 +68,16 @@ def check_budget(job: Job, needs: Needs | None = None) -> None:
 
 def _weight_count(job: Job) -> int:
     """Our own networks are reckoned and not built, since they may be too large to build."""
-    policy_settings, ruleset = job.config.policy, job.config.tables[0]
+    policy_settings, ruleset = job.config.policy, job.config.rulesets[0]
     if not job.spec.is_compiled or "net_arch" in policy_settings.kwargs:
         return sum(array.size for array in weights_of(job.spec.policy()).values())
     if policy_settings.kind == MOVES:
-        towers = [(2 * features_of(ruleset.game, policy_settings.features).LAYOUT.size, RIVALS + 2)]
+        towers = [
+            (
+                2 * features_of(ruleset.game, policy_settings.features).LAYOUT.size,
+                OPPONENT_VALUES + 2,
+            )
+        ]
     else:
         towers = [(ruleset.layout.size, outputs) for outputs in (ruleset.action_count, 1)]
     return sum(

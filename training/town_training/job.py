@@ -22,7 +22,7 @@ class Job(NamedTuple):
     config: Config
     spec: PolicySpec
     start: Arrays | None
-    players: dict[str, BatchedAgent]
+    agents: dict[str, BatchedAgent]
     settings: dict[str, dict[str, Any]]  # of those players and of `start_from`, by name
     labels: Mapping[str, str]  # what the log calls the players that it is evaluated against
     section_values: dict[str, Any]  # the algorithm's section of the config, as plain values
@@ -39,7 +39,7 @@ class Job(NamedTuple):
         labels: Mapping[str, str] | None = None,
     ) -> "Job":
         """Raises for whatever is missing or does not fit."""
-        start, ruleset, origin = None, config.tables[0], resumed
+        start, ruleset, origin = None, config.rulesets[0], resumed
         settings = dict(resumed.description.players) if resumed else {}
         if config.start_from is not None:
             origin = resumed or checkpoint_named(config.start_from, ruleset.game)
@@ -61,8 +61,8 @@ class Job(NamedTuple):
         players = {} if ruleset.game.is_solo else dict.fromkeys(names)
         agents = {name: make_agent(name) for name in players if name not in (SELF, PAST)}
         for name, agent in agents.items():
-            for table in config.tables:
-                agent.check(table)
+            for each in config.rulesets:
+                agent.check(each)
             settings[name] = agent.settings(ruleset)
         section = config.section_values, config.section.for_algorithm()
         job = cls(config, spec, start, agents, settings, labels or {}, *section)

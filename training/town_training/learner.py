@@ -11,7 +11,7 @@ import torch
 
 from town_envs.arena.evaluation.evaluate import evaluate
 from town_envs.checks import InputError, shown
-from town_envs.core.chance import seed_key
+from town_envs.core.rng import seed_key
 from town_envs.network.checkpoints import RESUME, WEIGHTS, Checkpoint, Description, write_checkpoint
 from town_envs.network.layers import Arrays
 from town_envs.parallel.executor import Executor
@@ -121,29 +121,29 @@ class Learner:
         agent = job.spec.agent("learner", self.weights(), sample=settings.sample)
         seed = int(seed_key(self.config.seed, "periodic evaluation"))
         for name in [""] if job.spec.ruleset.game.is_solo else settings.against:
-            against, means = job.players.get(name), []
-            for table in self.config.tables:
+            against, means = job.agents.get(name), []
+            for each in self.config.rulesets:
                 with torch_threads(self.config.threads or 1):
                     result = evaluate(
-                        agent, table, against=against, games=settings.games, seed=seed, quiet=True
+                        agent, each, against=against, games=settings.games, seed=seed, quiet=True
                     )
                 means.append(result.mean)
                 if against:
-                    row[f"eval/{job.labels.get(name, name)}_{table.num_players}_players"] = (
+                    row[f"eval/{job.labels.get(name, name)}_{each.num_players}_players"] = (
                         result.mean
                     )
             row[SCORE] = float(np.mean(means))
         return row
 
     def save(self, folder: Path, score: float | None) -> None:
-        config, ruleset, weights = self.config, self.config.tables[0], self.weights()
+        config, ruleset, weights = self.config, self.config.rulesets[0], self.weights()
         self.job.spec.agent("learner", weights)  # It raises if the weights could not be loaded.
         description = Description(
             environment=ruleset.game.id,
             options=ruleset.option_values(),
             policy=config.policy,
             observation_size=self.job.spec.trained_on.observation_size,
-            player_counts=[table.num_players for table in config.tables],
+            player_counts=[each.num_players for each in config.rulesets],
             optimizer=optimizer_name(getattr(self.algorithm, "optimizer", None)),
             players=self.job.settings,
             trained_with=list(dict.fromkeys([*self.run.trained_with, *self._started_from()])),

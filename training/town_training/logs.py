@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from town_envs.checks import InputError
-from town_envs.system.files import unused, write_whole
+from town_envs.system.files import unused, write_atomically
 
 PROGRESS, EVENTS, CURVE = "progress.csv", "tensorboard", "learning_curve.png"
 STEPS, SCORE = "time/total_timesteps", "eval/mean_reward"
@@ -55,7 +55,7 @@ class Log:
         logged = read_progress(run)
         self._rows = [row for row in logged if row[STEPS] <= steps]
         if steps and len(self._rows) < len(logged):
-            write_whole(unused(run / _BEFORE_RESUME), (run / PROGRESS).read_bytes())
+            write_atomically(unused(run / _BEFORE_RESUME), (run / PROGRESS).read_bytes())
         self._catch_up()
         self._events = run / EVENTS / f"events.out.tfevents.{time.time_ns()}"
         self._add_event(file_version="brain.Event:2")
@@ -84,7 +84,7 @@ class Log:
         self._columns = [STEPS, *sorted({column for row in self._rows for column in row} - {STEPS})]
         text, self._is_behind = ",".join(self._columns) + "\n" + self._lines(self._rows), True
         with self._surviving(PROGRESS):
-            write_whole(self._run / PROGRESS, text.encode(errors="backslashreplace"))
+            write_atomically(self._run / PROGRESS, text.encode(errors="backslashreplace"))
             self._is_behind = False
 
     def _add_event(self, **fields: Any) -> None:
@@ -136,4 +136,4 @@ def draw_learning_curve(run: Path, title: str) -> None:
         figure.legend(fontsize="small", loc="outside right upper")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110)
-    write_whole(run / CURVE, picture.getvalue())
+    write_atomically(run / CURVE, picture.getvalue())

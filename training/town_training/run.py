@@ -15,7 +15,7 @@ from torch import nn
 
 from town_envs.agents import BatchedAgent, as_agent
 from town_envs.checks import InputError, shown, whole_number
-from town_envs.core.chance import seed_key
+from town_envs.core.rng import seed_key
 from town_envs.core.states import bytes_for
 from town_envs.parallel.executor import Executor
 from town_envs.system.memory import require_memory
@@ -23,10 +23,10 @@ from town_training.callbacks import Callbacks
 from town_training.configs.settings import PAST, SELF
 from town_training.job import Job
 from town_training.logs import Row
-from town_training.policies.assessing import Policy
 from town_training.policies.devices import usable
 from town_training.policies.module_policy import GameInfo
 from town_training.policies.networks import agent_of, as_network
+from town_training.policies.outputs import Policy
 from town_training.policies.state_dicts import load_weights
 from town_training.self_play.games import SelfPlay, episodes_in
 from town_training.self_play.league import League, Opponents
@@ -56,7 +56,7 @@ class Run:
             torch.cuda.init()  # Until then, a GPU has no generator to seed.
         self.steps = self.updates = 0
         self.league = League(job, samples=job.algorithm.samples)
-        self.self_play = SelfPlay(job.config.deals, job.config.num_envs)
+        self.self_play = SelfPlay(job.config.training_rulesets, job.config.num_envs)
         self.callbacks = Callbacks()
         self.start_weights = job.start  # for the networks that the algorithm's constructor makes
         self.figures: Row = {}  # to log, under their full names
@@ -103,7 +103,7 @@ class Run:
         Raises:
             ValueError: If `act` returns an illegal action, or an opponent cannot play this game.
         """
-        steps, ruleset = whole_number("steps", steps, 1), self.config.tables[-1]
+        steps, ruleset = whole_number("steps", steps, 1), self.config.rulesets[-1]
         require_memory(bytes_for(ruleset, steps, steps_held=4), f"{steps:,} steps at once")
         actor = Actor(act, self.game.observation_size, self.device)
         with self.rollout():
@@ -153,24 +153,24 @@ class Run:
         pairs = self.config.opponents.items() if given is None else _checked_pairs(given)
         if pairs and self.job.spec.ruleset.game.is_solo:
             raise InputError(f"{self.config.game} is played alone, so it takes no opponents")
-        return [(self._opponent(player), weight) for player, weight in pairs if weight]
+        return [(self._opponent(opponent), weight) for opponent, weight in pairs if weight]
 
-    def _opponent(self, player: Any) -> BatchedAgent | None:
-        if isinstance(player, str) and player in (SELF, PAST, *self.job.players):
-            if player == PAST and PAST not in self.config.opponents:
+    def _opponent(self, opponent: Any) -> BatchedAgent | None:
+        if isinstance(opponent, str) and opponent in (SELF, PAST, *self.job.agents):
+            if opponent == PAST and PAST not in self.config.opponents:
                 raise InputError("past has no snapshots: give it a weight in self_play.opponents")
-            self.trained_with[player] = None
-            return self.league.member(player, self.key("snapshot"))
-        if isinstance(player, nn.Module):
+            self.trained_with[opponent] = None
+            return self.league.member(opponent, self.key("snapshot"))
+        if isinstance(opponent, nn.Module):
             self.trained_with[PAST] = None
-            return agent_of(copy.deepcopy(player), self.job.spec, sample=self.league.samples)
-        if isinstance(player, str | os.PathLike):
-            name = os.fspath(player)
-            agent = self._named[name] = self._named.get(name) or as_agent(player)
+            return agent_of(copy.deepcopy(opponent), self.job.spec, sample=self.league.samples)
+        if isinstance(opponent, str | os.PathLike):
+            name = os.fspath(opponent)
+            agent = self._named[name] = self._named.get(name) or as_agent(opponent)
         else:
-            agent = as_agent(player)
-        for table in self.config.tables:
-            agent.check(table)
+            agent = as_agent(opponent)
+        for ruleset in self.config.rulesets:
+            agent.check(ruleset)
         self.trained_with[agent.name] = None
         return agent
 
@@ -186,4 +186,4 @@ def _checked_pairs(opponents: Any) -> list[tuple[Any, float]]:
             "opponents must be a list of (player, weight) pairs, with no weight below 0 and at "
             f"least one above 0, not {shown(opponents)}"
         )
-    return [(player, float(weight)) for player, weight in pairs]
+    return [(opponent, float(weight)) for opponent, weight in pairs]

@@ -18,11 +18,11 @@ from town_envs.network.policy_settings import MLP, PolicySettings
 from town_envs.network.trained import ruleset_shaped
 from town_envs.system.signatures import signature_of
 from town_training.policies import policy_kwargs
-from town_training.policies.assessing import Policy
 from town_training.policies.checking import check_reloads, has_finite_weights
 from town_training.policies.kinds import PolicySpec, kind_of, optimizer_name
 from town_training.policies.module_policy import ModulePolicy
 from town_training.policies.move_policy import MovePolicy
+from town_training.policies.outputs import Policy
 from town_training.policies.soap import Soap
 from town_training.policies.state_dicts import weights_of
 from town_training.sb3.models import (

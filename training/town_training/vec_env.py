@@ -71,11 +71,11 @@ class TownVecEnv(SeatedBatch, VecEnv):
         seconds = time.time() - self._made_at
         columns = [column[ended].tolist() for column in self._episode_columns()]
         ends = zip(ended.tolist(), *columns, lasts, strict=True)
-        for row, paid, moves, terminated, illegal, last in ends:
+        for row, episode_return, moves, terminated, illegal, last in ends:
             infos[row] = {
                 "terminal_observation": last,
                 "TimeLimit.truncated": not terminated,
-                "episode": {"r": paid, "l": moves, "t": seconds},
+                "episode": {"r": episode_return, "l": moves, "t": seconds},
                 "illegal": illegal,
             }
         return observations, rewards, dones, infos

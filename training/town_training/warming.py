@@ -41,7 +41,7 @@ def compile_all(games: Sequence[Game], workers: int) -> None:
     if kernels.deal(games[0]).stats.cache_path is None:  # type: ignore[attr-defined]
         raise InputError("no folder can hold compiled code: set NUMBA_CACHE_DIR to a writable one")
     # The longest first. Neighbouring tasks are of different games, so they share no kernel.
-    uses: list[Use] = [_players, _batches, _environments, _measures]
+    uses: list[Use] = [_agents, _batches, _environments, _measures]
     if all(map(importlib.util.find_spec, ("torch", "sb3_contrib"))):
         uses.insert(0, _training)
     if importlib.util.find_spec("jax"):
@@ -84,20 +84,20 @@ def _environments(game: Game) -> None:
         game.module("transcript").memory(env.states, 0, 0)
     # Each of the first two has kernels of its own. Any other opponent moves through Python.
     opponents = [None] if game.is_solo else ["random", "greedy", lambda _, masks: masks.argmax(1)]
-    tables: list[dict[str, Any]] = [{"opponent": opponent} for opponent in opponents]
+    rulesets: list[dict[str, Any]] = [{"opponent": opponent} for opponent in opponents]
     with contextlib.suppress(InputError):  # So has a mixed table, if the game can seat three.
         game.ruleset(num_players=3)
-        tables.append({"opponent": ["random", "greedy"], "num_players": 3})
-    for table, dtype in itertools.product(tables, (FLOAT32, UINT8)):
-        make_env(game, **table).reset(seed=0)
+        rulesets.append({"opponent": ["random", "greedy"], "num_players": 3})
+    for settings, dtype in itertools.product(rulesets, (FLOAT32, UINT8)):
+        make_env(game, **settings).reset(seed=0)
         for count in 1, 2:  # To numba, a column of one row has another layout.
-            envs = make_vector_env(game, num_envs=count, dtype=dtype, **table)
+            envs = make_vector_env(game, num_envs=count, dtype=dtype, **settings)
             envs.reset(seed=0)
             envs.step(envs.sample_actions())
             envs.action_masks()
 
 
-def _players(game: Game) -> None:
+def _agents(game: Game) -> None:
     games = town_envs.batch(game, seed=0)
     observations = games.reset().observation
     built_in = [name for name in registry.offered() if registry.pinned(name) != name]
@@ -150,10 +150,10 @@ def _training(game: Game) -> None:
         for algorithm, settings in _ALGORITHMS.items()
     ]
     if not game.is_solo:  # Against a network that reads another version of the features.
-        rivals = [name for name in registry.versions_of("ppo") if _can_play(name, game)]
+        opponents = [name for name in registry.versions_of("ppo") if _can_play(name, game)]
         configs += [
             {"ppo": _ALGORITHMS["ppo"], "policy": policy, "self_play": {"opponents": {name: 1}}}
-            for policy, name in itertools.product(policies[1:], rivals)
+            for policy, name in itertools.product(policies[1:], opponents)
         ]
     for config in configs:
         with tempfile.TemporaryDirectory() as folder:

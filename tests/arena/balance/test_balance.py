@@ -13,7 +13,7 @@ from tests.support.commands import town, town_process
 from tests.support.paths import ROOT
 from town_envs.agents import GreedyAgent, RandomAgent, as_agent
 from town_envs.arena.balance import cache, run, run_study
-from town_envs.arena.balance.tables import Chunk, Table
+from town_envs.arena.balance.matchups import Chunk, Matchup
 from town_envs.core.game import Game
 from town_envs.games import find_game
 from town_envs.network.checkpoints import WEIGHTS, Checkpoint, write_checkpoint
@@ -146,8 +146,8 @@ def test_games_belong_to_a_networks_weights_and_not_to_its_path(tmp_path, played
     shutil.rmtree(moved)
     changed = weights | {name: weights[name] * 1.000001}
     write_checkpoint(moved, checkpoint.description, {WEIGHTS: changed})
-    new_checksum, tables_played = study_with(moved)
-    assert (new_checksum != checksum, tables_played) == (True, 1)
+    new_checksum, matchups_played = study_with(moved)
+    assert (new_checksum != checksum, matchups_played) == (True, 1)
 
 
 def test_games_belong_to_the_games_code(tmp_path, played, monkeypatch):
@@ -247,16 +247,18 @@ def test_a_shortlist_is_picked_in_rounds_and_confirmed_on_other_deals(tmp_path, 
     plain = run_study(study, tmp_path / "plain")
     assert "fairest" not in plain
     assert results["tables"] == [plain["tables"][place] for place in (0, 5, 6)]
-    for table in plain["tables"]:
-        seats, characters = (table["measures"][f"win_by_{by}"] for by in ("seat", "character"))
+    for matchup in plain["tables"]:
+        seats, characters = (matchup["measures"][f"win_by_{by}"] for by in ("seat", "character"))
         gaps = [abs(figure["value"] - 1 / 3) for figure in seats.values()]
         gaps += [(figure["value"] - 1 / 3) / 2 for figure in characters.values()]
-        assert table["unfairness"]["value"] == pytest.approx(max(gaps), abs=2e-5)
+        assert matchup["unfairness"]["value"] == pytest.approx(max(gaps), abs=2e-5)
 
 
 def test_screening_has_deals_of_its_own():
-    table = Table(find_game("town66").ruleset(), RandomAgent(), RandomAgent(), seed=0)
-    screening, confirming = (table.deals(Chunk(range(500), False, flag)) for flag in (True, False))
+    matchup = Matchup(find_game("town66").ruleset(), RandomAgent(), RandomAgent(), seed=0)
+    screening, confirming = (
+        matchup.deals(Chunk(range(500), False, flag)) for flag in (True, False)
+    )
     assert not set(screening.keys) & set(confirming.keys)
 
 
@@ -267,8 +269,10 @@ def test_a_shortlist_with_room_for_all_drops_nothing(tmp_path, played):
 
 def test_a_variant_may_be_for_some_player_counts_only(tmp_path, played):
     study = STUDY | {"players": [2, 3], "games": 2, "players_of": {"draw": [3, 4]}}
-    tables = run_study(study, tmp_path)["tables"]
-    assert [(table["players"], table["variant"], table["compared_with"]) for table in tables] == [
+    matchups = run_study(study, tmp_path)["tables"]
+    assert [
+        (matchup["players"], matchup["variant"], matchup["compared_with"]) for matchup in matchups
+    ] == [
         (2, "no draw", None),
         (3, "draw", None),
         (3, "no draw", "draw"),

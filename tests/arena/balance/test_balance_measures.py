@@ -8,8 +8,8 @@ import pytest
 from town_envs.agents import make_agent
 from town_envs.agents.replaying import NO_MOVE
 from town_envs.arena.balance.estimates import difference, figures_of
+from town_envs.arena.balance.matchups import Chunk, Matchup
 from town_envs.arena.balance.measuring import measured
-from town_envs.arena.balance.tables import Chunk, Table
 from town_envs.core.measures import Measure
 from town_envs.games import find_game
 
@@ -21,9 +21,11 @@ def values(measures, key):
 
 
 def study_of(game, agent, chunk, **options):
-    table = Table(find_game(game).ruleset(**options), make_agent(agent), make_agent("random"), 1)
-    moves = table.play(chunk)
-    return measured(table, {chunk: moves}), list(walks(table.dealt(chunk), moves))
+    matchup = Matchup(
+        find_game(game).ruleset(**options), make_agent(agent), make_agent("random"), 1
+    )
+    moves = matchup.play(chunk)
+    return measured(matchup, {chunk: moves}), list(walks(matchup.dealt(chunk), moves))
 
 
 def walks(dealt, moves):

@@ -48,11 +48,11 @@ def html(results):
 
 
 def test_findings_name_exactly_what_is_clearly_above_or_below_its_fair_share(results):
-    for table in results["tables"]:
-        sentence = results["findings"][table["variant"]][0]
+    for matchup in results["tables"]:
+        sentence = results["findings"][matchup["variant"]][0]
         above, rest = sentence.split(" clearly above the fair win share of 33.3%")
         below = rest.split(" clearly below it.")[0]
-        figures = table["measures"]["win_by_seat"] | table["measures"]["win_by_character"]
+        figures = matchup["measures"]["win_by_seat"] | matchup["measures"]["win_by_character"]
         for label, figure in figures.items():
             named = f"{label} ({figure['value']:.1%})"
             assert (named in above) == (figure["ci95"][0] > 1 / 3)
@@ -61,7 +61,7 @@ def test_findings_name_exactly_what_is_clearly_above_or_below_its_fair_share(res
 
 def test_findings_say_what_each_variant_changed(results):
     before, _, after, _ = (
-        table["measures"]["win_by_seat"]["seat 1"]["value"] for table in results["tables"]
+        matchup["measures"]["win_by_seat"]["seat 1"]["value"] for matchup in results["tables"]
     )
     said = {variant: sentences[-1] for variant, sentences in results["findings"].items()}
     assert "Against" not in said["draft"]

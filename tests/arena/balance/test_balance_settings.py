@@ -100,8 +100,8 @@ def test_the_shipped_studies_are_sound():
 
 def test_there_is_one_recommendation_for_each_player_count():
     study = read_settings(find_config("recommended", "studies"), Study)
-    tables = [(players, variant.split()[0]) for players, variant in study.rulesets()]
-    assert tables == [(count, name) for count in (3, 4, 5) for name in ("draft", "recommended")]
+    matchups = [(players, variant.split()[0]) for players, variant in study.rulesets()]
+    assert matchups == [(count, name) for count in (3, 4, 5) for name in ("draft", "recommended")]
     assert {count: each.num_players for count, each in recommended_rulesets().items()} == {
         3: 3,
         4: 4,

@@ -16,7 +16,7 @@ from town_envs.checks import InputError, whole_number
 from town_envs.core.game import Ruleset, SearchStyle
 from town_envs.core.states import States, checked_keys
 
-MOST_SIMULATIONS = 10_000_000
+MAX_SIMULATIONS = 10_000_000
 _SECONDS_BETWEEN_INTERRUPTS = 0.1
 
 
@@ -36,7 +36,7 @@ class Searcher(BatchedAgent):
         self.name, self.prior, self.simulations = name, prior, None
         self.trained_with = prior.trained_with
         if simulations is not None:
-            self.simulations = whole_number("simulations", simulations, 1, MOST_SIMULATIONS)
+            self.simulations = whole_number("simulations", simulations, 1, MAX_SIMULATIONS)
 
     def check(self, ruleset: Ruleset) -> None:
         self.prior.check(ruleset)
@@ -105,7 +105,7 @@ class SearchAgent(Searcher):
         )
         scratch = np.zeros(count, np.int64), np.zeros(count)
         workspace = heuristic_rollouts.Workspace(
-            float(style.slip), float(style.point_of_lead), *scratch
+            float(style.epsilon), float(style.score_margin_weight), *scratch
         )
         return _Plan(schedule, (heuristic_rollouts, None, None), workspace)
 

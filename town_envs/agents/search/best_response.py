@@ -11,14 +11,14 @@ import numpy as np
 
 from town_envs.agents.base import BatchedAgent
 from town_envs.agents.simple import tactics_of
-from town_envs.api.opponents.bots import Player
-from town_envs.api.opponents.players import KeyStreams, Players
-from town_envs.core.chance import derive_keys
+from town_envs.api.opponents.bots import BaseAgent
+from town_envs.api.opponents.lineup import KeyStreams, LineUp
 from town_envs.core.game import Ruleset, SearchStyle
+from town_envs.core.rng import derive_keys
 from town_envs.core.states import States
 
 _ROLLOUTS_AT_ONCE = 4096
-_LEAST_GAIN = 1e-6
+_MIN_GAIN = 1e-6
 
 
 class BestResponse(BatchedAgent):
@@ -62,33 +62,33 @@ class BestResponse(BatchedAgent):
         is_tried &= is_tried.sum(axis=1, keepdims=True) > 1
         decision, move, world = np.nonzero(is_tried[..., None].repeat(self.worlds, axis=2))
         values = np.zeros((*moves.shape, self.worlds))
-        chance = derive_keys(keys[decision], world)  # Every move meets the same worlds.
+        rng_key = derive_keys(keys[decision], world)  # Every move meets the same worlds.
         values[decision, move, world] = self._play_out(
-            states.copies(rows[decision]), moves[decision, move], chance
+            states.copies(rows[decision]), moves[decision, move], rng_key
         )
         # With chance, another move must beat the favourite by two standard errors. A few worlds
         # that happen to agree show no spread, so some is assumed.
         gains = values - values[:, :1]
         errors = np.sqrt((gains.var(axis=2) + 4 / self.worlds) / self.worlds) * (self.worlds > 1)
-        margins = gains.mean(axis=2) - 2 * errors - _LEAST_GAIN
+        margins = gains.mean(axis=2) - 2 * errors - _MIN_GAIN
         margins[~is_tried], margins[:, 0] = -np.inf, 0
         return np.asarray(moves[np.arange(len(rows)), margins.argmax(axis=1)])
 
-    def _play_out(self, worlds: States, actions: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    def _play_out(self, worlds: States, actions: np.ndarray, rng_key: np.ndarray) -> np.ndarray:
         everyone, seats = np.arange(len(worlds)), worlds.to_move.astype(np.int64)
-        deals, decisions = derive_keys(chance, np.arange(2)[:, None])
+        deals, decisions = derive_keys(rng_key, np.arange(2)[:, None])
         worlds.resample(everyone, deals)
-        players = Players(worlds, [self.model, _Opening(actions, self.base)])
-        players.seated[everyone, seats] = 1
+        lineup = LineUp(worlds, [self.model, _Opening(actions, self.base)])
+        lineup.seated[everyone, seats] = 1
         # To a model with a memory this is a new game. The opening move needs no key of its own.
-        players.play_repeatably(everyone, KeyStreams(decisions, first=-1))
+        lineup.play_repeatably(everyone, KeyStreams(decisions, first=-1))
         scores, _, returns = worlds.results(everyone)
         lead = scores[everyone, seats] - scores.mean(axis=1)
-        point = getattr(tactics_of(worlds.game), "SEARCH", SearchStyle()).point_of_lead
+        point = getattr(tactics_of(worlds.game), "SEARCH", SearchStyle()).score_margin_weight
         return np.asarray(returns[everyone, seats] + point * lead)
 
 
-class _Opening(Player):
+class _Opening(BaseAgent):
     """Makes a given first move in each game, and then follows `base`."""
 
     def __init__(self, actions: np.ndarray, base: BatchedAgent) -> None:

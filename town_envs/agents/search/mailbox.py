@@ -26,7 +26,7 @@ class Mailbox(NamedTuple):
 
 
 @compiled
-def assess(inputs: Any, mailbox: Mailbox, state: State, work: Work) -> int:
+def policy_and_value(inputs: Any, mailbox: Mailbox, state: State, work: Work) -> int:
     """As a network's own, or 0 if the answer is still to come."""
     last, free = len(mailbox.status) - 1, 0
     mailbox.positions[last] = state

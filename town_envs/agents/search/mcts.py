@@ -13,7 +13,7 @@ from town_envs.agents.search import policy_rollouts
 from town_envs.agents.search.sequential_halving import Modules, Simulation, flattened
 from town_envs.agents.simple import best_rated_move
 from town_envs.core.game import Game
-from town_envs.core.outcome import MOST_SEATS, write_returns
+from town_envs.core.outcome import MAX_SEATS, write_returns
 from town_envs.core.state import is_over
 from town_envs.jit import State, compiled
 from town_envs.jit.stack import empty, zeros
@@ -21,7 +21,7 @@ from town_envs.network.layers import Work, argmax
 
 BRANCHES = 6
 _DEEPEST = 256
-_MOST_NODES = 1 << 17
+_MAX_NODES = 1 << 17
 _DECISION, _USED = range(2)
 
 NODE = np.dtype(
@@ -33,13 +33,13 @@ NODE = np.dtype(
         ("count", np.int16),
         ("visits", np.float32),
         ("opponent_temperature", np.float32),
-        ("value", np.float32, (MOST_SEATS,)),  # the network's
-        ("estimate", np.float32, (MOST_SEATS,)),
+        ("value", np.float32, (MAX_SEATS,)),  # the network's
+        ("estimate", np.float32, (MAX_SEATS,)),
         ("action", np.int16, (BRANCHES,)),
         ("prior", np.float32, (BRANCHES,)),
         ("edge_visits", np.float32, (BRANCHES,)),
         ("child", np.int32, (BRANCHES,)),  # once a certain move has been tried, or else -1
-        ("q", np.float32, (BRANCHES, MOST_SEATS)),
+        ("q", np.float32, (BRANCHES, MAX_SEATS)),
     ],
     align=True,
 )
@@ -78,7 +78,7 @@ class Tree(NamedTuple):
 def new_workspace(
     settings: MctsSettings, network: Any, work: Work, game: Game, simulations: int
 ) -> Tree:
-    size = min(1 << (64 * simulations).bit_length(), _MOST_NODES)
+    size = min(1 << (64 * simulations).bit_length(), _MAX_NODES)
     tables = np.empty(size, NODE), np.zeros(2 * size, np.int32), np.zeros(2, np.int64)
     key_state, sees_all = np.zeros(1, game.rules.STATE), not game.observation.HIDDEN.size
     scratch = key_state, key_state.view(np.uint64), work.actions.copy(), work.priors.copy()
@@ -96,9 +96,9 @@ def value_of(
     path, branches = empty(_DEEPEST, np.int32), empty(_DEEPEST, np.int8)
     is_certain = empty(_DEEPEST, np.bool_)  # whether each move can lead to one position only
     while True:
-        chance = world.chance
+        rng_key = world.rng_key
         rules.play(world, action)
-        is_certain[steps] = workspace.sees_all and world.chance == chance
+        is_certain[steps] = workspace.sees_all and world.rng_key == rng_key
         write_returns(rules, world, values)
         if is_over(world):
             break
@@ -108,7 +108,7 @@ def value_of(
         if steps and is_certain[steps] and not is_full:
             workspace.nodes[path[steps - 1]].child[branches[steps - 1]] = path[steps]
         if node.count == 0:
-            count = architecture.assess(inputs, workspace.network, world, workspace.work)
+            count = architecture.policy_and_value(inputs, workspace.network, world, workspace.work)
             if count == 0:  # The network has yet to answer. This path will be walked again.
                 values[searcher] = np.nan
                 return False
@@ -141,7 +141,7 @@ def _find(rules: Any, workspace: Tree, world: State) -> int:
     """
     workspace.key_state[0] = world
     seen = workspace.key_state[0]
-    seen.chance = 0  # Dealt again from one fixed chance, what is hidden tells nothing.
+    seen.rng_key = 0  # Dealt again from one fixed chance, what is hidden tells nothing.
     rules.resample(seen, world.to_move)
     key = np.uint64(0)
     for word in workspace.words:
@@ -174,17 +174,22 @@ def _raise_heuristic_prior(
 
 @compiled
 def _expand(
-    node: State, world: State, work: Work, count: int, paid: np.ndarray, prior_flattening: float
+    node: State,
+    world: State,
+    work: Work,
+    count: int,
+    cumulative_reward: np.ndarray,
+    prior_flattening: float,
 ) -> None:
     node.mover, node.visits, node.count = world.to_move, 0, min(count, BRANCHES)
     for seat in range(world.num_players):
-        node.value[seat] = node.estimate[seat] = paid[seat] + work.values[seat]
+        node.value[seat] = node.estimate[seat] = cumulative_reward[seat] + work.values[seat]
     for branch in range(node.count):
         move = argmax(work.priors[:count])
         node.action[branch] = work.actions[move]
         node.prior[branch] = flattened(work.priors[move], prior_flattening)
         node.edge_visits[branch], node.child[branch], work.priors[move] = 0, -1, -np.inf
-        for seat in range(MOST_SEATS):
+        for seat in range(MAX_SEATS):
             node.q[branch, seat] = 0
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from town_envs.agents.search.sequential_halving import Modules, Simulation
-from town_envs.core.chance import derive
 from town_envs.core.game import Game
 from town_envs.core.outcome import write_returns
+from town_envs.core.rng import derive
 from town_envs.core.state import is_over
 from town_envs.jit import State, compiled
 from town_envs.network.layers import Network, Work, argmax, sample_from
@@ -32,8 +32,8 @@ def new_workspace(
 
 @compiled
 def world_keys(key: np.uint64, number: int) -> tuple[np.uint64, np.uint64]:
-    chance = derive(key, number)
-    return chance, chance ^ np.uint64(1)
+    rng_key = derive(key, number)
+    return rng_key, rng_key ^ np.uint64(1)
 
 
 @compiled
@@ -48,7 +48,9 @@ def value_of(
         write_returns(rules, world, values)
         if is_over(world):
             return False
-        priors = work.priors[: architecture.assess(inputs, workspace.network, world, work)]
+        priors = work.priors[
+            : architecture.policy_and_value(inputs, workspace.network, world, work)
+        ]
         moves_made, decisions = moves_made + 1, decisions + (world.to_move == searcher)
         if decisions >= workspace.settings.depth:
             for seat in range(world.num_players):

@@ -11,7 +11,7 @@ import numpy as np
 
 from town_envs.agents.simple import tactics_of
 from town_envs.core.game import Game
-from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.outcome import MAX_SEATS
 from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.jit.stack import copy_of, zeros
 
@@ -76,11 +76,14 @@ MOVE = np.dtype(
     + [(name, np.float64) for name in ("prior", "total", "latest", "gap")]
 )
 PROGRESS = np.dtype(
-    [(name, np.int64) for name in ("decision", "count", "tried", "left", "worlds", "round_began")]
+    [
+        (name, np.int64)
+        for name in ("decision", "count", "tried", "remaining", "worlds", "round_began")
+    ]
     + [("squares", np.float64), ("pairs", np.float64)]  # of differences from the first move's value
 )
-_FEWEST_PAIRS = 8
-_LEAST_SCALE, _MOST_SCALE = 0.2, 3.0
+_MIN_PAIRS = 8
+_MIN_SCALE, _MAX_SCALE = 0.2, 3.0
 
 
 def new_progress(action_count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -126,16 +129,16 @@ def _begin(at: State, moves: State, priors: np.ndarray, schedule: Schedule) -> N
             break
         moves[at.tried].total = -schedule.head_start * np.sqrt(at.tried)
         at.tried += 1
-    at.left = at.tried
+    at.remaining = at.tried
 
 
 @compiled
 def _is_round_over(at: State, moves: State, schedule: Schedule) -> bool:
     rounds = int(np.ceil(np.log2(at.tried)))
-    worlds: float = schedule.worlds or schedule.simulations // (rounds * at.left)
+    worlds: float = schedule.worlds or schedule.simulations // (rounds * at.remaining)
     spread = np.sqrt(at.squares / at.pairs)
-    if at.pairs >= _FEWEST_PAIRS and schedule.typical_std:
-        worlds *= min(max(spread / schedule.typical_std, _LEAST_SCALE), _MOST_SCALE)
+    if at.pairs >= _MIN_PAIRS and schedule.typical_std:
+        worlds *= min(max(spread / schedule.typical_std, _MIN_SCALE), _MAX_SCALE)
         if _lead_over_the_worse_half(at, moves, schedule) > (
             schedule.z_threshold * max(spread, schedule.typical_std / 2) * np.sqrt(at.worlds)
         ):
@@ -146,18 +149,18 @@ def _is_round_over(at: State, moves: State, schedule: Schedule) -> bool:
 @compiled
 def _lead_over_the_worse_half(at: State, moves: State, schedule: Schedule) -> float:
     worth = schedule.prior_weight + schedule.prior_weight_growth * at.worlds
-    _sort_best_first(moves[: at.left], worth)
-    return _score(moves[0], worth) - _score(moves[(at.left + 1) // 2], worth)
+    _sort_best_first(moves[: at.remaining], worth)
+    return _score(moves[0], worth) - _score(moves[(at.remaining + 1) // 2], worth)
 
 
 @compiled
 def _halve(at: State, moves: State, schedule: Schedule) -> None:
     worth = schedule.prior_weight + schedule.prior_weight_growth * at.worlds
-    _sort_best_first(moves[: at.left], worth)
-    for place in range(at.left):
+    _sort_best_first(moves[: at.remaining], worth)
+    for place in range(at.remaining):
         lead = _score(moves[0], worth) - _score(moves[place], worth)
         moves[place].gap = lead / (worth + schedule.temperature * at.worlds)
-    at.left, at.round_began = (at.left + 1) // 2, at.worlds
+    at.remaining, at.round_began = (at.remaining + 1) // 2, at.worlds
 
 
 @compiled
@@ -188,19 +191,19 @@ def search(game: Game, evaluator: Evaluator, inputs: Any, architecture: Any) -> 
         weights: np.ndarray,
     ) -> bool:
         """Turn the priors in `ratings` into the search's own. Call it until it returns True."""
-        at, values = progress[0], zeros(MOST_SEATS, np.float64)
+        at, values = progress[0], zeros(MAX_SEATS, np.float64)
         while at.decision < len(rows):
             state = states[rows[at.decision]]
-            if at.left == 0:
+            if at.remaining == 0:
                 _begin(at, moves, ratings[at.decision], schedule)
-            while at.left > 1:
+            while at.remaining > 1:
                 if worlds_allowed == 0:
                     return False
                 world = copy_of(state)
-                world.chance, key = evaluator.world_keys(keys[at.decision], at.worlds)
+                world.rng_key, key = evaluator.world_keys(keys[at.decision], at.worlds)
                 dealer.resample(world, state.to_move)
                 waits, modules = False, Modules(rules, tactics, inputs, architecture)
-                for place, move in enumerate(moves[: at.left]):
+                for place, move in enumerate(moves[: at.remaining]):
                     if move.worlds > at.worlds:
                         continue
                     number = at.worlds * at.tried + place
@@ -216,14 +219,14 @@ def search(game: Game, evaluator: Evaluator, inputs: Any, architecture: Any) -> 
                     move.worlds += 1
                 if waits:
                     return False
-                for move in moves[1 : at.left]:
+                for move in moves[1 : at.remaining]:
                     at.squares += (move.latest - moves[0].latest) ** 2
                     at.pairs += 1
                 at.worlds, worlds_allowed = at.worlds + 1, worlds_allowed - 1
                 if _is_round_over(at, moves, schedule):
                     _halve(at, moves, schedule)
             _conclude(at, moves, ratings[at.decision], weights[at.decision])
-            at.decision, at.left = at.decision + 1, 0
+            at.decision, at.remaining = at.decision + 1, 0
         return True
 
     return search

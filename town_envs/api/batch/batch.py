@@ -12,9 +12,9 @@ from town_envs.api.batch.kernels import DEAL, RESTORE, WAIT
 from town_envs.api.batch.snapshots import Snapshots
 from town_envs.api.misuse import IllegalActions, OutOfOrderError, not_reset_yet
 from town_envs.checks import InputError, flag, listed, whole_number
-from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.game import Game, Position
-from town_envs.core.observing import FLOAT32, MOST_STAGED, checked_dtype
+from town_envs.core.observing import FLOAT32, MAX_STAGED, checked_dtype
+from town_envs.core.rng import derive_keys, seed_key
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States, check_fits, for_kernels, integers
 from town_envs.games import find_game
@@ -97,7 +97,7 @@ class Batch:
         self._observations = Buffers((count, ruleset.layout.size), self._dtype)
         self._masks = Buffers((count, ruleset.action_count), np.int8)
         is_large = self._dtype == FLOAT32 and self._observations.nbytes > LARGEST_CACHED
-        self._streams = is_large and ruleset.layout.size <= MOST_STAGED
+        self._streams = is_large and ruleset.layout.size <= MAX_STAGED
         self._reused: Step | None = None
         self._started = self._closed = False
         self.lock = fork_safe_lock()
@@ -116,7 +116,7 @@ class Batch:
                 key, number = seed_key(seed, "deals"), 0
             keys = derive_keys(derive_keys(key, self._rows), np.array([number]))
             if positions is None:
-                self.states.records["chance"] = keys
+                self.states.records["rng_key"] = keys
             else:
                 self._load(positions, keys)
             if seed is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from town_envs.jit.simd import LINE
 
 _SMALLEST_KEPT = 1 << 17  # bytes; the C library reuses smaller blocks well by itself
-_MOST_KEPT = 2
+_MAX_KEPT = 2
 
 
 class Buffers:
@@ -32,7 +32,7 @@ class Buffers:
         # Every view of the array keeps `flat` alive, as the nearest array that has no array below.
         flat = np.frombuffer(memory, self._dtype)
         self._kept.append((memory, weakref.ref(flat)))
-        del self._kept[:-_MOST_KEPT]
+        del self._kept[:-_MAX_KEPT]
         return flat.reshape(self._shape)
 
     def _allocate(self) -> memoryview:

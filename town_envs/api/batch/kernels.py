@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.core.chance import derive
 from town_envs.core.game import Game
 from town_envs.core.history import USED, copy_log
-from town_envs.core.observing import MOST_STAGED, observation_writer
-from town_envs.core.outcome import play_and_pay, start
+from town_envs.core.observing import MAX_STAGED, observation_writer
+from town_envs.core.outcome import play_with_rewards, start
+from town_envs.core.rng import derive
 from town_envs.core.state import NOBODY, is_legal, is_over, random_move
 from town_envs.jit import Kernel, State, kernel
 from town_envs.jit.records import copy_state, size_of
@@ -19,7 +19,7 @@ from town_envs.jit.thread_pool import Job, next_chunk
 # An order is an action, or one of these.
 WAIT, DEAL = -1, -2
 RESTORE = -3  # less the number of a row of `saved`
-_STAGE = LINE + MOST_STAGED + LINE
+_STAGE = LINE + MAX_STAGED + LINE
 
 _AHEAD = 6
 
@@ -66,7 +66,7 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
                     ended_by[i] = saved[RESTORE - order, saved.shape[1] - 4]
                 if order >= 0:
                     ended_by[i] = state.to_move
-                    play_and_pay(rules, history, state, log, order, rewards[i])
+                    play_with_rewards(rules, history, state, log, order, rewards[i])
                 else:
                     for seat in range(rewards.shape[1]):
                         rewards[i, seat] = 0
@@ -144,7 +144,7 @@ def resample(game: Game) -> Kernel:
             for i in chunk:
                 state = states[rows[i]]
                 if not is_over(state):
-                    state.chance = derive(key, rows[i])
+                    state.rng_key = derive(key, rows[i])
                     history.resample(rules, state, np.int64(state.to_move), logs[rows[i]], hides)  # type: ignore[arg-type]
             chunk = next_chunk(job, chunk)
 

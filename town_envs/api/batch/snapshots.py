@@ -12,9 +12,9 @@ import numpy as np
 
 from town_envs.api.batch.buffers import Buffers
 from town_envs.checks import InputError
-from town_envs.core.chance import derive
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.history import copy_log
+from town_envs.core.rng import derive
 from town_envs.core.state import is_over
 from town_envs.core.states import States, for_kernels
 from town_envs.jit import Kernel, compiled, kernel
@@ -52,7 +52,7 @@ class Snapshots:
 
     @functools.cached_property
     def _keys(self) -> np.ndarray:
-        return seal_keys(self._states.ruleset, self._size)
+        return checksum_keys(self._states.ruleset, self._size)
 
     def _shaped(self, saved: object, count: int) -> np.ndarray:
         given = np.atleast_2d(np.asarray(saved))
@@ -72,7 +72,7 @@ class Snapshots:
         return InputError(f"{subject} a snapshot of {game} with these options, from this release")
 
 
-def seal_keys(ruleset: Ruleset, size: int) -> np.ndarray:
+def checksum_keys(ruleset: Ruleset, size: int) -> np.ndarray:
     identity = f"{ruleset.game.id} {ruleset.option_values()} {_rules_digest(ruleset.game)}"
     keys = hashlib.shake_128(identity.encode()).digest(size)
     return np.frombuffer(keys, np.uint64).copy()
@@ -89,7 +89,9 @@ def _words_in(game: Game) -> int:
 
 
 @compiled
-def seal(digests: tuple[np.uint64, np.uint64], rest: np.ndarray, keys: np.ndarray) -> np.uint64:
+def row_checksum(
+    digests: tuple[np.uint64, np.uint64], rest: np.ndarray, keys: np.ndarray
+) -> np.uint64:
     """`rest` is all between the state and the seal. A change to one word always changes its sum."""
     (products, sums), of_the_rest = digests, np.uint64(0)
     for word in range(len(rest)):
@@ -112,7 +114,7 @@ def _save(game: Game) -> Kernel:
                 copy_log(rest[: logs.shape[1]], logs[rows[i]])
                 # A restarted game's entry in `ended_by` is about the game before it.
                 rest[-2] = ended_by[rows[i]] if is_over(state) else 0
-                row[-1] = seal(digests(state, keys, words), rest, half_keys)
+                row[-1] = row_checksum(digests(state, keys, words), rest, half_keys)
             chunk = next_chunk(job, chunk)
 
     return save
@@ -128,7 +130,7 @@ def _verify(game: Game) -> Kernel:
         while chunk.stop:
             for i in chunk:
                 row, rest = saved[i], halves[i, 2 * words : -2]
-                true[i] = row[-1] == seal(digests(row, keys, words), rest, half_keys)
+                true[i] = row[-1] == row_checksum(digests(row, keys, words), rest, half_keys)
             chunk = next_chunk(job, chunk)
 
     return verify

@@ -77,7 +77,7 @@ class CompiledPolicy:
     module_of: Callable[[Game], Any] = dataclasses.field(repr=False)
 
 
-class Player(Bot):
+class BaseAgent(Bot):
     """Whatever can take seats. A player without a memory is its own bot, and gives only `step`.
 
     A player with a memory sets `has_memory`, and gives `new_bot`. Callers read the attributes

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from town_envs.api.opponents.bots import CompiledPolicy
-from town_envs.core.chance import derive
 from town_envs.core.game import Game
-from town_envs.core.outcome import MOST_SEATS, play_and_pay, start, write_returns
+from town_envs.core.outcome import MAX_SEATS, play_with_rewards, start, write_returns
+from town_envs.core.rng import derive
 from town_envs.core.state import NOBODY, is_over
 from town_envs.jit import Kernel, State, compiled, kernel
 
@@ -17,15 +17,15 @@ MAX_POLICIES = 2  # different ones at one table
 MAX_DEALS = 1000  # in a row, that may end before the learner's first move
 
 # The table's stream has the keys for all that is not part of the game: seats and opponents' moves.
-TABLE = np.dtype(
+SEAT_RECORD = np.dtype(
     [
         ("deal_stream", np.uint64),
         ("deals", np.int64),  # the index of the next key in that stream
-        ("table_stream", np.uint64),
+        ("decision_stream", np.uint64),
         ("decisions", np.int64),  # likewise
         ("seat", np.int64),  # the learner's
         ("fixed_seat", np.int64),  # NOBODY, if a seat is drawn for each game
-        ("policy", np.int8, (MOST_SEATS,)),  # an index for each seat, counted from the learner's
+        ("policy", np.int8, (MAX_SEATS,)),  # an index for each seat, counted from the learner's
     ],
     align=True,
 )
@@ -57,42 +57,49 @@ def next_decisions(game: Game) -> Kernel:
 
 
 @kernel
-def seed_tables(game: Game) -> Kernel:
-    def seed_tables(
-        tables: State, rows: np.ndarray, indices: np.ndarray, deals: np.uint64, table: np.uint64
+def seed_seats(game: Game) -> Kernel:
+    def seed_seats(
+        seat_records: State,
+        rows: np.ndarray,
+        indices: np.ndarray,
+        deals: np.uint64,
+        seat_record: np.uint64,
     ) -> None:
         for i, row in enumerate(rows):
-            tables[row].deal_stream, tables[row].deals = derive(deals, indices[i]), 0
-            tables[row].table_stream, tables[row].decisions = derive(table, indices[i]), 1
+            seat_records[row].deal_stream, seat_records[row].deals = derive(deals, indices[i]), 0
+            seat_records[row].decision_stream, seat_records[row].decisions = (
+                derive(seat_record, indices[i]),
+                1,
+            )
 
-    return seed_tables
+    return seed_seats
 
 
 @compiled
-def deal_game(rules: Any, history: Any, state: State, log: np.ndarray, table: State) -> None:
+def deal_game(rules: Any, history: Any, state: State, log: np.ndarray, seat_record: State) -> None:
     """Seat the learner, and deal the table's next game."""
-    table.seat = max(table.fixed_seat, 0)
-    if table.fixed_seat == NOBODY and state.num_players > 1:
-        table.seat = _next_key(table) % np.uint64(state.num_players)
-    state.chance = derive(table.deal_stream, table.deals)
-    table.deals += 1
+    seat_record.seat = max(seat_record.fixed_seat, 0)
+    if seat_record.fixed_seat == NOBODY and state.num_players > 1:
+        seat_record.seat = _next_key(seat_record) % np.uint64(state.num_players)
+    state.rng_key = derive(seat_record.deal_stream, seat_record.deals)
+    seat_record.deals += 1
     start(rules, state)
     history.begin(state, log)
 
 
 @compiled
-def _next_key(table: State) -> np.uint64:
-    table.decisions += 1
-    return derive(table.table_stream, table.decisions - 1)
+def _next_key(seat_record: State) -> np.uint64:
+    seat_record.decisions += 1
+    return derive(seat_record.decision_stream, seat_record.decisions - 1)
 
 
 @kernel
 def deal_games(game: Game) -> Kernel:
     rules, history = game.rules, game.history
 
-    def deal_games(states: State, logs: np.ndarray, tables: State, rows: np.ndarray) -> None:
+    def deal_games(states: State, logs: np.ndarray, seat_records: State, rows: np.ndarray) -> None:
         for row in rows:
-            deal_game(rules, history, states[row], logs[row], tables[row])
+            deal_game(rules, history, states[row], logs[row], seat_records[row])
 
     return deal_games
 
@@ -109,20 +116,20 @@ def turn_taker(game: Game, policies: Sequence[CompiledPolicy]) -> Callable[..., 
 
     @compiled
     def take_turn(
-        state: State, log: np.ndarray, table: State, action: int, rewards: np.ndarray
+        state: State, log: np.ndarray, seat_record: State, action: int, rewards: np.ndarray
     ) -> bool:
-        """Make the learner's move or deal, and then move for the opponents, as `Players` would.
+        """Make the learner's move or deal, and then move for the opponents, as `LineUp` would.
 
         After a move, `rewards` has what each seat was paid. False means that every deal failed.
         """
         for _ in range(MAX_DEALS):
             if action == DEAL:
-                deal_game(rules, history, state, log, table)
+                deal_game(rules, history, state, log, seat_record)
             else:
-                play_and_pay(rules, history, state, log, action, rewards)
-            while state.to_move != table.seat and not is_over(state):
-                place, key = state.to_move - table.seat, _next_key(table)
-                if is_mixed and table.policy[place + state.num_players * (place < 0)]:
+                play_with_rewards(rules, history, state, log, action, rewards)
+            while state.to_move != seat_record.seat and not is_over(state):
+                place, key = state.to_move - seat_record.seat, _next_key(seat_record)
+                if is_mixed and seat_record.policy[place + state.num_players * (place < 0)]:
                     answer = last_move(last_module, state, key)
                 else:
                     answer = first_move(first_module, state, key)

@@ -6,12 +6,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from town_envs.api.opponents.bots import CompiledPolicy, Player
-from town_envs.api.opponents.kernels import MAX_DEALS, MAX_POLICIES, TABLE, deal_games, seed_tables
-from town_envs.api.opponents.players import FAR_END, KeyStreams, Players
+from town_envs.api.opponents.bots import BaseAgent, CompiledPolicy
+from town_envs.api.opponents.kernels import (
+    MAX_DEALS,
+    MAX_POLICIES,
+    SEAT_RECORD,
+    deal_games,
+    seed_seats,
+)
+from town_envs.api.opponents.lineup import FIRST_RESERVED_KEY, KeyStreams, LineUp
 from town_envs.checks import InputError, whole_number
-from town_envs.core.chance import derive_keys, seed_key
 from town_envs.core.observing import FLOAT32
+from town_envs.core.rng import derive_keys, seed_key
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
@@ -25,34 +31,38 @@ class Seating:
 
     If compiled code can move for them all, `policies` has their different policies, and an
     environment takes a whole turn in one compiled call. Otherwise it is None, and the methods here
-    take the turn through `Players`. Both ways give the same games.
+    take the turn through `LineUp`. Both ways give the same games.
     """
 
     def __init__(
-        self, states: States, opponents: Sequence[Player], seat: int | None = None
+        self, states: States, opponents: Sequence[BaseAgent], seat: int | None = None
     ) -> None:
-        self.states, self.players = states, Players(states, opponents)
+        self.states, self.lineup = states, LineUp(states, opponents)
         last_seat = states.ruleset.num_players - 1
         self.fixed_seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
-        self.tables = np.zeros(len(states), TABLE)
-        self.tables["fixed_seat"] = NOBODY if seat is None else self.fixed_seat
+        self.seat_records = np.zeros(len(states), SEAT_RECORD)
+        self.seat_records["fixed_seat"] = NOBODY if seat is None else self.fixed_seat
         self.policies = self._compiled_policies(opponents)
         self._rows = np.arange(len(states))
         self._seed_streams(self._rows, None, self._rows)
         self._opponents_were_reset = False
 
-    def _compiled_policies(self, opponents: Sequence[Player]) -> tuple[CompiledPolicy, ...] | None:
+    def _compiled_policies(
+        self, opponents: Sequence[BaseAgent]
+    ) -> tuple[CompiledPolicy, ...] | None:
         own = [policy for each in opponents if (policy := each.compiled_policy())]
         policies = tuple(sorted(set(own), key=lambda policy: policy.name))
         if len(own) < len(opponents) or len(policies) > MAX_POLICIES:
             return None
-        self.tables["policy"][:, 1 : 1 + len(own)] = [policies.index(policy) for policy in own]
+        self.seat_records["policy"][:, 1 : 1 + len(own)] = [
+            policies.index(policy) for policy in own
+        ]
         return policies
 
     @property
     def seats(self) -> np.ndarray:
         """The learner's seat in each game. A live view."""
-        return self.tables["seat"]
+        return self.seat_records["seat"]
 
     def seed(self, seed: int | None) -> None:
         self._seed_streams(self._rows, seed, self._rows)
@@ -64,15 +74,15 @@ class Seating:
         arrays = [
             self.states.records.view(np.uint8),  # NumPy would copy records field by field.
             self.states.logs_in_use(),
-            self.tables.view(np.uint8),
+            self.seat_records.view(np.uint8),
         ]
-        copies, players = [array.copy() for array in arrays], self.players.snapshot()
+        copies, lineup = [array.copy() for array in arrays], self.lineup.snapshot()
         try:
             yield
         except BaseException:
             for array, values in zip(arrays, copies, strict=True):
                 array[:] = values
-            self.players.restore(players)
+            self.lineup.restore(lineup)
             raise
 
     def restart(self, rows: np.ndarray, seed: Seeds, options: Options | Sequence[Options]) -> None:
@@ -99,8 +109,8 @@ class Seating:
         return starts
 
     def _play_on_from(self, starts: States, rows: np.ndarray) -> None:
-        keys = derive_keys(self.tables["deal_stream"][rows], self.tables["deals"][rows])
-        self.tables["deals"][rows] += 1
+        keys = derive_keys(self.seat_records["deal_stream"][rows], self.seat_records["deals"][rows])
+        self.seat_records["deals"][rows] += 1
         self.states.start_from(rows, starts.records, keys)
         self.seats[rows] = starts.to_move if self.fixed_seat is None else self.fixed_seat
         self.begin(rows)
@@ -124,10 +134,10 @@ class Seating:
 
     def _seed_streams(self, rows: np.ndarray, seed: int | None, indices: np.ndarray) -> None:
         keys = seed_key(seed, "deals"), seed_key(seed, "table")
-        seed_tables(self.states.game)(self.tables, rows, indices, *keys)
+        seed_seats(self.states.game)(self.seat_records, rows, indices, *keys)
 
     def _reset_opponents(self, seed: int | None) -> None:
-        for bot in {id(each): each for each in self.players.bots}.values():
+        for bot in {id(each): each for each in self.lineup.bots}.values():
             bot.reset(seed)
         self._opponents_were_reset = True
 
@@ -136,7 +146,9 @@ class Seating:
         for _ in range(MAX_DEALS):
             if not len(rows):
                 return
-            deal_games(self.states.game)(self.states.records, self.states.logs, self.tables, rows)
+            deal_games(self.states.game)(
+                self.states.records, self.states.logs, self.seat_records, rows
+            )
             self.begin(rows)
             self.answer(rows)
             rows = rows[self.states.to_move[rows] == NOBODY]
@@ -153,15 +165,18 @@ class Seating:
         """Seat the opponents at the games that now stand in `rows`."""
         seats = self.states.ruleset.num_players
         after_learner = (np.arange(seats) - self.seats[rows, None] - 1) % seats
-        self.players.seated[rows] = after_learner % max(len(self.players.players), 1)
-        self.players.seated[rows, self.seats[rows]] = NOBODY
-        if self.players.have_memory:
-            streams, deals = self.tables["table_stream"][rows], self.tables["deals"][rows]
-            self.players.restart(rows, derive_keys(streams, FAR_END + deals))
+        self.lineup.seated[rows] = after_learner % max(len(self.lineup.agents), 1)
+        self.lineup.seated[rows, self.seats[rows]] = NOBODY
+        if self.lineup.have_memory:
+            streams, deals = (
+                self.seat_records["decision_stream"][rows],
+                self.seat_records["deals"][rows],
+            )
+            self.lineup.restart(rows, derive_keys(streams, FIRST_RESERVED_KEY + deals))
 
     def play(self, rows: np.ndarray, actions: np.ndarray, *, forfeit: bool) -> np.ndarray:
         """Make the learner's moves and the answers to them; return all that they pay it."""
-        rewards = self.players.apply(rows, actions, forfeit=forfeit)
+        rewards = self.lineup.apply(rows, actions, forfeit=forfeit)
         self.answer(rows)
         is_over = self.states.to_move[rows] == NOBODY  # A game with opponents pays only at its end.
         rewards[is_over] = self.states.results(rows[is_over]).returns
@@ -170,7 +185,9 @@ class Seating:
 
     def answer(self, rows: np.ndarray) -> None:
         """Play the other seats until each game is over or the learner's."""
-        self.players.play(rows, KeyStreams(self.tables["table_stream"], self.tables["decisions"]))
+        self.lineup.play(
+            rows, KeyStreams(self.seat_records["decision_stream"], self.seat_records["decisions"])
+        )
 
     def observe(self, rows: np.ndarray, dtype: np.dtype = FLOAT32) -> tuple[np.ndarray, np.ndarray]:
         return self.states.observe(rows, self.seats[rows], dtype)

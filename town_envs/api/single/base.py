@@ -13,12 +13,12 @@ from town_envs.api.misuse import IllegalActions, game_is_over, not_reset_yet, re
 from town_envs.api.single.rendering import RENDER_MODES, Renderer
 from town_envs.checks import InputError, flag, one_of, shown, whole_number
 from town_envs.core import kernels
-from town_envs.core.chance import derive, derive_keys, seed_key
 from town_envs.core.game import Game, Position, Ruleset
 from town_envs.core.information import information_state
 from town_envs.core.layout import Layout
 from town_envs.core.observing import show
-from town_envs.core.outcome import MOST_SEATS, play_and_pay, start
+from town_envs.core.outcome import MAX_SEATS, play_with_rewards, start
+from town_envs.core.rng import derive, derive_keys, seed_key
 from town_envs.core.state import NOBODY, is_legal, is_over
 from town_envs.core.states import IllegalMoveError, States
 from town_envs.jit import Kernel, State, kernel, specialised
@@ -27,7 +27,7 @@ ONLY_ROW = np.zeros(1, np.int64)
 MOVE, DEAL, SHOW = range(3)
 REFUSED = NOBODY - 1
 _PLAIN_INTEGERS = frozenset({int, np.int64})
-_SEATS = np.arange(MOST_SEATS)[:, None]
+_SEATS = np.arange(MAX_SEATS)[:, None]
 
 
 @kernel
@@ -47,11 +47,11 @@ def _advance_one(game: Game) -> Kernel:
         """`number` is that of the move, the deal or the seat. Returns the seat to move."""
         state = states[0]
         if task == DEAL:
-            state.chance = derive(derive(key, 0), number)
+            state.rng_key = derive(derive(key, 0), number)
             start(rules, state)
             history.begin(state, log)
         elif task == MOVE and is_legal(state, number):
-            play_and_pay(rules, history, state, log, number, rewards)
+            play_with_rewards(rules, history, state, log, number, rewards)
         elif task == MOVE:
             return REFUSED
         seat = number if task == SHOW else 0 if is_over(state) else state.to_move
@@ -178,10 +178,10 @@ class SingleGame:
 
     def determinized_copy(self, states: States, row: int, key: np.uint64) -> Self:
         """A new environment like this one, in a resampled copy of one of `states`."""
-        twin = self._reseeded_clone(states.copies(np.array([row])), seed_key(int(key), "resample"))
-        twin.states.resample(ONLY_ROW, np.array([twin._key]))
-        twin._refresh()
-        return twin
+        clone = self._reseeded_clone(states.copies(np.array([row])), seed_key(int(key), "resample"))
+        clone.states.resample(ONLY_ROW, np.array([clone._key]))
+        clone._refresh()
+        return clone
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -210,11 +210,11 @@ class SingleGame:
         return {name: value for name, value in vars(self).items() if name not in made_on_demand}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = self._clone(self.states.copy())
-        memo[id(self.states)] = twin.states
-        for name in vars(twin).keys() - self._CLONED:
-            vars(twin)[name] = deepcopy(vars(twin)[name], memo)
-        return twin
+        clone = memo[id(self)] = self._clone(self.states.copy())
+        memo[id(self.states)] = clone.states
+        for name in vars(clone).keys() - self._CLONED:
+            vars(clone)[name] = deepcopy(vars(clone)[name], memo)
+        return clone
 
     @functools.cached_property
     def _renderer(self) -> Renderer:
@@ -251,28 +251,28 @@ class SingleGame:
 
     def _clone(self, states: States) -> Self:
         """A copy around other `states`, which shares nothing that play changes."""
-        twin = object.__new__(type(self))
-        own = twin.__dict__ = vars(self).copy()
+        clone = object.__new__(type(self))
+        own = clone.__dict__ = vars(self).copy()
         own.pop("_advance", None)
         own.pop("_renderer", None)
-        twin.states, twin._rewards = states, self._rewards.copy()
-        twin._observation, twin._mask = self._observation.copy(), self._mask.copy()
-        return twin
+        clone.states, clone._rewards = states, self._rewards.copy()
+        clone._observation, clone._mask = self._observation.copy(), self._mask.copy()
+        return clone
 
     def _reseeded_clone(self, states: States, key: np.uint64) -> Self:
         """A clone that shares no chance either."""
-        twin = self._clone(states)
-        twin._key, twin._deals = key, 0
+        clone = self._clone(states)
+        clone._key, clone._deals = key, 0
         if self.render_mode == "human":  # A search must not show each move that it tries.
-            twin.render_mode = None
-        return twin
+            clone.render_mode = None
+        return clone
 
     def _begin(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
         """Deal, or load the position in `options`."""
         key, number = (self._key, self._deals) if seed is None else (seed_key(seed, "deals"), 0)
         if options is not None and "position" in reset_options(options):
-            chance = derive_keys(derive_keys(key, ONLY_ROW), np.array([number]))[0]
-            self.states.load(0, options["position"], chance)
+            rng_key = derive_keys(derive_keys(key, ONLY_ROW), np.array([number]))[0]
+            self.states.load(0, options["position"], rng_key)
             self._leave_the_game()
             self._refresh()
         else:

@@ -12,7 +12,7 @@ import numpy as np
 from town_envs.api.generators import CopiesGeneratorLazily
 from town_envs.api.misuse import reset_options
 from town_envs.api.opponents import kernels
-from town_envs.api.opponents.bots import CompiledPolicy, Player
+from town_envs.api.opponents.bots import BaseAgent, CompiledPolicy
 from town_envs.api.opponents.seating import Seating, Seeds
 from town_envs.api.single.base import DEAL, MOVE, ONLY_ROW, REFUSED, SHOW, SingleGame
 from town_envs.api.single.rendering import FRAMES_PER_SECOND, RENDER_MODES
@@ -83,27 +83,28 @@ class SoloEnv(SingleGame, CopiesGeneratorLazily, gymnasium.Env[np.ndarray, Any])
 
     def showing(self, states: States, row: int, seat: int, is_dealt: bool) -> Self:
         """An environment like this one around a true copy of one of `states`, to be looked at."""
-        twin = self._reseeded_clone(states.copies(np.array([row])), self._key)
-        twin.seat = int(seat)
+        clone = self._reseeded_clone(states.copies(np.array([row])), self._key)
+        clone.seat = int(seat)
         if is_dealt:
-            twin._refresh(twin.seat)
-        return twin
+            clone._refresh(clone.seat)
+        return clone
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = super().__deepcopy__(memo)
-        twin.action_space = self.action_space.__deepcopy__(memo)
-        return twin
+        clone = super().__deepcopy__(memo)
+        clone.action_space = self.action_space.__deepcopy__(memo)
+        return clone
 
     def _clone(self, states: States) -> Self:
-        twin = super()._clone(states)
-        twin._unshare_generator()
-        return twin
+        clone = super()._clone(states)
+        clone._unshare_generator()
+        return clone
 
     def _reseeded_clone(self, states: States, key: np.uint64) -> Self:
-        twin = super()._reseeded_clone(states, key)
-        twin._np_random = twin._np_random_seed = twin._generator_state = None  # They tell the deal.
-        twin.action_space = self.action_space.seeded_copy(int(key))
-        return twin
+        clone = super()._reseeded_clone(states, key)
+        # The original's generator would reveal the deal.
+        clone._np_random = clone._np_random_seed = clone._generator_state = None
+        clone.action_space = self.action_space.seeded_copy(int(key))
+        return clone
 
     def _begin_from_drawn(self, seed: int, options: Mapping[str, Any] | None) -> None:
         self._begin(seed, options)
@@ -124,7 +125,7 @@ def _advance_seat(game: Game, *policies: CompiledPolicy) -> Kernel:
     take_turn = kernels.turn_taker(game, policies)
 
     def advance_seat(
-        tables: State,
+        seat_records: State,
         states: State,
         log: np.ndarray,
         rewards: np.ndarray,
@@ -135,12 +136,12 @@ def _advance_seat(game: Game, *policies: CompiledPolicy) -> Kernel:
         key: np.uint64,
     ) -> int:
         """`SingleGame`'s kernel, but the opponents move too, and the table has its own keys."""
-        state, table = states[0], tables[0]
+        state, seat_record = states[0], seat_records[0]
         if task == MOVE and not is_legal(state, number):
             return REFUSED
         if task != SHOW:
-            take_turn(state, log, table, number if task == MOVE else kernels.DEAL, rewards)
-        show(observation, history, state, log, table.seat, out, mask)
+            take_turn(state, log, seat_record, number if task == MOVE else kernels.DEAL, rewards)
+        show(observation, history, state, log, seat_record.seat, out, mask)
         return int(state.to_move)
 
     return advance_seat
@@ -148,7 +149,7 @@ def _advance_seat(game: Game, *policies: CompiledPolicy) -> Kernel:
 
 @functools.cache
 def _seat_entry_point(game: Game, policies: tuple[CompiledPolicy, ...]) -> Kernel:
-    kinds = kernels.TABLE, game.rules.STATE, np.uint32, np.float64, np.float32, np.int8
+    kinds = kernels.SEAT_RECORD, game.rules.STATE, np.uint32, np.float64, np.float32, np.int8
     arrays = (np.zeros(1, kind) for kind in kinds)
     return specialised(_advance_seat(game, *policies), *arrays, MOVE, 0, np.uint64(0))
 
@@ -159,7 +160,7 @@ class OneSeatEnv(SoloEnv):
     def __init__(
         self,
         ruleset: Ruleset,
-        opponents: Sequence[Player],
+        opponents: Sequence[BaseAgent],
         seat: int | None = None,
         **settings: Any,
     ) -> None:
@@ -167,24 +168,24 @@ class OneSeatEnv(SoloEnv):
         self._seating = Seating(self.states, opponents, seat)
 
     def resampled(self, seed: int | None = None) -> Self:
-        twin = super().resampled(seed)
+        clone = super().resampled(seed)
         # What the opponents remember would tell their real hands, so to them it is a new game.
-        twin._seating.begin(ONLY_ROW)
-        return twin
+        clone._seating.begin(ONLY_ROW)
+        return clone
 
     def _reseeded_clone(self, states: States, key: np.uint64) -> Self:
-        twin = super()._reseeded_clone(states, key)
-        opponents = copy.deepcopy(self._seating.players.players)
-        twin._seating = Seating(states, opponents, self._seating.fixed_seat)
-        twin._seating.seed(int(key) >> 32)  # Many generators take no more than 32 bits.
-        twin._seating.seats[0] = self.seat
-        return twin
+        clone = super()._reseeded_clone(states, key)
+        opponents = copy.deepcopy(self._seating.lineup.agents)
+        clone._seating = Seating(states, opponents, self._seating.fixed_seat)
+        clone._seating.seed(int(key) >> 32)  # Many generators take no more than 32 bits.
+        clone._seating.seats[0] = self.seat
+        return clone
 
     def _bound_kernel(self) -> Kernel:
         if self._seating.policies is None:
             return super()._bound_kernel()
         entry_point = _seat_entry_point(self.ruleset.game, self._seating.policies)
-        return functools.partial(entry_point, self._seating.tables, *self._kernel_arrays())
+        return functools.partial(entry_point, self._seating.seat_records, *self._kernel_arrays())
 
     def _begin(self, seed: Seeds, options: Mapping[str, Any] | None) -> None:
         seating = self._seating
@@ -219,14 +220,14 @@ class OneSeatEnv(SoloEnv):
     def _play(self, action: Any) -> int:
         if self._seating.policies is not None:
             return super()._play(action)
-        states, players = self.started(), self._seating.players
+        states, lineup = self.started(), self._seating.lineup
         try:
             with self._seating.all_or_nothing():
-                if players.have_memory and self._to_move != NOBODY:
-                    players.inform_action(ONLY_ROW, np.array([self._checked(action)]))
+                if lineup.have_memory and self._to_move != NOBODY:
+                    lineup.inform_action(ONLY_ROW, np.array([self._checked(action)]))
                 if super()._play(action) == self.seat:
                     return self.seat
-                players.inform_result(ONLY_ROW)
+                lineup.inform_result(ONLY_ROW)
                 self._seating.answer(ONLY_ROW)
         except BaseException:
             self._refresh()

@@ -28,7 +28,7 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
     _CLONED = SingleGame._CLONED.union(
         {"metadata", "possible_agents", "observation_spaces", "action_spaces", "agents", "infos"},
         {"agent_selection", "rewards", "terminations", "truncations", "_cumulative_rewards"},
-        {"_unpaid", "_playing", "_mover", "_steps"},
+        {"_pending_rewards", "_playing", "_mover", "_steps"},
     )
 
     def __init__(
@@ -66,7 +66,7 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
             agent: Discrete(ruleset.action_count) for agent in self.possible_agents
         }
         self.state_space = vector_space(ruleset.state_layout)
-        self._unpaid = dict.fromkeys(self.possible_agents, 0.0)
+        self._pending_rewards = dict.fromkeys(self.possible_agents, 0.0)
         self._playing = dict.fromkeys(self.possible_agents, False)
         self.agents: list[str] = []
         self.infos: dict[str, dict[str, Any]] = {}
@@ -131,42 +131,48 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
                 raise OutOfOrderError("call step() or reset() in each round of agent_iter()")
 
     def determinized_copy(self, states: States, row: int, key: np.uint64) -> Self:
-        twin = super().determinized_copy(states, row, key)
-        twin._seat_agents()
-        return twin
+        clone = super().determinized_copy(states, row, key)
+        clone._seat_agents()
+        return clone
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = super().__deepcopy__(memo)
+        clone = super().__deepcopy__(memo)
         spaces = self.action_spaces.items()
-        twin.action_spaces = {agent: space.__deepcopy__(memo) for agent, space in spaces}
-        return twin
+        clone.action_spaces = {agent: space.__deepcopy__(memo) for agent, space in spaces}
+        return clone
 
     def _clone(self, states: States) -> Self:
-        twin = super()._clone(states)
-        twin.agents = self.agents.copy()
-        twin.infos = {agent: info.copy() for agent, info in self.infos.items()}
+        clone = super()._clone(states)
+        clone.agents = self.agents.copy()
+        clone.infos = {agent: info.copy() for agent, info in self.infos.items()}
         if self._to_move is not None:
-            twin.rewards, twin._cumulative_rewards = (
+            clone.rewards, clone._cumulative_rewards = (
                 self.rewards.copy(),
                 self._cumulative_rewards.copy(),
             )
-            twin.terminations, twin.truncations = self.terminations.copy(), self.truncations.copy()
-        return twin
+            clone.terminations, clone.truncations = (
+                self.terminations.copy(),
+                self.truncations.copy(),
+            )
+        return clone
 
     def _reseeded_clone(self, states: States, key: np.uint64) -> Self:
-        twin, seed = super()._reseeded_clone(states, key), int(key)
-        twin.action_spaces = {
+        clone, seed = super()._reseeded_clone(states, key), int(key)
+        clone.action_spaces = {
             agent: space.seeded_copy(seed + seat)
             for seat, (agent, space) in enumerate(self.action_spaces.items())
         }
-        return twin
+        return clone
 
     def _viewer(self) -> int:
         return self.possible_agents.index(self.agent_selection)
 
     def _seat_agents(self) -> None:
         agents = self.agents = self.possible_agents.copy()
-        self.rewards, self._cumulative_rewards = self._unpaid.copy(), self._unpaid.copy()
+        self.rewards, self._cumulative_rewards = (
+            self._pending_rewards.copy(),
+            self._pending_rewards.copy(),
+        )
         self.terminations, self.truncations = self._playing.copy(), self._playing.copy()
         may_forfeit = self._illegal_actions.end_the_game
         self.infos = {agent: {"illegal": False} if may_forfeit else {} for agent in agents}

@@ -139,7 +139,7 @@ class SeatedBatch:
             self._observations.take(), self._masks.take(), rewards, flags, self._lasts.take()
         )
         step_all = kernels.step_all(states.game, self._dtype, *self.seating.policies)
-        games = states.records, states.logs, seating.tables, self._episode_stats
+        games = states.records, states.logs, seating.seat_records, self._episode_stats
         limits = states.ruleset.action_count, self._limit
         illegal, out = self._illegal_actions, (*turn, self._first_masks)
         while outcome := step_all(*games, moves, *limits, illegal.has_warned, *out):

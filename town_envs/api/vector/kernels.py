@@ -8,7 +8,7 @@ from town_envs.api.opponents.bots import CompiledPolicy
 from town_envs.api.opponents.kernels import DEAL, turn_taker
 from town_envs.core.game import Game
 from town_envs.core.observing import observation_writer
-from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.outcome import MAX_SEATS
 from town_envs.core.state import NOBODY, is_legal, is_over, write_mask
 from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.jit.simd import prefetch
@@ -60,7 +60,7 @@ def step_all(game: Game, dtype: np.dtype, *policies: CompiledPolicy) -> Kernel:
     def step_all(
         states: State,
         logs: np.ndarray,
-        tables: State,
+        seat_records: State,
         episodes: State,
         actions: np.ndarray,
         num_actions: int,
@@ -74,27 +74,32 @@ def step_all(game: Game, dtype: np.dtype, *policies: CompiledPolicy) -> Kernel:
         goes to the next row of `lasts`, and the mask of its new game to `first_masks`.
         """
         observations, masks, rewards, flags, lasts, first_masks = step
-        at_once, paid, ended = len(first_masks) > 0, empty(MOST_SEATS, np.float32), 0
+        at_once, seat_rewards, ended = len(first_masks) > 0, empty(MAX_SEATS, np.float32), 0
         for row, action in enumerate(actions):
             is_checked = not forfeits and (at_once or not episodes[row].done)
             if not 0 <= action < num_actions or (is_checked and not is_legal(states[row], action)):
                 return REFUSED
         for row in range(len(states)):
-            state, log, table, episode = states[row], logs[row], tables[row], episodes[row]
+            state, log, seat_record, episode = (
+                states[row],
+                logs[row],
+                seat_records[row],
+                episodes[row],
+            )
             prefetch(observations, row + 1, 0)
             moved, restarts = at_once or not episode.done, False
             while True:  # The second time is for a restart. One call of each keeps the code small.
                 action = actions[row] if moved and not restarts else DEAL
-                if not take_turn(state, log, table, action, paid):
+                if not take_turn(state, log, seat_record, action, seat_rewards):
                     return NEVER_MOVES
                 out, mask = observations[row], first_masks[row] if restarts else masks[row]
                 if not restarts:
-                    rewards[row] = paid[table.seat] if moved else 0
+                    rewards[row] = seat_rewards[seat_record.seat] if moved else 0
                     _note(state, episode, moved, rewards[row], limit, flags[:, row])
                 if restarts := at_once and episode.done and not restarts:
                     out, ended = lasts[ended], ended + 1
                 prefetch(observations, row + 1, 1)
-                show(observation, history, state, log, table.seat, out, mask)
+                show(observation, history, state, log, seat_record.seat, out, mask)
                 if not restarts:
                     break
         return STEPPED

@@ -17,22 +17,22 @@ from pathlib import Path
 
 import numpy as np
 
-from town_envs.arena.balance.tables import Chunk, Table, replay
+from town_envs.arena.balance.matchups import Chunk, Matchup, replay
 from town_envs.core.game import Game
-from town_envs.system.files import write_whole
+from town_envs.system.files import write_atomically
 
 _FORMAT = 3
 _NO_SAY_IN_PLAY = {"ui", "drawing.py", "wording.py", "measures.py"}
 
 
 class Cache:
-    def __init__(self, folder: Path, table: Table) -> None:
-        ruleset = table.ruleset
+    def __init__(self, folder: Path, matchup: Matchup) -> None:
+        ruleset = matchup.ruleset
         game = [ruleset.game.id, _code_checksum(ruleset.game), ruleset.option_values()]
-        players = [agent.identity(ruleset) for agent in (table.agent, table.opponent)]
-        identity = json.dumps([_FORMAT, game, players, table.seed], sort_keys=True)
+        agents = [agent.identity(ruleset) for agent in (matchup.agent, matchup.opponent)]
+        identity = json.dumps([_FORMAT, game, agents, matchup.seed], sort_keys=True)
         self._path = folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.npz"
-        self._table, self._is_known = table, None not in players
+        self._matchup, self._is_known = matchup, None not in agents
         self._stored = self._read() if self._is_known else {}
 
     def load(self, chunks: list[Chunk]) -> dict[Chunk, np.ndarray]:
@@ -40,7 +40,7 @@ class Cache:
         found = {chunk: self._stored[chunk.name] for chunk in chunks if chunk.name in self._stored}
         try:
             for chunk, moves in found.items():
-                replay(self._table.dealt(chunk), moves)
+                replay(self._matchup.dealt(chunk), moves)
         except (ValueError, TypeError):
             self._stored, found = {}, {}
         return found
@@ -50,7 +50,7 @@ class Cache:
         if self._is_known:
             content = io.BytesIO()
             np.savez_compressed(content, **self._stored)  # type: ignore[arg-type]
-            write_whole(self._path, content.getvalue())
+            write_atomically(self._path, content.getvalue())
 
     def _read(self) -> dict[str, np.ndarray]:
         try:

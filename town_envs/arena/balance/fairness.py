@@ -9,7 +9,7 @@ from town_envs.arena.matches import GAMES_PER_CHUNK
 from town_envs.core.measures import Measure
 
 # With fewer games, luck would drop too many fair variants.
-_LEAST_SHARE_OF_GAMES = 1 / 8
+_MIN_SHARE_OF_GAMES = 1 / 8
 
 
 class Worst(NamedTuple):
@@ -42,13 +42,13 @@ def screened(
     variants: Sequence[str], keep: int, games: int, unfairness_of: Callable[[str, int], float]
 ) -> list[Round]:
     """Halve the variants until `keep` are left, doubling the games of each up to `games`."""
-    left, rounds = list(variants), []
-    for still_to_come in reversed(range(math.ceil(math.log2(max(len(left) / keep, 1))))):
-        share = max(0.5**still_to_come, _LEAST_SHARE_OF_GAMES)
+    remaining, rounds = list(variants), []
+    for still_to_come in reversed(range(math.ceil(math.log2(max(len(remaining) / keep, 1))))):
+        share = max(0.5**still_to_come, _MIN_SHARE_OF_GAMES)
         # Whole chunks, so that each round adds to the games of the one before.
         count = min(games, GAMES_PER_CHUNK * math.ceil(share * games / GAMES_PER_CHUNK))
-        values = {variant: unfairness_of(variant, count) for variant in left}
-        ranked = sorted(left, key=values.__getitem__)
-        left = ranked[: max(keep, math.ceil(len(ranked) / 2))]
-        rounds.append(Round(count, left, ranked[len(left) :], values))
+        values = {variant: unfairness_of(variant, count) for variant in remaining}
+        ranked = sorted(remaining, key=values.__getitem__)
+        remaining = ranked[: max(keep, math.ceil(len(ranked) / 2))]
+        rounds.append(Round(count, remaining, ranked[len(remaining) :], values))
     return rounds

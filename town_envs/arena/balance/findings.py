@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from town_envs.arena.balance.wording import Results, amount, number, series, side
 from town_envs.arena.reports import counted
 
-_MOST_CHANGES = 3
+_MAX_CHANGES = 3
 # Of a table's many other figures, some look clear by chance; hardly any is this far out.
 _BEYOND_DOUBT = 2.0
 # An interval that could hide this much unfairness, either side of its figure, shows no fairness.
@@ -25,9 +25,11 @@ def findings(results: Results, named: Collection[str]) -> dict[str, list[str]]:
     for place, entry in enumerate(results.get("fairest", []), 1):
         found[entry["variant"]] = [_place(results, place, entry)]
     for variant in dict.fromkeys([*results["variants"], *named]):
-        tables = _tables_of(results, variant)
-        sentences = _dropped(results, variant) + [_shares(results, table) for table in tables]
-        sentences += [_changed(results, table) for table in tables if table["compared_with"]]
+        matchups = _matchups_of(results, variant)
+        sentences = _dropped(results, variant) + [_shares(results, matchup) for matchup in matchups]
+        sentences += [
+            _changed(results, matchup) for matchup in matchups if matchup["compared_with"]
+        ]
         if sentences:
             found.setdefault(variant, []).extend(sentences)
     return found
@@ -46,17 +48,19 @@ def telling_measures(results: Results) -> list[str]:
     return [key for key, measure in results["measures"].items() if measure["unfairness"]]
 
 
-def _tables_of(results: Results, variant: str) -> list[dict[str, Any]]:
-    return [table for table in results["tables"] if table["variant"] == variant]
+def _matchups_of(results: Results, variant: str) -> list[dict[str, Any]]:
+    return [matchup for matchup in results["tables"] if matchup["variant"] == variant]
 
 
 def _place(results: Results, place: int, entry: dict[str, Any]) -> str:
     rank, worst = "The fairest" if place == 1 else f"Number {place}", entry["unfairness"]
-    is_vague = any(_is_vague(results, table) for table in _tables_of(results, entry["variant"]))
+    is_imprecise = any(
+        _is_imprecise(results, matchup) for matchup in _matchups_of(results, entry["variant"])
+    )
     return (
         f"{rank} on the shortlist, with an unfairness of {number(worst['value'], 'share')} points, "
         f"set by {_phrase(results, worst['measure'], worst['label'])} with {worst['players']} "
-        f"players.{' With so few games, this place may be luck.' * is_vague}"
+        f"players.{' With so few games, this place may be luck.' * is_imprecise}"
     )
 
 
@@ -73,11 +77,11 @@ def _dropped(results: Results, variant: str) -> list[str]:
     return []
 
 
-def _is_vague(results: Results, table: dict[str, Any], *, differences: bool = False) -> bool:
+def _is_imprecise(results: Results, matchup: dict[str, Any], *, differences: bool = False) -> bool:
     """Whether the table's win shares, or their differences, rest on too few games to tell much."""
     for key in telling_measures(results):
         weight = max(results["measures"][key]["unfairness"].values())
-        for figure in table["measures"][key].values():
+        for figure in matchup["measures"][key].values():
             if estimate := figure["difference"] if differences else figure:
                 low, high = estimate["ci95"] or (0, 1)
                 if weight * (high - low) / 2 > _WIDEST_MARGIN:
@@ -85,12 +89,12 @@ def _is_vague(results: Results, table: dict[str, Any], *, differences: bool = Fa
     return False
 
 
-def _shares(results: Results, table: dict[str, Any]) -> str:
+def _shares(results: Results, matchup: dict[str, Any]) -> str:
     sides: dict[int, list[str]] = {1: [], 0: [], -1: []}
     for key in telling_measures(results):
-        for label, figure in table["measures"][key].items():
+        for label, figure in matchup["measures"][key].items():
             sides[side(figure, figure["par"])].append(f"{label} ({figure['value']:.1%})")
-    fair = f"the fair win share of {1 / table['players']:.1%}"
+    fair = f"the fair win share of {1 / matchup['players']:.1%}"
     clauses: list[str] = []
     for names, direction in (sides[1], "above"), (sides[-1], "below"):
         if names:
@@ -99,30 +103,30 @@ def _shares(results: Results, table: dict[str, Any]) -> str:
                 f"{series(names)} {verb} clearly {direction} {'it' if clauses else fair}"
             )
     verdict = "; ".join(clauses)
-    if not _is_vague(results, table):
+    if not _is_imprecise(results, matchup):
         verdict = verdict or f"nothing is clearly above or below {fair}"
     elif verdict:
         verdict += ". There are too few games to tell whether the others are fair"
     else:
         verdict = f"there are too few games to tell whether anything is above or below {fair}"
-    return f"With {table['players']} players, {verdict}."
+    return f"With {matchup['players']} players, {verdict}."
 
 
-def _changed(results: Results, table: dict[str, Any]) -> str:
-    players, name = table["players"], table["compared_with"]
+def _changed(results: Results, matchup: dict[str, Any]) -> str:
+    players, name = matchup["players"], matchup["compared_with"]
     reference = next(
         each for each in results["tables"] if (each["players"], each["variant"]) == (players, name)
     )
     clauses, first = [], results["charts"][0]
     mentioned = []
-    for label, figure in table["measures"][first].items():
+    for label, figure in matchup["measures"][first].items():
         if label not in reference["measures"][first]:
             new = amount(figure["value"], results["measures"][first]["unit"])
             clauses.append(f"{_phrase(results, first, label)} is {new}")
             mentioned.append(first)
-    for _, key, label in _notable_changes(results, table):
+    for _, key, label in _notable_changes(results, matchup):
         unit = results["measures"][key]["unit"]
-        before, now = (each["measures"][key][label]["value"] for each in (reference, table))
+        before, now = (each["measures"][key][label]["value"] for each in (reference, matchup))
         clauses.append(
             f"{_phrase(results, key, label)} {'rises' if now > before else 'falls'} "
             f"from {amount(before, unit)} to {amount(now, unit)}"
@@ -130,22 +134,22 @@ def _changed(results: Results, table: dict[str, Any]) -> str:
         mentioned.append(key)
     changes = "; ".join(clauses) or (
         "there are too few games to tell whether the win shares change"
-        if _is_vague(results, table, differences=True)
+        if _is_imprecise(results, matchup, differences=True)
         else "no main figure clearly changes"
     )
-    cautions = [_changed_par(results, key, reference, table) for key in mentioned]
+    cautions = [_changed_par(results, key, reference, matchup) for key in mentioned]
     sentence = f"Against “{results['titles'][name]}” with {players} players, {changes}."
     return " ".join([sentence, *filter(None, dict.fromkeys(cautions))])
 
 
 def _changed_par(
-    results: Results, key: str, reference: dict[str, Any], table: dict[str, Any]
+    results: Results, key: str, reference: dict[str, Any], matchup: dict[str, Any]
 ) -> str:
     """A caution, if the rules move all of a measure's figures whatever the players do."""
     measure = results["measures"][key]
     before, now = (
         next((figure["par"] for figure in each["measures"][key].values()), None)
-        for each in (reference, table)
+        for each in (reference, matchup)
     )
     if not measure["why_par_differs"] or before is None or now is None or before == now:
         return ""
@@ -155,11 +159,11 @@ def _changed_par(
     )
 
 
-def _notable_changes(results: Results, table: dict[str, Any]) -> list[_Change]:
+def _notable_changes(results: Results, matchup: dict[str, Any]) -> list[_Change]:
     """The clearest of each measure: those that the study is about, and then the striking ones."""
     about = [*results["charts"], *telling_measures(results), "skill"]
     main, others = [], []
-    for key, figures in table["measures"].items():
+    for key, figures in matchup["measures"].items():
         clear = [
             _Change(_strength(figure["difference"]), key, label)
             for label, figure in figures.items()
@@ -171,7 +175,7 @@ def _notable_changes(results: Results, table: dict[str, Any]) -> list[_Change]:
         elif clear and clear[0].strength > _BEYOND_DOUBT:
             others.append(clear[0])
     main.sort(key=lambda change: about.index(change.key))
-    return main + sorted(others, reverse=True)[: max(_MOST_CHANGES - len(main), 0)]
+    return main + sorted(others, reverse=True)[: max(_MAX_CHANGES - len(main), 0)]
 
 
 def _strength(difference: dict[str, Any]) -> float:

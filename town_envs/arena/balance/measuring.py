@@ -3,21 +3,21 @@
 import numpy as np
 
 from town_envs.agents import RandomAgent
-from town_envs.arena.balance.tables import Chunk, Table, replay
+from town_envs.arena.balance.matchups import Chunk, Matchup, replay
 from town_envs.arena.matches import Played
 from town_envs.core.game import Ruleset
 from town_envs.core.measures import Measure, Tally, Unfairness, seat_labels
 
 
-def measured(table: Table, moves: dict[Chunk, np.ndarray]) -> dict[str, Measure]:
+def measured(matchup: Matchup, moves: dict[Chunk, np.ndarray]) -> dict[str, Measure]:
     """Each measure has a row for each deal, in order."""
     common: dict[str, Measure] = {}
     own: dict[str, Measure] = {}
-    game = table.ruleset.game
+    game = matchup.ruleset.game
     for chunk, made in moves.items():
-        states = table.dealt(chunk)
+        states = matchup.dealt(chunk)
         if chunk.contest:
-            common["skill"] = _skill(table, chunk, replay(states, made))
+            common["skill"] = _skill(matchup, chunk, replay(states, made))
         elif game.has_module("measures"):
             tally: Tally = game.module("measures").Tally(states)
             played = replay(states, made, tally.watch)
@@ -30,9 +30,9 @@ def measured(table: Table, moves: dict[Chunk, np.ndarray]) -> dict[str, Measure]
 
 def measure_keys(ruleset: Ruleset) -> list[str]:
     """Those that a study of this game can have, as one random deal shows."""
-    table = Table(ruleset, RandomAgent(), RandomAgent(), seed=0)
+    matchup = Matchup(ruleset, RandomAgent(), RandomAgent(), seed=0)
     chunks = Chunk(range(1), contest=False), Chunk(range(1), contest=True)
-    return list(measured(table, {chunk: table.play(chunk) for chunk in chunks}))
+    return list(measured(matchup, {chunk: matchup.play(chunk) for chunk in chunks}))
 
 
 def _among_equals(played: Played) -> dict[str, Measure]:
@@ -76,12 +76,12 @@ def _among_equals(played: Played) -> dict[str, Measure]:
     }
 
 
-def _skill(table: Table, chunk: Chunk, played: Played) -> Measure:
-    seats = table.ruleset.num_players
-    wins = played.wins[table.agent_seats(chunk)].reshape(-1, seats)
+def _skill(matchup: Matchup, chunk: Chunk, played: Played) -> Measure:
+    seats = matchup.ruleset.num_players
+    wins = played.wins[matchup.agent_seats(chunk)].reshape(-1, seats)
     return Measure(
         "How much skill counts",
-        f"The win share of one {table.agent.name} at a table of {table.opponent.name}, "
+        f"The win share of one {matchup.agent.name} at a table of {matchup.opponent.name}, "
         "playing each deal from every seat.",
         "share",
         ["win share"],

@@ -55,12 +55,12 @@ def plot(results: Results, key: str) -> bytes:
 def _columns(results: Results, key: str) -> list[list[_Panel]]:
     """A column for each player count, with a panel for each variant; or a row, for one label."""
     by_count: dict[int, dict[str, Any]] = {}
-    for table in results["tables"]:
-        title = results["titles"][table["variant"]]
-        if title != table["variant"]:  # It is a list of changes, and each gets a line.
+    for matchup in results["tables"]:
+        title = results["titles"][matchup["variant"]]
+        if title != matchup["variant"]:  # It is a list of changes, and each gets a line.
             title = title.replace("; ", ";\n")
-        by_count.setdefault(table["players"], {})[title] = table["measures"][key]
-    labels = {label for table in results["tables"] for label in table["measures"][key]}
+        by_count.setdefault(matchup["players"], {})[title] = matchup["measures"][key]
+    labels = {label for matchup in results["tables"] for label in matchup["measures"][key]}
     if len(labels) == 1:
         [label] = labels
         return [
@@ -85,7 +85,7 @@ def _drawn(columns: list[list[_Panel]], measure: dict[str, Any]) -> Figure:
     names = [_wrapped(row, 50) for row in rows]
     titles = {panel.title: _wrapped(panel.title, 115 // across) for panel in panels}
     height = (
-        0.45 + 0.17 * _most_lines(titles.values()) + len(rows) * (0.04 + 0.16 * _most_lines(names))
+        0.45 + 0.17 * _max_lines(titles.values()) + len(rows) * (0.04 + 0.16 * _max_lines(names))
     )
     figure = Figure(figsize=(10, 0.7 + down * height), layout="constrained")
     figure.suptitle(measure["title"], fontweight="bold")
@@ -128,5 +128,5 @@ def _wrapped(text: str, width: int) -> str:
     return "\n".join(textwrap.fill(line, width) for line in text.split("\n"))
 
 
-def _most_lines(texts: Iterable[str]) -> int:
+def _max_lines(texts: Iterable[str]) -> int:
     return max((text.count("\n") + 1 for text in texts), default=1)

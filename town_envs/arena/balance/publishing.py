@@ -7,7 +7,7 @@ from pathlib import Path
 from town_envs.arena.balance.plots import plot
 from town_envs.arena.balance.report import report
 from town_envs.arena.balance.wording import Results
-from town_envs.system.files import discard, drafting, write_whole
+from town_envs.system.files import discard, drafting, write_atomically
 
 
 def publish(results: Results, out: Path, plots_folder: Path) -> None:
@@ -31,11 +31,11 @@ def _write_together(files: dict[Path, bytes]) -> None:
     try:
         with contextlib.ExitStack() as drafts:
             for path, content in files.items():
-                write_whole(drafts.enter_context(drafting(path)), content)
+                write_atomically(drafts.enter_context(drafting(path)), content)
     except BaseException:
         for path, old in before.items():
             if _content(path) != old:
-                discard(path) if old is None else write_whole(path, old)
+                discard(path) if old is None else write_atomically(path, old)
         raise
 
 

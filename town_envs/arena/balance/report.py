@@ -11,7 +11,7 @@ from town_envs.arena.balance.plots import COLOURS
 from town_envs.arena.balance.wording import Results, amount, number, series, side
 from town_envs.arena.reports import counted
 
-_MOST_COLUMNS = 7
+_MAX_COLUMNS = 7
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = f"""
 body {{ font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff;
@@ -83,7 +83,7 @@ def _folded(results: Results, key: str, svg: bytes) -> str:
 
 
 def _method(results: Results) -> str:
-    skill_games = max(table["skill_games"] for table in results["tables"])
+    skill_games = max(matchup["skill_games"] for matchup in results["tables"])
     setting = (
         f"{results['game']}, with {results['agent']} in every seat: "
         f"{counted(results['games'], 'game')} of each variant at each player count, on the same "
@@ -128,8 +128,8 @@ def _dropped(results: Results) -> str:
     if not rows:
         return ""
     summary = f"<summary>The {counted(len(rows), 'variant')} that the shortlist dropped</summary>"
-    table = _table("When each was dropped", ["round", "games", "unfairness"], rows)
-    return f'<details id="dropped">{summary}\n{table}</details>'
+    markup = _table("When each was dropped", ["round", "games", "unfairness"], rows)
+    return f'<details id="dropped">{summary}\n{markup}</details>'
 
 
 def _definition(results: Results) -> str:
@@ -147,15 +147,15 @@ def _definition(results: Results) -> str:
 
 
 def _unfairness(results: Results, variant: str, players: int) -> str:
-    for table in results["tables"]:
-        if (table["variant"], table["players"]) == (variant, players):
-            worst = table["unfairness"]
+    for matchup in results["tables"]:
+        if (matchup["variant"], matchup["players"]) == (variant, players):
+            worst = matchup["unfairness"]
             return f"{number(worst['value'], 'share')} <small>({escape(worst['label'])})</small>"
     return "–"
 
 
 def _counts(results: Results) -> list[int]:
-    return list(dict.fromkeys(table["players"] for table in results["tables"]))
+    return list(dict.fromkeys(matchup["players"] for matchup in results["tables"]))
 
 
 def _section(results: Results, key: str, svg: bytes) -> str:
@@ -168,13 +168,13 @@ def _section(results: Results, key: str, svg: bytes) -> str:
     ]
     for players in _counts(results):
         figures = {
-            results["titles"][table["variant"]]: table["measures"][key]
-            for table in results["tables"]
-            if table["players"] == players
+            results["titles"][matchup["variant"]]: matchup["measures"][key]
+            for matchup in results["tables"]
+            if matchup["players"] == players
         }
         labels = list(dict.fromkeys(label for own in figures.values() for label in own))
         # Many labels go into several tables, so that no column is out of sight.
-        width = math.ceil(len(labels) / math.ceil(len(labels) / _MOST_COLUMNS)) if labels else 1
+        width = math.ceil(len(labels) / math.ceil(len(labels) / _MAX_COLUMNS)) if labels else 1
         for first in range(0, len(labels), width):
             shown = labels[first : first + width]
             parts.append(_figures(f"{players} players", shown, figures, measure["unit"]))
@@ -201,8 +201,8 @@ def _table(caption: str, columns: Iterable[str], rows: dict[str, list[str]]) -> 
         f'<tr><th scope="row">{escape(name)}</th><td>{"</td><td>".join(cells)}</td></tr>'
         for name, cells in rows.items()
     )
-    table = f"<caption>{escape(caption)}</caption>\n<tr>{head}</tr>\n{body}"
-    return f'<div class="wide"><table>{table}</table></div>'
+    markup = f"<caption>{escape(caption)}</caption>\n<tr>{head}</tr>\n{body}"
+    return f'<div class="wide"><table>{markup}</table></div>'
 
 
 def _cell(figure: dict[str, Any] | None, unit: str) -> str:

@@ -8,8 +8,8 @@ from town_envs import __version__
 from town_envs.arena.balance.estimates import Estimate, difference, figures_of
 from town_envs.arena.balance.fairness import Round, unfairness
 from town_envs.arena.balance.findings import findings, telling_measures
+from town_envs.arena.balance.matchups import Matchup
 from town_envs.arena.balance.study import Study
-from town_envs.arena.balance.tables import Table
 from town_envs.arena.balance.wording import Results, described, title_of
 from town_envs.core.game import Ruleset
 from town_envs.core.measures import Measure
@@ -20,13 +20,13 @@ _DECIMALS = 5
 
 def results_of(
     study: Study,
-    tables: dict[tuple[int, str], Table],
+    matchups: dict[tuple[int, str], Matchup],
     measures: dict[tuple[int, str], dict[str, Measure]],
     rounds: list[Round],
 ) -> Results:
-    first = next(iter(tables.values()))
+    first = next(iter(matchups.values()))
     entries = []
-    for (players, variant), table in tables.items():
+    for (players, variant), matchup in matchups.items():
         own, reference = measures[players, variant], study.reference_of(variant)
         others = measures.get((players, reference), {}) if reference else {}
         worst = unfairness(own)
@@ -35,13 +35,13 @@ def results_of(
                 "players": players,
                 "variant": variant,
                 "compared_with": reference if others else None,
-                "options": table.ruleset.option_values(),
+                "options": matchup.ruleset.option_values(),
                 "skill_games": study.skill_deals(players) * players,
                 "unfairness": worst._replace(value=_rounded(worst.value))._asdict(),
                 "measures": {key: _figures(own[key], others.get(key)) for key in own},
             }
         )
-    played = {variant for _, variant in tables}
+    played = {variant for _, variant in matchups}
     # A variant is described at its largest table, where each of its options has its full effect.
     rulesets = {variant: ruleset for (_, variant), ruleset in sorted(study.rulesets().items())}
     rulesets = {name: rulesets[name] for name in study.variants if name in rulesets}
@@ -89,13 +89,13 @@ def _round(played: Round) -> dict[str, Any]:
 
 
 def _fairest(
-    study: Study, tables: list[dict[str, Any]], shortlist: Iterable[str]
+    study: Study, matchups: list[dict[str, Any]], shortlist: Iterable[str]
 ) -> list[dict[str, Any]]:
     """Each variant is as unfair as its worst table."""
     entries = []
     for variant in shortlist:
-        own = [table for table in tables if table["variant"] == variant]
-        worst = max(own, key=lambda table: table["unfairness"]["value"])
+        own = [matchup for matchup in matchups if matchup["variant"] == variant]
+        worst = max(own, key=lambda matchup: matchup["unfairness"]["value"])
         chosen = *study.options, *study.variants[variant], *study.vary
         entries.append(
             {

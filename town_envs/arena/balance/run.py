@@ -12,10 +12,10 @@ import numpy as np
 from town_envs.agents import BatchedAgent, as_agent
 from town_envs.arena.balance.cache import Cache
 from town_envs.arena.balance.fairness import Round, screened, unfairness
+from town_envs.arena.balance.matchups import Chunk, Matchup, joined
 from town_envs.arena.balance.measuring import measured
 from town_envs.arena.balance.results import results_of
 from town_envs.arena.balance.study import Resolver, Study
-from town_envs.arena.balance.tables import Chunk, Table, joined
 from town_envs.arena.balance.wording import Results
 from town_envs.checks import require
 from town_envs.core.measures import Measure
@@ -44,8 +44,8 @@ def run_study(
     source = study if isinstance(study, Mapping) else find_config(study, "studies")
     settings = read_settings(source, Study, overrides, context=resolve)
     require("matplotlib", "balance", "a balance report")
-    tables = {
-        key: Table(
+    matchups = {
+        key: Matchup(
             ruleset,
             resolve(settings.agent, ruleset),
             resolve(settings.skill_against, ruleset),
@@ -57,18 +57,18 @@ def run_study(
     with open_executor(workers, cluster, quiet=quiet) as executor:
         out = _writable_folder(out)
         cache = _writable_folder(out / "games" if cache is None else cache)
-        measure = _Lab(cache, executor).measure
-        rounds = _screen(settings, tables, measure)
+        measure = _StudyRunner(cache, executor).measure
+        rounds = _screen(settings, matchups, measure)
         if rounds:
             finalists = {*rounds[-1].kept, *map(settings.reference_of, rounds[-1].kept)}
-            tables = {key: table for key, table in tables.items() if key[1] in finalists}
-        for number, ((players, variant), table) in enumerate(tables.items(), 1):
+            matchups = {key: matchup for key, matchup in matchups.items() if key[1] in finalists}
+        for number, ((players, variant), matchup) in enumerate(matchups.items(), 1):
             wanted = [Chunk(range(settings.games), contest=False)]
             if skill_deals := settings.skill_deals(players):
                 wanted.append(Chunk(range(skill_deals), contest=True))
-            label = f"{number}/{len(tables)} {variant}, {players} players"
-            measures[players, variant] = measure(table, wanted, label)
-    results = results_of(settings, tables, measures, rounds)
+            label = f"{number}/{len(matchups)} {variant}, {players} players"
+            measures[players, variant] = measure(matchup, wanted, label)
+    results = results_of(settings, matchups, measures, rounds)
     _write(results, out)
     return results
 
@@ -81,19 +81,19 @@ def once_for_each_name(agent_named: Callable[[str], BatchedAgent]) -> Resolver:
 
 def _screen(
     study: Study,
-    tables: dict[tuple[int, str], Table],
-    measure: Callable[[Table, list[Chunk], str], dict[str, Measure]],
+    matchups: dict[tuple[int, str], Matchup],
+    measure: Callable[[Matchup, list[Chunk], str], dict[str, Measure]],
 ) -> list[Round]:
     @functools.cache
     def unfairness_of(variant: str, games: int) -> float:
         wanted = [Chunk(range(games), contest=False, screening=True)]
         return max(
-            unfairness(measure(table, wanted, f"screening {name}, {players} players")).value
-            for (players, name), table in tables.items()
+            unfairness(measure(matchup, wanted, f"screening {name}, {players} players")).value
+            for (players, name), matchup in matchups.items()
             if name == variant
         )
 
-    variants = list(dict.fromkeys(variant for _, variant in tables))
+    variants = list(dict.fromkeys(variant for _, variant in matchups))
     return screened(variants, study.shortlist or len(variants), study.games, unfairness_of)
 
 
@@ -107,24 +107,24 @@ def _writable_folder(path: str | Path) -> Path:
     return folder
 
 
-class _Lab:
+class _StudyRunner:
     """Measures tables, playing only the games that are not saved yet."""
 
     def __init__(self, cache: Path, executor: Executor) -> None:
         self._cache, self._executor, self._series = cache, executor, itertools.count()
 
-    def measure(self, table: Table, wanted: list[Chunk], label: str) -> dict[str, Measure]:
-        parts = {whole: table.split(whole) for whole in wanted}
-        moves = self._moves(table, list(itertools.chain(*parts.values())), label)
+    def measure(self, matchup: Matchup, wanted: list[Chunk], label: str) -> dict[str, Measure]:
+        parts = {whole: matchup.split(whole) for whole in wanted}
+        moves = self._moves(matchup, list(itertools.chain(*parts.values())), label)
         return measured(
-            table, {whole: joined([moves[chunk] for chunk in parts[whole]]) for whole in wanted}
+            matchup, {whole: joined([moves[chunk] for chunk in parts[whole]]) for whole in wanted}
         )
 
-    def _moves(self, table: Table, chunks: list[Chunk], label: str) -> dict[Chunk, np.ndarray]:
-        cache = Cache(self._cache, table)
+    def _moves(self, matchup: Matchup, chunks: list[Chunk], label: str) -> dict[Chunk, np.ndarray]:
+        cache = Cache(self._cache, matchup)
         moves = cache.load(chunks)
         if missing := [chunk for chunk in chunks if chunk not in moves]:
-            play = functools.partial(table.play, series=next(self._series))
+            play = functools.partial(matchup.play, series=next(self._series))
             try:
                 for index, played in self._executor.as_finished(play, missing, label=label):
                     moves[missing[index]] = played

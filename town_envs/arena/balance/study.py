@@ -24,9 +24,9 @@ from town_envs.settings import (
 
 Resolver: TypeAlias = Callable[[str, Ruleset], BatchedAgent]
 
-MOST_GAMES = 100_000
-MOST_VARIANTS = 50
-MOST_SCREENED = 1000
+MAX_GAMES = 100_000
+MAX_VARIANTS = 50
+MAX_SCREENED = 1000
 LONGEST_NAME = 100
 _LONGEST_SPELT = 30
 
@@ -52,15 +52,15 @@ class Study(Settings):
     options: GameOptions = Field({})
     players: _Counts = Field([], validate_default=True)
     players_of: dict[str, _Counts] = Field({})
-    shortlist: WholeNumber | None = Field(None, ge=1, le=MOST_VARIANTS)
+    shortlist: WholeNumber | None = Field(None, ge=1, le=MAX_VARIANTS)
     vary: dict[str, _Values] = Field({})
     variants: dict[str, _Changes] = Field({}, validate_default=True)
     baseline: str | None = None
     compare_with: dict[str, str] = Field({})
     agent: str = "search"
     skill_against: str = "greedy"
-    games: WholeNumber = Field(2000, ge=1, le=MOST_GAMES)
-    skill_games: WholeNumber | None = Field(None, ge=0, le=MOST_GAMES)
+    games: WholeNumber = Field(2000, ge=1, le=MAX_GAMES)
+    skill_games: WholeNumber | None = Field(None, ge=0, le=MAX_GAMES)
     seed: WholeNumber = Field(0, ge=0)
     charts: Annotated[list[str], BeforeValidator(_as_list)] = Field([])
 
@@ -110,8 +110,8 @@ class Study(Settings):
             (option,): f"vary: {option} has no value" for option in vary if not vary[option]
         }:
             raise MistakeError(empty)
-        if (count := math.prod(map(len, vary.values()))) > MOST_SCREENED:
-            raise InputError(f"vary makes {count:,} combinations; the most is {MOST_SCREENED:,}")
+        if (count := math.prod(map(len, vary.values()))) > MAX_SCREENED:
+            raise InputError(f"vary makes {count:,} combinations; the most is {MAX_SCREENED:,}")
         wrong: dict[Any, str] = {}
         for name, changes in _combinations(vary).items():
             try:
@@ -143,11 +143,11 @@ class Study(Settings):
             checked[name] = _checked_changes(name, changes, info.data)
         if wrong:
             raise MistakeError(wrong)
-        most = MOST_SCREENED if info.data.get("shortlist", True) else MOST_VARIANTS
+        most = MAX_SCREENED if info.data.get("shortlist", True) else MAX_VARIANTS
         if "vary" in info.data and not 1 <= len(checked) <= most:
             raise InputError(
-                f"variants and vary together must have 1 to {MOST_VARIANTS} entries, or up to "
-                f"{MOST_SCREENED:,} with a shortlist, not {len(checked):,}"
+                f"variants and vary together must have 1 to {MAX_VARIANTS} entries, or up to "
+                f"{MAX_SCREENED:,} with a shortlist, not {len(checked):,}"
             )
         return checked
 
@@ -191,7 +191,7 @@ class Study(Settings):
         return list(dict.fromkeys(keys))
 
     @model_validator(mode="after")
-    def _leaves_tables_to_play(self) -> Self:
+    def _leaves_matchups_to_play(self) -> Self:
         wrong = {
             ("players_of", name): f"players_of: {message}"
             for name in self.players_of

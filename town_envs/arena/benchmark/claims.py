@@ -5,7 +5,7 @@ from typing import Any
 
 from town_envs.agents import BatchedAgent, make_agent
 from town_envs.agents.registry import is_built_in
-from town_envs.arena.benchmark.entries import Entry, TableEntry
+from town_envs.arena.benchmark.entries import Entry, MultiplayerEntry
 from town_envs.arena.benchmark.replaying import Check
 from town_envs.arena.benchmark.suites import met_the_panel, own_history
 from town_envs.checks import shown
@@ -13,7 +13,7 @@ from town_envs.checks import shown
 _WEIGHTS = "weights_sha256"
 
 
-def built_in_player(entry: Entry) -> BatchedAgent | None:
+def built_in_agent(entry: Entry) -> BatchedAgent | None:
     """The player that the entry's name stands for on any machine, if there is one."""
     if not is_built_in(entry.agent) or "@" in entry.agent:
         return None
@@ -29,7 +29,7 @@ def same_name(entry: Entry, agent: BatchedAgent) -> Check:
     """A built-in player is known by its name. Any other's may be a path on the entrant's disk."""
     claimed, own = (name.partition("@")[0] for name in (entry.agent, agent.name))
     if is_built_in(claimed) and "@" not in entry.agent:
-        named, ruleset = built_in_player(entry), entry.suite.ruleset
+        named, ruleset = built_in_agent(entry), entry.suite.ruleset
         holds = named is not None and named.identity(ruleset) == agent.identity(ruleset)
     elif is_built_in(claimed) or (is_built_in(own) and _WEIGHTS not in entry.settings):
         holds = claimed == own
@@ -59,21 +59,21 @@ def contradictions(entry: Entry, agent: BatchedAgent | None) -> list[Check]:
     if (
         is_built_in(entry.agent.strip())
         and "@" not in entry.agent
-        and built_in_player(entry) is None
+        and built_in_agent(entry) is None
     ):
         findings.append(f"there is no built-in player {shown(entry.agent)}")
     if entry.forced_moves and "retries" not in entry.settings:
         findings.append(f"forced_moves is {shown(entry.forced_moves)}, but it is no text player")
     if agent is not None and (history := own_history(agent, ruleset)) not in (None, entry.history):
         findings.append(f"history is {entry.history}, but {agent.name} was trained with {history}")
-    if isinstance(entry, TableEntry):
+    if isinstance(entry, MultiplayerEntry):
         panel = [make_agent(name).settings(ruleset) for name in entry.suite.panel]
         if entry.against_settings != panel:
             findings.append("against_settings are not those of the panel")
         known = met_the_panel(entry.agent, entry.settings, None, ruleset)
         learnt = agent and met_the_panel(agent.name, {}, agent.trained_with, ruleset)
         # A live model or an older ONNX file honestly leaves unstated what its checkpoint knows.
-        declared, is_ours = entry.trained_against_panel, built_in_player(entry) is not None
+        declared, is_ours = entry.trained_against_panel, built_in_agent(entry) is not None
         if (known or learnt) and (declared == "no" or (declared == "unstated" and is_ours)):
             findings.append(
                 f"trained_against_panel is {declared!r}, but the player did train with the panel, "

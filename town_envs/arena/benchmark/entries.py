@@ -8,14 +8,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from town_envs.arena.benchmark.multiplayer import Declaration
 from town_envs.arena.benchmark.running import summarise
 from town_envs.arena.benchmark.suites import SUITES, Suite
-from town_envs.arena.benchmark.tables import Declaration
 from town_envs.arena.reports import FORMAT
 from town_envs.checks import InputError, shown
 from town_envs.system.json_files import read_json, validated
 
-MOST_BYTES = 20_000_000
+MAX_BYTES = 20_000_000
 
 _Ends: TypeAlias = list[float | None]
 
@@ -66,7 +66,7 @@ class _Against(BaseModel):
     ci95: _Ends
 
 
-class TableEntry(Entry):
+class MultiplayerEntry(Entry):
     deals: int
     by_opponent: list[_Against]
     trained_against_panel: Declaration
@@ -78,7 +78,7 @@ def read_entry(path: Path) -> Entry:
     try:
         with path.open("rb") as file:
             content: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            fields = read_json(content, "an entry", MOST_BYTES, "format", FORMAT)
+            fields = read_json(content, "an entry", MAX_BYTES, "format", FORMAT)
         if "moves" not in fields or "benchmark" not in fields:
             raise InputError("not an entry: town benchmark PLAYER --entry FILE writes one")
         if (suite := SUITES.get(str(fields["benchmark"]))) is None:
@@ -107,4 +107,4 @@ def _validated(suite: Suite, fields: dict[str, Any]) -> Entry:
         if not isinstance(game, list) or set(map(type, game)) - {int}:
             fields = fields | {"moves": moves[: number + 1]}
             break
-    return validated(TableEntry if suite.panel else SoloEntry, fields)
+    return validated(MultiplayerEntry if suite.panel else SoloEntry, fields)

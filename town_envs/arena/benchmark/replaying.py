@@ -11,13 +11,13 @@ from town_envs.arena.benchmark.suites import Suite
 from town_envs.arena.intervals import mean_interval
 from town_envs.arena.reports import counted, with_interval
 from town_envs.checks import shown
-from town_envs.core.chance import derive_keys
-from town_envs.core.state import MOST_ACTIONS, NOBODY
+from town_envs.core.rng import derive_keys
+from town_envs.core.state import MAX_ACTIONS, NOBODY
 from town_envs.core.states import States
 
 # On another processor a network of the panel may have preferred a move that is this close to its
 # favourite here, in log-probability. That may excuse only so many of its moves.
-ROUNDING, MOST_ROUNDED = 0.01, 0.002
+ROUNDING, MAX_ROUNDED = 0.01, 0.002
 
 _FIGURES = "deals mean ci95 share_30 share_30_ci95 share_36 share_36_ci95 distribution by_opponent"
 
@@ -76,7 +76,7 @@ def _games_hold(entry: Entry, again: "_Replay", deals: str) -> Check:
                 False, f"{game_name(suite, game)}: the moves score {score}, not {shown(claim)}"
             )
     moves = sum(map(len, entry.moves))
-    if again.rounded > 2 + MOST_ROUNDED * moves:
+    if again.rounded > 2 + MAX_ROUNDED * moves:
         return Check(
             False, f"{again.rounded:,} of the networks' moves differ: too many for rounding"
         )
@@ -93,13 +93,13 @@ class _Replay:
         self.rounded = 0
         # The player's moves that a text player would have been forced to make, if it claims any.
         self.random_moves, self._counts_random = 0, entry.forced_moves > 0
-        self._players = [entrant, *map(make_agent, suite.panel)]
+        self._agents = [entrant, *map(make_agent, suite.panel)]
         deals, states = suite.deals(range(count // suite.games_a_deal), entry.seed), self.states
         states.deal(np.arange(count), deals.keys)
         self._streams, self._turn = deals.decision_keys, 0
         moves = np.full((count, max(map(len, entry.moves))), NO_MOVE, np.int16)
         for row, game in enumerate(entry.moves):
-            moves[row, : len(game)] = [min(max(action, NO_MOVE), MOST_ACTIONS) for action in game]
+            moves[row, : len(game)] = [min(max(action, NO_MOVE), MAX_ACTIONS) for action in game]
         for row, made in enumerate(replay(states, moves, self._check_moves).tolist()):
             if made < len(entry.moves[row]):
                 fault = states.illegal_move(row, entry.moves[row][made])
@@ -109,7 +109,7 @@ class _Replay:
         turn, self._turn = self._turn, self._turn + 1
         keys = derive_keys(self._streams[rows], np.array([turn]))
         movers = self.seating[rows, self.states.to_move[rows]]
-        for number, agent in enumerate(self._players):
+        for number, agent in enumerate(self._agents):
             own = movers == number
             if number == 0 and self._counts_random:
                 at_random = RandomAgent().step(states, rows[own], keys[own])

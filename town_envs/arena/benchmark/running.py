@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from town_envs.agents import BatchedAgent, as_agent, make_agent
-from town_envs.arena.benchmark import solo, tables
+from town_envs.arena.benchmark import multiplayer, solo
 from town_envs.arena.benchmark.suites import (
     PANEL,
     SOLO,
@@ -20,14 +20,14 @@ from town_envs.arena.benchmark.suites import (
     own_history,
     suite_for,
 )
-from town_envs.arena.benchmark.unfinished import Kept, Unfinished, play_on
-from town_envs.arena.evaluation.rotation import table_for
+from town_envs.arena.benchmark.unfinished import SavedGames, Unfinished, play_on
+from town_envs.arena.evaluation.rotation import ruleset_for
 from town_envs.arena.outputs import UnsavedError, writable_file
 from town_envs.arena.reports import Report
 from town_envs.checks import InputError, flag, whole_number
 from town_envs.core.game import Ruleset
 from town_envs.parallel.executor import Executor, open_executor
-from town_envs.system.files import write_whole
+from town_envs.system.files import write_atomically
 from town_envs.system.progress import tell
 from town_envs.system.signals import deferred_signals
 
@@ -102,22 +102,22 @@ def _played(
     chunks = suite.chunks(count)
     kept = unfinished.load(chunks, quiet=quiet) if unfinished else {}
     done = {chunk: part.games() for chunk, part in kept.items() if part.scores is not None}
-    left = [chunk for chunk in chunks if chunk not in done]
+    remaining = [chunk for chunk in chunks if chunk not in done]
     # A cluster's workers cannot write here, so only the chunks that they finish are kept.
-    files = {chunk: unfinished.file(chunk) for chunk in left if unfinished and cluster is None}
-    tasks = [(chunk, seed, kept.get(chunk), files.get(chunk)) for chunk in left]
+    files = {chunk: unfinished.file(chunk) for chunk in remaining if unfinished and cluster is None}
+    tasks = [(chunk, seed, kept.get(chunk), files.get(chunk)) for chunk in remaining]
     for index, games in executor.as_finished(
         lambda task: play_on(suite, agent, *task), tasks, label=agent.name
     ):
-        done[left[index]] = games
+        done[remaining[index]] = games
         if unfinished:
-            Kept.of(games).save(unfinished.file(left[index]))
+            SavedGames.of(games).save(unfinished.file(remaining[index]))
     return [done[chunk] for chunk in chunks]
 
 
 def summarise(suite: Suite, name: str, scores: np.ndarray, seconds: float, seed: int) -> Any:
     if suite.panel:
-        return tables.summarise(suite, name, scores, seconds, seed)
+        return multiplayer.summarise(suite, name, scores, seconds, seed)
     return solo.summarise(name, scores, seconds, seed)
 
 
@@ -126,7 +126,7 @@ def _suite(agent: BatchedAgent, game: Any, num_players: int | None, history: int
         if num_players not in (None, 1):
             raise InputError("with no game the benchmark is solo's: name a game for a table")
         game = SOLO.ruleset
-    ruleset = table_for([agent], game, {})
+    ruleset = ruleset_for([agent], game, {})
     if num_players not in (None, ruleset.num_players):
         ruleset = ruleset.changed(num_players=num_players)
     own = own_history(agent, ruleset)
@@ -136,7 +136,7 @@ def _suite(agent: BatchedAgent, game: Any, num_players: int | None, history: int
     return suite_for(ruleset).with_history(given if own is None else own)
 
 
-def _declared(agent: BatchedAgent, ruleset: Ruleset, claim: bool | None) -> tables.Declaration:
+def _declared(agent: BatchedAgent, ruleset: Ruleset, claim: bool | None) -> multiplayer.Declaration:
     """What a checkpoint or a built-in name tells comes before the entrant's word."""
     known = met_the_panel(agent.name, agent.settings(ruleset), agent.trained_with, ruleset)
     if claim is not None and not flag("trained_against_panel", claim) and known:
@@ -152,6 +152,6 @@ def _save_entry(path: Path, result: Report, moves: list[list[int]]) -> None:
         json.dumps(result.to_dict() | {"moves": moves}, separators=(",", ":")).encode() + b"\n"
     )
     try:
-        write_whole(path, gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
+        write_atomically(path, gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
     except OSError as error:
         raise UnsavedError.after(result, f"the entry was not saved: {error}") from None

@@ -9,7 +9,7 @@ import numpy as np
 from town_envs.agents import BatchedAgent, RandomAgent, make_agent
 from town_envs.agents.registry import is_built_in, pinned
 from town_envs.agents.replaying import MoveLog
-from town_envs.api.opponents.players import Watcher
+from town_envs.api.opponents.lineup import Watcher
 from town_envs.arena.matches import Deals, chunks_of, play_deals, seeded_deals
 from town_envs.checks import InputError
 from town_envs.core.game import Ruleset
@@ -89,8 +89,8 @@ class Suite(NamedTuple):
             for each in watchers:
                 each(states, rows, actions)
 
-        for player in agent, *panel * (script is None):
-            self._warm_up(player)
+        for seated in agent, *panel * (script is None):
+            self._warm_up(seated)
         began = time.perf_counter()
         played = play_deals(self.ruleset, [agent, *panel], deals, watch, seating=seating)
         seconds = time.perf_counter() - began

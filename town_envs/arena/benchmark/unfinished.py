@@ -16,13 +16,13 @@ from town_envs.arena.benchmark.suites import Games, Suite
 from town_envs.checks import InputError
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
-from town_envs.system.files import discard, unused, write_whole
+from town_envs.system.files import discard, unused, write_atomically
 from town_envs.system.json_files import read_json, validated
 from town_envs.system.progress import tell
 
 SECONDS_BETWEEN_SAVES = 2
 _GAMES_TO_RECOGNISE = 5  # that an object plays again, to show that its code has not changed
-_MOST_BYTES = 10**7
+_MAX_BYTES = 10**7
 
 
 class Unfinished:
@@ -40,8 +40,12 @@ class Unfinished:
         self.folder = entry.with_name(f"{entry.name}.unfinished-{digest[:12]}").absolute()
         self._suite, self._agent, self._seed = suite, agent, seed
 
-    def load(self, chunks: list[range], *, quiet: bool) -> dict[range, "Kept"]:
-        kept = {chunk: Kept.read(self.file(chunk)) for chunk in chunks if self.file(chunk).exists()}
+    def load(self, chunks: list[range], *, quiet: bool) -> dict[range, "SavedGames"]:
+        kept = {
+            chunk: SavedGames.read(self.file(chunk))
+            for chunk in chunks
+            if self.file(chunk).exists()
+        }
         if kept and self._has_changed(kept):
             aside = self.folder.rename(unused(Path(f"{self.folder}.old")))
             tell(f"{self._agent.name} plays other moves now, so its earlier games are in {aside}")
@@ -57,7 +61,7 @@ class Unfinished:
     def discard(self) -> None:
         discard(self.folder)
 
-    def _has_changed(self, kept: dict[range, "Kept"]) -> bool:
+    def _has_changed(self, kept: dict[range, "SavedGames"]) -> bool:
         """Whether a user's code now plays some kept games otherwise, and does so repeatably.
 
         A language model is not asked again, since its replies are costly and seldom repeatable.
@@ -84,7 +88,7 @@ def _keeps_single_games(agent: BatchedAgent) -> bool:
 
 
 @dataclasses.dataclass
-class Kept:
+class SavedGames:
     """One chunk's moves so far. It has `scores` once all its games are over."""
 
     moves: list[list[int]]
@@ -95,14 +99,14 @@ class Kept:
     format: Literal[1] = 1
 
     @classmethod
-    def of(cls, games: Games) -> "Kept":
+    def of(cls, games: Games) -> "SavedGames":
         return cls(**games._asdict() | {"scores": games.scores.tolist()})
 
     @classmethod
-    def read(cls, path: Path) -> "Kept":
+    def read(cls, path: Path) -> "SavedGames":
         try:
             with path.open("rb") as file:
-                return validated(cls, read_json(file, "kept games", _MOST_BYTES, "format", 1))
+                return validated(cls, read_json(file, "kept games", _MAX_BYTES, "format", 1))
         except InputError as error:
             raise InputError(f"{path}: {error}. Delete it to play those deals again") from None
 
@@ -114,29 +118,34 @@ class Kept:
         """A full disk does not stop the games, whose result can still be printed."""
         with contextlib.suppress(OSError):
             path.parent.mkdir(exist_ok=True)
-            write_whole(path, json.dumps(vars(self), separators=(",", ":")).encode())
+            write_atomically(path, json.dumps(vars(self), separators=(",", ":")).encode())
 
 
 def play_on(
-    suite: Suite, agent: BatchedAgent, chunk: range, seed: int, kept: Kept | None, file: Path | None
+    suite: Suite,
+    agent: BatchedAgent,
+    chunk: range,
+    seed: int,
+    kept: SavedGames | None,
+    file: Path | None,
 ) -> Games:
     """Play a chunk from where `kept` ends. A slow player's moves go to `file` as they come."""
     deals = suite.deals(chunk, seed)
     if not _keeps_single_games(agent) or (kept is None and file is None):
         return suite.play(agent, deals)
-    player = _Continuing(agent, kept or Kept([[] for _ in deals.keys]), file)
+    resuming = _ResumingAgent(agent, kept or SavedGames([[] for _ in deals.keys]), file)
     try:
-        games = suite.play(cast(BatchedAgent, player), deals, watcher=player.note_moves)
+        games = suite.play(cast(BatchedAgent, resuming), deals, watcher=resuming.note_moves)
     except BaseException:
-        player.save()
+        resuming.save()
         raise
-    return games._replace(seconds=games.seconds + player.kept.seconds)
+    return games._replace(seconds=games.seconds + resuming.kept.seconds)
 
 
-class _Continuing:
+class _ResumingAgent:
     """Stands in for an agent: it repeats the kept moves, and then asks the agent."""
 
-    def __init__(self, agent: BatchedAgent, kept: Kept, file: Path | None) -> None:
+    def __init__(self, agent: BatchedAgent, kept: SavedGames, file: Path | None) -> None:
         self._agent, self.kept, self._file = agent, kept, file
         self.moves: list[list[int]] = [[] for _ in kept.moves]
         self._forced_moves = kept.forced_moves  # among `moves` and the kept ones
@@ -144,8 +153,8 @@ class _Continuing:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._agent, name)
 
-    def new_bot(self, states: States) -> "_ContinuingBot":
-        self._states, self._bot = states, _ContinuingBot(self, self._agent.new_bot(states))
+    def new_bot(self, states: States) -> "_ResumingBot":
+        self._states, self._bot = states, _ResumingBot(self, self._agent.new_bot(states))
         self._began = self._saved_at = time.perf_counter()
         return self._bot
 
@@ -166,22 +175,22 @@ class _Continuing:
         moves = [max(pair, key=len) for pair in zip(moves, self.kept.moves, strict=True)]
         self._saved_at = time.perf_counter()
         seconds = self.kept.seconds + self._saved_at - self._began
-        Kept(moves, seconds, self._forced_moves).save(self._file)
+        SavedGames(moves, seconds, self._forced_moves).save(self._file)
 
 
-class _ContinuingBot:
-    def __init__(self, player: _Continuing, bot: Bot) -> None:
-        self._player, self._bot = player, bot
+class _ResumingBot:
+    def __init__(self, resuming: _ResumingAgent, bot: Bot) -> None:
+        self._resuming, self._bot = resuming, bot
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._bot, name)
 
     @property
     def forced_moves(self) -> int:
-        return self._player.kept.forced_moves + self._bot.forced_moves
+        return self._resuming.kept.forced_moves + self._bot.forced_moves
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        kept, made = self._player.kept.moves, self._player.moves
+        kept, made = self._resuming.kept.moves, self._resuming.moves
         to_come = [kept[row][len(made[row]) :] for row in rows.tolist()]
         actions = np.array([moves[0] if moves else -1 for moves in to_come], np.int64)
         if (are_new := actions < 0).any():

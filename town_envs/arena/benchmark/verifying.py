@@ -58,7 +58,7 @@ def verify(
         "deals", (900 if suite.panel else 300) if deals is None else deals, 2, 100_000
     )
     seed = secrets.randbelow(10**9) if seed is None else whole_number("seed", seed, 0)
-    named = claims.built_in_player(entry)
+    named = claims.built_in_agent(entry)
     # A player that was trained with another history cannot play these games.
     can_play = agent is not None and own_history(agent, suite.ruleset) in (None, entry.history)
     if agent is not None and can_play:
@@ -104,7 +104,7 @@ def _played_again(
     entry: Entry, agent: BatchedAgent, seed: int, executor: Executor
 ) -> tuple[dict[int, list[int]], str, int]:
     """The moves of as many games as the time allows, the hardware, and the forced moves."""
-    suite, chance = entry.suite, np.random.default_rng(seed)
+    suite, rng = entry.suite, np.random.default_rng(seed)
     each, count = suite.games_a_deal, len(entry.moves) // suite.games_a_deal
 
     def games_of(deals: Any) -> list[int]:
@@ -118,7 +118,7 @@ def _played_again(
     # A function's chance is seeded for a whole chunk, and a network's rounding follows its batch.
     by_chunk = agent.sees_many_games or (agent.runs_user_code and not agent.prefers_one_game)
     order: list[Any] = suite.chunks(count) if by_chunk else [[deal] for deal in range(count)]
-    waiting = [order[index] for index in chance.permutation(len(order))]
+    waiting = [order[index] for index in rng.permutation(len(order))]
     again: dict[int, list[int]] = {}
     forced_moves = 0
     began, size = time.monotonic(), 1 if by_chunk else -(-SAMPLED_GAMES // each)

@@ -12,7 +12,7 @@ from town_envs.arena.evaluation.comparison import Comparison
 from town_envs.arena.intervals import mean_interval
 from town_envs.arena.outputs import writable_file
 from town_envs.checks import InputError, require
-from town_envs.system.files import write_whole
+from town_envs.system.files import write_atomically
 from town_envs.system.progress import printable
 
 if TYPE_CHECKING:
@@ -67,11 +67,11 @@ def draw(path: Path, result: Comparison, curves: Mapping[str, list[Curve]], meas
         _draw_standings(below, result)
         figure.suptitle(f"{result.game}, with 95% intervals")
         figure.savefig(picture, format=path.suffix[1:].lower(), dpi=110)
-    write_whole(path, picture.getvalue())
+    write_atomically(path, picture.getvalue())
 
 
 def _draw_curves(axes: "Axes", result: Comparison, curves: Mapping[str, list[Curve]]) -> None:
-    names = [player.name for player in result.players]
+    names = [standing.name for standing in result.players]
     references = [name for name in curves if name not in names]
     for index, name in enumerate(names + references):
         if name in curves:
@@ -89,12 +89,12 @@ def _draw_curves(axes: "Axes", result: Comparison, curves: Mapping[str, list[Cur
 
 def _draw_standings(axes: "Axes", result: Comparison) -> None:
     """Its rows are the curves' legend too."""
-    for index, player in enumerate(result.players):
-        axes.plot(player.ci95, [index, index], **_line_style(index))
-        axes.plot(player.mean, index, "o", color=f"C{index}")
-        seeds = player.per_seed or []
+    for index, standing in enumerate(result.players):
+        axes.plot(standing.ci95, [index, index], **_line_style(index))
+        axes.plot(standing.mean, index, "o", color=f"C{index}")
+        seeds = standing.per_seed or []
         axes.plot(seeds, [index] * len(seeds), "|", color=f"C{index}", markersize=9)
-    names = [printable(player.name) for player in result.players]
+    names = [printable(standing.name) for standing in result.players]
     axes.set_yticks(range(len(names)), names)
     axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=f"{result.measure} on {result.deals:,} deals")
     axes.grid(axis="x", alpha=0.3)

@@ -17,7 +17,7 @@ from town_envs.arena.evaluation.rotation import (
     names_of,
     play_rotations,
     rotated_seating,
-    table_for,
+    ruleset_for,
 )
 from town_envs.arena.intervals import Interval
 from town_envs.arena.matches import chunks_for, seeded_deals
@@ -100,7 +100,7 @@ def evaluate(
     keywords are the game's options. A checkpoint supplies the game and options that are left out.
     """
     agent, named = as_agent(player, sample=sample), as_opponents(against, sample=sample_opponents)
-    ruleset = table_for([agent, *named], game, options)
+    ruleset = ruleset_for([agent, *named], game, options)
     deals, seats = deals_for(games, ruleset), ruleset.num_players
     seed, opponents = whole_number("seed", seed, 0), opponents_for(named, ruleset)
     agent.check(ruleset)

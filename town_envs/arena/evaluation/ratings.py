@@ -12,7 +12,7 @@ ELO_PER_LOGIT = 400 / np.log(10)
 PRIOR_DEALS = 0.5
 REDRAWS = 2000
 
-_MOST_STEPS = 200
+_MAX_STEPS = 200
 
 
 def elo_ratings(ahead: np.ndarray) -> np.ndarray:
@@ -26,10 +26,10 @@ def elo_intervals(ahead: np.ndarray, key: np.uint64) -> np.ndarray:
 
     A deal has one weight in all pairings, since they all play it.
     """
-    chance = np.random.default_rng(int(key))
-    wins = chance.gamma(PRIOR_DEALS, size=(REDRAWS, *ahead.shape[1:]))
+    rng = np.random.default_rng(int(key))
+    wins = rng.gamma(PRIOR_DEALS, size=(REDRAWS, *ahead.shape[1:]))
     for redraw in wins:
-        redraw += np.tensordot(chance.exponential(size=len(ahead)), ahead, axes=1)
+        redraw += np.tensordot(rng.exponential(size=len(ahead)), ahead, axes=1)
     intervals: np.ndarray = np.quantile(_fit(wins), [TAIL, 1 - TAIL], axis=0).T
     return intervals
 
@@ -40,7 +40,7 @@ def _fit(wins: np.ndarray) -> np.ndarray:
     wins = wins * (1 - identity)
     meetings = wins + wins.swapaxes(1, 2)
     logits = np.zeros(wins.shape[:2])
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         expected = 1 / (1 + np.exp(logits[:, None, :] - logits[:, :, None]))
         gradient = (wins - meetings * expected).sum(axis=2, keepdims=True)
         weights = meetings * expected * (1 - expected)

@@ -10,7 +10,7 @@ import filelock
 
 from town_envs.arena.outputs import path_of, try_folder
 from town_envs.arena.reports import counted
-from town_envs.system.files import discard, write_whole
+from town_envs.system.files import discard, write_atomically
 from town_envs.system.progress import tell
 
 # Says what was asked for until every game is saved, so that the same request may try again.
@@ -29,7 +29,7 @@ class Recording:
         digits = max(4, len(str(self.games - 1)))
         try:
             for number, text in enumerate([] if self.failure else records, first):
-                write_whole(self.folder / f"game-{number:0{digits}}.json", text.encode())
+                write_atomically(self.folder / f"game-{number:0{digits}}.json", text.encode())
                 self.saved += 1
         except OSError as error:
             self.failure = error
@@ -55,7 +55,7 @@ def recording(path: object, request: Mapping[str, Any], *, quiet: bool) -> Itera
         note, started = folder / _UNFINISHED, Recording(folder, request["games"])
         if _has_games(folder) and not (note.is_file() and note.read_bytes() == described):
             raise FileExistsError(f"{folder} already holds recorded games; choose another folder")
-        write_whole(note, described)
+        write_atomically(note, described)
         try:
             yield started
         finally:

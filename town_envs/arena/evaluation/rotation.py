@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from town_envs.agents import BatchedAgent
-from town_envs.api.opponents.players import Watcher
+from town_envs.api.opponents.lineup import Watcher
 from town_envs.arena.intervals import Interval, bounded_interval, mean_interval
 from town_envs.arena.matches import Played, play_deals, seeded_deals
 from town_envs.checks import InputError, shown, whole_number
 from town_envs.core.game import Game, Ruleset
 from town_envs.games import GAMES, find_game
 
-MOST_GAMES = 100_000_000
+MAX_GAMES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Outcomes(NamedTuple):
         return Figures(mean, bounded_interval(returns, -1, 1), win_rate, bounded_interval(wins))
 
 
-def table_for(
+def ruleset_for(
     agents: Sequence[BatchedAgent], game: str | Game | Ruleset | None, options: dict[str, Any]
 ) -> Ruleset:
     """The game asked for. What is left unsaid comes from the first trained player of that game.
@@ -92,7 +92,7 @@ def table_for(
 
 def deals_for(games: object, ruleset: Ruleset) -> int:
     """The fewest deals that give `games` games, with a game for each seat."""
-    return -(-whole_number("games", games, 1, MOST_GAMES) // ruleset.num_players)
+    return -(-whole_number("games", games, 1, MAX_GAMES) // ruleset.num_players)
 
 
 def names_of(opponents: Sequence[BatchedAgent]) -> str | list[str] | None:

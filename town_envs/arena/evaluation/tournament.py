@@ -15,14 +15,14 @@ from town_envs.arena.evaluation.rotation import (
     Outcomes,
     deals_for,
     play_rotations,
-    table_for,
+    ruleset_for,
 )
 from town_envs.arena.intervals import Interval
 from town_envs.arena.matches import chunks_for
 from town_envs.arena.reports import GamesReport, counted, distinct, game_title, table, with_interval
 from town_envs.checks import InputError, shown, whole_number
-from town_envs.core.chance import seed_key
 from town_envs.core.game import Ruleset
+from town_envs.core.rng import seed_key
 from town_envs.parallel.executor import open_executor
 
 
@@ -97,7 +97,7 @@ def tournament(
     """
     named_agents = _named_agents(players, sample)
     names, agents = list(named_agents), list(named_agents.values())
-    ruleset, seed = table_for(agents, game, options), whole_number("seed", seed, 0)
+    ruleset, seed = ruleset_for(agents, game, options), whole_number("seed", seed, 0)
     deals, seats = deals_for(games, ruleset), ruleset.num_players
     if seats == 1:
         raise InputError(f"{ruleset.game.name} is played alone: compare players on the benchmark")

@@ -30,11 +30,11 @@ if TYPE_CHECKING:
 
 NEEDED_IN_BATCHES = True
 _HISTORY_AT = LAYOUT.size
-_MOST_TURNS = TILES - 1 + SEATS
+_MAX_TURNS = TILES - 1 + SEATS
 
 
 def log_size(ruleset: Ruleset) -> int:
-    return int(FIRST + _MOST_TURNS * (2 + ruleset.options.max_exchanges) + 1) // 2 * 2
+    return int(FIRST + _MAX_TURNS * (2 + ruleset.options.max_exchanges) + 1) // 2 * 2
 
 
 @compiled

@@ -16,7 +16,7 @@ from town_envs.games.town66.log import (
     seat_of,
 )
 from town_envs.games.town66.observation import KINDS
-from town_envs.games.town66.resampling import MOST_MOVES, retrace
+from town_envs.games.town66.resampling import MAX_MOVES, retrace
 from town_envs.games.town66.rules import SEATS, STILL_IN
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import has, lowest, members, only
@@ -29,7 +29,7 @@ _BACKS, _DRAWS = word_table(f" {name[0]}?" for name in TILE_NAMES), word_table([
 @compiled
 def recall(state: State, log: np.ndarray, seat: int, first: State, text: np.ndarray) -> int:
     words = log[FIRST : log[USED]]
-    given, drawn = empty(MOST_MOVES, np.int64), empty(MOST_MOVES, np.int64)
+    given, drawn = empty(MAX_MOVES, np.int64), empty(MAX_MOVES, np.int64)
     for other in range(SEATS):
         first.hands[other] = state.hands[other]
     retrace(first.hands, words, given, drawn)

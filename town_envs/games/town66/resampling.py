@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from town_envs.core.chance import draw_from, roll
+from town_envs.core.rng import draw_from, roll
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import COLOUR, EVERY_TILE, FIRST_SHAPE, SHAPE, SIDE
 from town_envs.games.town66 import rules
@@ -34,7 +34,7 @@ from town_envs.jit.bits import lowest, members, nth, only, size
 from town_envs.jit.stack import copy_of, empty, zeros
 
 EXACT_TRIES = 2000
-MOST_MOVES = 4096
+MAX_MOVES = 4096
 _EVERY_MOVE, _HOLDS = -1, -1
 
 
@@ -59,7 +59,7 @@ def retrace(hands: np.ndarray, words: np.ndarray, given: np.ndarray, drawn: np.n
 
 @compiled
 def resample(state: State, seat: int, words: np.ndarray) -> None:
-    given, drawn = empty(MOST_MOVES, np.int64), empty(MOST_MOVES, np.int64)
+    given, drawn = empty(MAX_MOVES, np.int64), empty(MAX_MOVES, np.int64)
     past, groups = _Past(words, given, drawn, zeros(SEATS, np.int64)), empty(SIDE, np.int64)
     retrace(copy_of(state).hands, words, given, drawn)
     _forget_shapes(state, seat, past, groups)
@@ -86,9 +86,9 @@ def _forget_shapes(state: State, seat: int, past: _Past, groups: np.ndarray) -> 
     """Leave only what the seat has seen, and find the groups of colours and what had fitted."""
     for colour in range(SIDE):
         groups[colour] = town.tiles_of_colour(colour)
-    for rival in range(state.num_players):
-        if rival != seat:
-            state.hands[rival] = _backs(state.hands[rival])
+    for opponent in range(state.num_players):
+        if opponent != seat:
+            state.hands[opponent] = _backs(state.hands[opponent])
     placed = state.placed
     for move in range(len(past.words) - 1, -1, -1):
         mover, kind = seat_of(past.words[move]), kind_of(past.words[move])
@@ -114,8 +114,8 @@ def _rewind(state: State, seat: int, past: _Past, group: int, fresh: int, at: in
     """
     moves, hands = len(past.words), empty(SEATS, np.int64)
     bag = _deal(state, seat, past.fitted, group, fresh * (at in (_EVERY_MOVE, moves)))
-    for rival in range(SEATS):
-        hands[rival] = state.hands[rival] & group
+    for opponent in range(SEATS):
+        hands[opponent] = state.hands[opponent] & group
     for move in range(moves - 1, -1, -1):
         given, drawn = past.given[move] & group, past.drawn[move] & group
         if not given | drawn:
@@ -149,11 +149,11 @@ def _deal(state: State, seat: int, fitted: np.ndarray, group: int, fresh: int) -
         colour, wrong = town.tiles_of_colour(COLOUR[first]), 1
         while wrong:
             left, wrong = unseen, 0
-            for rival in range(state.num_players):
-                if rival != seat:
-                    dealt = _alike(state, state.hands[rival] & colour, left, colour)
-                    state.hands[rival] = state.hands[rival] & ~colour | dealt
-                    left, wrong = left & ~dealt, wrong | dealt & fitted[rival]
+            for opponent in range(state.num_players):
+                if opponent != seat:
+                    dealt = _alike(state, state.hands[opponent] & colour, left, colour)
+                    state.hands[opponent] = state.hands[opponent] & ~colour | dealt
+                    left, wrong = left & ~dealt, wrong | dealt & fitted[opponent]
     return rules.bag(state) & group
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from town_envs.core.chance import draw_from
+from town_envs.core.rng import draw_from
 from town_envs.core.state import allow, end_game, forget_moves, seat_after, state_dtype
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import CELLS, COLOUR, CORNER, EVERY_TILE, SHAPE, TOWN_FIELDS

@@ -11,7 +11,7 @@ from town_envs.core.permutations import copy_values
 from town_envs.core.words import word_table, write_word
 from town_envs.games.tiles.notation import CELL_WORDS, TILE_WORDS
 from town_envs.games.tiles.town import CELLS, TILES, copy_town
-from town_envs.games.town66_solo.options import MOST_FLIPS
+from town_envs.games.town66_solo.options import MAX_FLIPS
 from town_envs.games.town66_solo.rules import FLIP, FULL_STACK, PLACE_DOWN, STACKS, stack_of
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import only
@@ -28,7 +28,7 @@ play, observed, observe = history.play, history.observed, history.observe
 
 
 def log_size(ruleset: Ruleset) -> int:
-    return FIRST + TILES + MOST_FLIPS
+    return FIRST + TILES + MAX_FLIPS
 
 
 @compiled

@@ -5,7 +5,7 @@ import numpy as np
 from town_envs.core.layout import Layout
 from town_envs.games.tiles.observation import TILE_WIDTH, TOWN, observe_town, tile_bits
 from town_envs.games.tiles.town import CELLS, TILES
-from town_envs.games.town66_solo.options import MOST_FLIPS, Options
+from town_envs.games.town66_solo.options import MAX_FLIPS, Options
 from town_envs.games.town66_solo.rules import FULL_STACK, STACKS, flips_left, top, unseen
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import write_bits
@@ -44,7 +44,7 @@ def observe(state: State, seat: int, out: np.ndarray) -> None:
             tops |= tile_bits(top(state, stack)) << TILE_WIDTH * stack
         out[AT.heights + stack] = state.heights[stack] * (1 / FULL_STACK)
     write_bits(out, AT.tops, tops, STACKS * TILE_WIDTH)
-    out[AT.flips_left] = flips_left(state) * (1 / MOST_FLIPS)
+    out[AT.flips_left] = flips_left(state) * (1 / MAX_FLIPS)
 
 
 @compiled

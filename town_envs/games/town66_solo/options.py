@@ -5,7 +5,7 @@ from town_envs.checks import whole_number
 from town_envs.core.game import store
 
 PLAYER_COUNTS = range(1, 2)
-MOST_FLIPS = 6
+MAX_FLIPS = 6
 
 
 @dataclass(frozen=True)
@@ -14,4 +14,4 @@ class Options:
     flips: int = 2
 
     def __post_init__(self) -> None:
-        store(self, flips=whole_number("flips", self.flips, 0, MOST_FLIPS))
+        store(self, flips=whole_number("flips", self.flips, 0, MAX_FLIPS))

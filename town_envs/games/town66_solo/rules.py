@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from town_envs.core.chance import draw_among
+from town_envs.core.rng import draw_among
 from town_envs.core.state import allow, end_game, forget_moves, state_dtype
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import CELLS, EVERY_TILE, TILES, TOWN_FIELDS

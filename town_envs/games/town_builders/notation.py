@@ -8,15 +8,15 @@ from town_envs.checks import InputError, flag, listed, one_of, whole_number, wit
 from town_envs.core.game import Position
 from town_envs.core.state import NOBODY
 from town_envs.games.town_builders import rules, towns
-from town_envs.games.town_builders.options import COLOUR_NAMES, MOST_INVESTED, Options
+from town_envs.games.town_builders.options import COLOUR_NAMES, MAX_INVESTED, Options
 from town_envs.games.town_builders.rules import EXTEND, INVEST, MOVE, SWAP, TAKE
 from town_envs.games.town_builders.towns import CUBES, TOWNS
 from town_envs.jit import State
 
 KEYS = ("towns", "players", "to_move", "phase", "invested")
 PHASES = ("skill", "invest", "take")
-MOST_VP = 20
-MOST_TURNS = CUBES // rules.REFILL + 1  # of one seat, each of which may bring a point
+MAX_VP = 20
+MAX_TURNS = CUBES // rules.REFILL + 1  # of one seat, each of which may bring a point
 
 
 def keys(options: Options) -> tuple[str, ...]:
@@ -45,7 +45,7 @@ def read(position: Mapping[str, Any], options: Options, state: State) -> None:
         return
     state.phase = PHASES.index(phase)
     state.to_move = whole_number("to_move", position["to_move"], 0, seats - 1)
-    for town in listed("invested", position["invested"], 0, MOST_INVESTED - 1):
+    for town in listed("invested", position["invested"], 0, MAX_INVESTED - 1):
         state.invested[state.invested_count] = whole_number("a town in invested", town, 0, ring - 1)
         state.invested_count += 1
     if state.invested_count and not (phase == "invest" and rules.invests_cube_by_cube(state)):
@@ -80,8 +80,8 @@ def _read_player(player: object, seat: int, placed: int, options: Options, state
             f"{stock} in stock and {placed} in the towns"
         )
     state.character[seat], state.hand[seat], state.stock[seat] = names.index(name), hand, stock
-    most_vp = max(MOST_VP, options.start_vp[seat] + MOST_TURNS)
-    state.vp[seat] = whole_number(f"the vp of seat {seat}", fields["vp"], 0, most_vp)
+    max_vp = max(MAX_VP, options.start_vp[seat] + MAX_TURNS)
+    state.vp[seat] = whole_number(f"the vp of seat {seat}", fields["vp"], 0, max_vp)
 
 
 def write(state: State, options: Options) -> Position:

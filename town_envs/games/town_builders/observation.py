@@ -6,7 +6,7 @@ import numpy as np
 
 from town_envs.core.layout import Layout
 from town_envs.core.state import seat_after
-from town_envs.games.town_builders.options import MOST_CHARACTERS, MOST_INVESTED, Options
+from town_envs.games.town_builders.options import MAX_CHARACTERS, MAX_INVESTED, Options
 from town_envs.games.town_builders.towns import COLOURS, CUBES, SEATS, TOWNS, town_count
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import only, write_bits
@@ -20,14 +20,14 @@ def layout(options: Options) -> Layout:
     slots = sum(options.row_slots)
     always = Layout(
         ("colour", (TOWNS, COLOURS), "town: one-hot; all 0 for a town that is not in the ring"),
-        ("character", (SEATS, MOST_CHARACTERS), "seat: one-hot, in the order of `characters`"),
+        ("character", (SEATS, MAX_CHARACTERS), "seat: one-hot, in the order of `characters`"),
         ("seated", (SEATS,), "1 for each seat at the table"),
         ("hand", (SEATS,), "cubes ÷ 20"),
         ("stock", (SEATS,), "cubes ÷ 20"),
         ("vp", (SEATS,), "points ÷ 32"),
         ("to_move", (SEATS,), "one-hot; all 0 once the game is over"),
         ("phase", (3,), "`skill`, `invest`, `take`; all 0 once the game is over"),
-        ("invested", (MOST_INVESTED - 1, TOWNS), "this turn's cubes, latest first: the town"),
+        ("invested", (MAX_INVESTED - 1, TOWNS), "this turn's cubes, latest first: the town"),
         ("extension", (TOWNS, SEATS), "town, seat: extension cubes ÷ 20"),
         ("extension_order", (TOWNS, SEATS), "½ for the extension's first cube, + ¼ the second, …"),
         ("slots", (TOWNS, SEATS, slots), "town, seat, slot: 1 where the seat's cube lies"),
@@ -60,13 +60,13 @@ def observe(state: State, seat: int, out: np.ndarray) -> None:
     write_bits(out, AT.colour, colours, TOWNS * COLOURS)
     for place in range(state.num_players):
         other = seat_after(state, seat, place)
-        characters |= only(MOST_CHARACTERS * place + state.character[other])
+        characters |= only(MAX_CHARACTERS * place + state.character[other])
         out[AT.seated + place] = 1
         out[AT.hand + place] = state.hand[other] * (1 / CUBES)
         out[AT.stock + place] = state.stock[other] * (1 / CUBES)
         out[AT.vp + place] = state.vp[other] * (1 / VP_SCALE)
         out[AT.to_move + place] = other == state.to_move
-    write_bits(out, AT.character, characters, SEATS * MOST_CHARACTERS)
+    write_bits(out, AT.character, characters, SEATS * MAX_CHARACTERS)
     out[AT.phase + state.phase] = state.to_move >= 0
     for age in range(state.invested_count):
         out[AT.invested + TOWNS * age + state.invested[state.invested_count - 1 - age]] = 1

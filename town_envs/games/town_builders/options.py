@@ -7,10 +7,10 @@ from town_envs.core.game import store
 from town_envs.core.outcome import REWARDS
 
 PLAYER_COUNTS = range(3, 6)
-MOST_ROWS = 8
+MAX_ROWS = 8
 WIDEST_ROW = 4
-MOST_CHARACTERS = 12
-MOST_INVESTED = 6
+MAX_CHARACTERS = 12
+MAX_INVESTED = 6
 COLOUR_NAMES = ("red", "blue", "green", "yellow")
 SKILLS = ("none", "vp", "cubes", "anywhere", "same_town", "extend", "move", "swap")
 
@@ -45,7 +45,7 @@ class Options:
 
     def __post_init__(self) -> None:
         seats = whole_number("num_players", self.num_players, 3, PLAYER_COUNTS[-1])
-        rows = listed("row_slots", self.row_slots, 1, MOST_ROWS)
+        rows = listed("row_slots", self.row_slots, 1, MAX_ROWS)
         points = listed("row_vp, one for each row of row_slots,", self.row_vp, len(rows), len(rows))
         starts = listed(f"start_vp, for {seats} players,", self.start_vp, seats, PLAYER_COUNTS[-1])
         store(
@@ -85,7 +85,7 @@ class Options:
 
 def _checked_characters(given: object, seats: int) -> tuple[Character, ...]:
     characters: dict[str, Character] = {}
-    for entry in listed(f"characters, for {seats} players,", given, seats + 1, MOST_CHARACTERS):
+    for entry in listed(f"characters, for {seats} players,", given, seats + 1, MAX_CHARACTERS):
         values = dataclasses.asdict(entry) if isinstance(entry, Character) else entry
         fields = with_keys("each of characters", values, ("name", "invest", "skill"))
         name = fields["name"]
@@ -97,7 +97,7 @@ def _checked_characters(given: object, seats: int) -> tuple[Character, ...]:
             raise InputError(f"two characters have the name {name}")
         characters[name] = Character(
             str(name),
-            whole_number(f"invest of {name} in characters", fields["invest"], 1, MOST_INVESTED),
+            whole_number(f"invest of {name} in characters", fields["invest"], 1, MAX_INVESTED),
             one_of(f"skill of {name} in characters", fields["skill"], SKILLS),
         )
     return tuple(characters.values())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from town_envs.core.chance import draw_from
+from town_envs.core.rng import draw_from
 from town_envs.core.state import (
     allow,
     count_moves,
@@ -12,7 +12,7 @@ from town_envs.core.state import (
     state_dtype,
 )
 from town_envs.games.town_builders import towns
-from town_envs.games.town_builders.options import MOST_CHARACTERS, MOST_INVESTED, SKILLS, Options
+from town_envs.games.town_builders.options import MAX_CHARACTERS, MAX_INVESTED, SKILLS, Options
 from town_envs.games.town_builders.towns import CUBES, NO_TOWN, RING_FIELDS, SEATS, TOWNS
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import members, only, size
@@ -21,20 +21,20 @@ NO_SKILL, GAINS_VP, GAINS_CUBES, ANYWHERE, SAME_TOWN, EXTENDS, MOVES, SWAPS = ra
 SKILL_PHASE, INVEST_PHASE, TAKE_PHASE = range(3)
 CARDS_PER_COLOUR = 3
 REFILL = 2
-MOST_PAIRS = 52  # of neighbouring slots, in eight rows of four
+MAX_PAIRS = 52  # of neighbouring slots, in eight rows of four
 
 INVEST = 0  # + town
 TAKE = INVEST + TOWNS  # + character
-EXTEND = TAKE + MOST_CHARACTERS  # + town
+EXTEND = TAKE + MAX_CHARACTERS  # + town
 MOVE = EXTEND + TOWNS  # + 8 * source + target
 SWAP = MOVE + TOWNS * TOWNS  # + 8 * pair + town
 
 STATE = state_dtype(
-    SWAP + TOWNS * MOST_PAIRS,
+    SWAP + TOWNS * MAX_PAIRS,
     [
         ("phase", np.int8),
         ("invested_count", np.int8),
-        ("invested", np.uint8, (MOST_INVESTED,)),
+        ("invested", np.uint8, (MAX_INVESTED,)),
         ("character", np.uint8, (SEATS,)),
         ("hand", np.int8, (SEATS,)),
         ("stock", np.int8, (SEATS,)),
@@ -47,10 +47,10 @@ STATE = state_dtype(
         ("colours", np.int8),
         ("character_count", np.int8),
         ("pair_count", np.int8),
-        ("invest_of", np.int8, (MOST_CHARACTERS,)),
-        ("skill_of", np.uint8, (MOST_CHARACTERS,)),
+        ("invest_of", np.int8, (MAX_CHARACTERS,)),
+        ("skill_of", np.uint8, (MAX_CHARACTERS,)),
         *RING_FIELDS,
-        ("pairs", np.uint8, (MOST_PAIRS, 2)),
+        ("pairs", np.uint8, (MAX_PAIRS, 2)),
     ],
 )
 
@@ -169,7 +169,7 @@ def offer_moves(state: State) -> None:
 def forget_investments(state: State) -> None:
     """Wholly, so that a search sees when two orders of the same cubes meet."""
     state.invested_count = 0
-    for cube in range(MOST_INVESTED):
+    for cube in range(MAX_INVESTED):
         state.invested[cube] = 0
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from town_envs.core.permutations import copy_values, draw_below, draw_permutation, permute
 from town_envs.games.town_builders.observation import AT
-from town_envs.games.town_builders.options import MOST_INVESTED
+from town_envs.games.town_builders.options import MAX_INVESTED
 from town_envs.games.town_builders.rules import EXTEND, INVEST, MOVE, SWAP
 from town_envs.games.town_builders.towns import COLOURS, SEATS, TOWNS
 from town_envs.jit import State, compiled
@@ -24,7 +24,7 @@ def apply(
     permute(out, AT.extension, given, AT.extension, towns, SEATS)
     permute(out, AT.extension_order, given, AT.extension_order, towns, SEATS)
     permute(out, AT.slots, given, AT.slots, towns, SEATS * options.slot_count)
-    for at in range(AT.invested, AT.invested + TOWNS * (MOST_INVESTED - 1), TOWNS):
+    for at in range(AT.invested, AT.invested + TOWNS * (MAX_INVESTED - 1), TOWNS):
         permute(out, at, given, at, towns, 1)
     for old, new in enumerate(towns):
         to, start = AT.colour + COLOURS * new, AT.colour + COLOURS * old

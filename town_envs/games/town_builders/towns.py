@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from town_envs.games.town_builders.options import COLOUR_NAMES, MOST_ROWS, WIDEST_ROW
+from town_envs.games.town_builders.options import COLOUR_NAMES, MAX_ROWS, WIDEST_ROW
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import has, lowest, only, size
 
@@ -13,7 +13,7 @@ SPARE_TOWNS = 3
 TOWNS = SEATS + SPARE_TOWNS
 COLOURS = len(COLOUR_NAMES)
 CUBES = 20
-SLOTS = MOST_ROWS * WIDEST_ROW
+SLOTS = MAX_ROWS * WIDEST_ROW
 NO_TOWN = -1
 ONE_CUBE = 256  # in a claim, more than any head start
 
@@ -25,7 +25,7 @@ RING_FIELDS: list[tuple[Any, ...]] = [
     ("colour", np.uint8, (TOWNS,)),
     ("filled", np.uint8, (TOWNS,)),
     ("colour_cubes", np.int8, (SEATS, COLOURS)),
-    ("row_vp", np.int8, (MOST_ROWS,)),
+    ("row_vp", np.int8, (MAX_ROWS,)),
     ("rows_reached", np.int8, (SLOTS + 1,)),  # by so many cubes
     ("slots", np.uint32, (TOWNS, SEATS)),  # the set of slots that a seat holds in a town
     ("extension_cubes", np.uint8, (TOWNS, SEATS)),

@@ -3,11 +3,11 @@
 from town_envs.core.game import Ruleset
 from town_envs.core.history import first_state_and_actions
 from town_envs.core.states import States
-from town_envs.games.town_builders.options import COLOUR_NAMES, MOST_CHARACTERS, Options
+from town_envs.games.town_builders.options import COLOUR_NAMES, MAX_CHARACTERS, Options
 from town_envs.games.town_builders.rules import CARDS_PER_COLOUR
 from town_envs.games.town_builders.towns import SPARE_TOWNS
 
-OUTCOMES = max(CARDS_PER_COLOUR * len(COLOUR_NAMES), MOST_CHARACTERS)
+OUTCOMES = max(CARDS_PER_COLOUR * len(COLOUR_NAMES), MAX_CHARACTERS)
 
 
 def outcome_name(options: Options, earlier: int, outcome: int) -> str:

@@ -37,13 +37,13 @@ def balance(
     from town_envs.agents import as_agent
     from town_envs.arena.balance.findings import heading
     from town_envs.arena.balance.run import once_for_each_name, run_study
-    from town_training.cli.lineup import player_named
+    from town_training.cli.lineup import agent_named
 
     # `module:name` is an import, which the command line may ask for and a file may not.
     typed = {override.partition("=")[2].strip() for override in overrides or []}
     resolver = once_for_each_name(
         lambda name: (
-            player_named(name, travelling=cluster is not None) if name in typed else as_agent(name)
+            agent_named(name, travelling=cluster is not None) if name in typed else as_agent(name)
         )
     )
     results = run_study(

@@ -21,15 +21,15 @@ from town_training.runs.folders import RunFolder
 _EVALUATED, _TRAINING = "eval/mean_reward", "rollout/ep_rew_mean"
 
 
-class Named(NamedTuple):
+class NamedAgents(NamedTuple):
     """One player's name, or the folder of each seed's run."""
 
-    players: list[str]
+    agents: list[str]
     is_by_seed: bool
 
 
-def contenders_in(names: Sequence[str], *, is_plotted: bool = False) -> dict[str, Named]:
-    found: list[tuple[str, Named]] = []
+def contenders_in(names: Sequence[str], *, is_plotted: bool = False) -> dict[str, NamedAgents]:
+    found: list[tuple[str, NamedAgents]] = []
     for name in names:
         folder = _folder(name)
         if folder and (folder / GRID).is_file():
@@ -39,7 +39,7 @@ def contenders_in(names: Sequence[str], *, is_plotted: bool = False) -> dict[str
         elif folder and (runs := list(seeds_in(folder).values())):
             found.append((name, _seeds(folder, runs)))
         else:
-            found.append((name, Named([name], is_by_seed=False)))
+            found.append((name, NamedAgents([name], is_by_seed=False)))
     if len(found) < 2 and not is_plotted:
         raise InputError(
             f"there is nothing to compare {shown(found[0][0])} with: give two or more players or "
@@ -49,7 +49,7 @@ def contenders_in(names: Sequence[str], *, is_plotted: bool = False) -> dict[str
 
 
 def learning_curves(
-    contenders: dict[str, Named], ruleset: Ruleset, references: Sequence[str] = ()
+    contenders: dict[str, NamedAgents], ruleset: Ruleset, references: Sequence[str] = ()
 ) -> tuple[dict[str, list[Curve]], str]:
     """The runs' evaluations; or their returns in training, if some run has no curve of those."""
     logs = {
@@ -73,7 +73,7 @@ def learning_curves(
         if bare := [name for name, runs in evaluated.items() if not all(map(len, runs))]:
             raise InputError(f"{bare[0]} was never evaluated, so no reference can be set beside it")
         runs = [
-            RunFolder(Path(run).expanduser()) for name in logs for run in contenders[name].players
+            RunFolder(Path(run).expanduser()) for name in logs for run in contenders[name].agents
         ]
         configs = [config for run in runs if (config := run.config())]
         evaluated |= {
@@ -85,8 +85,8 @@ def learning_curves(
     return drawable, "mean return in training"
 
 
-def _folders(named: Named) -> list[Path | None]:
-    return [_folder(player) for player in named.players]
+def _folders(named: NamedAgents) -> list[Path | None]:
+    return [_folder(agent) for agent in named.agents]
 
 
 def _folder(name: str) -> Path | None:
@@ -94,14 +94,14 @@ def _folder(name: str) -> Path | None:
     return Path(path) if os.path.isdir(path) and not is_known_name(name) else None
 
 
-def _seeds(folder: Path, runs: list[RunFolder]) -> Named:
+def _seeds(folder: Path, runs: list[RunFolder]) -> NamedAgents:
     check_one_experiment({run.path: found.resolved() for run in runs if (found := run.config())})
     if not (folder / SUMMARY).exists():
         tell(f"warning: {folder} has no {SUMMARY}, so its runs may not have finished")
-    return Named([str(run.path) for run in runs], is_by_seed=True)
+    return NamedAgents([str(run.path) for run in runs], is_by_seed=True)
 
 
-def _settings_of(folder: Path) -> list[tuple[str, Named]]:
+def _settings_of(folder: Path) -> list[tuple[str, NamedAgents]]:
     settings, seeds = read_grid(folder)
     found = []
     for setting in settings:

@@ -11,7 +11,7 @@ from town_training.cli.options import (
     Cluster,
     Games,
     GamesAgainst,
-    Players,
+    NumPlayers,
     Sample,
     Workers,
 )
@@ -25,7 +25,7 @@ def evaluate(
     agent: Agent,
     *,
     games: Annotated[int, typer.Option(help="Rounded up to a game a seat on each deal.")] = 1000,
-    table: GamesAgainst,
+    setup: GamesAgainst,
     record: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save every game here, for town replay.")
     ] = None,
@@ -35,8 +35,8 @@ def evaluate(
     import town_envs
 
     with output.reporting() as report:
-        (player,), others = table.agents([agent]), table.opponents()
-        shared = table.keywords([player, *others])
+        (player,), others = setup.agents([agent]), setup.opponents()
+        shared = setup.keywords([player, *others])
         report(
             town_envs.evaluate(player, against=others or None, games=games, record=record, **shared)
         )
@@ -47,15 +47,15 @@ def tournament(
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENTS)],
     *,
     games: Annotated[int, typer.Option(help="Games for each pairing.")] = 1000,
-    table: Games,
+    setup: Games,
     output: Output,
 ) -> None:
     """Play a round robin, and rank the agents on the Elo scale."""
     import town_envs
 
     with output.reporting() as report:
-        players = table.agents(agents)
-        report(town_envs.tournament(players, games=games, **table.keywords(players)))
+        players = setup.agents(agents)
+        report(town_envs.tournament(players, games=games, **setup.keywords(players)))
 
 
 @commands.command()
@@ -69,7 +69,7 @@ def benchmark(
             show_default="a checkpoint's own, or else solo",
         ),
     ] = None,
-    players: Players = None,
+    players: NumPlayers = None,
     history: Annotated[
         int | None, typer.Option(help="TOWN66's option, for an agent that is not a checkpoint.")
     ] = None,
@@ -96,11 +96,11 @@ def benchmark(
 ) -> None:
     """Score an agent on fixed deals: solo, or in every seat against a fixed panel."""
     import town_envs
-    from town_training.cli.lineup import player_named
+    from town_training.cli.lineup import agent_named
 
     with output.reporting() as report:
         result = town_envs.benchmark(
-            player_named(agent, sample=sample, travelling=cluster is not None),
+            agent_named(agent, sample=sample, travelling=cluster is not None),
             game,
             num_players=players,
             history=history,
@@ -139,13 +139,13 @@ def verify(
     """Replay a benchmark entry. The status is 0 if it holds, and 1 if not."""
     from town_envs.arena import outputs
     from town_envs.arena.benchmark import entries, verifying
-    from town_training.cli.lineup import player_named
+    from town_training.cli.lineup import agent_named
 
     with output.reporting() as report:
         entry, player = entries.read_entry(outputs.path_of("FILE", file)), None
         if agent is not None:
             sample = entry.settings.get("sample") is True
-            player = player_named(agent, sample=sample, travelling=cluster is not None)
+            player = agent_named(agent, sample=sample, travelling=cluster is not None)
         verdict = verifying.verify(
             entry, player, deals=deals, seed=seed, workers=workers, cluster=cluster
         )

@@ -12,18 +12,18 @@ import cloudpickle
 
 from town_envs.agents import BatchedAgent, as_agent
 from town_envs.agents.registry import is_known_name
-from town_envs.agents.user_players import FunctionPlayer
-from town_envs.arena.evaluation.rotation import table_for
+from town_envs.agents.user_agents import FunctionAgent
+from town_envs.arena.evaluation.rotation import ruleset_for
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
 from town_envs.parallel.imports import DOTTED_NAME, import_from_here
 
 
-def table_of(
+def ruleset_from_flags(
     agents: Sequence[BatchedAgent], game: str | None, players: int | None, options: Sequence[str]
 ) -> Ruleset:
-    """`table_for`, with `--players` and each `--option` as they were typed."""
-    ruleset, changes = table_for(agents, game, {}), dict(map(_option, options))
+    """`ruleset_for`, with `--players` and each `--option` as they were typed."""
+    ruleset, changes = ruleset_for(agents, game, {}), dict(map(_option, options))
     if players is not None and ruleset.game.is_solo:
         if players != 1:
             raise InputError(f"{ruleset.game.name} is played alone, not by {players} players")
@@ -36,7 +36,7 @@ def table_of(
     return ruleset.changed(**checked_options(ruleset.game, ruleset.option_values() | changes))
 
 
-def player_named(name: str, *, sample: bool = False, travelling: bool = False) -> BatchedAgent:
+def agent_named(name: str, *, sample: bool = False, travelling: bool = False) -> BatchedAgent:
     """Any spelling of a player. A `travelling` one must work far from the current folder."""
     if not _is_import(name):
         return as_agent(name, sample=sample)
@@ -46,15 +46,15 @@ def player_named(name: str, *, sample: bool = False, travelling: bool = False) -
         for loaded in local:
             cloudpickle.register_pickle_by_value(sys.modules[loaded])
     try:
-        player = operator.attrgetter(attribute)(module)
+        imported = operator.attrgetter(attribute)(module)
     except AttributeError as error:
         raise InputError(f"cannot load the agent {name}: {error}") from None
-    if inspect.isclass(player):
-        player = _instance(name, player)
-    agent = as_agent(player, sample=sample)
+    if inspect.isclass(imported):
+        imported = _instance(name, imported)
+    agent = as_agent(imported, sample=sample)
     # A text player has only the name of its function, which several models may share.
-    is_wrapped = isinstance(player, FunctionPlayer)
-    if not isinstance(player, str) and (is_wrapped or not hasattr(player, "name")):
+    is_wrapped = isinstance(imported, FunctionAgent)
+    if not isinstance(imported, str) and (is_wrapped or not hasattr(imported, "name")):
         agent.name = name
     return agent
 

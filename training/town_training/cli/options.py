@@ -16,7 +16,7 @@ AGENTS = (
 )
 
 Agent = Annotated[str, typer.Argument(metavar="AGENT", help=AGENTS)]
-Players = Annotated[int | None, typer.Option(help="The number of seats.")]
+NumPlayers = Annotated[int | None, typer.Option(help="The number of seats.")]
 Sample = Annotated[
     bool, typer.Option("--sample", help="A network samples its moves, not playing the likeliest.")
 ]
@@ -37,7 +37,7 @@ class Games:
             "A checkpoint knows its own."
         ),
     ] = None
-    players: Players = None
+    players: NumPlayers = None
     options: Annotated[
         list[str] | None,
         typer.Option(
@@ -50,15 +50,15 @@ class Games:
     cluster: Cluster = None
 
     def agents(self, names: Sequence[str], *, sample: bool | None = None) -> "list[BatchedAgent]":
-        from town_training.cli.lineup import player_named
+        from town_training.cli.lineup import agent_named
 
         sample, travelling = self.sample if sample is None else sample, self.cluster is not None
-        return [player_named(name, sample=sample, travelling=travelling) for name in names]
+        return [agent_named(name, sample=sample, travelling=travelling) for name in names]
 
     def ruleset(self, agents: "Sequence[BatchedAgent]") -> "Ruleset":
-        from town_training.cli.lineup import table_of
+        from town_training.cli.lineup import ruleset_from_flags
 
-        return table_of(agents, self.game, self.players, self.options or [])
+        return ruleset_from_flags(agents, self.game, self.players, self.options or [])
 
     def keywords(self, agents: "Sequence[BatchedAgent]") -> dict[str, Any]:
         """The arguments that `evaluate`, `tournament`, `collect` and `exploit` have in common."""

@@ -16,7 +16,7 @@ Port = Annotated[
     int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 takes any free one.")
 ]
 Browser = Annotated[bool, typer.Option(help="Open the page in the default browser.")]
-MorePlayers = Annotated[
+MoreAgents = Annotated[
     list[str] | None,
     typer.Argument(
         help="Players to offer beside the built-in ones: a checkpoint, search:N, module:name..."
@@ -26,7 +26,7 @@ MorePlayers = Annotated[
 
 @commands.command()
 def play(
-    players: MorePlayers = None,
+    players: MoreAgents = None,
     port: Port = 8066,
     browser: Browser = True,
     seed: Annotated[int | None, typer.Option(min=0, help="Deal the same games each time.")] = None,
@@ -35,16 +35,16 @@ def play(
     _require_server("town play")
     from town_envs.arena.balance.recommended import recommended_rulesets
     from town_envs.games import GAMES
+    from town_envs.play.app import GameApp
     from town_envs.play.menu import Menu, is_shown
     from town_envs.play.server import listen, serve
-    from town_envs.play.table import Table
     from town_envs.play.warming import warm_up_in_background
-    from town_training.cli.lineup import player_named
+    from town_training.cli.lineup import agent_named
 
     with listen(port) as listener:
         labelled = _labelled(players or [])
         trained = {
-            f"options of {label}": player_named(name).trained_on for label, name in labelled.items()
+            f"options of {label}": agent_named(name).trained_on for label, name in labelled.items()
         }
         variants = {note: ruleset for note, ruleset in trained.items() if ruleset}
         menu = Menu(_resolve, labelled, variants, recommended_rulesets())
@@ -53,13 +53,13 @@ def play(
             if not is_shown(game):
                 print(f"{game.id} is not on the menu: it needs a drawing.py and a wording.py")
         warm_up_in_background(menu, menu.rulesets())
-        serve(Table(menu, seed).app(), listener, open_browser=browser)
+        serve(GameApp(menu, seed).app(), listener, open_browser=browser)
 
 
 @commands.command()
 def replay(
     record: Annotated[Path, typer.Argument(help="A game saved by `town eval` or `town play`.")],
-    players: MorePlayers = None,
+    players: MoreAgents = None,
     gif: Annotated[
         Path | None, typer.Option(help="Write an animation to this file, and start no server.")
     ] = None,
@@ -137,9 +137,9 @@ def _introduce(labelled: dict[str, str], rulesets: Sequence["Ruleset"]) -> None:
 
 
 def _resolve(name: str, _: "Ruleset") -> "BatchedAgent":
-    from town_training.cli.lineup import player_named
+    from town_training.cli.lineup import agent_named
 
-    return player_named(name)
+    return agent_named(name)
 
 
 def _require_server(feature: str) -> None:

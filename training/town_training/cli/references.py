@@ -28,8 +28,8 @@ def reference_curves(name: str, ruleset: Ruleset, runs: Sequence[Config]) -> lis
     rows = list(csv.DictReader(files[stem].read_text(encoding="utf-8").splitlines()))
     if not (rows := [row for row in rows if row["game"] == game.name]):
         raise InputError(f"the curves of {stem} are not of {game.name}")
-    for table in ruleset, *(run.tables[0] for run in runs):
-        _require_default_rules(stem, table)
+    for each in ruleset, *(run.rulesets[0] for run in runs):
+        _require_default_rules(stem, each)
     measures = {_columns(run) for run in runs} or {(_MEAN,)}
     columns = measures.pop()
     if measures or not all(rows[0].get(column) for column in columns):
@@ -49,11 +49,11 @@ def reference_curves(name: str, ruleset: Ruleset, runs: Sequence[Config]) -> lis
     ]
 
 
-def _require_default_rules(stem: str, table: Ruleset) -> None:
+def _require_default_rules(stem: str, ruleset: Ruleset) -> None:
     """The curves have a column for each table size, and `history` changes no rule."""
-    size = {} if table.game.is_solo else {"num_players": table.num_players}
-    defaults = table.game.ruleset(**size).option_values()
-    for name, value in table.option_values().items():
+    size = {} if ruleset.game.is_solo else {"num_players": ruleset.num_players}
+    defaults = ruleset.game.ruleset(**size).option_values()
+    for name, value in ruleset.option_values().items():
         if name != "history" and value != defaults[name]:
             raise InputError(
                 f"the curves of {stem} were measured with the option {name} at "
@@ -62,7 +62,7 @@ def _require_default_rules(stem: str, table: Ruleset) -> None:
 
 
 def _columns(run: Config) -> tuple[str, ...]:
-    if run.tables[0].game.is_solo:
+    if run.rulesets[0].game.is_solo:
         return (_MEAN,)
     against = unpinned(run.evaluation.against[-1])
-    return tuple(f"eval/{against}_{table.num_players}_players" for table in run.tables)
+    return tuple(f"eval/{against}_{ruleset.num_players}_players" for ruleset in run.rulesets)

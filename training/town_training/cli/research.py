@@ -25,7 +25,7 @@ def compare(
     ],
     *,
     games: Annotated[int, typer.Option(help="Games for each agent, or each seed.")] = 1000,
-    table: GamesAgainst,
+    setup: GamesAgainst,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Draw the results and learning curves: PNG, SVG or PDF."),
@@ -47,17 +47,17 @@ def compare(
         named = contenders_in(names, is_plotted=plot is not None)
         contenders = {
             name: comparison.Contender(
-                table.agents(each.players), "seed" if each.is_by_seed else "deal"
+                setup.agents(each.agents), "seed" if each.is_by_seed else "deal"
             )
             for name, each in named.items()
         }
-        others = table.opponents()
+        others = setup.opponents()
         agents = [agent for each in contenders.values() for agent in each.agents]
-        ruleset = table.ruleset(agents + others)
+        ruleset = setup.ruleset(agents + others)
         if plot is not None:  # Mistakes are reported before the games are played.
             plot, logged = curves.plot_file(plot), learning_curves(named, ruleset, references or [])
         result = comparison.compare(
-            contenders, ruleset, against=others, games=games, **table.seed_and_workers()
+            contenders, ruleset, against=others, games=games, **setup.seed_and_workers()
         )
         report(result)
         if plot is not None:
@@ -85,7 +85,7 @@ def exploit(
         int | None,
         typer.Option(help="Fresh games for the best attempt.", show_default="see the manual"),
     ] = None,
-    table: Games,
+    setup: Games,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Give it again to resume.", show_default="in runs/"),
@@ -97,9 +97,9 @@ def exploit(
     import town_training
 
     with output.reporting() as report:
-        (player,) = table.agents([agent])
+        (player,) = setup.agents([agent])
         result = town_training.exploit(
-            player, methods=methods, steps=steps, games=games, out=out, **table.keywords([player])
+            player, methods=methods, steps=steps, games=games, out=out, **setup.keywords([player])
         )
         report(result)
 
@@ -111,14 +111,14 @@ def collect(
     out: Annotated[Path, typer.Option(metavar="FILE.npz", help="Where the arrays are saved.")],
     games: Annotated[int, typer.Option(help="Games to play, each on its own deal.")] = 1000,
     states: Annotated[bool, typer.Option("--states", help="Add each mover's full state.")] = False,
-    table: Games,
+    setup: Games,
 ) -> None:
     """Save an agent's moves at a table of itself, as a data set to learn from."""
     import town_envs
 
     with contextlib.redirect_stdout(sys.stderr):
-        (player,) = table.agents([agent])
-        town_envs.collect(player, games=games, states=states, out=out, **table.keywords([player]))
+        (player,) = setup.agents([agent])
+        town_envs.collect(player, games=games, states=states, out=out, **setup.keywords([player]))
 
 
 @commands.command()
@@ -129,8 +129,8 @@ def export(
     """Write a network as one ONNX file, which plays with no torch and none of its code."""
     require_training("town export")
     from town_envs.arena.outputs import writable_file
-    from town_training.cli.lineup import player_named
+    from town_training.cli.lineup import agent_named
     from town_training.policies import export
 
-    export.export(player_named(agent), writable_file("FILE.onnx", file))
+    export.export(agent_named(agent), writable_file("FILE.onnx", file))
     print(f"Wrote {file}")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from town_envs.checks import InputError, shown
 from town_envs.settings import Settings, read_settings
 
-MOST_RUNS = 10_000
+MAX_RUNS = 10_000
 _LONGEST_NAME = 120
 
 
@@ -51,19 +51,19 @@ def settings_of(vary: Sequence[str], earlier: Sequence[Setting] = ()) -> list[Se
         )
     settings = {setting.folder.lower(): setting for setting in earlier}
     for values in itertools.product(*choices.values()):
-        if len(settings) == MOST_RUNS:
-            raise InputError(f"--vary gives more than {MOST_RUNS:,} settings")
+        if len(settings) == MAX_RUNS:
+            raise InputError(f"--vary gives more than {MAX_RUNS:,} settings")
         chosen = dict(zip(choices, values, strict=True))
         if any(chosen == setting.values for setting in earlier):
             continue
-        name = ",".join(f"{key}={_spelt(value)}" for key, value in chosen.items())[:_LONGEST_NAME]
+        name = ",".join(f"{key}={_as_text(value)}" for key, value in chosen.items())[:_LONGEST_NAME]
         names = (f"{name}~{number}" if number > 1 else name for number in itertools.count(1))
         folder = next(name for name in names if name.lower() not in settings)
         settings[folder.lower()] = Setting(folder, chosen)
     return list(settings.values())
 
 
-def _spelt(value: Any) -> str:
+def _as_text(value: Any) -> str:
     """In characters that every file system and shell takes."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return re.sub(r"[^\w.+-]+", "_", text).strip("_").rstrip(".")

@@ -8,7 +8,7 @@ from town_envs.network.policy_settings import FORMAT_1
 from town_envs.settings import MistakeError
 from town_envs.settings.fields import as_number
 from town_training.configs.settings import FORMAT_VERSION, Config
-from town_training.configs.versions import with_players_renamed, with_policy_defaults
+from town_training.configs.versions import with_agents_renamed, with_policy_defaults
 
 # Releases up to 0.3.0 wrote no format_version. They wrote all of these keys, even the empty ones.
 _KEYS_OF_EVERY_RUN = {"options", "seed", "num_envs", "keep_checkpoints", "start_from", "threads"}
@@ -17,7 +17,7 @@ _KEYS_OF_EVERY_RUN = {"options", "seed", "num_envs", "keep_checkpoints", "start_
 def _from_format_1(config: Config) -> Config:
     """Players and move features had no versions yet."""
     config = with_policy_defaults(config, FORMAT_1).with_labels(config.labels)
-    return with_players_renamed(config, lambda name, _: pinned(name, newest=0))
+    return with_agents_renamed(config, lambda name, _: pinned(name, newest=0))
 
 
 # Each function takes a config in that format, and returns it in the next one.

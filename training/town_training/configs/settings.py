@@ -143,7 +143,9 @@ class Config(Settings):
 
     @field_validator("self_play")
     @classmethod
-    def _tables_exist(cls, self_play: SelfPlaySettings, info: ValidationInfo) -> SelfPlaySettings:
+    def _player_counts_exist(
+        cls, self_play: SelfPlaySettings, info: ValidationInfo
+    ) -> SelfPlaySettings:
         if "game" not in info.data or "options" not in info.data:
             return self_play
         game = find_game(info.data["game"])
@@ -231,30 +233,30 @@ class Config(Settings):
         return {name: weight for name, weight in weights.items() if weight}
 
     @property
-    def tables(self) -> list[Ruleset]:
+    def rulesets(self) -> list[Ruleset]:
         """The game at each table size that is trained on, smallest first."""
         ruleset = find_game(self.game).ruleset(**self.options)
         counts = sorted(set(self.self_play.player_counts))
         return [ruleset.changed(num_players=count) for count in counts] or [ruleset]
 
     @property
-    def deals(self) -> list[Ruleset]:
+    def training_rulesets(self) -> list[Ruleset]:
         """The tables that new games draw from. A size that is listed twice comes twice as often."""
         counts = self.self_play.player_counts
         return [
-            self.tables[0].changed(num_players=count) for count in sorted(counts)
-        ] or self.tables
+            self.rulesets[0].changed(num_players=count) for count in sorted(counts)
+        ] or self.rulesets
 
     def resolved(self) -> dict[str, Any]:
         """Every key with its value, as a config that gives the same run."""
         values: dict[str, Any] = {"format_version": FORMAT_VERSION, **self.model_dump(mode="json")}
-        values["options"] = self.tables[0].option_values()
-        values["policy"] = self.policy.for_game(self.tables[0].game).used()
+        values["options"] = self.rulesets[0].option_values()
+        values["policy"] = self.policy.for_game(self.rulesets[0].game).used()
         if self.self_play.player_counts:
             del values["options"]["num_players"]
         if not self.section_class.plays_league:
             values["self_play"] = {"player_counts": self.self_play.player_counts}
-        if self.tables[0].game.is_solo:
+        if self.rulesets[0].game.is_solo:
             del values["self_play"]
         return values | {self.algorithm: self.section_values}
 

@@ -21,7 +21,7 @@ def with_versions(config: Config, earlier: Config | None = None) -> Config:
         config = with_policy_defaults(config, earlier.policy.model_dump(include=set(FORMAT_1)))
         if earlier.algorithm == config.algorithm:
             config = config.with_section_defaults(_unlike_todays_defaults(earlier))
-    return with_players_renamed(config, rename)
+    return with_agents_renamed(config, rename)
 
 
 def _unlike_todays_defaults(run: Config) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def _names(config: Config) -> dict[str, list[str]]:
     }
 
 
-def with_players_renamed(config: Config, rename: Callable[[str, str], str]) -> Config:
+def with_agents_renamed(config: Config, rename: Callable[[str, str], str]) -> Config:
     """`rename` takes a player's name, and the key that it stands under."""
     if config.opponents:
         weights: Counter[str] = Counter()

@@ -15,14 +15,14 @@ from stable_baselines3.common.utils import update_learning_rate
 from town_envs.agents import BatchedAgent
 from town_envs.agents.search.agents import ExpertAgent
 from town_envs.arena.evaluation.evaluate import evaluate
-from town_envs.core.chance import derive_keys
+from town_envs.core.rng import derive_keys
 from town_envs.core.states import States
 from town_training.algorithm import Algorithm
 from town_training.expert_iteration.games import Games, play_games
 from town_training.expert_iteration.settings import SearchSettings
-from town_training.policies.assessing import MASKED, opinion, value_errors
 from town_training.policies.devices import torch_threads
 from town_training.policies.networks import PolicyNetwork
+from town_training.policies.outputs import MASKED, policy_and_value, value_errors
 from town_training.policies.state_dicts import (
     as_arrays,
     as_state,
@@ -37,6 +37,8 @@ from town_training.run import Run
 
 _MAX_GRAD_NORM = 1.0
 _GAMES_TOGETHER = 32  # They share each call from Python, which costs as much as a small search.
+# The keys under which a checkpoint stores the fields of `Games`, in the order of those fields.
+_BUFFER_KEYS = "tables", "deals", "lengths", "actions", "favourites", "weights", "values"
 
 
 def reverse_kl(log_probs: torch.Tensor, weights: torch.Tensor, ent_coef: float) -> torch.Tensor:
@@ -94,7 +96,7 @@ class ExpertIteration(Algorithm):
         keys = list(derive_keys(key, np.arange(settings.games)))
         chunks = [keys[at : at + _GAMES_TOGETHER] for at in range(0, len(keys), _GAMES_TOGETHER)]
         play = functools.partial(
-            play_games, expert, run.config.deals, settings.td_lambda, settings.epsilon
+            play_games, expert, run.config.training_rulesets, settings.td_lambda, settings.epsilon
         )
         if run.executor:
             return Games.joined(run.executor.map(play, chunks))
@@ -106,7 +108,7 @@ class ExpertIteration(Algorithm):
 
     def _fit(self, moves: int, key: np.uint64) -> dict[str, float]:
         settings, games, rng = self.settings, self._buffer[0], np.random.default_rng(int(key))
-        positions, losses = games.positions(self.run.config.deals), []
+        positions, losses = games.positions(self.run.config.training_rulesets), []
         for _ in range(max(moves // settings.batch_size, 1)):
             batch = rng.integers(len(positions), size=settings.batch_size)
             policy_loss, value_loss = self._losses(games, positions, batch)
@@ -121,9 +123,9 @@ class ExpertIteration(Algorithm):
         self, games: Games, positions: States, batch: np.ndarray
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The divergence from the search's weights, and the squared error of each seat's value."""
-        log_probabilities, heads = opinion(self.challenger, *positions.observe(batch))
+        log_probabilities, heads = policy_and_value(self.challenger, *positions.observe(batch))
         tensor = functools.partial(torch.as_tensor, device=heads.device)
-        weighed = log_probabilities.gather(1, tensor(games.favourites[batch]).long())
+        weighed = log_probabilities.gather(1, tensor(games.top_k_actions[batch]).long())
         weights = tensor(games.weights[batch])
         policy_loss = reverse_kl(weighed, weights, self.settings.ent_coef).mean()
         seats = tensor(positions.records["num_players"][batch].astype(np.float32))[:, None]
@@ -133,19 +135,22 @@ class ExpertIteration(Algorithm):
     def _challengers_lead(self, key: np.uint64) -> float:
         """On fresh deals, each network playing its likeliest moves."""
         challenger, champion = self._agent(self.challenger), self._agent(self.champion)
-        tables = self.run.config.tables
-        games = -(-self.settings.gate_games // len(tables))
+        rulesets = self.run.config.rulesets
+        games = -(-self.settings.gate_games // len(rulesets))
         play = functools.partial(evaluate, games=games, seed=int(key), quiet=True)
-        if tables[0].game.is_solo:
-            return play(challenger, tables[0]).mean - play(champion, tables[0]).mean
-        return float(np.mean([play(challenger, table, against=champion).mean for table in tables]))
+        if rulesets[0].game.is_solo:
+            return play(challenger, rulesets[0]).mean - play(champion, rulesets[0]).mean
+        return float(
+            np.mean([play(challenger, ruleset, against=champion).mean for ruleset in rulesets])
+        )
 
     def _agent(self, policy: torch.nn.Module) -> BatchedAgent:
         return self.run.job.spec.agent("network", weights_of(policy))
 
     def state_dict(self) -> dict[str, Any]:
         """The champion is left out, since the trainer saves and loads `network` itself."""
-        buffer = prefixed("buffer/", self._buffer[0]._asdict() if self._buffer else {})
+        games = dict(zip(_BUFFER_KEYS, self._buffer[0], strict=True)) if self._buffer else {}
+        buffer = prefixed("buffer/", games)
         challenger = prefixed("challenger/", weights_of(self.challenger))
         return as_state(optimizer_arrays(self.optimizer) | challenger | buffer)
 
@@ -153,4 +158,5 @@ class ExpertIteration(Algorithm):
         arrays = as_arrays(state)
         restore_optimizer(self.optimizer, arrays)
         load_weights(self.challenger, under("challenger/", arrays))
-        self._buffer = [Games(**buffer)] if (buffer := under("buffer/", arrays)) else []
+        buffer = under("buffer/", arrays)
+        self._buffer = [Games(*(buffer[key] for key in _BUFFER_KEYS))] if buffer else []

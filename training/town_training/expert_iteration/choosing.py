@@ -2,7 +2,7 @@
 
 from town_envs.agents.search.agents import ExpertAgent
 from town_envs.checks import InputError
-from town_training.budget import Needs, check_budget
+from town_training.budget import MemoryNeeds, check_budget
 from town_training.expert_iteration.algorithm import ExpertIteration
 from town_training.job import Job
 from town_training.policies.state_dicts import weights_of
@@ -15,7 +15,7 @@ def choose_class(job: Job) -> type[ExpertIteration]:
     moves = (settings.buffer + settings.games) * _MOVES_A_GAME
     held, saved = moves * (state + 3 * _BYTES_A_MOVE), moves * _BYTES_A_MOVE
     games = f"search.buffer={settings.buffer:,} games"
-    check_budget(job, Needs(games, held, saved, settings.batch_size))
+    check_budget(job, MemoryNeeds(games, held, saved, settings.batch_size))
     policy = job.spec.policy()
     network = job.spec.agent("network", weights_of(policy))
     ExpertAgent("algorithm: search", network).check(job.spec.ruleset)

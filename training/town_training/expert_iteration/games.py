@@ -5,27 +5,27 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from town_envs.api.opponents.bots import Player
-from town_envs.api.opponents.players import KeyStreams, Players
-from town_envs.core.chance import derive_keys
+from town_envs.api.opponents.bots import BaseAgent
+from town_envs.api.opponents.lineup import KeyStreams, LineUp
 from town_envs.core.game import Ruleset
-from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.outcome import MAX_SEATS
+from town_envs.core.rng import derive_keys
 from town_envs.core.states import States
 
-MOST_WEIGHTS = 8
+MAX_WEIGHTS = 8
 _EXPLORING_TEMPERATURE = 3.0
 
 
 class Games(NamedTuple):
     """A game is its table, its deal and its actions, so a stored one outlives any state layout."""
 
-    tables: np.ndarray  # [games]: an index into the run's tables
+    ruleset_indices: np.ndarray  # [games]: an index into the run's tables
     deals: np.ndarray  # [games]: the key of its chance
     lengths: np.ndarray  # [games]
     actions: np.ndarray  # [moves], game by game
-    favourites: np.ndarray  # [moves, MOST_WEIGHTS]: the actions that the search weighed most,
+    top_k_actions: np.ndarray  # [moves, MAX_WEIGHTS]: the actions that the search weighed most,
     weights: np.ndarray  # and their weights
-    values: np.ndarray  # [moves, MOST_SEATS]: the rewards to come, from the mover's seat on
+    values: np.ndarray  # [moves, MAX_SEATS]: the rewards to come, from the mover's seat on
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -37,14 +37,14 @@ class Games(NamedTuple):
             *(part[-count:] for part in self[:3]), *(part[first_move:] for part in self[3:])
         )
 
-    def positions(self, tables: Sequence[Ruleset]) -> States:
+    def positions(self, rulesets: Sequence[Ruleset]) -> States:
         """The position before each move, under the largest table's rules."""
-        states, rows = States(tables[-1], len(self.deals)), np.arange(len(self.deals))
-        sizes = np.array([table.num_players for table in tables])
-        states.records["num_players"] = sizes[self.tables]
+        states, rows = States(rulesets[-1], len(self.deals)), np.arange(len(self.deals))
+        sizes = np.array([ruleset.num_players for ruleset in rulesets])
+        states.records["num_players"] = sizes[self.ruleset_indices]
         states.deal(rows, self.deals)
         positions, firsts = (
-            States(tables[-1], len(self.actions), lean=True),
+            States(rulesets[-1], len(self.actions), lean=True),
             self.lengths.cumsum() - self.lengths,
         )
         for turn in range(self.lengths.max(initial=0)):
@@ -56,7 +56,7 @@ class Games(NamedTuple):
 
 def play_games(
     expert: Any,
-    tables: Sequence[Ruleset],
+    rulesets: Sequence[Ruleset],
     td_lambda: float,
     epsilon: float,
     keys: Sequence[np.uint64],
@@ -64,19 +64,19 @@ def play_games(
     """Side by side. They depend on the arguments alone, so any machine plays them alike."""
     which, deals, decisions = derive_keys(np.array(keys, np.uint64), np.arange(3)[:, None])
     played: dict[int, Games] = {}
-    for table, ruleset in enumerate(tables):
-        games = np.flatnonzero(which % np.uint64(len(tables)) == table)
+    for index, ruleset in enumerate(rulesets):
+        games = np.flatnonzero(which % np.uint64(len(rulesets)) == index)
         states, rows = States(ruleset, len(games), lean=True), np.arange(len(games))
         states.deal(rows, deals[games])
         searcher = _Searcher(expert, epsilon, len(games))
         keys_of_moves = KeyStreams(decisions[games])
-        Players(states, [searcher]).play(rows, keys_of_moves, reward_watcher=searcher.add_rewards)
+        LineUp(states, [searcher]).play(rows, keys_of_moves, reward_watcher=searcher.add_rewards)
         for game, own in zip(games.tolist(), searcher.moves, strict=True):
-            played[game] = _with_targets(table, deals[game], td_lambda, *zip(*own, strict=True))
+            played[game] = _with_targets(index, deals[game], td_lambda, *zip(*own, strict=True))
     return Games.joined([played[game] for game in sorted(played)])
 
 
-class _Searcher(Player):
+class _Searcher(BaseAgent):
     """It plays every seat, and keeps what `_with_targets` needs for each move of each game."""
 
     def __init__(self, expert: Any, epsilon: float, games: int) -> None:
@@ -107,24 +107,24 @@ def _explored(
     return np.where(whether < epsilon, drawn, best)
 
 
-def _with_targets(table: int, deal: np.uint64, td_lambda: float, *moves: Sequence[Any]) -> Games:
+def _with_targets(index: int, deal: np.uint64, td_lambda: float, *moves: Sequence[Any]) -> Games:
     """As in Watkins's Q(λ), what follows an exploring move says nothing of the moves before."""
     actions, explored, weights, movers, guesses, rewards = moves
     seats = len(rewards[0])
-    values, ahead = np.zeros((len(actions), MOST_SEATS), np.float32), np.zeros(seats)
+    values, ahead = np.zeros((len(actions), MAX_SEATS), np.float32), np.zeros(seats)
     for turn in reversed(range(len(actions))):
         target = guesses[turn] if explored[turn] else rewards[turn] + ahead
         values[turn, :seats] = np.roll(target, -movers[turn])
         ahead = td_lambda * target + (1 - td_lambda) * guesses[turn]
-    padded = np.pad(weights, ((0, 0), (0, MOST_WEIGHTS)))
-    favourites = np.argsort(-padded, axis=1, kind="stable")[:, :MOST_WEIGHTS]
-    kept = np.take_along_axis(padded, favourites, axis=1)
+    padded = np.pad(weights, ((0, 0), (0, MAX_WEIGHTS)))
+    top_k_actions = np.argsort(-padded, axis=1, kind="stable")[:, :MAX_WEIGHTS]
+    kept = np.take_along_axis(padded, top_k_actions, axis=1)
     return Games(
-        np.array([table]),
+        np.array([index]),
         np.array([deal]),
         np.array([len(actions)]),
         np.array(actions, np.int16),
-        np.where(kept > 0, favourites, favourites[:, :1]).astype(np.int16),
+        np.where(kept > 0, top_k_actions, top_k_actions[:, :1]).astype(np.int16),
         kept / kept.sum(axis=1, keepdims=True),
         values,
     )

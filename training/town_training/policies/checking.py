@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from town_envs.checks import InputError
 from town_envs.core.states import States
 from town_envs.system.global_rng import seeded_globals
-from town_training.policies.assessing import Policy, opinion
 from town_training.policies.kinds import PolicySpec, optimizer_name
 from town_training.policies.module_policy import ModulePolicy
+from town_training.policies.outputs import Policy, policy_and_value
 from town_training.policies.state_dicts import load_weights, optimizer_arrays, weights_of
 
 
@@ -131,7 +131,7 @@ def _outputs(policy: Policy, spec: PolicySpec) -> list[Tensor]:
     with torch.no_grad(), seeded_globals(0), keeping_modes(policy):
         policy.eval()
         if not isinstance(policy, ModulePolicy):
-            return list(opinion(policy, observations, masks))
+            return list(policy_and_value(policy, observations, masks))
         first = policy.outputs(observations, masks, policy.initial_hidden(len(masks)))
         later = policy.outputs(observations, masks, first[2]) if policy.is_recurrent else ()
         return [each for each in (*first, *later) if each is not None]

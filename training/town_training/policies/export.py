@@ -32,8 +32,8 @@ from town_envs.core.states import States
 from town_envs.network.checkpoints import TrainedOn
 from town_envs.network.layers import Network, unpack
 from town_envs.network.policy_settings import MLP
-from town_envs.system.files import write_whole
-from town_training.policies.assessing import MASKED, opinion
+from town_envs.system.files import write_atomically
+from town_training.policies.outputs import MASKED, policy_and_value
 from town_training.policies.torch_agents import TorchForward
 
 
@@ -43,7 +43,7 @@ class _Policy(nn.Module):
         self.policy = policy
 
     def forward(self, observations: Tensor, action_masks: Tensor) -> tuple[Tensor, Tensor]:
-        log_probs, values = opinion(self.policy, observations, action_masks)
+        log_probs, values = policy_and_value(self.policy, observations, action_masks)
         return log_probs, values[:, 0]
 
 
@@ -91,12 +91,12 @@ def export(agent: Any, path: Path) -> None:
         del node.metadata_props[:]
     content = model.SerializeToString()
     _require_alike(agent, onnx_evaluator(f"the export of {agent.name}", content), ruleset)
-    write_whole(path, content)
+    write_atomically(path, content)
 
 
-def _without_path(player: str) -> str:
+def _without_path(agent: str) -> str:
     """A file that is published should not name folders on this machine."""
-    name = player.partition("@")[0] if is_built_in(player) else player
+    name = agent.partition("@")[0] if is_built_in(agent) else agent
     return name if is_built_in(name) or name in ("self", "past") else "other"
 
 

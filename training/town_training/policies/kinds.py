@@ -22,14 +22,14 @@ from town_envs.network.checkpoints import Checkpoint, TrainedOn, unregistered
 from town_envs.network.features import features_of
 from town_envs.network.layers import Arrays
 from town_envs.network.policy_settings import BUILT_IN, EQUIVARIANT, MLP, MOVES, PolicySettings
-from town_envs.network.trained import Trained
+from town_envs.network.trained import TrainedNetwork
 from town_envs.system.global_rng import seeded_globals
 from town_envs.system.signatures import signature_of
 from town_training.policies import policy_kwargs
-from town_training.policies.assessing import unnarrowed
 from town_training.policies.equivariant import Equivariant
 from town_training.policies.module_policy import ModulePolicy
 from town_training.policies.move_policy import MovePolicy, plain_ruleset
+from town_training.policies.outputs import unnarrowed
 from town_training.policies.soap import Soap
 from town_training.policies.state_dicts import load_weights
 from town_training.policies.torch_agents import torch_agent, weights_checksum
@@ -206,7 +206,7 @@ class PolicySpec(NamedTuple):
 
     def agent(self, name: str, weights: Arrays, *, sample: bool = False) -> BatchedAgent:
         if self.is_compiled:
-            trained = Trained.of(weights, self.policy_settings, self.trained_on)
+            trained = TrainedNetwork.of(weights, self.policy_settings, self.trained_on)
             return NetworkAgent(CompiledEvaluator(name, trained), sample=sample)
         return torch_agent(
             name, self.policy(weights), self.trained_on, weights_checksum(weights), sample=sample

@@ -15,9 +15,9 @@ from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
 from town_envs.core.layout import Layout
 from town_envs.games import find_game
-from town_training.policies.assessing import MASKED, AssessingPolicy, sampled
 from town_training.policies.hidden_states import HiddenForm
 from town_training.policies.move_policy import plain_ruleset
+from town_training.policies.outputs import MASKED, LogitsPolicy, sampled
 
 
 class GameInfo(NamedTuple):
@@ -49,7 +49,7 @@ class LossBatch(NamedTuple):
     progress: float
 
 
-class ModulePolicy(AssessingPolicy):
+class ModulePolicy(LogitsPolicy):
     """It checks the shape of all that the module returns."""
 
     __module__ = "town_training"  # Saved models name it.
@@ -128,7 +128,7 @@ class ModulePolicy(AssessingPolicy):
         masks = torch.ones(shape) if masks is None else masks
         legal = torch.as_tensor(masks, device=observations.device).reshape(shape).bool()
         # The module gets copies, since it may change its inputs in place.
-        answer = self.net(self._own_share(observations).clone(), legal.clone(), *memory)
+        answer = self.net(self._trim_observations(observations).clone(), legal.clone(), *memory)
         if not isinstance(answer, tuple | list) or len(answer) != 2 + len(memory):
             wanted = "logits, values and the next hidden" if memory else "logits and values"
             raise InputError(f"{self._named('forward')} must return {wanted}, not {shown(answer)}")
@@ -148,15 +148,17 @@ class ModulePolicy(AssessingPolicy):
         return logits, values[:, None]
 
     def states_of(self, observations: Tensor, hidden_features: Tensor) -> Tensor:
-        return torch.cat([self._own_share(observations), hidden_features], 1)
+        return torch.cat([self._trim_observations(observations), hidden_features], 1)
 
-    def criticise(self, states: Tensor) -> Tensor:
+    def critic_values(self, states: Tensor) -> Tensor:
         return self._checked("critic", "values", self.net.critic(states), (len(states),)).float()
 
     def extra_losses(self, batch: LossBatch) -> dict[str, Tensor]:
         if not hasattr(self.net, "extra_loss"):
             return {}
-        *tensors, progress = batch._replace(observations=self._own_share(batch.observations))
+        *tensors, progress = batch._replace(
+            observations=self._trim_observations(batch.observations)
+        )
         copies = (torch.as_tensor(each).clone() for each in tensors)
         losses = self.net.extra_loss(LossBatch._make([*copies, progress]))
         if not isinstance(losses, dict) or not all(isinstance(name, str) for name in losses):
@@ -174,8 +176,8 @@ class ModulePolicy(AssessingPolicy):
         states, zeros = self.states_of(observations, hidden_features), values.new_zeros(len(masks))
         moves = observations, states, masks, masks.int().argmax(1), logits
         losses = self.extra_losses(LossBatch(*moves, zeros, zeros, 0.0))
-        criticised = [self.criticise(states)] if self.has_critic else []
-        return [logits[masks], values, *criticised, *losses.values()]
+        from_critic = [self.critic_values(states)] if self.has_critic else []
+        return [logits[masks], values, *from_critic, *losses.values()]
 
     def predict(
         self,
@@ -202,7 +204,7 @@ class ModulePolicy(AssessingPolicy):
             actions = (logits.argmax(1) if deterministic else sampled(logits)).cpu().numpy()
         return actions if is_batch else actions[0], (hidden.cpu().numpy(),)
 
-    def _own_share(self, observations: Tensor) -> Tensor:
+    def _trim_observations(self, observations: Tensor) -> Tensor:
         own = observations[:, : self.game.observation_size]
         return own / 255 if own.dtype == torch.uint8 else own.float()
 

@@ -20,8 +20,8 @@ from town_envs.network.features import describe_views, features_of, restored
 from town_envs.network.policy_settings import PolicySettings
 from town_envs.network.running import UNLISTED
 from town_envs.network.scorer import LOGIT, SOLO_VALUE_SCALE, VALUE, head_count
-from town_envs.network.trained import Trained
-from town_training.policies.assessing import AssessingPolicy, masked_log_softmax
+from town_envs.network.trained import TrainedNetwork
+from town_training.policies.outputs import LogitsPolicy, masked_log_softmax
 from town_training.policies.state_dicts import weights_of
 
 
@@ -45,7 +45,7 @@ class MoveScorer(nn.Module):
         return scores
 
 
-class MovePolicy(AssessingPolicy):
+class MovePolicy(LogitsPolicy):
     """Sees only observations and masks; the game's own compiled rules say where each move leads."""
 
     __module__ = "town_training"  # Saved models name it.
@@ -89,9 +89,11 @@ class MovePolicy(AssessingPolicy):
             net_arch=layers, features=self.features, rival_values=self.rival_values
         )
 
-    def compiled(self) -> Trained:
+    def compiled(self) -> TrainedNetwork:
         """The network for compiled code, with the weights as they are now."""
-        return Trained.of(weights_of(self), self.policy_settings, TrainedOn.all_of(self.ruleset))
+        return TrainedNetwork.of(
+            weights_of(self), self.policy_settings, TrainedOn.all_of(self.ruleset)
+        )
 
     def as_agent(self, name: str, *, sample: bool = False) -> NetworkAgent:
         return NetworkAgent(CompiledEvaluator(name, self.compiled()), sample=sample)

@@ -5,9 +5,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from town_envs.agents import BatchedAgent
-from town_training.policies.assessing import Policy, logits_and_values
 from town_training.policies.kinds import PolicySpec
 from town_training.policies.module_policy import ModulePolicy
+from town_training.policies.outputs import Policy, logits_and_values
 from town_training.policies.state_dicts import weights_of
 from town_training.policies.torch_agents import torch_agent
 

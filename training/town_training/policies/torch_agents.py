@@ -11,7 +11,7 @@ import torch
 from town_envs.agents import BatchedAgent
 from town_envs.agents.evaluators import ArrayEvaluator
 from town_envs.agents.networks import NetworkAgent
-from town_envs.agents.user_players import FunctionPlayer
+from town_envs.agents.user_agents import FunctionAgent
 from town_envs.api.inspecting import ruleset_if_ours
 from town_envs.checks import InputError
 from town_envs.core.game import Ruleset
@@ -19,9 +19,9 @@ from town_envs.network.checkpoints import TrainedOn, sha256
 from town_envs.network.layers import Arrays
 from town_envs.network.policy_settings import MOVES
 from town_envs.system.signatures import signature_of
-from town_training.policies.assessing import Policy, opinion, unnarrowed
 from town_training.policies.module_policy import ModulePolicy
 from town_training.policies.move_policy import MovePolicy
+from town_training.policies.outputs import Policy, policy_and_value, unnarrowed
 from town_training.policies.state_dicts import weights_of
 
 
@@ -47,7 +47,7 @@ class TorchForward:
             arrays = observations, masks, *hidden
             outputs = policy.outputs(*(torch.as_tensor(each).to(policy.device) for each in arrays))
         else:
-            log_probs, values = opinion(policy, observations, masks)
+            log_probs, values = policy_and_value(policy, observations, masks)
             outputs = log_probs, values[:, 0]
         return [each.cpu().numpy() for each in outputs]
 
@@ -88,7 +88,7 @@ def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
         checksum = TorchForward(policy).live_checksum
         return torch_agent("model", frozen, origin, checksum, sample=sample)
     if not isinstance(policy, ModulePolicy) and _has_its_own_predict(policy):
-        agent = FunctionPlayer(functools.partial(_predict, policy, normaliser, sample))
+        agent = FunctionAgent(functools.partial(_predict, policy, normaliser, sample))
         agent.name = "model"
         return agent
     shape, num_actions = policy.observation_space.shape, getattr(policy.action_space, "n", None)

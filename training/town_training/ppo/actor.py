@@ -9,8 +9,8 @@ from torch import Tensor
 
 from town_envs.checks import InputError
 from town_envs.core.states import States
-from town_training.policies.assessing import Policy, is_plain, opinion, sampled, taken
 from town_training.policies.module_policy import ModulePolicy
+from town_training.policies.outputs import Policy, is_plain, log_prob_of, policy_and_value, sampled
 from town_training.ppo.rollouts import SAMPLE
 from town_training.self_play.games import Choose, Decisions
 
@@ -52,7 +52,9 @@ class SamplingActor:
     ) -> np.ndarray:
         policy, module = self._policy, self._module
         seen, legal = states.observe(rows, seats)
-        unseen: Any = states.secrets(rows, seats) if module and module.reads_states else seen[:, :0]
+        unseen: Any = (
+            states.hidden_features(rows, seats) if module and module.reads_states else seen[:, :0]
+        )
         started, legal = time.perf_counter(), legal.view(np.bool_)
         kept = Positions(
             *(torch.from_numpy(each).to(policy.device) for each in (seen, legal, unseen))
@@ -64,13 +66,15 @@ class SamplingActor:
             if hidden is not None and memory is not None:
                 hidden[rows, seats] = memory
             if module.has_critic:
-                values = module.criticise(module.states_of(kept.observations, kept.hidden_features))
+                values = module.critic_values(
+                    module.states_of(kept.observations, kept.hidden_features)
+                )
             log_probs = logits.log_softmax(1)
         elif self._is_plain:  # It gets a copy, since its layers may work in place.
-            log_probs, values = opinion(policy, kept.observations.clone(), kept.masks)
+            log_probs, values = policy_and_value(policy, kept.observations.clone(), kept.masks)
         if module or self._is_plain:
             actions = sampled(log_probs)
-            chosen = taken(log_probs, actions)
+            chosen = log_prob_of(log_probs, actions)
         else:
             actions, values, chosen = policy(kept.observations.clone(), action_masks=legal.copy())
         values = values.reshape(len(rows), -1)[:, 0]

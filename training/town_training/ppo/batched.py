@@ -15,10 +15,16 @@ from torch import Tensor
 
 from town_envs.api.symmetry import renamed
 from town_envs.checks import InputError
-from town_envs.core.chance import derive_keys
-from town_envs.core.outcome import MOST_SEATS
-from town_training.policies.assessing import entropy_of, is_plain, opinion, taken, value_errors
+from town_envs.core.outcome import MAX_SEATS
+from town_envs.core.rng import derive_keys
 from town_training.policies.module_policy import LossBatch, ModulePolicy
+from town_training.policies.outputs import (
+    entropy_of,
+    is_plain,
+    log_prob_of,
+    policy_and_value,
+    value_errors,
+)
 from town_training.ppo.actor import Positions, SamplingActor
 from town_training.ppo.base import PPO
 from town_training.ppo.settings import PpoSettings
@@ -96,7 +102,7 @@ class BatchedPPO(PPO):
 
     def _sequences(self) -> np.ndarray:
         """For each sample, a number for its game and seat."""
-        return np.asarray(MOST_SEATS * self.rollout["game"].astype(np.int64) + self.rollout["seat"])
+        return np.asarray(MAX_SEATS * self.rollout["game"].astype(np.int64) + self.rollout["seat"])
 
     def _loss(
         self, settings: PpoSettings, batch: Minibatch, symmetries: np.uint64
@@ -127,12 +133,12 @@ class BatchedPPO(PPO):
                 extra_losses = policy.extra_losses(LossBatch(*moves, self.progress))
             if policy.has_critic:  # Search still needs values from what a seat sees.
                 value_losses["play_value_loss"] = (values - returns[:, 0]).square().mean()
-                values = policy.criticise(states)
+                values = policy.critic_values(states)
             every, values = logits.log_softmax(1), values[:, None]
         elif is_plain(policy):
-            every, values = opinion(policy, observations, masks)
+            every, values = policy_and_value(policy, observations, masks)
         if isinstance(policy, ModulePolicy) or is_plain(policy):
-            log_probs, entropy = taken(every, actions), entropy_of(every)
+            log_probs, entropy = log_prob_of(every, actions), entropy_of(every)
         else:
             values, log_probs, entropy = policy.evaluate_actions(
                 observations, actions, masks.float()
@@ -171,7 +177,7 @@ class BatchedPPO(PPO):
         self, positions: Positions, actions: np.ndarray, keys: np.ndarray
     ) -> tuple[Positions, np.ndarray]:
         seen, masks, unseen = (each.cpu().numpy() for each in positions)
-        states, action_map = renamed(self.run.config.tables[-1], np.hstack([seen, unseen]), keys)
+        states, action_map = renamed(self.run.config.rulesets[-1], np.hstack([seen, unseen]), keys)
         np.put_along_axis(legal := np.empty_like(masks), action_map, masks, axis=1)
         parts = states[:, : seen.shape[1]], legal, states[:, seen.shape[1] :]
         tensors = (torch.as_tensor(each, device=self.run.device).contiguous() for each in parts)

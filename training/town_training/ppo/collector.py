@@ -14,9 +14,9 @@ from town_envs.network import scorer
 from town_envs.network.features import features_of
 from town_envs.network.layers import OUTPUTS, Network, Work
 from town_envs.network.policy_settings import MOVES
-from town_envs.network.trained import Trained
+from town_envs.network.trained import TrainedNetwork
 from town_training.ppo import rollouts
-from town_training.ppo.rollouts import MOST_OPPONENTS, SAMPLE, Opponents, Rollout
+from town_training.ppo.rollouts import MAX_OPPONENTS, SAMPLE, Opponents, Rollout
 from town_training.self_play.league import cumulative_shares
 
 ROWS_A_SAMPLE = 8  # at first; the buffers grow as they need to
@@ -27,7 +27,7 @@ _SIMPLE: dict[type, int] = {RandomAgent: rollouts.RANDOM, GreedyAgent: rollouts.
 def can_collect(ruleset: Ruleset, features: int, others: Sequence[BatchedAgent]) -> bool:
     """Whether the compiled loop can move for these opponents, besides `self` and `past`."""
     networks = [_network_of(agent, ruleset) for agent in others if type(agent) not in _SIMPLE]
-    if len(others) > MOST_OPPONENTS - 2 or None in networks:
+    if len(others) > MAX_OPPONENTS - 2 or None in networks:
         return False
     all_settings = [network.policy_settings for network in networks if network]
     versions = {features, *(policy_settings.features for policy_settings in all_settings)}
@@ -37,15 +37,17 @@ def can_collect(ruleset: Ruleset, features: int, others: Sequence[BatchedAgent])
     )
 
 
-def _network_of(agent: BatchedAgent | None, ruleset: Ruleset) -> Trained | None:
+def _network_of(agent: BatchedAgent | None, ruleset: Ruleset) -> TrainedNetwork | None:
     return agent.evaluator.compiled(ruleset.game) if type(agent) is NetworkAgent else None
 
 
 class Collector:
-    def __init__(self, tables: Sequence[Ruleset], features: int, size: int, threads: int) -> None:
-        self._ruleset, self._features, self._size = tables[-1], features, size
+    def __init__(self, rulesets: Sequence[Ruleset], features: int, size: int, threads: int) -> None:
+        self._ruleset, self._features, self._size = rulesets[-1], features, size
         self._threads, self._helpers = threads, ThreadPoolExecutor(threads, "town_training")
-        self._tables = np.concatenate([blank_state(table) for table in tables], dtype=self._dtype)
+        self._blank_states = np.concatenate(
+            [blank_state(ruleset) for ruleset in rulesets], dtype=self._dtype
+        )
         self._works: list[tuple[Work, Work]] = []
         capacity = size + _SPARE_SAMPLES * threads
         self._allocate(capacity, ROWS_A_SAMPLE * capacity)
@@ -71,7 +73,9 @@ class Collector:
         while True:
             counters = self.rollout.counters
             counters[:] = 0
-            play = functools.partial(collect, self._tables, key, self._size, seated, self.rollout)
+            play = functools.partial(
+                collect, self._blank_states, key, self._size, seated, self.rollout
+            )
             helping = self._helpers.map(play, self._works[1:])
             play(self._works[0])
             list(helping)
@@ -111,7 +115,7 @@ class Collector:
             kinds.append(kind)
         if not self._works:
             self._works = [self._new_works(networks, kinds) for _ in range(self._threads)]
-        networks += [learner] * (MOST_OPPONENTS + 1 - len(networks))
+        networks += [learner] * (MAX_OPPONENTS + 1 - len(networks))
         shares = cumulative_shares(weight for _, weight in opponents)
         return Opponents(tuple(networks), np.array(kinds), shares), other_features
 

@@ -36,9 +36,9 @@ from town_training.ppo.settings import PpoSettings
 from town_training.run import Run
 from town_training.self_play.league import Opponents
 
-POLICY_LOSS, VALUE_LOSS, ENTROPY_LOSS, RIVALS_LOSS, APPROX_KL, CLIP_FRACTION = range(6)
+POLICY_LOSS, VALUE_LOSS, ENTROPY_LOSS, OPPONENTS_LOSS, APPROX_KL, CLIP_FRACTION = range(6)
 # A minibatch is summed in parts that depend on its size alone, and so not on the threads.
-_PART, _MOST_PARTS = 128, 16
+_PART, _MAX_PARTS = 128, 16
 
 
 class Loss(NamedTuple):
@@ -76,10 +76,10 @@ def _write_grads(
     figures[VALUE_LOSS] += error * error
     values[0] = 2 * error * (abs(change) <= loss.clip_range_vf)
     valued = min(int(sample.seats), network.layers[-1, TRUE_OUTPUTS] - VALUE)
-    for rival in range(1, valued):
-        error = values[rival] - sample.returns[rival]
-        figures[RIVALS_LOSS] += error * error / (valued - 1)
-        values[rival] = 2 * error / (valued - 1)
+    for opponent in range(1, valued):
+        error = values[opponent] - sample.returns[opponent]
+        figures[OPPONENTS_LOSS] += error * error / (valued - 1)
+        values[opponent] = 2 * error / (valued - 1)
 
     entropy = 0.0
     for log_prob in log_probs:
@@ -177,12 +177,16 @@ class CompiledPPO(PPO):
     def __init__(self, run: Run, settings: PpoSettings) -> None:
         super().__init__(run, settings)
         self._optimizer = optimizer_for(self.policy)
-        tables, threads, network = run.config.deals, run.job.threads, self._optimizer.network
-        self.collector = Collector(tables, self.policy.features, self.rollout_size, threads)
+        rulesets, threads, network = (
+            run.config.training_rulesets,
+            run.job.threads,
+            self._optimizer.network,
+        )
+        self.collector = Collector(rulesets, self.policy.features, self.rollout_size, threads)
         size = settings.batch_size
-        count = min(max(size // _PART, 4 if size > _PART else 1), _MOST_PARTS)
+        count = min(max(size // _PART, 4 if size > _PART else 1), _MAX_PARTS)
         self._pool = ThreadPool(threads, count * CHUNK)
-        self._scratches = new_scratches(network, tables[0].action_count, min(threads, count))
+        self._scratches = new_scratches(network, rulesets[0].action_count, min(threads, count))
         self._parts = aligned_zeros(count * len(network.weights)).reshape(count, -1)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -200,7 +204,7 @@ class CompiledPPO(PPO):
         return order
 
     def observe(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        states = States(self.run.config.tables[-1], len(indices), lean=True)
+        states = States(self.run.config.rulesets[-1], len(indices), lean=True)
         states.records[:] = self.collector.rollout.states[indices]
         return states.observe(np.arange(len(indices)))
 
@@ -253,8 +257,8 @@ class CompiledPPO(PPO):
             "value_loss": means[VALUE_LOSS],
             "approx_kl": history[last_epoch:, APPROX_KL].mean(),
             "clip_fraction": means[CLIP_FRACTION],
-            "loss": total + loss.vf_coef * (last[VALUE_LOSS] + last[RIVALS_LOSS]),
+            "loss": total + loss.vf_coef * (last[VALUE_LOSS] + last[OPPONENTS_LOSS]),
         }
         if self.policy.rival_values:
-            figures["rival_value_loss"] = means[RIVALS_LOSS]
+            figures["rival_value_loss"] = means[OPPONENTS_LOSS]
         return figures

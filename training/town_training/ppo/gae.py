@@ -3,7 +3,7 @@
 import numpy as np
 
 from town_envs.core.game import Game
-from town_envs.core.outcome import MOST_SEATS
+from town_envs.core.outcome import MAX_SEATS
 from town_envs.jit import Kernel, State, kernel
 from town_envs.jit.stack import zeros
 
@@ -12,21 +12,30 @@ from town_envs.jit.stack import zeros
 def estimate_advantages(game: Game) -> Kernel:
     def gae(samples: State, order: np.ndarray, gamma: float, gae_lambda: float) -> None:
         """Along each seat's own moves. A rival's target is its return from its next move on."""
-        paid, value = zeros(MOST_SEATS, np.float64), zeros(MOST_SEATS, np.float64)
-        advantage, game = zeros(MOST_SEATS, np.float64), -1
+        cumulative_reward, value = zeros(MAX_SEATS, np.float64), zeros(MAX_SEATS, np.float64)
+        advantage, game = zeros(MAX_SEATS, np.float64), -1
         for index in order[::-1]:
             sample = samples[index]
             if sample.game != game:
                 game = sample.game
                 for seat in range(sample.seats):
-                    paid[seat], value[seat], advantage[seat] = sample.outcome[seat], 0, 0
+                    cumulative_reward[seat], value[seat], advantage[seat] = (
+                        sample.outcome[seat],
+                        0,
+                        0,
+                    )
             seat = sample.seat
-            delta = paid[seat] - sample.paid + gamma * value[seat] - sample.value
+            delta = (
+                cumulative_reward[seat]
+                - sample.cumulative_reward
+                + gamma * value[seat]
+                - sample.value
+            )
             advantage[seat] = sample.advantage = delta + gamma * gae_lambda * advantage[seat]
-            paid[seat], value[seat] = sample.paid, sample.value
+            cumulative_reward[seat], value[seat] = sample.cumulative_reward, sample.value
             for place in range(sample.seats):
-                rival = (seat + place) % sample.seats
-                unpaid = paid[rival] if place else 0.0
-                sample.returns[place] = unpaid + value[rival] + advantage[rival]
+                opponent = (seat + place) % sample.seats
+                final_reward = cumulative_reward[opponent] if place else 0.0
+                sample.returns[place] = final_reward + value[opponent] + advantage[opponent]
 
     return gae

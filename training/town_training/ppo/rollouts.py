@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from town_envs.agents.simple import best_rated_move, tactics_of
-from town_envs.core.chance import derive, pick
 from town_envs.core.game import Game
-from town_envs.core.outcome import MOST_SEATS, start, write_returns
+from town_envs.core.outcome import MAX_SEATS, start, write_returns
+from town_envs.core.rng import derive, pick
 from town_envs.core.state import is_over, random_move
 from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.jit.atomic import atomic_add
@@ -20,11 +20,11 @@ from town_envs.jit.matmul import copy_rows
 from town_envs.jit.stack import copy_of, zeros
 from town_envs.network import scorer
 from town_envs.network.layers import Network, Work, argmax, sample_from
-from town_training.self_play.league import seat_players
+from town_training.self_play.league import seat_agents
 
 # How an opponent moves. The last two are networks that read another version of the features.
 LEARNER, SAMPLING, LIKELIEST, GREEDY, RANDOM, OTHER_SAMPLING, OTHER_LIKELIEST = range(7)
-MOST_OPPONENTS = 8
+MAX_OPPONENTS = 8
 GAMES, FINISHED, SAMPLES, ROWS, OTHER_MOVES, OVERFLOWED = range(6)  # the counters
 
 SAMPLE = np.dtype(
@@ -40,17 +40,17 @@ SAMPLE = np.dtype(
         ("is_own_seat", np.bool_),  # whether this is the seat that the learner plays for certain
         ("log_prob", np.float32),
         ("value", np.float32),
-        ("paid", np.float32),  # to the seat so far
+        ("cumulative_reward", np.float32),  # to the seat so far
         ("advantage", np.float32),
-        ("outcome", np.float32, (MOST_SEATS,)),  # by seat
-        ("returns", np.float32, (MOST_SEATS,)),  # from this seat on
+        ("outcome", np.float32, (MAX_SEATS,)),  # by seat
+        ("returns", np.float32, (MAX_SEATS,)),  # from this seat on
     ],
     align=True,
 )
 
 
 class Opponents(NamedTuple):
-    networks: tuple[Network, ...]  # the learner's, and MOST_OPPONENTS more
+    networks: tuple[Network, ...]  # the learner's, and MAX_OPPONENTS more
     kinds: np.ndarray
     shares: np.ndarray  # cumulative
 
@@ -87,40 +87,45 @@ def collect(game: Game, features: Any, other_features: Any) -> Kernel:
     rules, tactics, is_mixed = game.rules, tactics_of(game), other_features is not features
 
     def collect(
-        tables: State, key: np.uint64, size: int, opponents: Opponents, rollout: Rollout, works: Any
+        rulesets: State,
+        key: np.uint64,
+        size: int,
+        opponents: Opponents,
+        rollout: Rollout,
+        works: Any,
     ) -> None:
         counters, (work, other_work) = rollout.counters, works
-        seated, paid = zeros(MOST_SEATS, np.int64), zeros(MOST_SEATS, np.float64)
+        seated, cumulative_reward = zeros(MAX_SEATS, np.int64), zeros(MAX_SEATS, np.float64)
         while atomic_add(counters, FINISHED, 0) < size and not atomic_add(counters, OVERFLOWED, 0):
             number = atomic_add(counters, GAMES, 1)
             stream = derive(key, number)
-            state = copy_of(tables[pick(derive(stream, 0), len(tables))])
-            state.chance = derive(stream, 1)
+            state = copy_of(rulesets[pick(derive(stream, 0), len(rulesets))])
+            state.rng_key = derive(stream, 1)
             start(rules, state)
-            own_seat = seat_players(
+            own_seat = seat_agents(
                 opponents.shares, int(state.num_players), derive(stream, 2), seated
             )
             last, kept, turn = -1, 0, 0
-            write_returns(rules, state, paid)
+            write_returns(rules, state, cumulative_reward)
             while not is_over(state):
-                player, chance = seated[state.to_move], derive(stream, 3 + turn)
-                kind, network = opponents.kinds[player], opponents.networks[player]
+                agent, rng_key = seated[state.to_move], derive(stream, 3 + turn)
+                kind, network = opponents.kinds[agent], opponents.networks[agent]
                 if kind == RANDOM:
-                    action = random_move(state, chance)
+                    action = random_move(state, rng_key)
                 elif kind == GREEDY:
-                    action = best_rated_move(tactics, state, chance, work.actions, work.priors)
+                    action = best_rated_move(tactics, state, rng_key, work.actions, work.priors)
                 elif kind >= OTHER_SAMPLING:
                     count = 0
                     if is_mixed:
-                        count = scorer.assess(other_features, network, state, other_work)
+                        count = scorer.policy_and_value(other_features, network, state, other_work)
                     priors = other_work.priors[:count]
                     chosen = (
-                        argmax(priors) if kind == OTHER_LIKELIEST else sample_from(priors, chance)
+                        argmax(priors) if kind == OTHER_LIKELIEST else sample_from(priors, rng_key)
                     )
                     action = other_work.actions[chosen]
                 else:
-                    priors = work.priors[: scorer.assess(features, network, state, work)]
-                    chosen = argmax(priors) if kind == LIKELIEST else sample_from(priors, chance)
+                    priors = work.priors[: scorer.policy_and_value(features, network, state, work)]
+                    chosen = argmax(priors) if kind == LIKELIEST else sample_from(priors, rng_key)
                     action = work.actions[chosen]
                     if kind == LEARNER:
                         index = _keep(rollout, state, work, len(priors), chosen)
@@ -129,17 +134,17 @@ def collect(game: Game, features: Any, other_features: Any) -> Kernel:
                             return
                         sample = rollout.samples[index]
                         sample.game, sample.previous = number, last
-                        sample.is_own_seat, sample.paid = (
+                        sample.is_own_seat, sample.cumulative_reward = (
                             state.to_move == own_seat,
-                            paid[state.to_move],
+                            cumulative_reward[state.to_move],
                         )
                         last, kept = index, kept + 1
                 rules.play(state, action)
-                write_returns(rules, state, paid)
+                write_returns(rules, state, cumulative_reward)
                 turn += 1
             while last >= 0:
                 for seat in range(state.num_players):
-                    rollout.samples[last].outcome[seat] = paid[seat]
+                    rollout.samples[last].outcome[seat] = cumulative_reward[seat]
                 last = rollout.samples[last].previous
             atomic_add(counters, OTHER_MOVES, turn - kept)
             atomic_add(counters, FINISHED, kept)

@@ -49,5 +49,5 @@ def check_one_experiment(configs: dict[Path, dict[str, Any]]) -> None:
                 f"{first} and {path} are not seeds of one experiment ({'; '.join(changes)}): "
                 "keep other settings in another folder"
             )
-        if (twin := seeds.setdefault(config["seed"], path)) != path:
-            raise InputError(f"{twin} and {path} have the same seed, {config['seed']}")
+        if (other := seeds.setdefault(config["seed"], path)) != path:
+            raise InputError(f"{other} and {path} have the same seed, {config['seed']}")

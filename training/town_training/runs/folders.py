@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from town_envs.checks import InputError, require
 from town_envs.network.checkpoints import CHECKPOINTS, CONFIG, DESCRIPTION, RESUME, WEIGHTS
 from town_envs.network.finding import RunCheckpoints
-from town_envs.system.files import discard, draft_of, is_draft, unused, write_whole
+from town_envs.system.files import discard, draft_of, is_draft, unused, write_atomically
 from town_envs.system.json_files import differences
 from town_envs.system.progress import tell
 from town_training.configs.reading import read_config
@@ -80,7 +80,7 @@ class RunFolder(RunCheckpoints):
         if (earlier := self.config()) is None or earlier.resolved() != config.resolved():
             text = io.BytesIO()
             YAML().dump(config.resolved(), text)
-            write_whole(self.path / CONFIG, text.getvalue())
+            write_atomically(self.path / CONFIG, text.getvalue())
 
     def config(self) -> Config | None:
         """That of the run that there is to carry on, if any."""

@@ -14,7 +14,7 @@ from town_envs.arena.reports import table, with_interval
 from town_envs.checks import InputError
 from town_envs.network.checkpoints import CHECKPOINTS
 from town_envs.parallel.executor import open_executor
-from town_envs.system.files import discard, drafting, write_whole
+from town_envs.system.files import discard, drafting, write_atomically
 from town_envs.system.hardware import cores
 from town_training.configs.grids import Setting, settings_of
 from town_training.job import Job
@@ -102,7 +102,7 @@ def _plan(
     finals = [checkpoint for run in runs if (checkpoint := run.latest())]
     for run, job in planned:
         if finals and not run.latest():
-            planning.check_same_players(job, finals[0])
+            planning.check_same_agents(job, finals[0])
     return planned
 
 
@@ -126,7 +126,7 @@ def _check_free(folder: Path, resume: bool, *, is_grid: bool) -> None:
 def _write_grid(folder: Path, settings: list[Setting], seeds: list[int]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     grid = {"format_version": 1, "settings": [one._asdict() for one in settings], "seeds": seeds}
-    write_whole(folder / GRID, json.dumps(grid, indent=2).encode() + b"\n")
+    write_atomically(folder / GRID, json.dumps(grid, indent=2).encode() + b"\n")
 
 
 def _train_here(resume: bool, work: tuple[RunFolder, Job]) -> None:
@@ -169,7 +169,7 @@ def _packed(folder: Path) -> Files:
 def _unpack(files: Files, folder: Path) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        write_whole(folder / name, content)
+        write_atomically(folder / name, content)
 
 
 def _summarise(
@@ -186,7 +186,7 @@ def _summarise(
         "mean": float(np.mean(scores)) if scores else None,
         "ci95": mean_interval(np.array(scores), 1 / max(games, 1)) if len(scores) > 1 else None,
     }
-    write_whole(folder / SUMMARY, json.dumps(summary, indent=2).encode() + b"\n")
+    write_atomically(folder / SUMMARY, json.dumps(summary, indent=2).encode() + b"\n")
     rows = [
         [str(run.path), f"{final.steps:,}", "none" if final.score is None else f"{final.score:.3f}"]
         for run, final in zip(runs, finals, strict=True)

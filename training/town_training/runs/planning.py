@@ -49,11 +49,11 @@ def plan(
     job = Job.of(config, own_class, resumed, labels)
     run.check_free(job.config, resume)
     if resumed and resumed.description.steps < config.total_timesteps:
-        check_same_players(job, resumed)
+        check_same_agents(job, resumed)
     return job
 
 
-def check_same_players(job: Job, checkpoint: Checkpoint) -> None:
+def check_same_agents(job: Job, checkpoint: Checkpoint) -> None:
     for name, then in checkpoint.description.players.items():
         if job.settings.get(name, then) != then:
             raise InputError(
@@ -65,7 +65,7 @@ def check_same_players(job: Job, checkpoint: Checkpoint) -> None:
 def _labels_in_log(run: RunFolder, config: Config) -> dict[str, str]:
     """A column keeps the name that it began with, however the config now spells that player."""
     columns = {column for row in read_progress(run.path) for column in row}
-    seats = config.tables[0].num_players
+    seats = config.rulesets[0].num_players
     return {
         name: label
         for name in config.evaluation.against

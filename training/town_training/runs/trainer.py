@@ -87,7 +87,7 @@ def train_in(
             _learn(learner, run, callback, quiet)
         if not (is_finished and (run.path / CURVE).exists()):
             with _saying_how_to_go_on(run):
-                draw_learning_curve(run.path, config.tables[0].game.id)
+                draw_learning_curve(run.path, config.rulesets[0].game.id)
 
 
 def summary(path: Path) -> str:

@@ -39,8 +39,10 @@ class Sb3Callbacks(Callbacks):
         # Only an algorithm that fills the buffer puts it back, so that nobody reads zeros.
         self._buffer, self.model.rollout_buffer = self.model.rollout_buffer, None
         self.model.set_logger(Logger(None, [self._dumps]))
-        left = max(config.total_timesteps - run.steps, 0)
-        total, self._callback = self.model._setup_learn(left, callback, reset_num_timesteps=False)
+        steps_remaining = max(config.total_timesteps - run.steps, 0)
+        total, self._callback = self.model._setup_learn(
+            steps_remaining, callback, reset_num_timesteps=False
+        )
         self.model.ep_info_buffer = run.episodes
         self._call("on_training_start", {"self": self.model, "total_timesteps": total}, {})
         self._keep_listening()

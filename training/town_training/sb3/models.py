@@ -15,8 +15,8 @@ from town_envs.agents.registry import checkpoint_named
 from town_envs.api.inspecting import ruleset_if_ours, ruleset_in
 from town_envs.api.spaces import vector_space
 from town_envs.checks import InputError
-from town_envs.core.chance import seed_key
 from town_envs.core.game import Ruleset
+from town_envs.core.rng import seed_key
 from town_envs.core.states import check_fits
 from town_envs.network.checkpoints import TrainedOn
 from town_envs.network.trained import check_can_play
@@ -36,7 +36,7 @@ from town_training.policies.state_dicts import load_weights, weights_of
 from town_training.ppo.settings import PpoSettings
 from town_training.vec_env import make_vec_env
 
-_MOST_MOVES_IN_A_ROLLOUT = 65_536
+_MAX_MOVES_IN_A_ROLLOUT = 65_536
 _SB3_KEYS = inspect.signature(MaskablePPO).parameters  # Our PPO may have more settings.
 
 
@@ -79,7 +79,7 @@ def build(env: VecEnv, spec: PolicySpec, ppo: PpoSettings, device: str, seed: in
 def model_for(config: Config, spec: PolicySpec) -> TownPPO:
     """On a batch of the smallest table. For another algorithm's config, PPO keeps its defaults."""
     ppo = config.section if isinstance(config.section, PpoSettings) else PpoSettings()
-    ruleset, count = config.tables[0], config.num_envs
+    ruleset, count = config.rulesets[0], config.num_envs
     check_fits(ruleset, count, steps_held=3 * ppo.n_steps)
     env = make_vec_env(ruleset.game.id, count, seed=config.seed, **ruleset.option_values())
     return build(env, spec, ppo, config.device, config.seed)
@@ -88,7 +88,7 @@ def model_for(config: Config, spec: PolicySpec) -> TownPPO:
 def new_model(config: ConfigSource, *, overrides: Sequence[str] = ()) -> MaskablePPO:
     """An untrained `MaskablePPO`, as a config describes it, on a batch of its smallest table."""
     settings = read_config(config, overrides)[0]
-    ruleset = settings.tables[0]
+    ruleset = settings.rulesets[0]
     if settings.start_from and "policy" not in settings.model_fields_set:
         start = checkpoint_named(settings.start_from, ruleset.game)
         settings = settings.completed(PolicySpec.of(start).policy_settings)
@@ -131,7 +131,7 @@ def load_model(
         fault = error.errors()[0]
         raise InputError(f"{found.folder}: ppo.{fault['loc'][0]}: {fault['msg']}") from None
     if env is None or isinstance(env, str):
-        count = min(max(_MOST_MOVES_IN_A_ROLLOUT // ppo.n_steps, 1), 64)
+        count = min(max(_MAX_MOVES_IN_A_ROLLOUT // ppo.n_steps, 1), 64)
         env = make_vec_env(ruleset.game.id, count, **ruleset.option_values())
     env = MaskablePPO._wrap_env(env)
     check_fits(ruleset, env.num_envs, steps_held=3 * ppo.n_steps)

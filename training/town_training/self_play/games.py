@@ -7,13 +7,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from town_envs.api.opponents.bots import Player
-from town_envs.api.opponents.players import KeyStreams, Players, small_seed
+from town_envs.api.opponents.bots import BaseAgent
+from town_envs.api.opponents.lineup import KeyStreams, LineUp, small_seed
 from town_envs.checks import InputError
-from town_envs.core.chance import derive_keys
 from town_envs.core.game import Ruleset
+from town_envs.core.rng import derive_keys
 from town_envs.core.states import States
-from town_training.self_play.league import Opponents, cumulative_shares, seat_tables
+from town_training.self_play.league import Opponents, cumulative_shares, seat_games
 
 # `choose(rows, seats)` returns the learner's action for each of those seats.
 Choose: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -30,19 +30,19 @@ class Decisions(NamedTuple):
     seat: np.ndarray
     seats: np.ndarray  # the size of the table
     is_own_seat: np.ndarray  # whether it is the seat that the learner plays for certain
-    paid: np.ndarray  # the seat's cumulative reward before the decision
+    cumulative_reward: np.ndarray  # the seat's cumulative reward before the decision
     action: np.ndarray
     outcome: np.ndarray  # [rows, seats]: each seat's cumulative reward at the end
 
 
-class _Learner(Player):
+class _Learner(BaseAgent):
     """The learner's seats in one set of games. It notes each of its decisions."""
 
     def __init__(
         self, choose: Choose, games: np.ndarray, own_seats: np.ndarray, seats: int
     ) -> None:
         self._choose, self._games, self._own_seats = choose, games, own_seats
-        self.paid = np.zeros((len(games), seats), np.float32)
+        self.cumulative_reward = np.zeros((len(games), seats), np.float32)
         self.steps: list[tuple[np.ndarray, ...]] = []
         self.seconds = 0.0
 
@@ -50,15 +50,15 @@ class _Learner(Player):
         started, seats = time.perf_counter(), states.to_move[rows].astype(np.int64)
         actions, sizes = self._choose(rows, seats), states.records["num_players"][rows]
         known = self._games[rows], seats, sizes, seats == self._own_seats[rows]
-        self.steps.append((*known, self.paid[rows, seats], actions))
+        self.steps.append((*known, self.cumulative_reward[rows, seats], actions))
         self.seconds += time.perf_counter() - started
         return actions
 
     def add_rewards(self, rows: np.ndarray, rewards: np.ndarray) -> None:
-        self.paid[rows] += rewards
+        self.cumulative_reward[rows] += rewards
 
 
-class _TimedPlayers(Players):
+class _TimedLineUp(LineUp):
     seconds = 0.0
 
     def ask(self, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -69,9 +69,9 @@ class _TimedPlayers(Players):
 
 
 class SelfPlay:
-    def __init__(self, tables: Sequence[Ruleset], max_games: int) -> None:
-        self._ruleset, self._max_games = tables[-1], max_games
-        self._table_sizes = np.array([table.num_players for table in tables])
+    def __init__(self, rulesets: Sequence[Ruleset], max_games: int) -> None:
+        self._ruleset, self._max_games = rulesets[-1], max_games
+        self._player_counts = np.array([ruleset.num_players for ruleset in rulesets])
         self.moves_a_game = _FIRST_GUESS  # It decides how many games are dealt, so it is saved.
         self.seconds_on_opponents = 0.0
 
@@ -79,7 +79,7 @@ class SelfPlay:
         """Play until the learner has made at least `size` decisions."""
         self.seconds_on_opponents = 0.0
         for number, (agent, _) in enumerate(opponents):
-            if agent and agent.reads_moves and len(set(self._table_sizes)) > 1:
+            if agent and agent.reads_moves and len(set(self._player_counts)) > 1:
                 raise InputError(
                     f"the opponent {agent.name} is an object or a text player, for one table size: "
                     "give options.num_players in place of self_play.player_counts"
@@ -94,7 +94,7 @@ class SelfPlay:
             count = math.ceil(count / math.ceil(count / self._max_games))
             learner = self._play(begin, opponents, key, games + np.arange(count))
             steps += learner.steps
-            outcomes.append(learner.paid)
+            outcomes.append(learner.cumulative_reward)
             games, moves = games + count, sum(len(step[0]) for step in steps)
             self.moves_a_game = max(moves, 1) / games
         columns = list(map(np.concatenate, zip(*steps, strict=True)))
@@ -104,25 +104,25 @@ class SelfPlay:
         self, begin: Begin, opponents: Opponents, key: np.uint64, games: np.ndarray
     ) -> _Learner:
         rows, streams = np.arange(len(games)), derive_keys(key, games)
-        tables, deals, seating, decisions = derive_keys(streams, np.arange(4)[:, None])
+        which, deals, seating, decisions = derive_keys(streams, np.arange(4)[:, None])
         agents = [agent for agent, _ in opponents if agent]
         lean = not any(agent.reads_moves for agent in agents)
         states = States(self._ruleset, len(games), lean=lean)
-        sizes = self._table_sizes[tables % np.uint64(len(self._table_sizes))]
+        sizes = self._player_counts[which % np.uint64(len(self._player_counts))]
         states.records["num_players"] = sizes
         states.deal(rows, deals)
 
         seated = np.zeros((len(games), self._ruleset.num_players), np.int16)
         own_seats = np.empty(len(games), np.int64)
         shares = cumulative_shares(weight for _, weight in opponents)
-        seat_tables(states.game)(shares, sizes, seating, seated, own_seats)
+        seat_games(states.game)(shares, sizes, seating, seated, own_seats)
         learner = _Learner(begin(states, games), games, own_seats, seated.shape[1])
         everyone = [*agents, learner]
         indices = [everyone.index(agent or learner) for agent, _ in [(None, 0), *opponents]]
-        players = _TimedPlayers(states, everyone, np.array(indices)[seated])
-        players.restart(rows, decisions)
-        players.play(rows, KeyStreams(decisions, first=1), reward_watcher=learner.add_rewards)
-        self.seconds_on_opponents += players.seconds - learner.seconds
+        lineup = _TimedLineUp(states, everyone, np.array(indices)[seated])
+        lineup.restart(rows, decisions)
+        lineup.play(rows, KeyStreams(decisions, first=1), reward_watcher=learner.add_rewards)
+        self.seconds_on_opponents += lineup.seconds - learner.seconds
         return learner
 
 
@@ -136,10 +136,16 @@ class Trajectories(NamedTuple):
     @classmethod
     def of(cls, decisions: Decisions) -> "Trajectories":
         order = np.lexsort((decisions.seat, decisions.game))
-        games, seats, paid = decisions.game[order], decisions.seat[order], decisions.paid[order]
+        games, seats, cumulative_reward = (
+            decisions.game[order],
+            decisions.seat[order],
+            decisions.cumulative_reward[order],
+        )
         is_last = np.append((np.diff(games) != 0) | (np.diff(seats) != 0), True)
-        paid_later = np.where(is_last, decisions.outcome[order, seats], np.roll(paid, -1))
-        return cls(order, paid_later - paid, is_last)
+        next_cumulative_reward = np.where(
+            is_last, decisions.outcome[order, seats], np.roll(cumulative_reward, -1)
+        )
+        return cls(order, next_cumulative_reward - cumulative_reward, is_last)
 
 
 def episodes_in(decisions: Decisions) -> tuple[np.ndarray, np.ndarray]:

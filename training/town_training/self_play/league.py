@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from town_envs.agents import BatchedAgent
-from town_envs.core.chance import derive, pick
 from town_envs.core.game import Game
+from town_envs.core.rng import derive, pick
 from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.network.layers import Arrays
 from town_training.configs.settings import PAST
@@ -37,7 +37,7 @@ class League:
         """
         if name == PAST and self.snapshots:
             return self.snapshots[-1 - pick(key, len(self.snapshots))][1]
-        return self._job.players.get(name)
+        return self._job.agents.get(name)
 
     def saved(self) -> Arrays:
         return {
@@ -60,7 +60,7 @@ def cumulative_shares(weights: Iterable[float]) -> np.ndarray:
 
 
 @compiled
-def seat_players(shares: np.ndarray, seats: int, key: np.uint64, seated: np.ndarray) -> int:
+def seat_agents(shares: np.ndarray, seats: int, key: np.uint64, seated: np.ndarray) -> int:
     """Draw the learner's own seat, which is returned, and an index into `shares` for each seat."""
     own_seat = pick(key, seats)
     for seat in range(seats):
@@ -71,11 +71,11 @@ def seat_players(shares: np.ndarray, seats: int, key: np.uint64, seated: np.ndar
 
 
 @kernel
-def seat_tables(game: Game) -> Kernel:
-    def seat_tables(
+def seat_games(game: Game) -> Kernel:
+    def seat_games(
         shares: np.ndarray, sizes: State, keys: np.ndarray, seated: np.ndarray, own: np.ndarray
     ) -> None:
         for i in range(len(keys)):
-            own[i] = seat_players(shares, int(sizes[i]), keys[i], seated[i])
+            own[i] = seat_agents(shares, int(sizes[i]), keys[i], seated[i])
 
-    return seat_tables
+    return seat_games

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from town_envs.agents.user_players import Context, checked_choices, takes_context
+from town_envs.agents.user_agents import Context, checked_choices, takes_context
 from town_envs.checks import InputError
 from town_envs.core.states import States
 from town_training.self_play.games import Choose, Decisions, Trajectories

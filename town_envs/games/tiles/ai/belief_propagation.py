@@ -70,7 +70,7 @@ def list_placements(plans: Plans, fits: np.ndarray, tiles: int) -> None:
 
 
 @compiled
-def weigh(plans: Plans, tiles: int, sweeps: int) -> Vector:
+def propagate(plans: Plans, tiles: int, sweeps: int) -> Vector:
     """Fill the last three tables, and return log2 of the weight of all plans."""
     for_cells, for_lines = empty(BY_PLACEMENT, np.float32), empty(_BY_TILES_LINE, np.float32)
     lines, placement = empty(TILES, np.int64), 0

@@ -5,7 +5,7 @@ Part of version 1 of the move features, so it never changes.
 
 import numpy as np
 
-from town_envs.core.chance import roll
+from town_envs.core.rng import roll
 from town_envs.games.tiles import town
 from town_envs.games.tiles.town import COLOUR, EVERY_CELL, SIDE, TILES
 from town_envs.games.town66 import rules
@@ -37,8 +37,10 @@ def _usefulness(state: State, tile: int) -> int:
 
 
 @compiled
-def _habit(state: State, rival: int) -> int:
-    return int((state.out_order[rival] == STILL_IN) * (1 + (size(state.hands[rival]) == HAND)))
+def _habit(state: State, opponent: int) -> int:
+    return int(
+        (state.out_order[opponent] == STILL_IN) * (1 + (size(state.hands[opponent]) == HAND))
+    )
 
 
 @compiled
@@ -51,14 +53,14 @@ def locate(view: State, held: np.ndarray) -> None:
     weights = empty(_BY_USEFULNESS, np.float32)
     for usefulness in range(_KEPT.shape[1]):
         store(weights, usefulness, all_of(_NEUTRAL))
-        for rival in range(1, view.num_players):
-            weights[WIDTH * usefulness + rival] = _KEPT[_habit(view, rival), usefulness]
+        for opponent in range(1, view.num_players):
+            weights[WIDTH * usefulness + opponent] = _KEPT[_habit(view, opponent), usefulness]
     for colour in range(SIDE):
         alike = town.tiles_of_colour(colour)
         store(counts, 0, all_of(0))
         counts[BAG] = size(rules.bag(view) & alike)
-        for rival in range(1, SEATS):
-            counts[rival] = size(view.hands[rival] & alike)
+        for opponent in range(1, SEATS):
+            counts[opponent] = size(view.hands[opponent] & alike)
         for tile in members(unseen & alike):
             store(held, tile, load(weights, _usefulness(view, tile)))
         for _ in range(_SWEEPS):
@@ -72,13 +74,13 @@ def locate(view: State, held: np.ndarray) -> None:
 
 
 @compiled
-def chance_of_holding(view: State, held: np.ndarray, rival: int, tiles: int) -> float:
+def chance_of_holding(view: State, held: np.ndarray, opponent: int, tiles: int) -> float:
     """That a rival has at least one of these unseen tiles."""
-    none, hand = 1.0, view.hands[rival] if rival else 0
+    none, hand = 1.0, view.hands[opponent] if opponent else 0
     for back in members(hand):
         alike, expected = town.tiles_of_colour(COLOUR[back]), 0.0
         for tile in members(tiles & alike):
-            expected += held[WIDTH * tile + rival]
+            expected += held[WIDTH * tile + opponent]
         none *= max(1 - expected / size(hand & alike), 0.0)
     return 1 - none
 
@@ -89,9 +91,13 @@ def resample(state: State, seat: int) -> None:
     unseen, usefulness = rules.unseen_by(state, seat), empty(TILES, np.int8)
     for tile in members(unseen):
         usefulness[tile] = _usefulness(state, tile)
-    for rival in range(state.num_players):
-        if rival != seat:
-            kept, backs, state.hands[rival] = _KEPT[_habit(state, rival)], state.hands[rival], 0
+    for opponent in range(state.num_players):
+        if opponent != seat:
+            kept, backs, state.hands[opponent] = (
+                _KEPT[_habit(state, opponent)],
+                state.hands[opponent],
+                0,
+            )
             for back in members(backs):
                 alike, whole = unseen & town.tiles_of_colour(COLOUR[back]), 0
                 for tile in members(alike):
@@ -100,6 +106,6 @@ def resample(state: State, seat: int) -> None:
                 while left >= kept[usefulness[lowest(alike)]]:
                     left -= kept[usefulness[lowest(alike)]]
                     alike &= alike - 1
-                state.hands[rival] |= only(lowest(alike))
-                unseen &= ~state.hands[rival]
+                state.hands[opponent] |= only(lowest(alike))
+                unseen &= ~state.hands[opponent]
     rules.offer_moves(state)

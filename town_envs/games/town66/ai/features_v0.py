@@ -18,7 +18,7 @@ from town_envs.jit.bits import lowest, members, nth, only, size
 from town_envs.jit.stack import copy_of, zeros
 
 PER_TILE = 7
-PER_RIVAL = 12
+PER_OPPONENT = 12
 LAYOUT = Layout(
     ("kind", (5,), "place, exchange, discard, keep, retire"),
     ("table", (3,), "two, three or four players"),
@@ -29,7 +29,7 @@ LAYOUT = Layout(
     ("draw", (6,), "the share of unseen tiles, by their room"),
     ("finished", (HAND + 3,), "finished seats by tiles held, and those that have fewer or not"),
     ("playing", (SEATS,), "how many rivals play on"),
-    ("rivals", (SEATS - 1, PER_RIVAL), "those rivals, in the order of play"),
+    ("rivals", (SEATS - 1, PER_OPPONENT), "those rivals, in the order of play"),
 )
 AT = LAYOUT.starts()
 
@@ -142,28 +142,28 @@ def _describe_hand(state: State, row: np.ndarray) -> None:
 @compiled
 def _describe_others(state: State, unseen: int, row: np.ndarray) -> None:
     held, playing = size(state.hands[0]), 0
-    for rival in range(1, state.num_players):
-        tiles = size(state.hands[rival])
-        if state.out_order[rival] != STILL_IN:
+    for opponent in range(1, state.num_players):
+        tiles = size(state.hands[opponent])
+        if state.out_order[opponent] != STILL_IN:
             row[AT.finished + tiles] += 1
             row[AT.finished + HAND + 1 + (tiles < held)] += 1
             continue
-        at = AT.rivals + PER_RIVAL * playing
+        at = AT.rivals + PER_OPPONENT * playing
         row[at + max(tiles - 1, 0)] = 1
         row[at + 4] = (tiles - held) / 2
-        _describe_rival(state, rival, unseen, row[at + 5 : at + PER_RIVAL])
+        _describe_opponent(state, opponent, unseen, row[at + 5 : at + PER_OPPONENT])
         if playing == 0:
-            _describe_danger(state, rival, unseen, row)
+            _describe_danger(state, opponent, unseen, row)
         playing += 1
     row[AT.playing + playing] = 1
 
 
 @compiled
-def _describe_rival(state: State, rival: int, unseen: int, out: np.ndarray) -> None:
+def _describe_opponent(state: State, opponent: int, unseen: int, out: np.ndarray) -> None:
     """Averages over the unseen tiles that each of its backs could be."""
     empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
     stuck = pinched = 1.0
-    for back in members(state.hands[rival]):
+    for back in members(state.hands[opponent]):
         alike = unseen & town.tiles_of_colour(COLOUR[back])
         none_now = one_now = none_ever = room_now = room = 0.0
         for tile in members(alike):
@@ -178,14 +178,14 @@ def _describe_rival(state: State, rival: int, unseen: int, out: np.ndarray) -> N
         out[1] += none_ever * share
         out[2] += room_now * share / 3
         out[3] += room * share / 6
-        out[4] = size(state.hands[rival] & town.tiles_of_colour(COLOUR[back])) >= 3 or out[4] > 0
+        out[4] = size(state.hands[opponent] & town.tiles_of_colour(COLOUR[back])) >= 3 or out[4] > 0
     out[5], out[6] = 3 * stuck, 2 * pinched
 
 
 @compiled
-def _describe_danger(state: State, rival: int, unseen: int, row: np.ndarray) -> None:
+def _describe_danger(state: State, opponent: int, unseen: int, row: np.ndarray) -> None:
     frontier, could_hold = town.frontier(state), 0
-    for back in members(state.hands[rival]):
+    for back in members(state.hands[opponent]):
         could_hold |= unseen & town.tiles_of_colour(COLOUR[back])
     own_cells = zeros(HAND, np.int64)
     for slot, own in enumerate(members(state.hands[0])):

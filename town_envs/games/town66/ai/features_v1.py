@@ -51,9 +51,9 @@ def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
     unseen, is_crowded = rules.unseen_by(state, 0), size(state.placed) >= CROWDED_FROM
     held, played = empty(BY_TILE, np.float32), zeros(TILES, np.float32)
     beliefs.locate(state, held)
-    for rival in range(1, state.num_players):
-        for tile in members(unseen if state.out_order[rival] == STILL_IN else 0):
-            played[tile] += held[WIDTH * tile + rival] / max(size(state.hands[rival]), 1)
+    for opponent in range(1, state.num_players):
+        for tile in members(unseen if state.out_order[opponent] == STILL_IN else 0):
+            played[tile] += held[WIDTH * tile + opponent] / max(size(state.hands[opponent]), 1)
     for i, action in enumerate(actions):
         after = copy_of(state)
         left, loads = features_v0.begin_move(after, action), zeros(CLAIMS, np.float32)
@@ -93,12 +93,12 @@ def _describe_unseen(
     row[AT.bag], row[AT.bag + 1], row[AT.bag + 2] = 2 * now, 2 * ever, 2 * (1 - now) ** 3
     none_stuck = all_stuck = 1.0
     playing = 1
-    for rival in range(1, state.num_players):
-        if state.out_order[rival] == STILL_IN:
-            stuck = 1 - beliefs.chance_of_holding(state, held, rival, fitting)
+    for opponent in range(1, state.num_players):
+        if state.out_order[opponent] == STILL_IN:
+            stuck = 1 - beliefs.chance_of_holding(state, held, opponent, fitting)
             at = AT.rivals_tiles + 3 * (playing - 1)
-            row[at], row[at + 1] = 3 * stuck, counts[WIDTH * _NOWHERE + rival]
-            row[at + 2] = counts[WIDTH * _LATER + rival]
+            row[at], row[at + 1] = 3 * stuck, counts[WIDTH * _NOWHERE + opponent]
+            row[at + 2] = counts[WIDTH * _LATER + opponent]
             none_stuck, all_stuck = none_stuck * (1 - stuck), all_stuck * stuck
             playing += 1
     row[AT.rivals_stuck], row[AT.rivals_stuck + 1] = 3 * (1 - none_stuck), 3 * all_stuck

@@ -14,7 +14,7 @@ from town_envs.games.tiles.town import EVERY_CELL, EVERY_TILE, TILES
 from town_envs.games.town66 import rules
 from town_envs.games.town66.ai import beliefs, mean_field
 from town_envs.games.town66.ai.features_v0 import begin_move
-from town_envs.games.town66.ai.mean_field import BAG, BY_HOLDING, MeanField
+from town_envs.games.town66.ai.mean_field import BAG, BY_HAND, MeanField
 from town_envs.games.town66.rules import DISCARD, EXCHANGE, HAND, RETIRE, SEATS, STILL_IN
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import has, members, size
@@ -51,7 +51,7 @@ def describe(
         empty(BY_PLACEMENT, np.float32),
         empty(BY_PLACEMENT, np.float32),
         zeros(BY_TILE, np.float32),
-        zeros(BY_HOLDING, np.float32),
+        zeros(BY_HAND, np.float32),
         empty(BY_TILE, np.float32),
         empty(BY_TILE, np.float32),
         empty(BY_TILE, np.float32),
@@ -60,7 +60,7 @@ def describe(
     seats = Seats(
         zeros(_BY_SEAT, np.float32), zeros(_BY_SEAT, np.float32), zeros(_BY_ENDING, np.float32)
     )
-    count, out = _seat_rivals(state, held, game, seats), zeros(_BY_FEATURE, np.float32)
+    count, out = _seat_opponents(state, held, game, seats), zeros(_BY_FEATURE, np.float32)
     _make_moves(state, actions, game, seats)
     _take_turns(game, seats, count, rules.bag(state) != 0, out)
     _rank(state, seats, count, out)
@@ -68,16 +68,16 @@ def describe(
 
 
 @compiled
-def _seat_rivals(state: State, held: np.ndarray, game: MeanField, seats: Seats) -> int:
+def _seat_opponents(state: State, held: np.ndarray, game: MeanField, seats: Seats) -> int:
     """Returns the number of seats."""
     unseen, count = rules.unseen_by(state, 0), 1
     for tile in members(unseen):
-        store(game.holding, TILES * BAG + tile, all_of(held[WIDTH * tile + beliefs.BAG]))
-    for rival in range(1, state.num_players):
-        if state.out_order[rival] == STILL_IN:
+        store(game.in_hand, TILES * BAG + tile, all_of(held[WIDTH * tile + beliefs.BAG]))
+    for opponent in range(1, state.num_players):
+        if state.out_order[opponent] == STILL_IN:
             for tile in members(unseen):
-                store(game.holding, TILES * count + tile, all_of(held[WIDTH * tile + rival]))
-            store(seats.held, count, all_of(size(state.hands[rival])))
+                store(game.in_hand, TILES * count + tile, all_of(held[WIDTH * tile + opponent]))
+            store(seats.held, count, all_of(size(state.hands[opponent])))
             store(seats.lasting, count, all_of(1))
             count += 1
     return count
@@ -94,7 +94,7 @@ def _make_moves(state: State, actions: np.ndarray, game: MeanField, seats: Seats
         mean_field.put_town(game, lane, after)
         for tile in members(state.hands[0] & ~after.placed):
             holder = 0 if has(hand, tile) else BAG
-            game.holding[WIDTH * (TILES * holder + tile) + lane] = 1
+            game.in_hand[WIDTH * (TILES * holder + tile) + lane] = 1
         sheds[lane] = action < EXCHANGE and rules.bag(state) != 0
         draws[lane] = sheds[lane] + exchanged
         seats.held[lane], seats.lasting[lane] = size(hand) + exchanged, action != RETIRE
@@ -138,7 +138,7 @@ def _rank(state: State, seats: Seats, count: int, out: np.ndarray) -> None:
             wins = chance * load(seats.endings, other) * (standing > load(standings, other))
             add(out, AT.beating + other // _ENDINGS, 2 * wins)
             beaten += wins
-        for rival in range(1, state.num_players):
-            if state.out_order[rival] != STILL_IN:
-                beaten += chance * (standing > -_A_TILE * (size(state.hands[rival]) + 0.5))
+        for opponent in range(1, state.num_players):
+            if state.out_order[opponent] != STILL_IN:
+                beaten += chance * (standing > -_A_TILE * (size(state.hands[opponent]) + 0.5))
     store(out, AT.beating, 4 * beaten / max(state.num_players - 1, 1) - 2)

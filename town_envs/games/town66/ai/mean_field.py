@@ -20,7 +20,7 @@ from town_envs.jit.stack import zeros
 from town_envs.jit.vectors import WIDTH, Vector, add, all_of, larger, load, smaller, store
 
 BAG = SEATS  # the last of the holders
-BY_HOLDING = WIDTH * (SEATS + 1) * TILES
+BY_HAND = WIDTH * (SEATS + 1) * TILES
 _BY_CLAIM = WIDTH * CLAIMS
 _TINY = 1e-6
 
@@ -35,7 +35,7 @@ class MeanField(NamedTuple):
     allowed: np.ndarray  # by placement: that nothing is in its way
     fits: np.ndarray  # by placement: that its cell touches the town as well
     touching: np.ndarray  # by cell
-    holding: np.ndarray  # by holder and tile
+    in_hand: np.ndarray  # by holder and tile
     cells: np.ndarray  # by tile: how many it fits
     playable: np.ndarray  # by tile: that it fits any
     unwanted: np.ndarray  # by tile: how readily it is shed
@@ -84,10 +84,10 @@ def place(field: MeanField, seat: int, held: Vector, plays: Vector) -> tuple[Vec
         all_of(0),
     )
     for tile in members(field.tiles):
-        holding, cells = load(field.holding, hand + tile), load(field.cells, tile)
-        favour, chance = holding / (1 + 0.5 * cells), holding * load(field.playable, tile)
-        whole, choice = whole + favour * cells, choice + holding * cells
-        stuck, playable, known = stuck * (1 - chance), playable + chance, known + holding * holding
+        in_hand, cells = load(field.in_hand, hand + tile), load(field.cells, tile)
+        favour, chance = in_hand / (1 + 0.5 * cells), in_hand * load(field.playable, tile)
+        whole, choice = whole + favour * cells, choice + in_hand * cells
+        stuck, playable, known = stuck * (1 - chance), playable + chance, known + in_hand * in_hand
         store(field.favour, tile, favour)
         for placement in range(first, field.stop[tile]):
             _claim(loads, tile, field.cell[placement], favour * load(field.fits, placement))
@@ -106,7 +106,7 @@ def place(field: MeanField, seat: int, held: Vector, plays: Vector) -> tuple[Vec
         )
     for tile in members(field.tiles):
         gone = used * load(field.favour, tile) * load(field.cells, tile)
-        store(field.holding, hand + tile, larger(load(field.holding, hand + tile) - gone, 0))
+        store(field.in_hand, hand + tile, larger(load(field.in_hand, hand + tile) - gone, 0))
     _spoil(field, loads, share)
     return 1 - stuck, choice
 
@@ -154,14 +154,14 @@ def draw_and_shed(field: MeanField, seat: int, draws: Vector, sheds: Vector, pla
     hand, bag = TILES * seat, TILES * BAG
     in_bag, unwanted_in_bag, unwanted_in_hand = all_of(_TINY), all_of(0), all_of(_TINY)
     for tile in members(field.tiles):
-        in_bag += load(field.holding, bag + tile)
-        unwanted_in_bag += load(field.holding, bag + tile) * load(field.unwanted, tile)
-        unwanted_in_hand += load(field.holding, hand + tile) * load(field.unwanted, tile)
+        in_bag += load(field.in_hand, bag + tile)
+        unwanted_in_bag += load(field.in_hand, bag + tile) * load(field.unwanted, tile)
+        unwanted_in_hand += load(field.in_hand, hand + tile) * load(field.unwanted, tile)
     share = smaller(draws / in_bag, 1)
     rate = 0.8 * sheds / (unwanted_in_hand + share * unwanted_in_bag)
     for tile in members(field.tiles):
-        before, urge = load(field.holding, hand + tile), rate * load(field.unwanted, tile)
-        after = smaller(before + share * load(field.holding, bag + tile), 1)
+        before, urge = load(field.in_hand, hand + tile), rate * load(field.unwanted, tile)
+        after = smaller(before + share * load(field.in_hand, bag + tile), 1)
         after = after / (1 + urge + urge * urge)
-        store(field.holding, hand + tile, after)
-        add(field.holding, bag + tile, plays * (before - after))
+        store(field.in_hand, hand + tile, after)
+        add(field.in_hand, bag + tile, plays * (before - after))

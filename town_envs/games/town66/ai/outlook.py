@@ -14,7 +14,7 @@ from town_envs.games.tiles.ai.belief_propagation import (
     Plans,
     fit,
     list_placements,
-    weigh,
+    propagate,
 )
 from town_envs.games.tiles.town import EVERY_TILE, TILES
 from town_envs.games.town66 import rules
@@ -76,7 +76,7 @@ def describe(
     for tile in members(tiles):
         in_a_hand = flags(own[tile]) + (total(load(where, tile)) - where[WIDTH * tile + BAG])
         store(plans.leaving, tile, 1 / (1 + _IN_A_HAND * in_a_hand))
-    weight, out = weigh(plans, tiles, 3), zeros(_BY_FEATURE, np.float32)
+    weight, out = propagate(plans, tiles, 3), zeros(_BY_FEATURE, np.float32)
     every_own, per_draw = all_of(1), 2 / max(size(rules.bag(state)), 1)
     for tile in members(tiles):
         placed = 1 - load(plans.leaving, tile) / load(plans.totals, tile)

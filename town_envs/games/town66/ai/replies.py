@@ -35,16 +35,16 @@ AT = LAYOUT.starts()
 
 # The tiles that share a colour or a shape with each.
 _KIN = FIRST_COLOUR << SIDE * COLOUR.astype(np.int64) | FIRST_SHAPE << SHAPE.astype(np.int64)
-_FEWEST_NOW, _FEWEST_EVER, _FEWEST_UNSEEN, _MOST_UNSEEN = range(0, 4 * TILES, TILES)
+_MIN_NOW, _MIN_EVER, _MIN_UNSEEN, _MAX_UNSEEN = range(0, 4 * TILES, TILES)
 _BY_TILE = 4 * TILES
 
 
 @compiled
-def next_rival(state: State) -> int:
+def next_opponent(state: State) -> int:
     """0 if there is none."""
     found = 0
-    for rival in range(state.num_players - 1, 0, -1):
-        found = rival if state.out_order[rival] == STILL_IN else found
+    for opponent in range(state.num_players - 1, 0, -1):
+        found = opponent if state.out_order[opponent] == STILL_IN else found
     return found
 
 
@@ -61,8 +61,8 @@ def describe(state: State, hand: int, unseen: int, held: np.ndarray, out: np.nda
     empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
     fitters, counts = zeros(CELLS, np.int64), zeros(_BY_TILE, np.int8)
     for tile in members(EVERY_TILE & ~state.placed):
-        counts[_FEWEST_NOW + tile] = counts[_FEWEST_EVER + tile] = TILES
-        counts[_FEWEST_UNSEEN + tile] = TILES
+        counts[_MIN_NOW + tile] = counts[_MIN_EVER + tile] = TILES
+        counts[_MIN_UNSEEN + tile] = TILES
         for cell in members(town.cells_for(state, tile, empty)):
             fitters[cell] |= only(tile)
     for cell in members(frontier):
@@ -79,19 +79,19 @@ def describe(state: State, hand: int, unseen: int, held: np.ndarray, out: np.nda
             if has(hand, tile):
                 _note_own(state, hand, unseen, held, now, ever, out)
                 continue
-            for at, tiles in (_FEWEST_NOW, now & hand), (_FEWEST_EVER, ever & hand):
+            for at, tiles in (_MIN_NOW, now & hand), (_MIN_EVER, ever & hand):
                 counts[at + tile] = min(counts[at + tile], size(tiles))
-            counts[_FEWEST_UNSEEN + tile] = min(counts[_FEWEST_UNSEEN + tile], size(now & unseen))
-            counts[_MOST_UNSEEN + tile] = max(counts[_MOST_UNSEEN + tile], size(now & unseen))
+            counts[_MIN_UNSEEN + tile] = min(counts[_MIN_UNSEEN + tile], size(now & unseen))
+            counts[_MAX_UNSEEN + tile] = max(counts[_MAX_UNSEEN + tile], size(now & unseen))
     alive, playable = size(hand & _fitting(fitters, empty)), unseen & _fitting(fitters, frontier)
-    _describe_rivals(state, unseen, held, playable, alive, counts, out)
+    _describe_opponents(state, unseen, held, playable, alive, counts, out)
 
 
 @compiled
 def _note_own(
     state: State, hand: int, unseen: int, held: np.ndarray, now: int, ever: int, out: np.ndarray
 ) -> None:
-    stuck = 1 - chance_of_holding(state, held, next_rival(state), now & unseen)
+    stuck = 1 - chance_of_holding(state, held, next_opponent(state), now & unseen)
     draw, goes_on = size(now & unseen) / max(size(unseen), 1), (now & hand != 0) | (size(hand) == 1)
     figures = size(now & hand) / 2, size(ever & hand) / 2, 2 * draw, 2 * stuck
     for place, figure in enumerate((*figures, 2 * stuck * goes_on, 1.0 * goes_on)):
@@ -99,7 +99,7 @@ def _note_own(
 
 
 @compiled
-def _describe_rivals(
+def _describe_opponents(
     state: State,
     unseen: int,
     held: np.ndarray,
@@ -108,11 +108,11 @@ def _describe_rivals(
     counts: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    first, blocking, pinching, killing, weights = next_rival(state), 0, 0, 0, 1e-6
+    first, blocking, pinching, killing, weights = next_opponent(state), 0, 0, 0, 1e-6
     for tile in members(playable if first else 0):
-        blocking |= (counts[_FEWEST_NOW + tile] == 0) << tile
-        pinching |= (counts[_FEWEST_NOW + tile] <= 1) << tile
-        killing |= (counts[_FEWEST_EVER + tile] < alive) << tile
+        blocking |= (counts[_MIN_NOW + tile] == 0) << tile
+        pinching |= (counts[_MIN_NOW + tile] <= 1) << tile
+        killing |= (counts[_MIN_EVER + tile] < alive) << tile
         weight = held[WIDTH * tile + first]
         weights += weight
         for place in range(4):
@@ -121,7 +121,7 @@ def _describe_rivals(
         out[AT.replies + place] /= weights * (2 if place < 2 else max(size(unseen), 1) / 2)
     for place, tiles in enumerate((blocking, pinching, killing)):
         out[AT.reply_odds + place] = 2 * chance_of_holding(state, held, first, tiles)
-    for rival in range(first + 1, state.num_players):
-        if state.out_order[rival] == STILL_IN:
-            out[AT.reply_odds + 3] += chance_of_holding(state, held, rival, blocking)
-            out[AT.reply_odds + 4] += chance_of_holding(state, held, rival, killing)
+    for opponent in range(first + 1, state.num_players):
+        if state.out_order[opponent] == STILL_IN:
+            out[AT.reply_odds + 3] += chance_of_holding(state, held, opponent, blocking)
+            out[AT.reply_odds + 4] += chance_of_holding(state, held, opponent, killing)

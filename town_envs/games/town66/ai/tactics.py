@@ -21,7 +21,7 @@ SEARCH = SearchStyle(simulations=2500, head_start=5)
 WORTH_OF_CELLS = 1 - 0.6 ** np.arange(CELLS + 1)
 
 # Placing
-RIVAL_ROOM = 3.5
+OPPONENT_ROOM = 3.5
 FRONTIER_CELL = 0.08
 EXCHANGE_BELOW = 1.5
 
@@ -67,24 +67,24 @@ def _rate_placement(state: State, tile: int, cell: int) -> float:
     town.put(after, tile, cell, False)
     frontier = town.frontier(after)
     room = 0.0
-    for rival in range(state.num_players):
-        if rival != state.to_move and state.out_order[rival] == STILL_IN:
-            for back in members(state.hands[rival]):
+    for opponent in range(state.num_players):
+        if opponent != state.to_move and state.out_order[opponent] == STILL_IN:
+            for back in members(state.hands[opponent]):
                 # A face-down tile's cells depend on its colour alone, which is all that shows.
                 cells = size(town.cells_for_face_down(after, back, frontier))
-                room += WORTH_OF_CELLS[cells] / size(state.hands[rival])
+                room += WORTH_OF_CELLS[cells] / size(state.hands[opponent])
     own = _worth(after, state.hands[state.to_move] & ~only(tile))
-    return float(own - RIVAL_ROOM * room + FRONTIER_CELL * size(frontier))
+    return float(own - OPPONENT_ROOM * room + FRONTIER_CELL * size(frontier))
 
 
 @compiled
 def _urge_to_discard(state: State) -> float:
-    held, rivals, smallest = size(state.hands[state.to_move]), 0, rules.HAND
-    for rival in range(state.num_players):
-        if rival != state.to_move and state.out_order[rival] == STILL_IN:
-            rivals += 1
-            smallest = min(smallest, size(state.hands[rival]))
-    if rivals == 0:
+    held, opponents, smallest = size(state.hands[state.to_move]), 0, rules.HAND
+    for opponent in range(state.num_players):
+        if opponent != state.to_move and state.out_order[opponent] == STILL_IN:
+            opponents += 1
+            smallest = min(smallest, size(state.hands[opponent]))
+    if opponents == 0:
         return URGE_WHEN_ALONE
     urge = URGE_AT_FIRST + URGE_PER_TILE_HELD * held + URGE_PER_TILE_PLACED * size(state.placed)
     urge += URGE_TO_GO_OUT * (held == 1) + URGE_PER_SEAT_OUT * state.seats_out

@@ -11,7 +11,7 @@ from town_envs.games.tiles.observation import TILE_WIDTH, restore_tile, restore_
 from town_envs.games.tiles.town import CELLS, COLOUR, EVERY_CELL, LEFT_COLUMN, SHAPE, SIDE, TOP_ROW
 from town_envs.games.town66_solo import observation as seen
 from town_envs.games.town66_solo import rules
-from town_envs.games.town66_solo.options import MOST_FLIPS
+from town_envs.games.town66_solo.options import MAX_FLIPS
 from town_envs.games.town66_solo.rules import FLIP, FULL_STACK, PLACE_DOWN, STACKS
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import members, read_bits, size
@@ -48,7 +48,7 @@ def turn_to_mover(state: State) -> None:
 @compiled
 def restore(observation: np.ndarray, state: State) -> None:
     restore_town(observation, read_bits(observation, seen.AT.face_down, CELLS), state)
-    flips_left = min(max(round(observation[seen.AT.flips_left] * MOST_FLIPS), 0), MOST_FLIPS)
+    flips_left = min(max(round(observation[seen.AT.flips_left] * MAX_FLIPS), 0), MAX_FLIPS)
     state.flips = flips_left + size(state.face_down)
     for stack in range(STACKS):
         top = restore_tile(observation, seen.AT.tops + TILE_WIDTH * stack)

@@ -18,7 +18,7 @@ from town_envs.games.tiles.ai.belief_propagation import (
     fit,
     is_free_face_down,
     list_placements,
-    weigh,
+    propagate,
 )
 from town_envs.games.tiles.town import CELLS, COLOUR, EVERY_CELL, EVERY_TILE, SIDE, TILES
 from town_envs.games.town66_solo import rules
@@ -87,7 +87,9 @@ def describe(state: State, actions: np.ndarray, rows: np.ndarray, first_column: 
             heights[rules.top(state, stack)] = state.heights[stack]
     _try_moves(state, actions, heights, plans, towns)
     placed = size(state.placed)
-    weight = weigh(plans, EVERY_TILE & ~state.placed, 3 if placed < 9 else 4) - TYPICAL[placed + 1]
+    weight = (
+        propagate(plans, EVERY_TILE & ~state.placed, 3 if placed < 9 else 4) - TYPICAL[placed + 1]
+    )
     _describe_tiles(state, heights, plans, towns, out)
     _describe_flips(state, heights, plans, towns, weight, out)
     copy_lanes(out, rows[: len(actions)], first_column)

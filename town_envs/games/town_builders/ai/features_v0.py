@@ -6,7 +6,7 @@ Checkpoints depend on every number here: a change needs a new version beside thi
 import numpy as np
 
 from town_envs.core.layout import Layout
-from town_envs.core.state import MOST_ACTIONS, is_over
+from town_envs.core.state import MAX_ACTIONS, is_over
 from town_envs.games.town_builders import rules, towns
 from town_envs.games.town_builders.ai import tactics, views
 from town_envs.games.town_builders.options import SKILLS
@@ -43,7 +43,7 @@ def shortlist(state: State, actions: np.ndarray) -> int:
 
 @compiled
 def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
-    ratings = zeros(MOST_ACTIONS, np.float64)
+    ratings = zeros(MAX_ACTIONS, np.float64)
     tactics.rate_moves(state, actions, ratings)
     favourite = ratings[0]
     for i in range(len(actions)):
@@ -111,12 +111,12 @@ def _describe_points(state: State, row: np.ndarray) -> None:
 
 @compiled
 def _describe_race(state: State, points: np.ndarray, out: np.ndarray) -> None:
-    rivals, best = state.num_players - 1, 0
+    opponents, best = state.num_players - 1, 0
     for seat in range(1, state.num_players):
         lead = points[0] - points[seat]
         best = max(best, points[seat])
-        out[0] += lead / rivals / 6
-        out[1] += lead / (abs(lead) + 2) / rivals * 2
+        out[0] += lead / opponents / 6
+        out[1] += lead / (abs(lead) + 2) / opponents * 2
     out[2] = (points[0] - best) / 6
 
 

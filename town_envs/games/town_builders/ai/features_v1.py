@@ -143,8 +143,8 @@ def _describe_towns(
     for seat in range(state.num_players):
         is_there, at = load(standings.cubes, seat) > 0, AT.seats + PER_SEAT * seat
         will_be = larger(is_there, smaller(shares * turns.cubes[seat], 1))
-        now[seat] = majorities.paid(state, is_there, rows - load(standings.ranks, seat))
-        in_the_end[seat] = majorities.paid(
+        now[seat] = majorities.majority_payout(state, is_there, rows - load(standings.ranks, seat))
+        in_the_end[seat] = majorities.majority_payout(
             state, will_be, last_rows - load(standings.likely_ranks, seat)
         )
         row[at + OF.towns] = total(load(standings.leads, seat) > 0) / 2
@@ -224,12 +224,12 @@ def _describe_last_turns(
             best = max(best, reached)
         row[OF.next_bonus], row[OF.next_bonus + 1] = best / 10, 2 * ways
     loss, danger = bonus - colours.worst_after_a_move(state, seat), 0.0
-    for rival in range(state.num_players):
-        has_moved = turns.wait[rival] == 0 and state.phase != rules.SKILL_PHASE
-        holds = turns.wait[rival] < state.num_players and not has_moved
-        if rival != seat and holds and state.skill_of[state.character[rival]] == rules.MOVES:
-            is_done = 1 - (two if turns.wait[rival] > turns.wait[seat] else one)
-            danger = max(danger, turns.has_one[rival] * is_done)
+    for opponent in range(state.num_players):
+        has_moved = turns.wait[opponent] == 0 and state.phase != rules.SKILL_PHASE
+        holds = turns.wait[opponent] < state.num_players and not has_moved
+        if opponent != seat and holds and state.skill_of[state.character[opponent]] == rules.MOVES:
+            is_done = 1 - (two if turns.wait[opponent] > turns.wait[seat] else one)
+            danger = max(danger, turns.has_one[opponent] * is_done)
     row[OF.broker], row[OF.broker + 1] = loss * (1 - one) / 5, 2 * danger
     return float((1 - one) * (bonus - 0.6 * danger * loss) + (one - two) * best + two * in_time)
 
@@ -265,7 +265,7 @@ def _describe_means(
 def _describe_race(
     state: State, turns: Turns, points: np.ndarray, which: int, row: np.ndarray
 ) -> None:
-    rivals, best, first, at = state.num_players - 1, points[1], 1.0, AT.race + 4 * which
+    opponents, best, first, at = state.num_players - 1, points[1], 1.0, AT.race + 4 * which
     row[AT.seats + OF.points + which] = points[0] / 20
     for seat in range(1, state.num_players):
         lead = points[0] - points[seat] + (state.hand[0] - state.hand[seat]) / 50
@@ -273,6 +273,6 @@ def _describe_race(
         ahead = lead / np.sqrt(lead * lead + doubt)
         best, first = max(best, points[seat]), first * (1 + ahead) / 2
         row[AT.seats + PER_SEAT * seat + OF.points + which] = -lead / 6
-        row[at] += lead / rivals / 4
-        row[at + 1] += 2 * ahead / rivals
+        row[at] += lead / opponents / 4
+        row[at + 1] += 2 * ahead / opponents
     row[at + 2], row[at + 3] = (points[0] - best) / 4, 2 * first

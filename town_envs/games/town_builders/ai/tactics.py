@@ -16,10 +16,10 @@ from town_envs.jit import State, compiled
 from town_envs.jit.bits import only, size
 from town_envs.jit.stack import copy_of, zeros
 
-SEARCH = SearchStyle(simulations=600, head_start=0.5, slip=0.1, point_of_lead=0.1)
+SEARCH = SearchStyle(simulations=600, head_start=0.5, epsilon=0.1, score_margin_weight=0.1)
 
 # Placing cubes, in points
-RIVAL_POINT = 0.23
+OPPONENT_POINT = 0.23
 FUTURE_POINT = 2.3
 CUBE_OF_LEAD = 1.1
 BONUS_EARLY = 0.3
@@ -71,18 +71,18 @@ def _earliness(state: State) -> float:
 def _town_worth(state: State, town: int, early: float) -> float:
     seat, filled = state.to_move, state.filled[town]
     own = towns.claim(state, town, seat)
-    rank = present = strongest_rival = to_all = 0
+    rank = present = strongest_opponent = to_all = 0
     for other in range(state.num_players):
         claim = towns.claim(state, town, other)
         to_all += towns.payout(state, filled, present) * (claim > 0)
         rank += claim > own
         present += claim > 0
-        strongest_rival = max(strongest_rival, claim * (other != seat))
+        strongest_opponent = max(strongest_opponent, claim * (other != seat))
     now = towns.payout(state, filled, rank) * (own > 0)
     when_full = towns.payout(state, state.slot_count, rank) * (own > 0)
-    lead = min(max(own - strongest_rival, -2 * ONE_CUBE), 2 * ONE_CUBE) / ONE_CUBE
+    lead = min(max(own - strongest_opponent, -2 * ONE_CUBE), 2 * ONE_CUBE) / ONE_CUBE
     hope = FUTURE_POINT * when_full + CUBE_OF_LEAD * lead
-    return float(now - RIVAL_POINT * (to_all - now) + early * hope)
+    return float(now - OPPONENT_POINT * (to_all - now) + early * hope)
 
 
 @compiled

@@ -5,7 +5,7 @@ import numpy as np
 from town_envs.core.state import seat_after
 from town_envs.games.town_builders import observation as seen
 from town_envs.games.town_builders import rules, towns
-from town_envs.games.town_builders.options import MOST_CHARACTERS, MOST_INVESTED
+from town_envs.games.town_builders.options import MAX_CHARACTERS, MAX_INVESTED
 from town_envs.games.town_builders.towns import COLOURS, CUBES, SEATS, TOWNS
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import lowest, members, read_bits, size
@@ -60,7 +60,7 @@ def restore(observation: np.ndarray, state: State) -> None:
     state.num_players = min(max(seated, 3), state.character_count - 1)
     towns.clear(state)
     for seat in range(state.num_players):
-        at = seen.AT.character + MOST_CHARACTERS * seat
+        at = seen.AT.character + MAX_CHARACTERS * seat
         state.character[seat] = _which(observation, at, state.character_count)
         state.hand[seat] = _count(observation[seen.AT.hand + seat], CUBES)
         state.stock[seat] = _count(observation[seen.AT.stock + seat], CUBES)
@@ -69,7 +69,7 @@ def restore(observation: np.ndarray, state: State) -> None:
         state.colour[town] = _which(observation, seen.AT.colour + COLOURS * town, COLOURS)
         _restore_cubes(observation, town, state)
     state.invested_count = 0
-    for age in range(MOST_INVESTED - 2, -1, -1):
+    for age in range(MAX_INVESTED - 2, -1, -1):
         for town in members(read_bits(observation, seen.AT.invested + TOWNS * age, TOWNS)):
             state.invested[state.invested_count] = town
             state.invested_count += 1

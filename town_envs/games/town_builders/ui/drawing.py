@@ -65,7 +65,7 @@ def _draw_clock(
     """How far the game is from each of its two endings."""
     words, is_near = "game over", bool(ending.warning(view, options))
     if view["phase"] != "over":
-        turns = counted(ending.most_turns_left(view, options), "turn")
+        turns = counted(ending.max_turns_left(view, options), "turn")
         full = f"{ending.full_towns(view, options)} of {options.num_players} towns full"
         words = f"{turns} left at most · {'last round' if view.get('ending') else full}"
     canvas.text(words, x, y, 14.5, ALARM if is_near else FAINT, bold=is_near, room=room)

@@ -15,7 +15,7 @@ def full_towns(view: Position, options: Options, short_by: int = 0) -> int:
     return sum(len(town["cubes"]) + short_by >= sum(options.row_slots) for town in view["towns"])
 
 
-def most_turns_left(view: Position, options: Options) -> int:
+def max_turns_left(view: Position, options: Options) -> int:
     """This turn included. Full towns, or a banker taken later, can end the game sooner."""
     seats, mover = options.num_players, view["to_move"]
     turns = 1
@@ -28,7 +28,7 @@ def warning(view: Position, options: Options) -> str:
     """Only what is certain, whatever is played."""
     if view["phase"] == "over":
         return ""
-    seats, turns = options.num_players, most_turns_left(view, options)
+    seats, turns = options.num_players, max_turns_left(view, options)
     wanted = seats - full_towns(view, options)
     last = "this turn" if turns == 1 else f"seat {(view['to_move'] + turns - 1) % seats}'s turn"
     if view.get("ending"):

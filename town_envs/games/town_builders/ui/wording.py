@@ -221,8 +221,8 @@ def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
     ]
     for number, town in enumerate(view["towns"]):
         entries = [
-            f"{paid} ({ordinal(rank)}, {counted(cubes, 'cube')})" if cubes else "0"
-            for cubes, rank, paid in scored.by_town[:, number].tolist()
+            f"{vp} ({ordinal(rank)}, {counted(cubes, 'cube')})" if cubes else "0"
+            for cubes, rank, vp in scored.by_town[:, number].tolist()
         ]
         parts.append((town_name(number, town).capitalize(), entries))
     bonuses = [

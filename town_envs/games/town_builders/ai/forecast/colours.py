@@ -11,7 +11,7 @@ from town_envs.jit import State, compiled
 from town_envs.jit.bits import members, only, size
 from town_envs.jit.stack import empty
 
-_MOST_CHOICES = 128
+_MAX_CHOICES = 128
 
 
 @compiled
@@ -92,7 +92,7 @@ def _after_a_move(state: State, seat: int, tallies: np.ndarray) -> int:
 
 @compiled
 def worst_after_a_move(state: State, seat: int) -> int:
-    tallies, worst = empty(_MOST_CHOICES, np.int64), 1000
+    tallies, worst = empty(_MAX_CHOICES, np.int64), 1000
     for tally in tallies[: _after_a_move(state, seat, tallies)]:
         worst = min(worst, bonus_of(state, tally))
     return worst
@@ -106,7 +106,7 @@ def best_in_a_turn(
 
     `is_begun` is for the seat that is investing now.
     """
-    tallies, gains = empty(_MOST_CHOICES, np.int64), empty(_MOST_CHOICES, np.int64)
+    tallies, gains = empty(_MAX_CHOICES, np.int64), empty(_MAX_CHOICES, np.int64)
     tallies[0], count, skill = tally_of(state, seat), 1, state.skill_of[character]
     if skill == rules.MOVES and not is_begun:
         count = _after_a_move(state, seat, tallies)

@@ -57,9 +57,9 @@ def rank(state: State, coming: np.ndarray, shares: Vector, standings: Standings)
             firsts[WIDTH * seat + town] = (first if first < SLOTS else late) if cubes else _ABSENT
     for seat in range(state.num_players):
         for other in range(seat):
-            own, rival = load(firsts, seat), load(firsts, other)
+            own, opponent = load(firsts, seat), load(firsts, other)
             lead = load(standings.cubes, seat) - load(standings.cubes, other)
-            lead += ((rival > own) - (own > rival)) * 0.5
+            lead += ((opponent > own) - (own > opponent)) * 0.5
             likely = lead + shares * (coming[seat] - coming[other])
             doubt = 0.001 + 0.4 * shares * (coming[seat] + coming[other])
             edge = 0.5 * likely / root(likely * likely + doubt)
@@ -90,7 +90,7 @@ def rows_after(state: State, more: Vector) -> Vector:
 
 
 @compiled
-def paid(state: State, presence: Vector, rows: Vector) -> float:
+def majority_payout(state: State, presence: Vector, rows: Vector) -> float:
     """`row_vp` at these heights, between its rows and falling to 0 above the top, summed."""
     points, above = all_of(0), 0
     for row in range(state.rows_reached[state.slot_count]):

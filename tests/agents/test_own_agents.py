@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import town_envs
-from tests.agents.test_players_with_memory import Counter, Diarist
+from tests.agents.test_agents_with_memory import Counter, Diarist
 from tests.support.singles import future, started
 from town_envs.agents import as_agent, make_agent, registry
 from town_envs.shipped import shipped_folder

@@ -95,8 +95,8 @@ def game(tmp_path_factory):
         patch.chdir(tmp_path_factory.mktemp(game))
         for name in "FAST_TARGET", "SLOW_TARGET":
             patch.setattr(sizes, name, sizes.Sizes(64, FEW, FEW, FEW, (2, 1), 2))
-        patch.setattr(attempts, "_QUICK_PLAYERS", ("greedy",))
-        patch.setattr(attempts, "_SEARCHING_PLAYERS", ())
+        patch.setattr(attempts, "_QUICK_AGENTS", ("greedy",))
+        patch.setattr(attempts, "_SEARCHING_AGENTS", ())
         makers = {name: lambda _, make=make: make() for name, make in REGISTERED.items()}
         patch.setattr(registry, "_registered", makers)
         town_training.register_policy("every_plain", Plain)

@@ -8,7 +8,7 @@ import numpy as np
 
 from town_envs.agents import BatchedAgent, replaying
 from town_envs.agents.replaying import NO_MOVE, MoveLog
-from town_envs.api.opponents.players import Watcher
+from town_envs.api.opponents.lineup import Watcher
 from town_envs.arena.matches import Deals, Played, chunks_of, play_deals, seeded_deals
 from town_envs.checks import InputError
 from town_envs.core.game import Ruleset
@@ -32,7 +32,7 @@ class Chunk(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
+class Matchup:
     ruleset: Ruleset
     agent: BatchedAgent
     opponent: BatchedAgent

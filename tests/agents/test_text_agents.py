@@ -11,10 +11,10 @@ import town_envs
 from tests.support.commands import town
 from tests.support.paths import ROOT
 from town_envs.agents.replies import read_move
-from town_envs.agents.text_players import prompt_for
+from town_envs.agents.text_agents import prompt_for
 from town_envs.games import find_game
 from town_envs.games.tiles.notation import TILE_NAMES
-from town_training.cli.lineup import player_named
+from town_training.cli.lineup import agent_named
 
 GAMES = ["town66", "town66_solo", "town_builders"]
 MOVES = ["place A1 0,1", "place A1 1,0", "place-down A1 0,1", "keep", "move 1 2", "move 2 1"]
@@ -233,6 +233,6 @@ def test_a_model_is_known_by_its_settings_and_its_name_in_a_command(tmp_path, mo
         "import town_envs\n"
         "small = town_envs.text_player(lambda prompt: '', retries=0, settings={'model': 's'})\n"
     )
-    player = player_named("two_models:small")
+    player = agent_named("two_models:small")
     assert player.name == "two_models:small"
     assert player.settings(find_game("town66").ruleset()) == {"model": "s", "retries": 0}

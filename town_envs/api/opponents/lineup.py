@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from town_envs.api.opponents.bots import STOP, NewGames, Player
+from town_envs.api.opponents.bots import STOP, BaseAgent, NewGames
 from town_envs.api.opponents.kernels import next_decisions
-from town_envs.core.chance import derive_keys
+from town_envs.core.rng import derive_keys
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 from town_envs.system.global_rng import seeded_globals
@@ -19,7 +19,7 @@ Watcher: TypeAlias = Callable[[States, np.ndarray, np.ndarray], None]
 # Called with `(rows, rewards)` just after the moves. The rewards are float32 `[rows, seats]`.
 RewardWatcher: TypeAlias = Callable[[np.ndarray, np.ndarray], None]
 
-FAR_END = 1 << 62  # of a stream of keys, where no decision's key lies
+FIRST_RESERVED_KEY = 1 << 62  # of a stream of keys, where no decision's key lies
 
 
 class KeyStreams:
@@ -35,7 +35,7 @@ class KeyStreams:
 
 def small_seed(key: np.uint64, index: int) -> int:
     """A seed that any library takes, from the far end of a game's stream of decision keys."""
-    return int(derive_keys(key, np.array([FAR_END + index]))[0]) >> 33
+    return int(derive_keys(key, np.array([FIRST_RESERVED_KEY + index]))[0]) >> 33
 
 
 def random_game_numbers(count: int) -> np.ndarray:
@@ -43,7 +43,7 @@ def random_game_numbers(count: int) -> np.ndarray:
     return np.frombuffer(secrets.token_bytes(8 * count), np.int64) & (2**63 - 1)
 
 
-class Players:
+class LineUp:
     """The players of an array of games. Call `restart` after each deal, and then `play`.
 
     Args:
@@ -54,16 +54,16 @@ class Players:
             may be changed before a game's `restart`.
     """
 
-    def __init__(self, states: States, players: Sequence[Player], seated: Any = 0) -> None:
-        self.states, self.players = states, list(players)
-        self.bots = [player.new_bot(states) for player in players]
+    def __init__(self, states: States, agents: Sequence[BaseAgent], seated: Any = 0) -> None:
+        self.states, self.agents = states, list(agents)
+        self.bots = [agent.new_bot(states) for agent in agents]
         self.seated = np.empty((len(states), states.ruleset.num_players), np.int16)
         self.seated[:] = seated
         self._with_memory = {
-            index: self.bots[index] for index, player in enumerate(players) if player.has_memory
+            index: self.bots[index] for index, agent in enumerate(agents) if agent.has_memory
         }
         self.have_memory = bool(self._with_memory)
-        self._waits = np.array([each.prefers_large_batches for each in players], np.bool_)
+        self._waits = np.array([each.prefers_large_batches for each in agents], np.bool_)
 
     @property
     def forced_moves(self) -> int:
@@ -120,8 +120,8 @@ class Players:
         The global generators are seeded from the keys. If a player `prefers_one_game`, the games
         are played one after another, and that player is reset before each.
         """
-        resets = [index for index, player in enumerate(self.players) if player.prefers_one_game]
-        needs_seed = any(player.runs_user_code for player in self.players)
+        resets = [index for index, agent in enumerate(self.agents) if agent.prefers_one_game]
+        needs_seed = any(agent.runs_user_code for agent in self.agents)
         size = 1 if resets else max(len(rows), 1)
         for first in range(0, len(rows), size):
             part, key = slice(first, first + size), keys.streams[rows[first]]

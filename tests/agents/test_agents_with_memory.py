@@ -14,7 +14,7 @@ import town_envs
 from tests.project.test_examples import run
 from tests.support.singles import GYMNASIUM_IDS, future, legal_actions, started
 from town_envs.agents import GreedyAgent, as_agent
-from town_envs.api.opponents.players import Players
+from town_envs.api.opponents.lineup import LineUp
 from town_envs.api.single.base import ONLY_ROW
 from town_envs.core.states import States
 from town_envs.games import find_game
@@ -130,7 +130,7 @@ def test_what_a_seat_hears_does_not_depend_on_what_is_hidden_from_it():
             for action, name in list(world.legal_moves(0).items())[-6:]:
                 game = States(ruleset, 1)
                 game.records[:] = world.records
-                players = Players(game, [as_agent(Diarist())])
+                players = LineUp(game, [as_agent(Diarist())])
                 players.restart(ONLY_ROW, np.zeros(1, np.uint64))
                 players.apply(ONLY_ROW, np.array([action]))
                 verb, *tiles = name.split()
@@ -190,9 +190,9 @@ def test_an_undone_step_is_forgotten():
 def test_a_resampled_copys_opponents_remember_nothing_of_the_real_game():
     env = started("gymnasium town66", opponent=Diarist(), seat=1)
     untouched, real = copy.deepcopy(env), Diarist.copies[0]
-    heard, twin = real.heard[:], env.resampled(1)
+    heard, clone = real.heard[:], env.resampled(1)
     assert heard and Diarist.copies[-1].heard == []
-    assert future(twin) == future(env.resampled(1))
+    assert future(clone) == future(env.resampled(1))
     assert real.heard == heard
     assert future(env) == future(untouched)
 

@@ -57,7 +57,7 @@ def test_a_game_is_played_to_its_end_by_clicking(page, address, game, players, s
     expect(page.locator("#result")).to_contain_text(MARKUP)
     assert page.locator("#game img").count() == 0
     if players == 1:
-        expect(page.locator("#rival")).to_contain_text(re.compile(r"same deal, \w+ scored \d+"))
+        expect(page.locator("#same-deal")).to_contain_text(re.compile(r"same deal, \w+ scored \d+"))
 
     seen = [tiles_in(str(view_of(record.ruleset, at, seat))) for at in record.positions]
     in_play = [r for r in responses if re.search(r"/games(/\w+(/move|/advance|/hint)?)?$", r.url)]
@@ -77,20 +77,20 @@ def test_a_game_is_played_to_its_end_by_clicking(page, address, game, players, s
 
 
 def test_reloads_tabs_and_double_clicks(tabs, address):
-    first, second, twin = tabs.new_page(), tabs.new_page(), tabs.new_page()
+    first, second, clone = tabs.new_page(), tabs.new_page(), tabs.new_page()
     for page in first, second:
         sit_down(page, address, "town66_solo-v0")
-    twin.goto(first.url)
-    twin.locator(".next").last.click()
+    clone.goto(first.url)
+    clone.locator(".next").last.click()
     double_click(first.locator(".next").first)
     double_click(first.locator("[data-click='cell 0,0']"))
     expect(first.locator("#log li")).to_have_count(1)
     log = first.inner_text("#log")
-    twin.click("[data-click='cell 0,0']")
-    expect(twin.locator("#notice")).to_contain_text("just chose was not made")
+    clone.click("[data-click='cell 0,0']")
+    expect(clone.locator("#notice")).to_contain_text("just chose was not made")
     first.reload()
     second.reload()
-    for page in first, twin:
+    for page in first, clone:
         expect(page.locator("#log")).to_have_text(log, use_inner_text=True)
     expect(second.locator("#game")).to_have_attribute("data-turn", "0")
 

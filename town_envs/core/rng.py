@@ -57,8 +57,8 @@ def pick(key: np.uint64, count: int) -> int:
 @compiled
 def roll(state: State, count: int) -> int:
     """A uniform number below `count`, from the game's own chance."""
-    state.chance += _STRIDE
-    return pick(_scramble(state.chance), count)
+    state.rng_key += _STRIDE
+    return pick(_scramble(state.rng_key), count)
 
 
 @compiled

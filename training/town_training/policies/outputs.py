@@ -9,15 +9,15 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy as Po
 from torch import Tensor
 
 MASKED = -1e8
-_ANSWERS = "forward", "evaluate_actions", "get_distribution", "_get_action_dist_from_latent"
+_OUTPUT_METHODS = "forward", "evaluate_actions", "get_distribution", "_get_action_dist_from_latent"
 
 
-class AssessingPolicy(Policy):
+class LogitsPolicy(Policy):
     def logits_and_values(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
         """Logits `[n, actions]`, masked or not, and values `[n, heads]`, the mover's first."""
         raise NotImplementedError
 
-    def assess(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:
+    def policy_and_value(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:
         """Log-probabilities `[n, actions]`, and values `[n, heads]`, the mover's first."""
         logits, values = self.logits_and_values(observations, masks)
         return masked_log_softmax(logits, masks), values
@@ -25,31 +25,33 @@ class AssessingPolicy(Policy):
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        log_probs, values = self.assess(obs, action_masks)
+        log_probs, values = self.policy_and_value(obs, action_masks)
         actions = log_probs.argmax(1) if deterministic else sampled(log_probs)
-        return actions, values[:, :1], taken(log_probs, actions)
+        return actions, values[:, :1], log_prob_of(log_probs, actions)
 
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        log_probs, values = self.assess(obs, action_masks)
-        return values[:, :1], taken(log_probs, actions), entropy_of(log_probs)
+        log_probs, values = self.policy_and_value(obs, action_masks)
+        return values[:, :1], log_prob_of(log_probs, actions), entropy_of(log_probs)
 
     def get_distribution(
         self, obs: Any, action_masks: np.ndarray | None = None
     ) -> MaskableDistribution:
-        distribution = self.action_dist.proba_distribution(self.assess(obs, action_masks)[0])
+        distribution = self.action_dist.proba_distribution(
+            self.policy_and_value(obs, action_masks)[0]
+        )
         distribution.apply_masking(action_masks)
         return distribution
 
     def predict_values(self, obs: Any) -> Tensor:
-        return self.assess(obs)[1][:, :1]
+        return self.policy_and_value(obs)[1][:, :1]
 
 
 def is_plain(policy: Policy) -> bool:
-    """Whether `opinion` tells all, since the policy's class keeps the usual answers."""
-    base = AssessingPolicy if isinstance(policy, AssessingPolicy) else Policy
-    return all(getattr(type(policy), name) is getattr(base, name) for name in _ANSWERS)
+    """Whether `policy_and_value` tells all, since the policy's class keeps the usual answers."""
+    base = LogitsPolicy if isinstance(policy, LogitsPolicy) else Policy
+    return all(getattr(type(policy), name) is getattr(base, name) for name in _OUTPUT_METHODS)
 
 
 def unnarrowed(policy: type) -> type:
@@ -65,7 +67,7 @@ def masked_log_softmax(logits: Tensor, masks: Any) -> Tensor:
     return logits.log_softmax(1)
 
 
-def opinion(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+def policy_and_value(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
     """Any policy's log-probabilities `[n, actions]` and values `[n, heads]`, the mover's first."""
     logits, values = logits_and_values(policy, observations, masks)
     return masked_log_softmax(logits, masks), values
@@ -74,7 +76,7 @@ def opinion(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tens
 def logits_and_values(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
     """The same with the logits as the network gives them, so that they can serve as Q-values."""
     seen = torch.as_tensor(observations, device=policy.device)
-    if isinstance(policy, AssessingPolicy):
+    if isinstance(policy, LogitsPolicy):
         return policy.logits_and_values(seen, masks)
     if not is_plain(policy):
         distribution: Any = policy.get_distribution(seen, masks)
@@ -99,7 +101,7 @@ def value_errors(heads: Tensor, targets: Tensor, seats: Tensor) -> Tensor:
     return ((values - targets[:, : len(places)]) * (places < seats)).square()
 
 
-def taken(log_probs: Tensor, actions: Tensor) -> Tensor:
+def log_prob_of(log_probs: Tensor, actions: Tensor) -> Tensor:
     return log_probs.gather(1, actions[:, None])[:, 0]
 
 
@@ -108,9 +110,9 @@ def entropy_of(log_probs: Tensor) -> Tensor:
     return -(log_probs.softmax(1) * log_probs).sum(1)
 
 
-def sampled(log_probs: Tensor, chances: Tensor | None = None) -> Tensor:
+def sampled(log_probs: Tensor, uniforms: Tensor | None = None) -> Tensor:
     """The actions that uniform numbers in [0, 1) stand for. Rounding never picks a masked one."""
-    chances = torch.rand(len(log_probs), device=log_probs.device) if chances is None else chances
+    uniforms = torch.rand(len(log_probs), device=log_probs.device) if uniforms is None else uniforms
     totals = log_probs.softmax(1).cumsum(1)
-    targets = (1 - chances[:, None]).clamp_min(1e-7) * totals[:, -1:]
+    targets = (1 - uniforms[:, None]).clamp_min(1e-7) * totals[:, -1:]
     return torch.searchsorted(totals, targets)[:, 0].clamp_max(totals.shape[1] - 1)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from town_envs.checks import InputError
-from town_envs.network.checkpoints import MOST_TENSOR_BYTES
+from town_envs.network.checkpoints import MAX_TENSOR_BYTES
 from town_envs.network.layers import Arrays
 
 _STOCK_POLICY = "sb3_contrib.common.maskable.policies"
@@ -35,17 +35,17 @@ _DAMAGE = (
 )
 
 
-class StockModel(NamedTuple):
+class Sb3Model(NamedTuple):
     arrays: Arrays
     uses_tanh: bool
 
 
-def read_zip(path: Path) -> StockModel:
+def read_zip(path: Path) -> Sb3Model:
     try:
         with zipfile.ZipFile(path) as outer:
             uses_tanh = _uses_tanh(json.loads(_member(outer, "data")))
             with zipfile.ZipFile(io.BytesIO(_member(outer, "policy.pth"))) as inner:
-                return StockModel(_tensors(inner), uses_tanh)
+                return Sb3Model(_tensors(inner), uses_tanh)
     except _DAMAGE as error:
         raise refusal(path, f"it is damaged, or no saved model ({error})") from None
     except ValueError as error:
@@ -64,8 +64,8 @@ def refusal(path: Path, cause: object) -> InputError:
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
-    if archive.getinfo(name).file_size > MOST_TENSOR_BYTES:
-        raise InputError(f"its {name} is over {MOST_TENSOR_BYTES:,} bytes")
+    if archive.getinfo(name).file_size > MAX_TENSOR_BYTES:
+        raise InputError(f"its {name} is over {MAX_TENSOR_BYTES:,} bytes")
     return archive.read(name)
 
 

@@ -18,7 +18,7 @@ from town_envs.core.game import Game
 from town_envs.games import find_game
 from town_envs.games.tiles.ui.artwork import SHAPES
 from town_envs.pictures import scenes
-from town_envs.play import table
+from town_envs.play import app as game_app
 from town_envs.play.frames import frame
 from town_envs.play.menu import Menu
 from town_envs.play.replay import replay_app
@@ -47,7 +47,7 @@ def setup(game="town66-v0", players=2, **changes):
 
 
 def client_of(menu):
-    return TestClient(table.Table(menu, seed=0).app(), base_url=ADDRESS)
+    return TestClient(game_app.GameApp(menu, seed=0).app(), base_url=ADDRESS)
 
 
 @pytest.fixture
@@ -192,16 +192,16 @@ def test_a_person_cannot_try_moves_for_another_seat(client):
         assert answer.json() == shown | {"stale": True}
 
 
-def test_a_rival_plays_the_same_deal_once_a_solo_game_is_over(client):
+def test_an_opponent_plays_the_same_deal_once_a_solo_game_is_over(client):
     game, shown = start(client, "town66_solo-v0", 1)
-    assert client.post(f"{game}/rival", json={"agent": "greedy"}).status_code == 400
+    assert client.post(f"{game}/same_deal", json={"agent": "greedy"}).status_code == 400
     finish(client, game, shown)
-    rival = client.post(f"{game}/rival", json={"agent": "greedy"}).json()
+    opponent = client.post(f"{game}/same_deal", json={"agent": "greedy"}).json()
     stacks = Record.from_json(client.get(f"{game}/record").content).positions[0]["stacks"]
-    for _, words in rival["log"]:
+    for _, words in opponent["log"]:
         if placed := re.match(r"placed .*\((..)\)", words):
             next(stack for stack in stacks if stack[:1] == [placed[1]]).pop(0)
-    assert rival["result"]["headline"] == f"greedy scored {36 - sum(map(len, stacks))}."
+    assert opponent["result"]["headline"] == f"greedy scored {36 - sum(map(len, stacks))}."
 
 
 @pytest.mark.parametrize(
@@ -289,7 +289,7 @@ def test_the_pages_files_have_their_types_whatever_the_system_says(client, monke
 
 
 def test_a_full_table_drops_a_finished_game_and_then_the_longest_idle(client, monkeypatch):
-    monkeypatch.setattr(table, "MOST_GAMES", 3)
+    monkeypatch.setattr(game_app, "MAX_GAMES", 3)
     (oldest, _), (idle, _), (finished, shown) = (start(client) for _ in range(3))
     finish(client, finished, shown)
     start(client)
@@ -319,9 +319,9 @@ def test_checkpoints_are_offered_where_they_fit_and_their_paths_stay_private():
     }
     game, shown = start(client, answer.json()[-1]["id"], 1)
     finish(client, game, shown)
-    rival = client.post(f"{game}/rival", json={"agent": "checkpoint 1"})
-    assert "5 flips" in rival.text
-    assert "private" not in answer.text + rival.text
+    opponent = client.post(f"{game}/same_deal", json={"agent": "checkpoint 1"})
+    assert "5 flips" in opponent.text
+    assert "private" not in answer.text + opponent.text
 
 
 def test_the_recommended_rules_may_differ_by_player_count():

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from starlette.testclient import TestClient
 
-from tests.play.test_table import ADDRESS, client_of, finish, start
-from tests.support import table_guests
+from tests.play.test_app import ADDRESS, client_of, finish, start
+from tests.support import browser_agents
+from tests.support.browser_agents import Plain, Watcher, first_legal, menu_with, with_context
 from tests.support.commands import town
 from tests.support.paths import FIXTURES
 from tests.support.sample_games import random_record
-from tests.support.table_guests import Plain, Watcher, first_legal, menu_with, with_context
 from town_envs.agents import registry
 from town_envs.play import server, warming
 from town_envs.records import Record
@@ -29,7 +29,7 @@ def test_any_player_opposes_advises_and_plays_the_same_deal(guest):
     assert finish(client, game, shown)["result"]
     game, shown = start(client, "town66_solo-v0", 1)
     finish(client, game, shown)
-    assert "mine scored" in client.post(f"{game}/rival", json={"agent": "mine"}).text
+    assert "mine scored" in client.post(f"{game}/same_deal", json={"agent": "mine"}).text
 
 
 def test_a_watcher_in_each_seat_hears_what_that_seat_may_see_and_the_result():
@@ -113,11 +113,11 @@ def test_the_game_does_not_wait_for_an_agent_that_is_thinking():
 def test_warming_up_asks_the_built_in_agents_and_not_a_users(monkeypatch):
     asked = []
     monkeypatch.setattr(
-        warming.SeatedAgent, "top_k_actions", lambda it, _: asked.append(it.table_agent)
+        warming.SeatedAgent, "top_k_actions", lambda it, _: asked.append(it.loaded_agent)
     )
     menu = menu_with(search=lambda *_: pytest.fail("a user's player was asked"))
     warming.warm_up(menu, menu.rulesets())
-    assert [table_agent.label for table_agent in asked] == ["random"] * 3 + ["greedy"] * 3
+    assert [loaded_agent.label for loaded_agent in asked] == ["random"] * 3 + ["greedy"] * 3
 
 
 @pytest.fixture
@@ -137,7 +137,7 @@ def served(monkeypatch):
 
 def test_town_play_offers_players_by_every_spelling(served, tmp_path):
     private = shutil.copytree(CHECKPOINT, tmp_path / "private")
-    mine = f"{table_guests.__name__}:Watcher"
+    mine = f"{browser_agents.__name__}:Watcher"
     out, client = served("play", private, "search:9", f"expert:9@{private}", mine)
     answer = client.get("/api/menu")
     assert f"checkpoint 1: {private}" in out
@@ -157,7 +157,7 @@ def test_town_play_offers_players_by_every_spelling(served, tmp_path):
 def test_town_replay_offers_the_players_named_as_reviewers(served, tmp_path):
     random_record("town66").save(tmp_path / "game.json")
     _, client = served(
-        "replay", tmp_path / "game.json", mine := "tests.support.table_guests:first_legal"
+        "replay", tmp_path / "game.json", mine := "tests.support.browser_agents:first_legal"
     )
     assert client.get("/api/opening").json()["agents"][-1] == mine
 
@@ -173,7 +173,7 @@ def test_a_registered_player_that_cannot_be_made_is_named_with_the_cause(
 
 
 @pytest.mark.parametrize(
-    "name", ["gredy", "runs/none", "tests.support.table_guests:nobody", "search:0"]
+    "name", ["gredy", "runs/none", "tests.support.browser_agents:nobody", "search:0"]
 )
 def test_a_player_that_cannot_be_had_stops_the_command_before_it_serves(name):
     status, out, error = town("play --no-browser --port 0", name)

@@ -10,7 +10,7 @@ import numpy as np
 
 from town_envs.agents.replies import read_move
 from town_envs.agents.simple import RandomAgent
-from town_envs.agents.user_players import FunctionPlayer, recordable
+from town_envs.agents.user_agents import FunctionAgent, recordable
 from town_envs.api.opponents.bots import Bot
 from town_envs.checks import InputError, shown, whole_number
 from town_envs.core.game import Ruleset
@@ -53,7 +53,7 @@ def prompt_for(states: States, row: int) -> str:
     return "\n\n".join([*parts, f"Now you see:\n{now}", legal, _ASK])
 
 
-class TextPlayer(FunctionPlayer):
+class TextAgent(FunctionAgent):
     reads_moves = is_costly = True
     sees_many_games = False  # Each prompt is about one game.
 
@@ -77,11 +77,11 @@ class TextPlayer(FunctionPlayer):
 
 
 class _TextBot(Bot):
-    def __init__(self, player: TextPlayer) -> None:
-        self._player = player
+    def __init__(self, agent: TextAgent) -> None:
+        self._agent = agent
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        threads = self._player.threads
+        threads = self._agent.threads
         prompts = [prompt_for(states, row) for row in rows.tolist()]
         moves = [states.legal_moves(row) for row in rows.tolist()]
         # In these contexts, `complete` may borrow the global generators from this thread.
@@ -98,13 +98,11 @@ class _TextBot(Bot):
         return np.where(actions < 0, RandomAgent().step(states, rows, keys), actions)
 
     def _ask(self, prompt: str, moves: Mapping[int, str]) -> int:
-        player = self._player
-        for _ in range(1 + player.retries):
-            reply = player.policy(prompt)
+        agent = self._agent
+        for _ in range(1 + agent.retries):
+            reply = agent.policy(prompt)
             if not isinstance(reply, str):
-                raise InputError(
-                    f"{player.name} must return the reply as a str, not {shown(reply)}"
-                )
+                raise InputError(f"{agent.name} must return the reply as a str, not {shown(reply)}")
             if (action := read_move(reply, moves)) is not None:
                 return action
             prompt += f"\n\nYour reply did not end with exactly one legal move. {_ASK}"
@@ -117,7 +115,7 @@ def text_player(
     retries: int = 2,
     threads: int = 16,
     settings: Mapping[str, Any] | None = None,
-) -> TextPlayer:
+) -> TextAgent:
     """A player that asks `complete(prompt)` for each move, about up to `threads` games at once.
 
     Unless a reply's final answer is exactly one legal move, it asks up to `retries` more times, and
@@ -129,4 +127,4 @@ def text_player(
             f"text_player takes a function from prompt to reply, not {shown(complete)}"
         )
     counts = whole_number("retries", retries, 0), whole_number("threads", threads, 1, 1024)
-    return TextPlayer(complete, *counts, recordable("a text player", settings))
+    return TextAgent(complete, *counts, recordable("a text player", settings))

@@ -20,7 +20,7 @@ class Against:
 
 
 @dataclass(frozen=True)
-class TableBenchmark(GamesReport):
+class MultiplayerBenchmark(GamesReport):
     """`scores` has the reward of each game, by deal, then by opponent, then by seat."""
 
     benchmark: str
@@ -55,9 +55,9 @@ class TableBenchmark(GamesReport):
 
 def summarise(
     suite: Suite, name: str, scores: np.ndarray, seconds: float, seed: int
-) -> TableBenchmark:
+) -> MultiplayerBenchmark:
     means = scores.reshape(-1, len(suite.panel), suite.ruleset.num_players).mean(axis=2)
-    return TableBenchmark(
+    return MultiplayerBenchmark(
         benchmark=suite.name,
         agent=name,
         seed=seed,

@@ -42,7 +42,7 @@ function show(shown) {
   $("afterwards").hidden = $("review").hidden = !frame.result;
   $("game").classList.remove("lost");
   $("game").classList.toggle("solo", frame.names.length === 1);
-  $("rival").hidden = true;
+  $("same-deal").hidden = true;
   offerMoves();
   if (frame.result) finish();
   else if (!isOwnTurn) letOpponentMove();
@@ -144,7 +144,7 @@ function loseGame() {
   $("bar").classList.remove("yours");
   $("game").classList.add("lost");
   $("advice").hidden = $("review").hidden = true;
-  $("rival").hidden ||= !$("rival").querySelector("svg");
+  $("same-deal").hidden ||= !$("same-deal").querySelector("svg");
   $("afterwards").hidden = false;
 }
 
@@ -169,15 +169,15 @@ function offerRecord() {
 async function showRival() {
   const agent = frame.agents.includes("ppo") ? "ppo" : "search";
   const waiting = element("h2", { className: "working" }, `${agent} is playing the same deal…`);
-  $("rival").replaceChildren(waiting);
-  $("rival").hidden = false;
-  const rival = await request("rival", { agent }, (error) => {
-    $("rival").hidden = true;
+  $("same-deal").replaceChildren(waiting);
+  $("same-deal").hidden = false;
+  const sameDeal = await request("same_deal", { agent }, (error) => {
+    $("same-deal").hidden = true;
     complain(error, showRival);
   });
-  if (!rival) return;
-  const heading = element("h2", {}, `On the same deal, ${rival.result.headline}`);
-  $("rival").replaceChildren(heading, drawn(rival.picture));
+  if (!sameDeal) return;
+  const heading = element("h2", {}, `On the same deal, ${sameDeal.result.headline}`);
+  $("same-deal").replaceChildren(heading, drawn(sameDeal.picture));
 }
 
 // `setup()` answers with the game to start, or with nothing if there is none.

@@ -10,7 +10,7 @@ from town_envs.jax import kernels
 from town_envs.jax.calling import call_kernel
 from town_envs.network import scorer
 from town_envs.network.features import features_of
-from town_envs.network.trained import Trained
+from town_envs.network.trained import TrainedNetwork
 
 _ACTION = jax.ShapeDtypeStruct((), np.int32)
 # Each player's loop, and how many games a thread takes at a time.
@@ -22,10 +22,10 @@ _NETWORK_CHUNK = 16
 
 
 def choose_action(
-    player: str, ruleset: Ruleset, form: kernels.RowFormat, row: jax.Array, key: jax.Array
+    agent: str, ruleset: Ruleset, form: kernels.RowFormat, row: jax.Array, key: jax.Array
 ) -> jax.Array:
     """The action of the player of this name, in the game that `row` holds."""
-    game, name = ruleset.game, pinned(player)
+    game, name = ruleset.game, pinned(agent)
     if name in _WITHOUT_NETWORK:
         loop, chunk = _WITHOUT_NETWORK[name]
         return call_kernel(
@@ -34,10 +34,10 @@ def choose_action(
     networks = [*versions_of("ppo"), *(f"{expert}:0" for expert in versions_of("expert"))]
     if name not in networks:
         raise InputError(
-            f"act cannot play {shown(player)}: choose random, greedy, or a shipped network without "
+            f"act cannot play {shown(agent)}: choose random, greedy, or a shipped network without "
             "search, which is ppo or expert:0. Each name may have a version, as ppo-v0 has"
         )
-    trained = Trained.in_checkpoint(checkpoint_named(name, game))
+    trained = TrainedNetwork.in_checkpoint(checkpoint_named(name, game))
     trained.check(name, ruleset)
     return call_kernel(
         game,

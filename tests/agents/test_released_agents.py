@@ -8,7 +8,7 @@ import pytest
 
 import town_envs
 from tests.golden import players
-from tests.golden.players import PLANS, TABLES, seated, stored
+from tests.golden.players import PLANS, SETUPS, seated, stored
 from tests.support.costs import slow_if
 from town_envs.agents import make_agent
 from town_envs.agents.registry import offered, versions_of
@@ -21,7 +21,7 @@ CAST = [
 ]
 RAGGED = {"row_slots": [3, 1, 2], "row_vp": [2, 3, 7], "colour_bonus": "max_only"}
 FEATURED = [
-    *TABLES,
+    *SETUPS,
     ("town66-v0", {"num_players": 3}),
     ("town_builders-v0", {"num_players": 4, **RAGGED, "characters": CAST}),
 ]
@@ -59,7 +59,7 @@ def test_a_pinned_player_keeps_its_moves(plan):
 
 def test_every_version_is_pinned_and_none_has_been_dropped():
     built_in = [name for name, about in offered().items() if "registered" not in about]
-    assert {version for name in built_in for version in versions_of(name)} <= set(players.PLAYERS)
+    assert {version for name in built_in for version in versions_of(name)} <= set(players.AGENTS)
     assert set(stored()) == set(map(json.dumps, PLANS))
 
 

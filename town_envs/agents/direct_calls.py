@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from town_envs.api.opponents.bots import Player
-from town_envs.api.opponents.players import Players, random_game_numbers
+from town_envs.api.opponents.bots import BaseAgent
+from town_envs.api.opponents.lineup import LineUp, random_game_numbers
 from town_envs.api.single.base import ONLY_ROW, SingleGame
 from town_envs.core.history import USED
 from town_envs.core.information import has_public_moves
@@ -35,7 +35,7 @@ class Memories(weakref.WeakKeyDictionary[object, _Game]):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()  # The games of this process mean nothing in another.
 
-    def step(self, player: Player, env: SingleGame, keys: np.ndarray) -> int:
+    def step(self, agent: BaseAgent, env: SingleGame, keys: np.ndarray) -> int:
         states = env.started()
         seat, log_length = int(states.to_move[0]), int(states.logs[0, USED])
         seen = env.information_state(seat) + "\n" if has_public_moves(states.game) else ""
@@ -46,13 +46,13 @@ class Memories(weakref.WeakKeyDictionary[object, _Game]):
             for each in decisions
             if each.log_length < log_length and seen.startswith(each.information_state)
         ]
-        players = Players(states, [player])
+        lineup = LineUp(states, [agent])
         if earlier:
-            players.restore(max(reversed(earlier), key=lambda each: each.log_length).snapshot)
+            lineup.restore(max(reversed(earlier), key=lambda each: each.log_length).snapshot)
         else:
-            players.restart(ONLY_ROW, keys, game.numbers)
-        action = int(players.ask(ONLY_ROW, keys)[0])
+            lineup.restart(ONLY_ROW, keys, game.numbers)
+        action = int(lineup.ask(ONLY_ROW, keys)[0])
         decisions[:] = [each for each in decisions if each[:2] != (log_length, seen)]
-        decisions.append(_Decision(log_length, seen, players.snapshot()))
+        decisions.append(_Decision(log_length, seen, lineup.snapshot()))
         del decisions[:-_MAX_DECISIONS]
         return action

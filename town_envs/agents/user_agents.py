@@ -44,7 +44,7 @@ class IllegalChoiceError(IllegalMoveError):
         return IllegalMoveError(f"{self.who}: {where}: {self.fault}")
 
 
-class FunctionPlayer(BatchedAgent):
+class FunctionAgent(BatchedAgent):
     """A function `(observations, action_masks) -> actions`; the masks are bools."""
 
     runs_user_code = sees_many_games = True
@@ -66,7 +66,7 @@ class FunctionPlayer(BatchedAgent):
         return checked_choices(self.name, states, rows, actions)
 
 
-class ContextPlayer(FunctionPlayer):
+class ContextAgent(FunctionAgent):
     """A function that also takes `context`, and so can keep a memory for each game and seat."""
 
     has_memory = True
@@ -79,8 +79,8 @@ class ContextPlayer(FunctionPlayer):
 
 
 class _ContextBot(Bot):
-    def __init__(self, player: ContextPlayer, states: States) -> None:
-        self._player, self._numbers = player, np.zeros(len(states), np.int64)
+    def __init__(self, agent: ContextAgent, states: States) -> None:
+        self._agent, self._numbers = agent, np.zeros(len(states), np.int64)
         self._is_first = np.ones((len(states), states.ruleset.num_players), np.bool_)
 
     def restart(self, states: States, games: NewGames) -> None:
@@ -89,7 +89,7 @@ class _ContextBot(Bot):
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         seats = states.to_move[rows]
         context = Context(self._numbers[rows], seats.astype(np.int64), self._is_first[rows, seats])
-        actions = self._player.ask(states, rows, context=context)
+        actions = self._agent.ask(states, rows, context=context)
         self._is_first[rows, seats] = False
         return actions
 
@@ -100,7 +100,7 @@ class _ContextBot(Bot):
         self._numbers[:], self._is_first[:] = snapshot
 
 
-class ObjectPlayer(BatchedAgent):
+class ObjectAgent(BatchedAgent):
     """An object with `act(env)` and `reset(seed)`, asked about one resampled copy at a time."""
 
     reads_moves = runs_user_code = prefers_one_game = True

@@ -11,24 +11,24 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from town_envs.checks import one_of, with_keys
-from town_envs.core.chance import derive_keys, seed_key
+from town_envs.core.rng import derive_keys, seed_key
 from town_envs.play.menu import Menu
 from town_envs.play.running_game import RunningGame, StaleRequestError
 from town_envs.play.server import answer, application, route
 
-MOST_GAMES = 64
+MAX_GAMES = 64
 
 _REQUESTS: dict[str, tuple[Callable[..., dict[str, Any]], tuple[str, ...]]] = {
     "move": (RunningGame.move, ("turn", "move")),
     "advance": (RunningGame.advance, ("turn",)),
     "hint": (RunningGame.hint, ("turn", "agent")),
-    "rival": (RunningGame.rival, ("agent",)),
+    "same_deal": (RunningGame.same_deal, ("agent",)),
     "frame": (RunningGame.look_back, ("turn", "seat")),
     "review": (RunningGame.review, ("agent", "seat")),
 }
 
 
-class Table:
+class GameApp:
     """The open games, least recently used first. With a seed, each run deals the same series."""
 
     def __init__(self, menu: Menu, seed: int | None = None) -> None:
@@ -46,7 +46,7 @@ class Table:
             route("GET", "/api/games/{name}/record", self._record),
             route("POST", "/api/games/{name}/{request}", self._act),
         ]
-        return application("table.html", routes)
+        return application("game.html", routes)
 
     def _cover(self, game: str) -> Response:
         return Response(self._menu.cover(game), media_type="image/svg+xml")
@@ -59,7 +59,7 @@ class Table:
         running = RunningGame(self._menu, body, key)
         shown = running.shown()
         with self._lock:
-            if len(self._games) >= MOST_GAMES:
+            if len(self._games) >= MAX_GAMES:
                 finished = [known for known, game in self._games.items() if game.is_over]
                 del self._games[next(iter(finished or self._games))]
             self._games[name] = running
