@@ -85,7 +85,7 @@ def main(workers: int = 2) -> None:
         )
     for config, points in curves.items():
         write_curves(config, points)
-    print(table(["game", "config", "steps", "processor minutes", "each seed's result"], rows))
+    print(table(["game", "config", "steps", "processor minutes", "result of each seed"], rows))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 A solo agent plays the first 2,000 deals, and its entry is stored in `entries/`. A pattern such as
 'town66-2p* ppo*' picks pairs of table benchmark and player, whose results go to `tables.json`; all
-of them take about half an hour of one core. Then the tables of docs/benchmark.md are printed,
-with a row for every entry in `entries/` that verifies.
+of them take about half an hour of one core. Then the leaderboards are printed, as they stand in
+docs/reference/benchmarks.md, with a row for every entry in `entries/` that verifies.
 """
 
 import fnmatch
@@ -84,7 +84,8 @@ def solo_leaderboard(entries: dict[Path, Entry]) -> str:
                     f"{result.share_36:.2%}",
                 ]
             )
-    return table(["entry", "uses", "mean tiles [95%]", "30 or more", "all 36"], rows)
+    shares = "games with 30 or more", "games with all 36"
+    return table(["entry", "uses", "mean tiles [95%]", *shares], rows)
 
 
 def multiplayer_leaderboard(game: str, entries: dict[Path, Entry]) -> str:
@@ -107,14 +108,14 @@ def multiplayer_leaderboard(game: str, entries: dict[Path, Entry]) -> str:
         rows.append((smallest["mean"], row))
     sizes = [f"{suite.ruleset.num_players} players" for suite in suites]
     return table(
-        ["player", "uses", *sizes, "ms a game"], [row for _, row in sorted(rows, reverse=True)]
+        ["agent", "uses", *sizes, "ms per game"], [row for _, row in sorted(rows, reverse=True)]
     )
 
 
 def _label(path: Path, entry: Entry, usual_games: int) -> str:
     """A link, and how the entry departs from the protocol. Its name cannot be read as Markdown."""
     name = printable(entry.agent).replace("`", "'").replace("|", "\\|")
-    parts = [f"[`{name}`](../benchmarks/entries/{urllib.parse.quote(path.name)})"]
+    parts = [f"[`{name}`](../../benchmarks/entries/{urllib.parse.quote(path.name)})"]
     parts += [counted(entry.games, "game")] * (entry.games != usual_games)
     return ", ".join(parts + [f"seed {entry.seed}"] * (entry.seed != 0))
 

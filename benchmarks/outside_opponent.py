@@ -63,5 +63,5 @@ def rows_for(game: str, games: int) -> list[list[str]]:
 
 if __name__ == "__main__":
     games = int(sys.argv[1]) if sys.argv[1:] else 60
-    header = ["game", "player", "simulations", "processor ms a move", "against `greedy` [95%]"]
+    header = ["game", "agent", "simulations", "processor ms per move", "against `greedy` [95%]"]
     print(table(header, [row for game in BOTS for row in rows_for(game, games)]))

@@ -37,4 +37,5 @@ def row(game: str) -> list[str]:
 if __name__ == "__main__":
     with open_executor(2) as executor:
         rows = executor.map(row, GAMES)
-    print(table(["game", "alone", "`expert:64`", "gain [95%]", "positions a call"], rows))
+    header = ["game", "without search", "with `expert:64`", "gain [95%]", "positions per call"]
+    print(table(header, rows))

@@ -36,7 +36,7 @@ CARD = """\
 Measured by `python -m benchmarks.ship`, with 95% intervals, on deals that played no part in
 choosing the design or the checkpoint. Each row is also what
 `town eval {agent} --game {game} --seed {deals}` gives with the row's settings.
-[The leaderboards](../../../docs/benchmark.md) have the other players.
+[The leaderboards](../../../docs/reference/benchmarks.md) have the other players.
 
 | agent | against | players | games | mean return | games won |
 |---|---|---|---|---|---|

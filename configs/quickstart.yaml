@@ -1,5 +1,5 @@
 # A good solo player in a few seconds:  town train quickstart
-# Every key but `game` has a default; docs/training.md lists them all.
+# Every key but `game` has a default; docs/reference/config.md lists them all.
 game: town66_solo
 seed: 0
 total_timesteps: 100_000 # the learner's moves

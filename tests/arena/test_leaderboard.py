@@ -9,7 +9,7 @@ from tests.support.paths import ROOT
 
 def test_the_manuals_leaderboards_are_those_of_the_stored_entries(capsys):
     leaderboard.main()
-    page = (ROOT / "docs" / "benchmark.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/benchmarks.md").read_text(encoding="utf-8")
     tables = capsys.readouterr().out.strip().split("\n\n")
     assert len(tables) == 3 and all(f"\n\n{table}\n\n" in page for table in tables)
 
@@ -53,4 +53,4 @@ def test_a_bad_entry_is_left_out_and_a_name_stays_text(folder, capsys):
     with pytest.raises(SystemExit, match=r"damaged\.json: damaged.*\n.*false\.json: the scores"):
         leaderboard.main()
     (row,), _, _ = rows_of(capsys.readouterr().out, "entries/")
-    assert row[0] == r"[`a'<b>\|\nc`](../benchmarks/entries/good.json), 3 games"
+    assert row[0] == r"[`a'<b>\|\nc`](../../benchmarks/entries/good.json), 3 games"

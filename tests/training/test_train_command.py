@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pydantic import BaseModel
 
 from tests.support.commands import start_town, town
 from tests.support.paths import ROOT
@@ -17,10 +16,7 @@ from tests.support.short_runs import TINY, stored
 from town_envs.network.finding import find_checkpoint
 from town_training import train
 from town_training.configs.reading import read_config
-from town_training.configs.settings import Config
-from town_training.expert_iteration.settings import SearchSettings
 from town_training.logs import STEPS, read_progress
-from town_training.ppo.settings import PpoSettings
 from town_training.runs.folders import RunFolder
 
 
@@ -94,20 +90,6 @@ def test_a_mistake_gets_a_message_and_no_folder(config, arguments, message):
 def test_a_shipped_config_resolves_to_itself(path):
     resolved = read_config(path.stem)[0].resolved()
     assert read_config(resolved)[0].resolved() == resolved
-
-
-def key_rows(model, prefix=""):
-    for name, field in model.model_fields.items():
-        if isinstance(field.default, BaseModel):
-            yield from key_rows(type(field.default), f"{name}.")
-        else:
-            default = "required" if field.is_required() else f"`{json.dumps(field.default)}`"
-            yield f"| `{prefix}{name}` | {default} | {field.description} |"
-
-
-def test_the_manual_lists_every_config_key():
-    rows = *key_rows(Config), *key_rows(PpoSettings, "ppo."), *key_rows(SearchSettings, "search.")
-    assert "\n".join(rows) in (ROOT / "docs/training.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

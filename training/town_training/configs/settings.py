@@ -1,4 +1,4 @@
-"""The keys of a config that all algorithms share. `docs/training.md` shows their descriptions."""
+"""The keys of a config that all algorithms share."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self

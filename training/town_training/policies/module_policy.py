@@ -1,4 +1,7 @@
-"""A plain `torch.nn.Module` as a Stable-Baselines3 policy. docs/own_networks.md has its methods."""
+"""A plain `torch.nn.Module` as a Stable-Baselines3 policy.
+
+docs/reference/training.md describes the methods that such a module may have.
+"""
 
 import functools
 from typing import Any, NamedTuple
