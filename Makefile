@@ -13,7 +13,7 @@ PEERS := .venv-bench
 LIBRARIES := $(basename $(notdir $(wildcard examples/libraries/requirements/*.txt)))
 OLDEST := .venv-oldest
 NEWEST := .venv-newest
-TEST_TOOLS := httpx hypothesis moviepy playwright pytest pytest-timeout
+TEST_TOOLS := griffe httpx hypothesis moviepy playwright pytest pytest-timeout
 
 version_of = $(shell $(1) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
 made_by_another = $(if $(filter-out $(call version_of,$(1)/bin/python),$(call version_of,$(2))),$(1))
@@ -36,7 +36,7 @@ fi
 endef
 
 .DEFAULT_GOAL := help
-.PHONY: help setup quickstart test test-slow lint bench compat compat-oldest compat-newest compat-windows compat-arm $(LIBRARIES:%=compat-%)
+.PHONY: help setup quickstart test test-slow lint reference docs bench compat compat-oldest compat-newest compat-windows compat-arm $(LIBRARIES:%=compat-%)
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' Makefile
@@ -57,11 +57,18 @@ test-slow: $(READY) ## Run the browser, cluster, learning and packaging tests, a
 	$(CHECKED) $(BIN)/pytest -m slow -k 'not ($(OPTIMISED))' -n 2 $(ARGS)
 	$(BIN)/pytest -m slow -k '$(OPTIMISED)' -n 2 $(ARGS)
 
-lint: $(READY) ## Check style, types and the direction of imports
+lint: $(READY) ## Check style, types, the direction of imports, and the public docstrings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m docs.tools check
+
+reference: $(READY) ## Write the reference pages that come from the docstrings and the commands' help
+	$(BIN)/python -m docs.tools write
+
+docs: reference ## Build the manual as a site, in build/docs
+	$(BIN)/python -m docs.tools build
 
 bench: $(READY) $(PEERS)/.ready ## Measure speed beside PettingZoo, OpenSpiel and Pgx (ARGS=--help)
 	$(BIN)/python -m benchmarks.speed $(ARGS)
