@@ -39,7 +39,10 @@ class ApiPages:
         return text.replace(f"]({file}.md#", "](#")
 
     def _find(self, path: str) -> griffe.Object:
-        found = self.code[path]
+        try:
+            found = self.code[path]
+        except KeyError:
+            raise LookupError(f"{path} does not exist: correct docs/tools/public.py") from None
         return found.final_target if found.is_alias else found
 
     def _with_exports(self, module: str, names: list[Name]) -> list[Name]:
@@ -172,7 +175,7 @@ class ApiPages:
     def _link(self, path: str) -> str | None:
         try:
             return self.links.get(self._find(path).path)
-        except (KeyError, griffe.AliasResolutionError):
+        except (LookupError, griffe.AliasResolutionError):
             return None
 
 
