@@ -191,7 +191,7 @@ def _public_members(name: Name, members: list[str]) -> list[str]:
     if name.members is not None:
         return name.members.split()
     unique = dict.fromkeys(members)
-    return [each for each in unique if each[0] != "_" and each not in public.INTERNAL_MEMBERS]
+    return [each for each in unique if each[0] != "_" and each not in name.internal.split()]
 
 
 def _prose(text: str) -> str:

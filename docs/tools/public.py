@@ -13,25 +13,20 @@ class Name(NamedTuple):
     Attributes:
         path: Where it is imported from. A class that no public module exports has its home's path.
         constructor: Whether users pass arguments to the class, themselves or through Gymnasium.
-        members: The class's public members. None stands for all that have no leading underscore
-            and are not in `INTERNAL_MEMBERS`.
+        members: The class's public members. None stands for all that have no leading underscore.
+        internal: The members that are not public, although they have no leading underscore.
     """
 
     path: str
     constructor: bool = False
     members: str | None = None
+    internal: str = ""
 
 
-INTERNAL_MEMBERS = {
-    "determinized_copy",
-    "game_token",
-    "lock",
-    "metadata",
-    "ruleset",
-    "showing",
-    "started",
-    "states",
-}
+def _environment(path: str) -> Name:
+    internal = "determinized_copy game_token lock metadata ruleset seating showing started states"
+    return Name(path, constructor=True, internal=internal)
+
 
 # Users import from these modules, which have no page of their own.
 SMALL_MODULES = {
@@ -50,11 +45,11 @@ PAGES: dict[str, tuple[str, list[Name]]] = {
             Name("town_envs.town66_v0.raw_env"),
             Name("town_envs.town_builders_v0.env"),
             Name("town_envs.town_builders_v0.raw_env"),
-            Name("town_envs.AECGame", constructor=True),
-            Name("town_envs.api.single.gymnasium_env.SoloEnv", constructor=True),
-            Name("town_envs.api.single.gymnasium_env.OneSeatEnv", constructor=True),
-            Name("town_envs.api.vector.gymnasium_vector.VectorGames", constructor=True),
-            Name("town_envs.batch", constructor=True),
+            _environment("town_envs.AECGame"),
+            _environment("town_envs.api.single.gymnasium_env.SoloEnv"),
+            _environment("town_envs.api.single.gymnasium_env.OneSeatEnv"),
+            _environment("town_envs.api.vector.gymnasium_vector.VectorGames"),
+            _environment("town_envs.batch"),
             Name("town_envs.api.batch.batch.Step"),
             Name("town_envs.Discrete", members="sample seed"),
             Name("town_envs.symmetric"),
