@@ -1,8 +1,24 @@
-"""Reinforcement-learning environments for TOWN66, TOWN66 solo and Town Builders."""
+"""Reinforcement-learning environments for TOWN66, TOWN66 solo and Town Builders.
+
+- `town66_v0.env`, `town_builders_v0.env` and `AECGame` make PettingZoo environments.
+- `gymnasium.make` and `gymnasium.make_vec` make Gymnasium environments from the ids
+  `town_envs:Town66-v0`, `town_envs:Town66Solo-v0` and `town_envs:TownBuilders-v0`.
+- `batch` steps many games at once, and is the fastest interface.
+- `agents` holds the built-in agents, and `text_player` makes an agent from a language model.
+- `evaluate`, `tournament` and `benchmark` measure agents, and `collect` makes data sets.
+- `symmetric` and `move_features` turn observations into further inputs for a network.
+- `register_game` and `register_agent` add a game or an agent of your own.
+
+The modules `town_envs.jax`, `town_envs.openspiel`, `town_envs.records` and `town_envs.gamekit` must
+be imported separately.
+"""
+
+# ruff: noqa: E402
 
 import os
 
 __version__ = "0.3.0"
+"""The version of Town Envs."""
 
 # onnxruntime reports to Microsoft unless this is set before its first import. It is set here
 # because torch and onnxscript import onnxruntime too.

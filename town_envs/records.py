@@ -1,4 +1,4 @@
-"""Games saved as readable JSON that replays exactly."""
+"""Game records: games saved as readable JSON, from which they can be replayed exactly."""
 
 import io
 import json
@@ -31,11 +31,21 @@ _KEYS = ("format", "game", "options", "players", "start", "chance", "moves", "re
 
 
 class Move(NamedTuple):
+    """One move in a record.
+
+    Attributes:
+        seat: The seat that made the move.
+        name: The move's name, such as `"place E4 1,0"`.
+        draws: The names of the tiles that the move drew from the bag. The list is empty if the move
+            drew nothing.
+    """
+
     seat: int
     name: str
     draws: list[str]
 
     def written(self) -> dict[str, Any]:
+        """Return the move as the dict that a record file stores."""
         return {"seat": self.seat, "move": self.name} | (
             {"draws": self.draws} if self.draws else {}
         )
@@ -43,9 +53,30 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True)
 class Record:
-    """One game. `moves[i]` leads from `positions[i]` to `positions[i + 1]`.
+    """One game, with all its moves and positions. A record includes the hidden tiles.
 
-    `result` has each seat's `scores` and `ranks`, or is None for a game that was not finished.
+    Make a record with `from_env`, `load` or `from_json`.
+
+    Attributes:
+        ruleset: The game and its options.
+        players: The name of the participant in each seat.
+        chance: The state of the game's random number generator at the first position.
+        moves: The moves in the order of play. `moves[i]` leads from `positions[i]` to
+            `positions[i + 1]`.
+        positions: The first position, followed by the position after each move.
+        result: A dict with the keys `scores` and `ranks`, each of which holds one number for each
+            seat. The result is `None` if the game was not finished.
+
+    Example:
+        >>> from town_envs import town66_v0
+        >>> from town_envs.records import Record
+        >>> env = town66_v0.env()
+        >>> env.reset(seed=7)
+        >>> record = Record.from_env(env, [min(env.legal_moves())], players=["Ann", "Ben"])
+        >>> len(record.moves), len(record.positions)
+        (1, 2)
+        >>> Record.from_json(record.to_json()).positions == record.positions
+        True
     """
 
     ruleset: Ruleset
@@ -59,7 +90,24 @@ class Record:
     def from_env(
         cls, env: Any, actions: Iterable[int], players: Sequence[str] | None = None
     ) -> "Record":
-        """A single environment's position, followed by every seat's `actions`. It is unchanged."""
+        """Make a record by playing a list of actions from an environment's current position.
+
+        The actions are played in a copy of the game, so the environment does not change.
+
+        Args:
+            env: A PettingZoo or Gymnasium environment that stands at the position where the record
+                should start.
+            actions: The actions of all the seats, in the order of play.
+            players: A name for each seat, of at most 1,000 characters. By default the names are
+                `player_0`, `player_1` and so on.
+
+        Returns:
+            The record.
+
+        Raises:
+            ValueError: If the environment has not been reset, if its game is over, if an action is
+                illegal, or if `players` does not have one valid name for each seat.
+        """
         return cls._played(env.unwrapped.started(), actions, players)
 
     @classmethod
@@ -70,13 +118,40 @@ class Record:
         actions: Iterable[int],
         players: Sequence[str] | None = None,
     ) -> "Record":
-        """The game that `States.deal` deals from `key`, followed by every seat's `actions`."""
+        """Make a record by dealing a game from a random key and playing a list of actions.
+
+        Args:
+            ruleset: The game and its options.
+            key: The 64-bit random key that determines the deal and all later draws.
+            actions: The actions of all the seats, in the order of play.
+            players: A name for each seat. By default the names are `player_0`, `player_1` and so
+                on.
+
+        Returns:
+            The record.
+
+        Raises:
+            ValueError: If an action is illegal, or if `players` does not have one valid name for
+                each seat.
+        """
         states = States(ruleset, 1)
         states.deal(ONLY_ROW, np.array([key], np.uint64))
         return cls._played(states, actions, players)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Record":
+        """Read a record from a file, and check the record by replaying it.
+
+        Args:
+            path: The JSON file.
+
+        Returns:
+            The record.
+
+        Raises:
+            ValueError: If the path is a folder, or if `from_json` refuses the file's content.
+            OSError: If the file cannot be read.
+        """
         if (folder := Path(path).expanduser()).is_dir():
             example = min(folder.glob("*.json"), default=folder / "game-0000.json")
             raise InputError(f"{path} is a folder: name one record, such as {example}")
@@ -89,7 +164,20 @@ class Record:
 
     @classmethod
     def from_json(cls, content: str | bytes) -> "Record":
-        """Replay a record, raising `ValueError` at the first thing in it that cannot be."""
+        """Read a record from JSON text, and check the record by replaying it.
+
+        Args:
+            content: The JSON text, as `to_json` returns it.
+
+        Returns:
+            The record.
+
+        Raises:
+            ValueError: If a move is illegal, is made by the wrong seat, or lists the wrong draws.
+                The message names the first wrong move, counting from 1. The error is also raised if
+                the result is wrong, if the format is newer than this release, if the text has more
+                than 1,000,000 bytes, or if the JSON is nested more than 16 levels deep.
+        """
         file = io.BytesIO(
             content.encode(errors="surrogatepass") if isinstance(content, str) else content
         )
@@ -115,6 +203,11 @@ class Record:
         return record
 
     def to_json(self) -> str:
+        """Convert the record to JSON.
+
+        Returns:
+            The JSON text, which `from_json` can read.
+        """
         fields = {
             "format": FORMAT,
             "game": self.ruleset.game.id,
@@ -128,10 +221,27 @@ class Record:
         return _readable(fields) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the record to a JSON file, which `load` and `town replay` can read.
+
+        Args:
+            path: The file. An existing file is replaced.
+
+        Raises:
+            OSError: If the file cannot be written.
+        """
         write_atomically(Path(path).expanduser(), self.to_json().encode())
 
     def save_gif(self, path: str | os.PathLike[str], seat: int | None = None) -> None:
-        """Write the game as an animation, as `seat` saw it or for a spectator."""
+        """Write the game as an animated GIF. This method needs the extra `render`.
+
+        Args:
+            path: The GIF file.
+            seat: The seat whose view the animation shows. With `None`, the animation also shows the
+                hidden information.
+
+        Raises:
+            ValueError: If the seat does not exist, or if the game has more than 1,000 moves.
+        """
         from town_envs.pictures import raster, scenes
 
         ruleset, positions = self.ruleset, self.positions
@@ -159,7 +269,7 @@ class Record:
 
 
 class GameSoFar:
-    """A game that keeps its moves and positions as it is played."""
+    """A game in progress that stores each move and position, so that it can become a record."""
 
     def __init__(self, ruleset: Ruleset, start: object, chance: int) -> None:
         self.states = States(ruleset, 1)
@@ -187,7 +297,7 @@ class GameSoFar:
         return self.moves[-1]
 
     def repeat(self, entry: object) -> None:
-        """Play a move as a record has it, and check its seat and its draws."""
+        """Play one move from a record file, and check its seat and its draws."""
         complete = {"draws": [], **entry} if isinstance(entry, dict) else entry
         fields = with_keys("a move", complete, ("seat", "move", "draws"))
         move = self.play(fields["move"])
@@ -212,7 +322,7 @@ class GameSoFar:
 
 
 def _readable(value: object, indent: str = "") -> str:
-    """JSON in which whatever fits on a line, such as a move, takes one."""
+    """Format a value as JSON, and keep each short list or dict, such as a move, on one line."""
     line, deeper = json.dumps(value), indent + "  "
     if len(line) <= 88 or not isinstance(value, dict | list):
         return line

@@ -1,4 +1,4 @@
-"""The ids that Gymnasium and PettingZoo know our games by, and what those ids make."""
+"""Registers the games with Gymnasium and PettingZoo, and makes the Gymnasium environments."""
 
 import re
 from typing import Any
@@ -22,7 +22,23 @@ _BATCH_SETTINGS = ("render_mode", "spectator", "max_episode_steps", "dtype")
 
 
 def register_game(name: str, package: str, version: int = 0) -> None:
-    """Add the game in an importable package to every interface, under `name`."""
+    """Register a game of your own, so that every interface accepts its name.
+
+    The name then works in this process and in its worker processes. The game also gets a Gymnasium
+    id, such as `Nim-v0` for the name `nim`. Registering the same game a second time has no effect.
+
+    Args:
+        name: The game's name. It must start with a lower-case letter, and may contain lower-case
+            letters, digits and underscores.
+        package: The import name of the package that holds the game. In the package's own
+            `__init__.py`, pass `__name__`. The package must have the modules `options`, `rules`,
+            `observation` and `notation`.
+        version: The version number in the game's id, such as the 0 in `nim-v0`.
+
+    Raises:
+        ValueError: If the name is not valid, if a different game already has the same id, or if the
+            package lacks a required module.
+    """
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise InputError(
             f"a game's name must be lower-case letters, digits and _, not {shown(name)}"
@@ -40,6 +56,7 @@ def register_game(name: str, package: str, version: int = 0) -> None:
 
 
 def announce(game: Game, *, by_id: bool = True) -> None:
+    """Register the game with Gymnasium and, unless it is a solo game, with PettingZoo."""
     # A new worker process knows only the built-in ids, but it can unpickle any `Game`.
     kwargs = {"game": game.id if by_id else game}
     gymnasium.register(
@@ -64,6 +81,10 @@ def make_env(
     copy: bool = True,
     **options: Any,
 ) -> SoloEnv:
+    """Make the environment that `gymnasium.make` returns.
+
+    `SoloEnv` and `OneSeatEnv` describe the arguments.
+    """
     ruleset = find_game(game).ruleset(**options)
     opponents = _opponents(ruleset, opponent, seat)
     settings: dict[str, Any] = {
@@ -88,15 +109,20 @@ def make_vector_env(
     on_illegal: str = "end",
     **settings: Any,
 ) -> VectorGames:
+    """Make the vector environment that `gymnasium.make_vec` returns.
+
+    `VectorGames` describes the arguments.
+    """
     of_the_batch, of_the_games = split_settings(settings)
     return VectorGames(make_seating(game, num_envs, **of_the_games), on_illegal, **of_the_batch)
 
 
 def split_settings(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A vector environment's settings: those for `SeatedBatch`, and those for `make_seating`."""
+    """Split a vector environment's settings between `SeatedBatch` and `make_seating`."""
     of_the_batch = {name: settings[name] for name in _BATCH_SETTINGS if name in settings}
     rest = {name: value for name, value in settings.items() if name not in of_the_batch}
-    # `gymnasium.make` takes these too. Here there is no checker, and new arrays cost no copy.
+    # These two settings are accepted only because `gymnasium.make` accepts them. A vector
+    # environment has no checker, and it writes each step straight into new arrays.
     rest.pop("disable_env_checker", None)
     flag("copy", rest.pop("copy", True))
     return of_the_batch, rest | {"dtype": settings.get("dtype", FLOAT32)}

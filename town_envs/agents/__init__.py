@@ -1,4 +1,7 @@
-"""The players that come with the games, and the way to name any player. None needs torch."""
+"""The built-in agents, and `make_agent`, which makes any agent from its name or path.
+
+No built-in agent needs torch, and no built-in agent sees hidden tiles or future draws.
+"""
 
 from town_envs.agents.base import Agent
 from town_envs.agents.base import BatchedAgent as BatchedAgent
@@ -9,4 +12,5 @@ from town_envs.agents.simple import GreedyAgent, RandomAgent
 
 __all__ = ["LADDER", "Agent", "GreedyAgent", "RandomAgent", "SearchAgent", "make_agent"]
 
-LADDER = ("random", "greedy", "search")  # those that play any game untrained
+LADDER = ("random", "greedy", "search")
+"""The names of the agents that can play any game without training, with the weakest first."""

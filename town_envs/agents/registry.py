@@ -1,4 +1,4 @@
-"""The one place that knows players' names and versions."""
+"""The registry of agents' names and versions, which turns a name into an agent."""
 
 import contextlib
 import os
@@ -67,7 +67,30 @@ class _ParsedName(NamedTuple):
 
 
 def register_agent(name: str, make: Callable[[int | None], object]) -> None:
-    """Let `name` stand for `make(seed)`: an agent object or a function, or a model."""
+    """Give a name to an agent of your own.
+
+    The name then works wherever an agent is named: in Python, in commands, in training configs and
+    in balance studies. A command needs `--import MODULE`, where `MODULE` is the module that
+    registers the name. Registering a name again replaces the earlier agent.
+
+    Args:
+        name: The name. It may contain letters, digits, `_`, `.` and `-`, but may not start with `.`
+            or `-`.
+        make: A function that takes a seed, which may be `None`, and returns the agent. The agent
+            may be a policy function, an object with `act` and `reset`, or a model.
+
+    Raises:
+        ValueError: If the name is not valid, if the name is `self`, `past` or the name of a
+            built-in agent, or if `make` is not callable.
+
+    Example:
+        >>> import town_envs
+        >>> def first_legal_move(observations, action_masks):
+        ...     return action_masks.argmax(axis=1)
+        >>> town_envs.register_agent("first_legal", lambda seed: first_legal_move)
+        >>> town_envs.agents.make_agent("first_legal").name
+        'first_legal'
+    """
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"an agent's name must be letters, digits, _, . and -, not {shown(name)}")
     if _SPELLING.fullmatch(name) or name in _KEPT_FOR_CONFIGS:
@@ -126,9 +149,53 @@ def make_agent(
     sample: bool = False,
     network: Callable[..., object] | None = None,
 ) -> BatchedAgent:
-    """The player that a name or a path stands for. With `sample`, a network draws its moves.
+    """Make an agent from its name, or from the path of a trained network.
 
-    `network(observations, action_masks) -> logits, values` takes the place of `expert`'s own.
+    These names and paths work here, and wherever else an agent is named:
+
+    - `random` plays a uniformly random legal move.
+    - `greedy` follows the game's heuristic.
+    - `search` plays games to the end with `greedy` to compare its moves. `search:N` plays about N
+      games for each decision.
+    - `ppo` plays the most likely move of the network that is shipped for the game.
+    - `expert` searches with a shipped network. `expert:N` runs about N simulations for each
+      decision, and `expert:0` is the network without search.
+    - A checkpoint's folder, a run's folder or an `.onnx` file plays the most likely move of that
+      network.
+    - A `.zip` file of a stock `MaskablePPO("MlpPolicy")` with Tanh or ReLU does the same. The file
+      is read without unpickling.
+    - `expert@PATH` and `expert:N@PATH` search with the network at that path.
+    - A name that was given to `register_agent` makes the registered agent.
+
+    A built-in name without a version means the newest version. To keep the same agent in later
+    releases, add the version, as in `ppo-v0` or `expert-v0:50`.
+
+    Args:
+        name: The name or the path.
+        seed: A non-negative integer that makes the agent's random choices repeatable. With `None`,
+            the choices differ on every run.
+        sample: Whether a network samples its moves from its policy, instead of playing the most
+            likely move.
+        network: A function for `expert` to search with, instead of the shipped network. The
+            function takes float32 observations `[n, observation size]` and bool action masks
+            `[n, number of actions]`. It returns logits `[n, number of actions]` and values `[n]`. A
+            value is the reward that the seat to move can still expect.
+
+    Returns:
+        The agent, which has the methods `act`, `act_batch`, `preferences` and `reset`.
+
+    Raises:
+        ValueError: If the name is unknown, if the files at the path are damaged or hold no usable
+            network, or if `network` is given with a name other than `expert` or `expert:N`.
+
+    Example:
+        >>> import town_envs
+        >>> env = town_envs.town66_v0.env()
+        >>> env.reset(seed=0)
+        >>> agent = town_envs.agents.make_agent("greedy", seed=0)
+        >>> env.step(agent.act(env))
+        >>> agent.name
+        'greedy-v0'
     """
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"make_agent takes a name or a path, not {shown(name)}")

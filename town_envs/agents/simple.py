@@ -1,4 +1,4 @@
-"""`random`, and `greedy`, which follows the heuristic in the game's `tactics.py`."""
+"""The agents `random` and `greedy`. `greedy` follows the heuristic in the game's `tactics.py`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -109,7 +109,12 @@ def blank_action_scores(states: States, rows: np.ndarray) -> np.ndarray:
 
 
 class RandomAgent(BatchedAgent):
-    """Plays each legal move equally often."""
+    """The agent `random`, which chooses a legal move uniformly at random.
+
+    Args:
+        seed: A non-negative integer that makes the choices repeatable. With `None`, the choices
+            differ on every run.
+    """
 
     name = "random-v0"
 
@@ -131,7 +136,15 @@ class RandomAgent(BatchedAgent):
 
 
 class GreedyAgent(BatchedAgent):
-    """Plays the move that the game's heuristic rates highest."""
+    """The agent `greedy`, which plays the move that the game's heuristic rates highest.
+
+    Ties are broken at random. If a game that you added has no `tactics.py`, all moves tie, so the
+    agent plays at random.
+
+    Args:
+        seed: A non-negative integer that makes the tie-breaking repeatable. With `None`, ties are
+            broken differently on every run.
+    """
 
     name = "greedy-v0"
 

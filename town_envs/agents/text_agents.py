@@ -1,4 +1,4 @@
-"""A language model as a player: what it is told, and how its reply is read."""
+"""A language model as an agent: builds the prompts, and asks the model for moves."""
 
 import contextvars
 import json
@@ -116,11 +116,51 @@ def text_player(
     threads: int = 16,
     settings: Mapping[str, Any] | None = None,
 ) -> TextAgent:
-    """A player that asks `complete(prompt)` for each move, about up to `threads` games at once.
+    """Make an agent that asks a language model for each move.
 
-    Unless a reply's final answer is exactly one legal move, it asks up to `retries` more times, and
-    then moves at random. A result's `forced_moves` counts those random moves. `settings`, such as
-    the model's name, are recorded in results, and tell one model's kept games from another's.
+    Each prompt is complete by itself. It contains the rules, the seat's view of the first position,
+    all the moves since then as the seat saw them, the seat's current view, and the legal moves.
+
+    A reply counts only if its final answer is exactly one legal move. The final answer is one of
+    the following:
+
+    - the line after the last `Answer:`, `The answer is` or heading `Answer`
+    - the text inside `<answer>` tags or inside `\\boxed{}`
+    - the value of the key `answer`, `move` or `action` in a JSON object that ends the reply
+    - the whole reply, if the reply has none of these forms
+
+    Letter case, spacing, Markdown, and `<think>` or `<reasoning>` blocks are ignored. An answer
+    does not count if two tags give different moves, or if a word such as "wait" or "actually"
+    follows the answer.
+
+    Args:
+        complete: A function that takes a prompt and returns the model's reply. An exception in this
+            function stops the run, so retry failed requests inside the function.
+        retries: How many more times the model is asked after a reply that does not count. If no
+            reply counts, the agent makes a random legal move, and the result's `forced_moves`
+            counts that move.
+        threads: The number of threads that call `complete` at the same time, each for a different
+            game. Pass 1 if `complete` is not thread-safe.
+        settings: A dict that describes the model, such as `{"model": "my-model"}`. Results and
+            benchmark entries record the dict. An interrupted benchmark also uses the dict to
+            recognise which saved games belong to this model.
+
+    Returns:
+        An agent that you can pass to `evaluate`, `tournament` or `benchmark`, or use as an
+        opponent.
+
+    Raises:
+        ValueError: If `complete` is not callable, if `retries` is negative, or if `threads` is not
+            from 1 to 1,024.
+
+    Example:
+        >>> import town_envs
+        >>> def complete(prompt):  # Ask your model here.
+        ...     moves = prompt.split("Your legal moves:")[1].strip().splitlines()
+        ...     return "Answer: " + moves[0]
+        >>> agent = town_envs.text_player(complete)
+        >>> town_envs.evaluate(agent, "town66", games=2, quiet=True).forced_moves
+        0
     """
     if not callable(complete):
         raise InputError(

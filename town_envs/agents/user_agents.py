@@ -1,4 +1,4 @@
-"""A researcher's own players, which are handed nothing that their seat may not see."""
+"""Wrappers for a user's functions and objects, which show them only what their seat may see."""
 
 import functools
 import json
@@ -22,11 +22,23 @@ Policy: TypeAlias = Callable[..., Any]
 
 
 class Context(NamedTuple):
-    """Whose decision each row of a function's observations is."""
+    """Tells a policy function which game and seat each row of its observations belongs to.
 
-    game: np.ndarray  # int64: a number for each game
-    seat: np.ndarray  # int64
-    first: np.ndarray  # bool: the seat's first decision in this game
+    A policy function gets a `Context` if it has a parameter called `context`. The function can then
+    keep a memory for each game and seat. The function is not told when a game ends, so in a long
+    run it should delete the memories that it has not used for the longest time.
+
+    Attributes:
+        game: int64 `[n]`. A number that identifies the game, and is never used for another game of
+            the same run. The numbers are large and reveal nothing about the deal. In an
+            environment, the numbers do not depend on the seed.
+        seat: int64 `[n]`. The seat to move.
+        first: bool `[n]`. Whether this is the seat's first decision in this game.
+    """
+
+    game: np.ndarray
+    seat: np.ndarray
+    first: np.ndarray
 
 
 class IllegalChoiceError(IllegalMoveError):

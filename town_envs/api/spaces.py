@@ -18,13 +18,31 @@ def vector_space(layout: Layout, dtype: np.dtype = FLOAT32) -> spaces.Box:
 
 
 class Discrete(CopiesGeneratorLazily, spaces.Discrete):  # type: ignore[override]
-    """Gymnasium's `Discrete`, whose own masked `sample` takes longer than several of our steps."""
+    """The action space of our environments: Gymnasium's `Discrete` with a faster `sample`.
+
+    The class takes the same arguments as `gymnasium.spaces.Discrete`. It exists because Gymnasium's
+    own masked `sample` takes longer than several steps of our games.
+
+    Example:
+        >>> import numpy as np
+        >>> import town_envs
+        >>> int(town_envs.Discrete(3).sample(np.array([0, 0, 1], np.int8)))
+        2
+    """
 
     __module__ = "town_envs"  # Saved models name it.
     _pending_seed: int | None = None
 
     def seeded_copy(self, seed: int) -> Self:
-        """A copy with a generator of its own, which is made only if it is needed."""
+        """Return a copy of this space that has its own random generator.
+
+        Args:
+            seed: The seed of the copy's generator. To save time, the generator is created only when
+                it is first used.
+
+        Returns:
+            The copy.
+        """
         clone = object.__new__(type(self))
         clone.__dict__ = vars(self) | {"_np_random": None, "_pending_seed": seed}
         clone._generator_state = None
@@ -37,10 +55,33 @@ class Discrete(CopiesGeneratorLazily, spaces.Discrete):  # type: ignore[override
         return clone
 
     def seed(self, seed: int | None = None) -> Any:
+        """Seed the random generator that `sample` uses.
+
+        Args:
+            seed: A non-negative integer, or `None` to let the space choose a seed.
+
+        Returns:
+            The seed that was used.
+
+        Raises:
+            ValueError: If the seed is not a non-negative integer.
+        """
         pending, self._pending_seed = self._pending_seed, None
         return super().seed(pending if seed is None else checked_seed(seed))
 
     def sample(self, mask: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """Choose an action uniformly at random.
+
+        Args:
+            mask: int8 or bool `[n]`. Only actions whose entry is not zero can be chosen. With
+                `None`, every action can be chosen.
+            *args: Further arguments for Gymnasium's `Discrete.sample`.
+            **kwargs: Further keywords for Gymnasium's `Discrete.sample`, such as `probability`.
+
+        Returns:
+            The action, as a NumPy integer. If the mask allows no action, the result is the first
+            action of the space.
+        """
         is_plain = type(mask) is np.ndarray and mask.itemsize == mask.ndim == 1
         if is_plain and len(mask) == int(self.n) and not args and not kwargs:
             legal = mask.view(_BOOL).nonzero()[0]

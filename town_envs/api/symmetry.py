@@ -1,4 +1,4 @@
-"""Observations renamed by a game's symmetries, to make more examples to learn from."""
+"""Data augmentation: applies a game's symmetries to observations."""
 
 import functools
 from typing import Any
@@ -18,10 +18,40 @@ from town_envs.jit import Kernel, State, kernel
 def symmetric(
     game: Any, observations: Any, seed: int | None = None, **options: Any
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each observation or state under a symmetry drawn for it, and what becomes of each action.
+    """Apply a random symmetry of the game to each observation, for data augmentation.
 
-    Action `a` of row `i` becomes `action_map[i, a]`. A game that has no `symmetry.py` has only the
-    symmetry that changes nothing.
+    In TOWN66, a symmetry permutes the colours and the shapes, and may transpose the town. In TOWN66
+    solo, a symmetry also reorders the stacks. In Town Builders, a symmetry rotates the ring and
+    permutes the colours. If a game that you added has no `symmetry.py`, the observations and
+    actions stay unchanged.
+
+    Args:
+        game: The environment or batch that the observations came from, or the game's name.
+        observations: Numbers `[..., size]`. Each row is an observation, or a vector that `state`
+            returned.
+        seed: A non-negative integer that determines the symmetries. With the same seed, row `i`
+            always gets the same symmetry, so you can transform observations and states in the same
+            way. With `None`, the symmetries differ on every call.
+        **options: The game's options, and `variants`. If `game` is a name, pass the options that
+            the observations were made with.
+
+    Returns:
+        The pair `(transformed, action_map)`. `transformed` has the same shape and dtype as
+        `observations`. `action_map` is int64 `[..., number of actions]`: action `a` in row `i` of
+        the original becomes action `action_map[i, a]` in the transformed row.
+
+    Raises:
+        ValueError: If the game or an option is unknown, or if the rows do not have the length of an
+            observation or of a state.
+
+    Example:
+        >>> import numpy as np
+        >>> import town_envs
+        >>> games = town_envs.batch("town66", num_envs=4, seed=0)
+        >>> step = games.reset()
+        >>> observations, action_map = town_envs.symmetric(games, step.observation, seed=0)
+        >>> masks = np.zeros_like(step.action_mask)
+        >>> np.put_along_axis(masks, action_map, step.action_mask, axis=1)
     """
     ruleset, given = ruleset_in(game, **options), np.asarray(observations)
     layout, actions = ruleset.state_layout, ruleset.action_count

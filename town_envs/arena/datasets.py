@@ -1,4 +1,4 @@
-"""`collect`: a player's moves at a table of itself, as arrays to learn from."""
+"""`collect`, which records an agent's self-play games as a data set."""
 
 import contextlib
 import functools
@@ -43,11 +43,55 @@ def collect(
     quiet: bool = False,
     **options: Any,
 ) -> Mapping[str, np.ndarray]:
-    """Arrays with a row for each move that `player` makes in every seat of `games` games.
+    """Let one agent play every seat, and return its moves as a data set.
 
-    `states` adds the mover's `state(seat)`.
-    With `out`, they stream to that `.npz` file, and are read from it when asked for. Players and
-    other keywords are as in `evaluate`, whose deals are never among these.
+    The data set has one row for each move. The rows are ordered by game, and within a game by move.
+    Each game has its own deal, and no seed gives the deals of an evaluation or of a benchmark.
+
+    Args:
+        player: The agent, in any form that `evaluate` accepts.
+        game: The game's name or id. You may leave the game out if the agent is a checkpoint.
+        games: The number of games.
+        seed: A non-negative integer that determines the deals and the agent's random choices.
+        sample: Whether a network samples its moves, instead of playing the most likely move.
+        states: Whether to add the array `state`, which includes the hidden information.
+        out: An `.npz` file for the data set. The rows are written to disk during play and are
+            compressed at the end, so the folder needs room for the uncompressed arrays. If the run
+            stops early after N games, those games are saved as `NAME-first-N.npz`. With `None`, the
+            arrays stay in memory.
+        workers: The number of processes that play the games on this machine.
+        cluster: The address of a Dask scheduler that plays the games, as in `evaluate`.
+        quiet: Whether to hide the progress messages on standard error.
+        **options: The game's options, and `variants`. The defaults are the same as in `evaluate`.
+
+    Returns:
+        A mapping from the following names to arrays. If `out` is given, an array is read from the
+        file each time that you ask for it.
+
+        - `observation`, float32 `[moves, observation size]`, is the observation of the seat to
+          move.
+        - `action_mask`, bool `[moves, number of actions]`, marks the legal actions.
+        - `action`, int64 `[moves]`, is the action that the agent played.
+        - `seat`, int64 `[moves]`, is the seat that moved.
+        - `game`, int64 `[moves]`, is the number of the game, counting from 0.
+        - `outcome`, float32 `[moves]`, is the final reward of the seat that moved. In a solo game
+          it is the final score.
+        - `state`, float32 `[moves, state size]`, is the observation followed by all the hidden
+          information. This array is present only with `states=True`.
+        - `weights`, float32 `[moves, number of actions]`, is the search's probability distribution
+          over the actions. This array is present only if the agent searches.
+
+    Raises:
+        ValueError: If the agent, the game or an option is unknown, if the agent chooses an illegal
+            action, if `out` does not end in `.npz`, or if `out` is `None` and the arrays would not
+            fit in memory.
+        OSError: If the file cannot be written.
+
+    Example:
+        >>> import town_envs
+        >>> data = town_envs.collect("greedy", "town66_solo", games=2, quiet=True)
+        >>> sorted(data)
+        ['action', 'action_mask', 'game', 'observation', 'outcome', 'seat']
     """
     agent = as_agent(player, sample=sample)
     ruleset = ruleset_for([agent], game, options)

@@ -9,7 +9,11 @@ from town_envs.checks import InputError, shown
 
 
 class UnsavedError(OSError):
-    """The games were played, and `result` holds their figures, but a file was not written."""
+    """The error for a run that played all its games, but could not write a file.
+
+    Attributes:
+        result: The result that the run would have returned.
+    """
 
     result: Report
 

@@ -1,4 +1,4 @@
-"""What results have in common: their JSON form, and how their figures are printed."""
+"""The base classes of results, and functions that format results as text."""
 
 import dataclasses
 import itertools
@@ -19,16 +19,32 @@ FORMAT = 1
 
 @dataclasses.dataclass(frozen=True)
 class Report:
+    """The base class of results. Printing a result gives the report that the command prints.
+
+    Attributes:
+        version: The version of Town Envs that produced the result.
+    """
+
     version: str = dataclasses.field(default=__version__, compare=False, repr=False, kw_only=True)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints: the fields that apply, with null for an interval's open end."""
+        """Return the result as the dict that the command prints with `--json`.
+
+        Returns:
+            A dict with the result's attributes and the key `format`, which is 1. Attributes whose
+            value is `None` are left out. An infinite end of an interval becomes `None`.
+        """
         return {"format": FORMAT, **_plain(dataclasses.asdict(self))}
 
 
 @dataclasses.dataclass(frozen=True)
 class GamesReport(Report):
-    """`forced_moves` were made at random, for text players in any seat that named no legal move."""
+    """The base class of results that come from playing games.
+
+    Attributes:
+        forced_moves: The number of moves, in all seats, that were made at random because a language
+            model did not reply with a legal move.
+    """
 
     forced_moves: int = dataclasses.field(default=0, kw_only=True)
 

@@ -1,4 +1,4 @@
-"""Named fields in a flat vector."""
+"""The layout of an observation: named fields in a flat vector."""
 
 import math
 from collections import namedtuple
@@ -9,6 +9,15 @@ import numpy as np
 
 
 class Field(NamedTuple):
+    """One named part of an observation vector.
+
+    Attributes:
+        name: The field's name.
+        start: The index of the field's first value in the vector.
+        shape: The shape of the field's values.
+        meaning: A short description of the field.
+    """
+
     name: str
     start: int
     shape: tuple[int, ...]
@@ -16,10 +25,18 @@ class Field(NamedTuple):
 
     @property
     def stop(self) -> int:
+        """The index just after the field's last value in the vector."""
         return self.start + math.prod(self.shape)
 
     def of(self, vectors: np.ndarray) -> np.ndarray:
-        """This field's part of one vector or of a batch of them, in its own shape."""
+        """Take this field out of one vector or out of a batch of vectors.
+
+        Args:
+            vectors: An array `[..., vector size]`.
+
+        Returns:
+            An array `[..., *shape]` with the field's values.
+        """
         return vectors[..., self.start : self.stop].reshape(*vectors.shape[:-1], *self.shape)
 
 

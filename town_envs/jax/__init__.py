@@ -1,4 +1,4 @@
-"""The games as JAX environments, with the interface of Pgx."""
+"""The games as JAX environments, with the interface of Pgx. This module needs the extra `jax`."""
 
 from town_envs.checks import require
 

@@ -1,4 +1,4 @@
-"""An environment of pure functions, which checks its arguments while JAX traces it."""
+"""The JAX environment. Its methods are pure functions that check their arguments when traced."""
 
 import dataclasses
 import functools
@@ -31,28 +31,46 @@ def make(game: str | Game, *, auto_reset: bool = False, **options: Any) -> "Env"
     """Make a JAX environment.
 
     Args:
-        game: A game's name, such as `"town66"`, or the name of a game that you have registered.
-        auto_reset: Whether a step that ends a game also deals the next one, as it does under
-            `pgx.experimental.auto_reset`. `rewards` and `terminated` then describe the old game,
-            and all other attributes describe the new game.
-        **options: The game's options, such as `num_players`.
+        game: The game's name, such as `"town66"`, or the name of a game that you have registered.
+        auto_reset: Whether a step that ends a game also deals the next game. In the state that such
+            a step returns, `rewards` and `terminated` describe the game that ended, and all the
+            other attributes describe the new game. `pgx.experimental.auto_reset` has the same
+            effect, but is much slower.
+        **options: The game's options, and `variants`.
 
     Returns:
         The environment.
 
     Raises:
         ValueError: If the game or an option is unknown, or if an option has a wrong value.
+
+    Example:
+        >>> import jax
+        >>> import town_envs.jax
+        >>> env = town_envs.jax.make("town66", num_players=3)
+        >>> deal_key, step_key = jax.random.split(jax.random.key(0))
+        >>> state = env.init(deal_key)
+        >>> state = env.step(state, state.legal_action_mask.argmax(), step_key)
+        >>> state.rewards.shape
+        (3,)
     """
     return Env(find_game(game).ruleset(**options), flag("auto_reset", auto_reset))
 
 
 class Env:
-    """A game with its options. Get one from `make`.
+    """The JAX environment of a game. Make one with `make`.
 
-    The methods are pure functions of one game, for `jax.jit`, `jax.vmap` and `jax.lax.scan`.
-    A key is one of `jax.random.key` or of `jax.random.PRNGKey`. Each method raises `ValueError` if
-    an argument has the wrong shape or dtype, if the state belongs to another game or to other
-    options, or if JAX's default device is not a CPU.
+    Each method is a pure function of one game, and works inside `jax.jit`, `jax.vmap`,
+    `jax.lax.scan`, `jax.pmap` and `shard_map`, unless its description says otherwise. All
+    randomness comes from the keys that you pass, which may be made by `jax.random.key` or by
+    `jax.random.PRNGKey`.
+
+    Each method raises `ValueError` if an argument has the wrong shape or dtype, if the state
+    belongs to another game or to other options, or if JAX's default device is not a CPU.
+
+    Args:
+        ruleset: The game and its options.
+        auto_reset: Whether a step that ends a game also deals the next game.
 
     Attributes:
         id: The game's name.
@@ -87,10 +105,10 @@ class Env:
         return self._game, self._options, self._auto_reset
 
     def init(self, key: ArrayLike) -> State:
-        """Deal a game, in which seat 0 moves first.
+        """Deal a new game. Seat 0 moves first.
 
         Args:
-            key: The key that decides the deal.
+            key: The key that determines the deal.
 
         Returns:
             The first state.
@@ -100,23 +118,25 @@ class Env:
         return state
 
     def step(self, state: State, action: ArrayLike, key: ArrayLike | None = None) -> State:
-        """Make a move for `state.current_player`.
+        """Make a move for the seat `state.current_player`.
 
-        An illegal action, in the action space or outside it, ends the game. The mover is then paid
-        -1 and the other seats 0, and a solo player is paid 0. Without `auto_reset`, a state that is
-        terminated or truncated makes no move, and pays 0.
+        An illegal action ends the game, and so does an integer outside the action space. The seat
+        that made the illegal move then gets a reward of -1 (0 in a solo game), and the other seats
+        get 0. Without `auto_reset`, a state that is terminated or truncated makes no move, and all
+        its rewards are 0.
 
         Args:
             state: The state before the move.
             action: An integer of shape `[]`.
-            key: The key that decides what the move draws, and the next deal under `auto_reset`.
+            key: The key that determines what the move draws. With `auto_reset`, the key also
+                determines the next deal. You may leave the key out if `auto_reset` is off and the
+                game draws nothing after the deal, as in TOWN66 solo and Town Builders.
 
         Returns:
             The state after the move.
 
         Raises:
-            ValueError: If `key` is left out under `auto_reset`, or in a game that has chance
-                after the deal.
+            ValueError: If `key` is left out although the step needs it.
         """
         self._check(state)
         if key is None and (self._auto_reset or _has_chance_in_play(self._game)):
@@ -127,7 +147,7 @@ class Env:
         return after
 
     def observe(self, state: State, player_id: ArrayLike | None = None) -> jax.Array:
-        """Show a game as one seat sees it.
+        """Return the observation of one seat.
 
         Args:
             state: The game.
@@ -138,21 +158,24 @@ class Env:
 
         Raises:
             ValueError: If there is no such seat. A traced `player_id` is checked only when the
-                program runs, so the error is then one of JAX's.
+                program runs, and JAX then raises its own error.
         """
         self._check(state)
         observation: jax.Array = self._observe(state._row, self._seat(state, player_id))
         return observation
 
     def full_state(self, state: State, player_id: ArrayLike | None = None) -> jax.Array:
-        """Show all of a game, for a critic, as a batch's `state(seat)` does.
+        """Return a seat's observation followed by all the hidden information.
+
+        Use this vector as the input of a centralised critic. The other interfaces return the same
+        vector from their `state` method.
 
         Args:
             state: The game.
-            player_id: The seat, as for `observe`.
+            player_id: The seat, an integer of shape `[]`. By default it is `state.current_player`.
 
         Returns:
-            A float32 vector: what `observe` gives, followed by all that is hidden.
+            float32 `[state size]`.
         """
         observation = self.observe(state, player_id)
         if not self._game.observation.HIDDEN.size:
@@ -160,33 +183,37 @@ class Env:
         return jnp.append(observation, self._reveal(state._row, self._seat(state, player_id)))
 
     def resample(self, state: State, key: ArrayLike) -> State:
-        """Draw a determinization: deal again all that the player to move has not seen.
+        """Return a determinization for the seat to move.
+
+        Everything that the seat to move has not seen is dealt again at random.
 
         Args:
             state: The game.
-            key: The key that decides the new hidden tiles.
+            key: The key that determines the new hidden tiles.
 
         Returns:
-            A state that the player cannot tell from `state`. A finished game stays as it is.
+            A state that looks the same as `state` to the seat to move. A finished game is returned
+            unchanged.
         """
         self._check(state)
         return state.replace(_row=self._resample(state._row, key_words(key)))
 
     def act(self, player: str, state: State, key: ArrayLike) -> jax.Array:
-        """Choose a built-in player's action for the seat to move.
+        """Return the action that a built-in agent chooses for the seat to move.
 
         Args:
-            player: `"random"`, `"greedy"`, or a shipped network such as `"ppo"` or `"ppo-v0"`.
-                It is fixed when JAX traces the function.
+            player: The agent's name: `"random"`, `"greedy"`, `"ppo"` or `"expert:0"`. The name may
+                include a version, as in `"ppo-v0"`. Agents that search are not available. The name
+                is fixed when JAX traces the function.
             state: The game.
-            key: The key for `random`'s choice and `greedy`'s ties. A network plays its likeliest
-                move, whatever the key.
+            key: The key with which `random` chooses its move and `greedy` breaks ties. A network
+                ignores the key, and plays its most likely move.
 
         Returns:
-            int32 `[]`: a legal action, or 0 in a finished game.
+            int32 `[]`. A legal action, or 0 in a finished game.
 
         Raises:
-            ValueError: If the player is unknown, searches, or cannot play this game.
+            ValueError: If the agent is unknown, uses search, or cannot play this game.
         """
         self._check(state)
         if not isinstance(player, str):
@@ -195,16 +222,20 @@ class Env:
         return action
 
     def position(self, state: State) -> Position:
-        """Describe one game in plain Python, for records, pictures and tests.
+        """Return the whole position of one game as a Python dict, including the hidden tiles.
+
+        This method works only outside `jax.jit`, `jax.vmap` and `jax.lax.scan`. To get the names of
+        the legal moves, reset a PettingZoo or Gymnasium environment to the position.
 
         Args:
-            state: One game, outside `jax.jit`.
+            state: The state of one game.
 
         Returns:
-            The position, with its hidden tiles, as every other interface gives and takes it.
+            The position, in the form that all the other interfaces return and accept.
 
         Raises:
-            ValueError: If the state is being traced, or holds no game.
+            ValueError: If the state is being traced, or if the state is all zeros and so holds no
+                game.
         """
         if isinstance(state, State) and isinstance(state._row, jax.core.Tracer):
             raise InputError("position works only outside jit, vmap and scan")
@@ -217,10 +248,10 @@ class Env:
         return states.position(0)
 
     def to_svg(self, state: State) -> str:
-        """Draw one game as a spectator sees it, with all its hidden tiles.
+        """Draw a picture of one game that also shows all the hidden tiles.
 
         Args:
-            state: One game, outside `jax.jit`. It may be finished.
+            state: The state of one game, outside `jax.jit`. The game may be finished.
 
         Returns:
             The text of an SVG file.

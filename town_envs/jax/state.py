@@ -1,4 +1,4 @@
-"""The state of one game, as a pytree."""
+"""The state of one game in JAX, as a pytree."""
 
 import dataclasses
 from typing import Any, Self
@@ -9,18 +9,25 @@ import jax
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class State:
-    """One game, as `Env.init` and `Env.step` return it. `jax.vmap` puts its axes before these.
+    """The state of one game, as `Env.init` and `Env.step` return it.
 
-    A state holds the hidden tiles, so a fair search starts from `Env.resample`.
+    The shapes below are for one game, and `jax.vmap` adds its batch axes in front of them. You can
+    safely select, stack, slice and pickle states. A state works only in the release that made it,
+    so save `Env.position(state)` to keep a game for a later release.
+
+    A state contains the hidden tiles. For a search that does not cheat, start from the state that
+    `Env.resample` returns.
 
     Attributes:
         current_player: int32 `[]`. The seat to move, or 0 in a finished game.
-        observation: float32 `[observation size]`. What `current_player` sees.
-        rewards: float32 `[num_players]`. What the last step paid to each seat.
+        observation: float32 `[observation size]`. The observation of `current_player`.
+        rewards: float32 `[num_players]`. The reward of each seat for the latest step.
         terminated: bool `[]`. Whether the game has ended.
-        truncated: bool `[]`. False unless your own wrapper sets it, since every game ends.
-        legal_action_mask: bool `[num_actions]`. All true in a finished game.
-        env_id: The game's name. It is not an array.
+        truncated: bool `[]`. Whether the game was cut off. Every game ends by itself, so this flag
+            is false unless your own wrapper sets it with `replace`.
+        legal_action_mask: bool `[num_actions]`. Whether each action is legal. All entries are true
+            in a finished game.
+        env_id: The game's name, as a string.
     """
 
     current_player: jax.Array
@@ -35,5 +42,12 @@ class State:
     _options: str = dataclasses.field(metadata={"static": True})
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy in which the named attributes have new values."""
+        """Return a copy of the state in which some attributes have new values.
+
+        Args:
+            **changes: The new values, by attribute name.
+
+        Returns:
+            The new state.
+        """
         return dataclasses.replace(self, **changes)

@@ -44,8 +44,22 @@ class Features(Protocol):
 
 
 class MoveFeatures(NamedTuple):
-    features: np.ndarray  # float32 [n, most moves, width]; 0 pads
-    actions: np.ndarray  # int64 [n, most moves]; -1 pads
+    """The features of all the legal moves in `n` observations, as `move_features` returns them.
+
+    `max_moves` is the largest number of legal moves in any of the observations. The rows of an
+    observation that has fewer legal moves are padded.
+
+    Attributes:
+        features: float32 `[n, max_moves, layout.size]`. The features of each legal move, padded
+            with 0.
+        actions: int64 `[n, max_moves]`. The action that each row of features describes, padded with
+            -1.
+        layout: The fields of one move's features, by name. Printing the layout gives a table of the
+            fields.
+    """
+
+    features: np.ndarray
+    actions: np.ndarray
     layout: Layout
 
 
@@ -78,9 +92,33 @@ def features_of(game: Game, version: int) -> Any:
 def move_features(
     game: Any, observations: np.ndarray, *, version: int = 0, **options: Any
 ) -> MoveFeatures:
-    """Every legal move of the seat to move, described by its afterstate.
+    """Describe each legal move with a vector of features, for a policy that scores moves.
 
-    `game` is the environment or batch that the observations came from, or its name and `options`.
+    The features describe the move's afterstate, which is the position that the move leads to. They
+    use only information that is in the observation.
+
+    Args:
+        game: The environment or batch that the observations came from, or the game's name.
+        observations: float32 or uint8 `[n, observation size]`. Each row must be the observation of
+            the seat to move.
+        version: The version of the features. The built-in games have versions 0 and 1. Version 1
+            adds forecasts of how the game will end.
+        **options: The game's options, and `variants`. If `game` is a name, pass the options that
+            the observations were made with.
+
+    Returns:
+        The features and the actions that they describe.
+
+    Raises:
+        ValueError: If the game, an option or the version is unknown, if the game has no move
+            features, or if the observations have the wrong shape.
+
+    Example:
+        >>> import town_envs
+        >>> games = town_envs.batch("town66", num_envs=4, seed=0)
+        >>> moves = town_envs.move_features(games, games.reset().observation)
+        >>> moves.features.shape == (*moves.actions.shape, moves.layout.size)
+        True
     """
     ruleset = ruleset_in(game, **options)
     features = features_of(ruleset.game, whole_number("version", version, 0))

@@ -1,4 +1,4 @@
-"""A config's `policy`, which a checkpoint keeps."""
+"""The `policy` section of a training config. A checkpoint stores this section too."""
 
 from typing import Annotated, Any, Self
 
@@ -18,24 +18,35 @@ Width = Annotated[WholeNumber, Field(ge=1, le=4096)]
 
 
 class PolicySettings(Settings):
-    kind: str = Field(
-        MOVES, description="`moves`, `mlp`, `equivariant`, or a name given to `register_policy`"
-    )
-    net_arch: list[Width] = Field(
-        [64, 64], min_length=1, max_length=8, description="the widths of the hidden layers"
-    )
-    features: Annotated[WholeNumber, Field(ge=0)] | None = Field(
-        None, description="`moves`: the version of the move features; by default the newest"
-    )
-    rival_values: bool | None = Field(
-        None,
-        description="`moves`: also learn the other seats' values, which `expert` uses; by default "
-        "wherever there are other seats",
-    )
-    kwargs: dict[str, Any] = Field({}, description="for the constructor of any policy but `moves`")
-    symmetries: bool = Field(
-        False, description="learn from randomly renamed positions; not for `moves`"
-    )
+    """The `policy` section of a training config, which chooses the network.
+
+    Attributes:
+        kind: The kind of network. `moves` scores each legal move from its move features. `mlp` is
+            Stable-Baselines3's `MlpPolicy`. `equivariant` reads only the observation, and shares
+            its weights across the game's symmetries. A name that was given to `register_policy`
+            selects your own network.
+        net_arch: The widths of the hidden layers of a `moves` or `mlp` network. There can be 1 to 8
+            layers, each with at most 4,096 units.
+        features: The version of the move features that a `moves` network reads. Without a value,
+            the game's newest version is used.
+        rival_values: Whether a `moves` network also learns to predict the opponents' values, which
+            the search of `expert` uses. Without a value, the network learns them in every
+            multiplayer game.
+        kwargs: The keyword arguments for the network's constructor, for every kind except `moves`.
+            `mlp` accepts `activation_fn: ReLU`, a `net_arch` with the keys `pi` and `vf`,
+            `ortho_init`, `optimizer_class` and `optimizer_kwargs`. `equivariant` accepts `width`
+            and `depth`.
+        symmetries: Whether each training epoch applies random symmetries of the game to the
+            observations, as data augmentation. A `moves` network does not accept this key, and the
+            key cannot be combined with `ppo.target_kl`.
+    """
+
+    kind: str = MOVES
+    net_arch: list[Width] = Field([64, 64], min_length=1, max_length=8)
+    features: Annotated[WholeNumber, Field(ge=0)] | None = None
+    rival_values: bool | None = None
+    kwargs: dict[str, Any] = Field({})
+    symmetries: bool = False
 
     @field_validator("net_arch", mode="before")
     @classmethod
@@ -58,13 +69,20 @@ class PolicySettings(Settings):
         return self
 
     def used(self) -> dict[str, Any]:
-        """The keys that mean something for this kind."""
+        """Return the keys and values that apply to this kind of network."""
         return self.model_dump(
             mode="json", include={"kind", *_KEYS_OF.get(self.kind, {"kwargs", "symmetries"})}
         )
 
     def for_game(self, game: Game) -> Self:
-        """With the defaults that depend on the game."""
+        """Fill in the defaults that depend on the game.
+
+        Args:
+            game: The game that the network will play.
+
+        Returns:
+            A copy of these settings in which `features` and `rival_values` have values.
+        """
         if self.kind != MOVES:
             return self.with_defaults(FORMAT_1)
         return self.with_defaults(

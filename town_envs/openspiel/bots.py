@@ -1,4 +1,4 @@
-"""OpenSpiel's bots as our players."""
+"""Adapts OpenSpiel's bots, so that they can play as agents."""
 
 import inspect
 from collections.abc import Callable
@@ -122,7 +122,40 @@ class _BotsOfAGame:
 
 
 def as_player(make_bot: Callable[..., Any], *, name: str = "openspiel") -> OpenSpielAgent:
-    """`make_bot(game, seed)` gives a bot. If it has a parameter `player_id`, that is the seat."""
+    """Make an agent from an OpenSpiel bot, for evaluation, for benchmarks or as an opponent.
+
+    Each game and seat gets its own bot. Before its first turn, the bot gets a call of `restart_at`
+    with the initial state, or of `restart` if it has no `restart_at`. Before each turn, and at the
+    end of the game, the bot gets a call of `inform_action` for each draw and each opponent's move
+    since its last turn.
+
+    These calls and the state that `step` receives come from a determinization, so the hidden tiles
+    in them are sampled again for every turn. In TOWN66, a bot that applies these actions to a state
+    of its own therefore does not get a legal game. If an environment undoes a step, the bot is
+    restarted and is told the whole game again. If the game began at a loaded position, the bot is
+    told no moves.
+
+    Args:
+        make_bot: A function `(game, seed)` that returns a new bot, where `game` is the OpenSpiel
+            game. If the function has a parameter called `player_id`, it also receives the bot's
+            seat.
+        name: The agent's name in results.
+
+    Returns:
+        The agent.
+
+    Raises:
+        ValueError: If `make_bot` is not callable.
+
+    Example:
+        >>> import pyspiel
+        >>> import town_envs.openspiel
+        >>> def make_bot(game, seed, player_id):
+        ...     return pyspiel.make_uniform_random_bot(player_id, seed)
+        >>> agent = town_envs.openspiel.as_player(make_bot, name="uniform")
+        >>> town_envs.evaluate(agent, "town66", games=2, quiet=True).agent
+        'uniform'
+    """
     if not callable(make_bot):
         raise InputError(f"as_player takes a function (game, seed) -> bot, not {shown(make_bot)}")
     return OpenSpielAgent(make_bot, name)

@@ -84,9 +84,20 @@ class Searcher(BatchedAgent):
 
 
 class SearchAgent(Searcher):
-    """Plays the move that does best in about `simulations` games played out by `greedy`.
+    """The agent `search`, which chooses its move by Monte Carlo rollouts.
 
-    The default is the game's own, and takes about 10 ms a move.
+    The agent samples determinizations of the hidden information. In each determinization it tries
+    its most promising moves, and plays the game to the end with `greedy` in every seat. Sequential
+    halving shares the rollouts among the moves.
+
+    Args:
+        simulations: The approximate number of rollouts for each decision, from 1 to 10,000,000. By
+            default the game's own number is used, which takes about 10 ms for each decision.
+        seed: A non-negative integer that makes the choices repeatable. With `None`, the choices
+            differ on every run.
+
+    Raises:
+        ValueError: If `simulations` or `seed` is not valid.
     """
 
     def __init__(self, simulations: int | None = None, seed: int | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Many games stepped at once, each for whichever seat is to move."""
+"""The batch, which steps many games at once."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -25,18 +25,36 @@ LARGEST_CACHED = 16_000_000  # bytes of float32 observations; more go past the p
 
 
 class Step(NamedTuple):
-    """Where a game has just ended and been restarted, the first three fields tell of the new."""
+    """What a batch's `reset`, `step` and `restore` return. Each array has one row per game.
 
-    observation: np.ndarray  # float32 or uint8 [num_envs, observation size]
-    action_mask: np.ndarray  # int8 [num_envs, actions]
-    to_move: np.ndarray  # int64 [num_envs]
-    rewards: np.ndarray  # float32 [num_envs, seats]
-    terminated: np.ndarray  # bool [num_envs]
-    illegal: np.ndarray  # bool [num_envs]: an illegal action ended the game
+    If a game has just ended and has been restarted, `observation`, `action_mask` and `to_move`
+    describe the new game, while `rewards`, `terminated` and `illegal` describe the game that ended.
+
+    Attributes:
+        observation: float32 or uint8 `[num_envs, observation_size]`. The observation of the seat to
+            move.
+        action_mask: int8 `[num_envs, num_actions]`. An entry is 1 if the action is legal, and 0
+            otherwise.
+        to_move: int64 `[num_envs]`. The seat to move, or -1 in a finished game that was not
+            restarted.
+        rewards: float32 `[num_envs, num_players]`. The reward of each seat for this step.
+        terminated: bool `[num_envs]`. Whether the game has ended.
+        illegal: bool `[num_envs]`. Whether an illegal action ended the game.
+    """
+
+    observation: np.ndarray
+    action_mask: np.ndarray
+    to_move: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+    illegal: np.ndarray
 
 
 class RandomActions:
-    """Uniform legal actions for a batch, from a stream apart from the games' own chance."""
+    """Samples a uniformly random legal action for each game of a batch.
+
+    The samples have their own random stream, so sampling does not change what the games draw.
+    """
 
     def __init__(self, states: States, pool: ThreadPool, seed: int | None) -> None:
         self._states, self._pool = states, pool
@@ -46,7 +64,7 @@ class RandomActions:
         self._key, self._calls = seed_key(seed, "samples"), 0
 
     def sample(self) -> np.ndarray:
-        """A finished game gets 0."""
+        """Return a random legal action for each game, or 0 for a finished game."""
         states, actions = self._states, np.empty(len(self._states), np.int64)
         self._calls += 1
         sample = kernels.sample(states.game)
@@ -55,10 +73,56 @@ class RandomActions:
 
 
 class Batch:
-    """`num_envs` games, each restarted as it ends unless `auto_reset=False`.
+    """Many games that are stepped together. Make a batch with `town_envs.batch(...)`.
 
-    Results do not depend on `threads`. With `copy=False`, each step overwrites the arrays that the
-    one before returned. Calls from several threads take turns.
+    You play every seat. In each game, the observation and the action mask belong to the seat that
+    is to move. Call `reset` before the first step. The methods that need a game raise `ValueError`
+    if you call them before `reset` or after `close`.
+
+    A batch can be used in a `with` statement, can be pickled, and keeps working in a forked child
+    process. If several threads call the same batch, the calls run one after another.
+
+    Args:
+        game: The game's name or id, such as `"town66"` or `"town66-v0"`.
+        num_envs: The number of games.
+        seed: A non-negative integer that determines the deals, the draws and the results of
+            `sample_actions`. With `None`, they differ on every run.
+        threads: The number of threads that share the work of each step, from 1 to 256. The batch
+            uses at most one thread for every 128 games. The results do not depend on the number of
+            threads.
+        copy: Whether each step returns new arrays. `False` is faster, but each step then overwrites
+            the arrays that the previous step returned.
+        on_illegal: What happens after an action that the action mask forbids. `"raise"` raises
+            `ValueError`, and no game moves. `"end"` ends that game, sets `Step.illegal`, and warns
+            the first time. The seat that made the illegal move then gets a reward of -1 (0 in a
+            solo game), and the other seats get 0.
+        auto_reset: Whether a game that ends is replaced by a new deal in the same step. With
+            `False`, a finished game stays finished: its action is ignored, its action mask and
+            rewards are 0, `to_move` is -1, `terminated` stays true, and its observation is the
+            observation of seat 0.
+        dtype: The dtype of the observations, `np.float32` or `np.uint8`. A uint8 observation holds
+            `round(255 * value)`, and needs a quarter of the memory.
+        **options: The game's options, and `variants`.
+
+    Attributes:
+        num_envs: The number of games.
+        num_players: The number of seats in each game.
+        num_actions: The size of the action space.
+        observation_size: The length of one observation.
+        observation_layout: The fields of an observation, by name. Printing the layout gives a table
+            of the fields.
+
+    Raises:
+        ValueError: If the game or an option is unknown, if an argument has a wrong value, or if the
+            batch would not fit in memory.
+
+    Example:
+        >>> import town_envs
+        >>> with town_envs.batch("town66", num_envs=64, seed=0, num_players=3) as games:
+        ...     step = games.reset()
+        ...     step = games.step(games.sample_actions())
+        >>> step.rewards.shape
+        (64, 3)
     """
 
     def __init__(
@@ -104,11 +168,24 @@ class Batch:
 
     @property
     def options(self) -> dict[str, Any]:
-        """Every option of the game, defaults included."""
+        """A dict of all the game's options, including the options that have default values."""
         return self.ruleset.option_values()
 
     def reset(self, seed: int | None = None, positions: Sequence[Position] | None = None) -> Step:
-        """Deal every game anew, or start each from a position."""
+        """Start all the games again, from new deals or from given positions.
+
+        Args:
+            seed: A non-negative integer that replaces the batch's seed. With `None`, the batch
+                continues its random stream, and so deals new games.
+            positions: One position for each game, in the form that `position` returns. With `None`,
+                the games are dealt at random.
+
+        Returns:
+            The first step, in which all rewards are 0.
+
+        Raises:
+            ValueError: If the seed or a position is not valid, or if the batch is closed.
+        """
         with self.lock:
             self._require_open()
             key, number = self._key, self._resets
@@ -126,7 +203,24 @@ class Batch:
             return self._advance()
 
     def step(self, actions: Any, active: Any = None) -> Step:
-        """Make one move in every game, or in those that `active` marks."""
+        """Make one move in each game.
+
+        If the rules of a game that you added raise an exception, this method raises the same
+        exception, and you must then reset the batch.
+
+        Args:
+            actions: Integers `[num_envs]`. The action of the seat to move in each game.
+            active: bool `[num_envs]`. Only the games whose entry is true make a move. The other
+                games ignore their actions and stay unchanged. With `None`, every game moves.
+
+        Returns:
+            The observations, action masks and rewards after the moves.
+
+        Raises:
+            ValueError: If an array has the wrong shape or dtype, if an action is outside the action
+                space, or if an action is illegal and `on_illegal` is `"raise"`. No game has moved
+                when this error is raised.
+        """
         with self.lock:
             states, suspect = self.started(), np.zeros(1, np.bool_)
             moves = integers("actions", actions, self.num_envs)
@@ -143,19 +237,66 @@ class Batch:
             return self._advance()
 
     def sample_actions(self) -> np.ndarray:
-        """An action for each game, uniform over its legal moves; 0 for a finished game."""
+        """Choose a legal action for each game, uniformly at random.
+
+        Returns:
+            int64 `[num_envs]`. A finished game gets action 0.
+        """
         with self.lock:
             self.started()
             return self._random.sample()
 
     def snapshot(self, rows: Any = None) -> np.ndarray:
-        """A row of bytes for each game, with its hidden tiles and future chance, for `restore`."""
+        """Save games as rows of bytes, which `restore` can put into a batch.
+
+        A snapshot is an exact copy of a game, including the hidden tiles and the future draws. For
+        a search that does not cheat, call `resample` after `restore`. A snapshot works only in a
+        batch of the same game, with the same options, in the same release of Town Envs.
+
+        Args:
+            rows: The games to save, as a list of indices or as one bool for each game. With `None`,
+                all the games are saved.
+
+        Returns:
+            uint8 `[number of saved games, snapshot size]`. You may index, repeat and stack the
+            rows.
+
+        Raises:
+            ValueError: If `rows` names a game that does not exist.
+        """
         with self.lock:
             self.started()
             return self._snapshots.take(self._chosen(rows))
 
     def restore(self, saved: Any, rows: Any = None) -> Step:
-        """Put snapshots in the place of all the games, or of `rows`, and show the whole batch."""
+        """Replace games of this batch with snapshots.
+
+        If you replace all the games, you do not need to call `reset` first. If `auto_reset` is on,
+        a snapshot of a finished game is reported as terminated and is restarted at once.
+
+        Each snapshot has a checksum, which detects accidental changes but not deliberate forgery.
+        Restore only snapshots that you trust.
+
+        Args:
+            saved: uint8 `[number of replaced games, snapshot size]`. Rows that `snapshot` returned.
+            rows: The games to replace, as a list of distinct indices or as one bool for each game.
+                With `None`, all the games are replaced.
+
+        Returns:
+            A step that shows all the games of the batch, and in which all rewards are 0.
+
+        Raises:
+            ValueError: If a snapshot was changed, if a snapshot comes from another game, other
+                options or another release, or if the number of snapshots does not match `rows`.
+
+        Example:
+            >>> import town_envs
+            >>> games = town_envs.batch("town66", num_envs=4, seed=0)
+            >>> step = games.reset()
+            >>> copies = town_envs.batch("town66", num_envs=40, auto_reset=False)
+            >>> step = copies.restore(games.snapshot().repeat(10, axis=0))
+            >>> copies.resample(seed=1)
+        """
         with self.lock:
             self._require_open()
             rows = self._chosen(rows, distinct=True)
@@ -170,22 +311,58 @@ class Batch:
             return self._advance(verified)
 
     def resample(self, seed: int | None = None, rows: Any = None) -> None:
-        """Determinization: deal again all that each mover has not seen, future chance included."""
+        """Replace each game with a determinization for the seat to move.
+
+        Everything that the seat to move has not seen is dealt again at random, including the future
+        draws. Each game gets a different sample. The observation and the action mask of the seat to
+        move stay the same, and finished games do not change.
+
+        Args:
+            seed: A non-negative integer that determines the samples. With `None`, the samples
+                differ on every call.
+            rows: The games to resample, as a list of distinct indices or as one bool for each game.
+                With `None`, all the games are resampled.
+
+        Raises:
+            ValueError: If the seed is not valid, or if `rows` names a game twice or names a game
+                that does not exist.
+        """
         with self.lock:
             states, rows = self.started(), self._chosen(rows, distinct=True)
             resample, key = kernels.resample(states.game), seed_key(seed, "resample")
             self._pool.run(resample, states.records, states.logs, rows, key, count=len(rows))
 
     def observe(self, seats: Any) -> np.ndarray:
-        """Each game as one seat sees it: the same seat in all, or one for each game."""
+        """Return the observation of a chosen seat in each game.
+
+        Args:
+            seats: One seat for all the games, or integers `[num_envs]` with one seat for each game,
+                such as a step's `to_move`.
+
+        Returns:
+            An array `[num_envs, observation_size]` of the batch's `dtype`.
+
+        Raises:
+            ValueError: If a seat does not exist.
+        """
         with self.lock:
             states = self.started()
             return states.observe(self._rows, states.viewers(seats), self._dtype)[0]
 
     def final_observation(self, i: int, seat: int | None = None) -> np.ndarray:
-        """The last observation of game `i`, which the latest step shows as terminated.
+        """Return the last observation of a game that ended in the latest step.
 
-        It is for `seat`, or else for the seat that made the last move.
+        Args:
+            i: The index of a game that the latest step reports as terminated.
+            seat: The seat whose observation you want. By default it is the seat that made the last
+                move.
+
+        Returns:
+            An array `[observation_size]` of the batch's `dtype`.
+
+        Raises:
+            ValueError: If the latest step does not report the game as terminated, or if the seat
+                does not exist.
         """
         with self.lock:
             row = self._ended_row(i)
@@ -195,42 +372,102 @@ class Batch:
             return observation
 
     def final_position(self, i: int) -> Position:
-        """The last position of game `i`, which the latest step shows as terminated."""
+        """Return the last position of a game that ended in the latest step.
+
+        Args:
+            i: The index of a game that the latest step reports as terminated.
+
+        Returns:
+            The position, in the same form as `position` returns.
+
+        Raises:
+            ValueError: If the latest step does not report the game as terminated.
+        """
         with self.lock:
             return self._ended.position(self._ended_row(i))
 
     def scores(self) -> np.ndarray:
-        """Each seat's score as the games stand now, for shaping rewards.
+        """Return the current score of each seat in each game, for example for reward shaping.
 
         Returns:
-            int64 `[num_envs, num_players]`. A game that the latest step restarted has the scores
-            of its new deal.
+            int64 `[num_envs, num_players]`. If the latest step restarted a game, its row has the
+            scores of the new game.
 
         Raises:
-            ValueError: Before the first `reset`, or after `close`.
+            ValueError: If the batch has not been reset, or is closed.
         """
         with self.lock:
             return self.started().results(self._rows).scores
 
     def position(self, i: int) -> Position:
+        """Return the whole position of one game, including the hidden information.
+
+        Args:
+            i: The game's index.
+
+        Returns:
+            A dict that can be written as JSON, and that `reset` accepts in `positions`.
+
+        Raises:
+            ValueError: If the batch has no game with this index.
+        """
         with self.lock:
             return self.started().position(i)
 
     def action_name(self, i: int, action: int) -> str:
+        """Return the name of a legal action in one game.
+
+        Args:
+            i: The game's index.
+            action: An action that is legal in that game now.
+
+        Returns:
+            The move's name, such as `"place E4 1,0"`.
+
+        Raises:
+            ValueError: If the batch has no game with this index, or if the action is illegal.
+        """
         with self.lock:
             return self.started().action_name(i, action)
 
     def action_id(self, i: int, name: str) -> int:
+        """Return the action number of a legal move in one game.
+
+        Args:
+            i: The game's index.
+            name: The move's name, as `action_name` returns it.
+
+        Returns:
+            The action.
+
+        Raises:
+            ValueError: If the batch has no game with this index, or if no legal move has this name.
+        """
         with self.lock:
             return self.started().action_id(i, name)
 
     def state(self, seats: Any = 0) -> np.ndarray:
-        """What `observe(seats)` gives, as float32, followed by all that is hidden."""
+        """Return a seat's observation followed by all the hidden information, for each game.
+
+        Use these vectors as the input of a centralised critic, or as targets for predicting hidden
+        tiles.
+
+        Args:
+            seats: One seat for all the games, or integers `[num_envs]` with one seat for each game,
+                such as a step's `to_move`.
+
+        Returns:
+            float32 `[num_envs, state size]`, even if the batch's `dtype` is uint8.
+
+        Raises:
+            ValueError: If a seat does not exist.
+        """
         with self.lock:
             states = self.started()
             return states.reveal(self._rows, states.viewers(seats))
 
     def close(self) -> None:
+        """Stop the batch's threads. A closed batch cannot be used again."""
         with self.lock:
             self._closed = True
             self._pool.close()
@@ -249,6 +486,14 @@ class Batch:
         vars(self).update(saved, lock=fork_safe_lock())
 
     def started(self) -> States:
+        """Return the internal array of games, for use by this package's agents.
+
+        Returns:
+            The games themselves, not a copy.
+
+        Raises:
+            ValueError: If the batch has not been reset, or is closed.
+        """
         self._require_open()
         if not self._started:
             raise not_reset_yet()

@@ -1,4 +1,4 @@
-"""What the PettingZoo and the Gymnasium environment have in common: one game, quickly stepped."""
+"""The base class of the PettingZoo and Gymnasium environments, which hold one game each."""
 
 import functools
 import operator
@@ -81,7 +81,26 @@ class _GameToken:
 
 
 class SingleGame:
-    """The calls that every single environment offers through `env.unwrapped`."""
+    """The methods that the PettingZoo and Gymnasium environments both have.
+
+    If the environment has wrappers, call these methods on `env.unwrapped`. The methods that need a
+    game raise `ValueError` if you call them before `reset`.
+
+    `copy.deepcopy` and `pickle` make an exact copy of the environment, with the same hidden tiles
+    and the same future draws. A search in an exact copy would cheat, so use `resampled` for search.
+
+    Args:
+        ruleset: The game and its options.
+        render_mode: What `render` produces: `"ansi"`, `"svg"`, `"rgb_array"`, `"human"` or `None`.
+        spectator: Whether `render` also shows the hidden information.
+        on_illegal: Whether an illegal action raises an error (`"raise"`) or ends the game
+            (`"end"`).
+        copy: Whether each step returns new arrays, instead of overwriting the previous arrays.
+
+    Attributes:
+        render_mode: The render mode that the environment was made with.
+        spectator: Whether `render` also shows the hidden information.
+    """
 
     # What `_clone` shares or copies. `deepcopy` gives any other attribute its usual treatment.
     _CLONED = frozenset(
@@ -118,82 +137,222 @@ class SingleGame:
 
     @property
     def observation_layout(self) -> Layout:
-        """Each field of the observation by name, with its `start`, `stop` and `shape`."""
+        """The fields of an observation, by name.
+
+        Each field has `start`, `stop`, `shape` and a method `of(vectors)`. Printing the layout
+        gives a table of the fields.
+        """
         return self.ruleset.layout
 
     @property
     def options(self) -> dict[str, Any]:
-        """Every option of the game, defaults included."""
+        """A dict of all the game's options, including the options that have default values."""
         return self.ruleset.option_values()
 
     def position(self) -> Position:
-        """The whole position, hidden parts included: for tools and tests, not for agents."""
+        """Return the whole position, including the hidden information.
+
+        Positions are meant for tools and tests. An agent that reads the real position would cheat.
+
+        Returns:
+            A dict that can be written as JSON. To start a game from the position, call
+            `reset(options={"position": position})`.
+        """
         return self.started().position(0)
 
     def observation(self) -> np.ndarray:
-        """The observation vector of the seat to move; in Gymnasium, of the player's seat."""
+        """Return the observation of the seat to move, or in Gymnasium of your own seat.
+
+        Returns:
+            A new float32 array `[observation size]`, with values from 0 to 1.
+        """
         self.started()
         return self._view_of(self._viewer())[0]
 
     def action_masks(self) -> np.ndarray:
-        """The legal actions, as bools."""
+        """Return the action mask of the seat to move. `MaskablePPO` calls this method.
+
+        Returns:
+            A new bool array `[number of actions]`, which is true for each legal action. All entries
+            are false when the game is over.
+        """
         self.started()
         return self._mask.astype(np.bool_)
 
     def legal_moves(self) -> dict[int, str]:
-        """The name of each legal action."""
+        """Return the legal actions of the seat to move, with their names.
+
+        Returns:
+            A dict from each legal action to the move's name. The dict is empty when the game is
+            over.
+        """
         return self.started().legal_moves(0)
 
     def action_name(self, action: int) -> str:
+        """Return the name of a legal action.
+
+        Args:
+            action: An action that is legal now.
+
+        Returns:
+            The move's name, such as `"place E4 1,0"`.
+
+        Raises:
+            ValueError: If the action is illegal.
+        """
         return self.started().action_name(0, self._checked(action))
 
     def action_id(self, name: str) -> int:
+        """Return the action number of a legal move.
+
+        Args:
+            name: The move's name, as `action_name` and `legal_moves` return it.
+
+        Returns:
+            The action.
+
+        Raises:
+            ValueError: If no legal move has this name.
+        """
         return self.started().action_id(0, name)
 
     def scores(self) -> list[int]:
+        """Return the current score of each seat.
+
+        Returns:
+            A list with one integer for each seat, in seat order.
+        """
         scores: list[int] = self.started().results(ONLY_ROW).scores[0].tolist()
         return scores
 
     def ranks(self) -> list[int]:
-        """Each seat's place, 0 being first."""
+        """Return the current rank of each seat.
+
+        Returns:
+            For each seat, the number of seats that are ahead of it. Rank 0 is first place, and
+            seats that tie have the same rank.
+        """
         ranks: list[int] = self.started().results(ONLY_ROW).ranks[0].tolist()
         return ranks
 
     def state(self, seat: int = 0) -> np.ndarray:
-        """The seat's observation, followed by all that is hidden."""
+        """Return a seat's observation followed by all the hidden information.
+
+        Use this vector as the input of a centralised critic, or as a target for predicting hidden
+        tiles.
+
+        Args:
+            seat: The seat whose observation the vector starts with.
+
+        Returns:
+            A float32 vector that belongs to `state_space`.
+
+        Raises:
+            ValueError: If the seat does not exist.
+        """
         vector: np.ndarray = self.started().reveal(ONLY_ROW, _SEATS[self._seat(seat)])[0]
         return vector
 
     def information_state(self, seat: int | None = None) -> str:
-        """All that the seat, or else the one that `observation` is for, has seen in this game."""
+        """Return everything that a seat has seen in this game, as text.
+
+        Two games give the same text exactly when the seat cannot tell the games apart. The text can
+        therefore be the key in a tabular method such as CFR. If the game started from a loaded
+        position, the text starts at that position.
+
+        Args:
+            seat: The seat. By default it is the seat to move, or in Gymnasium your own seat.
+
+        Returns:
+            Text whose first line is the seat's view of the first position. Each further line is one
+            move, together with the draws that the seat saw.
+
+        Raises:
+            ValueError: If the seat does not exist, or if a game that you added has hidden
+                information and its `notation.py` has no `move_seen_by_others`.
+        """
         states = self.started()
         return information_state(states, 0, self._viewer() if seat is None else self._seat(seat))
 
     def resampled(self, seed: int | None = None) -> Self:
-        """A determinization: all that the mover has not seen is dealt again, future chance too."""
+        """Return a determinization: a copy of the environment that a search can use fairly.
+
+        The copy keeps everything that the seat to move has seen. Everything else is dealt again at
+        random, including the future draws. This environment does not change. If this environment
+        has `render_mode="human"`, the copy has no render mode.
+
+        Args:
+            seed: A non-negative integer that determines the copy's hidden tiles, its future draws
+                and the samples of its action space. With `None`, they differ on every call.
+
+        Returns:
+            A new environment of the same class, without wrappers.
+
+        Raises:
+            ValueError: If the seed is not valid.
+
+        Example:
+            >>> from town_envs import town66_v0
+            >>> env = town66_v0.env()
+            >>> env.reset(seed=1)
+            >>> guess = env.resampled(seed=2)
+            >>> bool((guess.observation() == env.observation()).all())
+            True
+            >>> guess.position()["hands"][1] == env.position()["hands"][1]
+            False
+        """
         states, key = self.started().copy(), seed_key(seed, "resample")
         seats, keys = _SEATS[self._viewer()], np.array([key])
         _resampler(states.game)(states.records, states.logs, ONLY_ROW, seats, keys)
         return self._reseeded_clone(states, key)
 
     def determinized_copy(self, states: States, row: int, key: np.uint64) -> Self:
-        """A new environment like this one, in a resampled copy of one of `states`."""
+        """Make an environment that holds a determinization of another game, for internal use.
+
+        Args:
+            states: An array of games.
+            row: The index of the game to copy and resample.
+            key: The random key that determines the sample.
+
+        Returns:
+            A new environment with the same settings as this environment.
+        """
         clone = self._reseeded_clone(states.copies(np.array([row])), seed_key(int(key), "resample"))
         clone.states.resample(ONLY_ROW, np.array([clone._key]))
         clone._refresh()
         return clone
 
     def render(self) -> Any:
+        """Show the game as the seat to move sees it, or in Gymnasium as your own seat sees it.
+
+        If the environment was made with `spectator=True`, the hidden information is shown too. The
+        modes `"rgb_array"` and `"human"` need the extra `render`.
+
+        Returns:
+            A value that depends on `render_mode`. `"ansi"` gives text, `"svg"` gives an SVG
+            document as a string, and `"rgb_array"` gives a uint8 array `[height, width, 3]`.
+            `"human"` shows the game in a window, or prints it if no window can be opened, and gives
+            `None`. Without a render mode, the method warns and gives `None`.
+        """
         if self.render_mode is None:
             warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=2)
             return None
         return self._renderer.render(self.position(), None if self.spectator else self._viewer())
 
     def close(self) -> None:
+        """Close the window that `render_mode="human"` opened, if there is one."""
         if renderer := vars(self).pop("_renderer", None):
             renderer.close()
 
     def started(self) -> States:
+        """Return the internal array that holds the game, for use by this package's agents.
+
+        Returns:
+            The game itself, not a copy.
+
+        Raises:
+            ValueError: If the environment has not been reset.
+        """
         if self._to_move is None:
             raise not_reset_yet()
         return self.states

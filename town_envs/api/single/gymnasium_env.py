@@ -1,4 +1,4 @@
-"""The Gymnasium environment: a solo game, or one seat of a game whose other seats are played."""
+"""The Gymnasium environments, in which the user plays a solo game or one seat of a game."""
 
 import contextlib
 import copy
@@ -41,6 +41,38 @@ def drawn_seeds(generator: np.random.Generator, count: int) -> Iterator[list[int
 
 
 class SoloEnv(SingleGame, CopiesGeneratorLazily, gymnasium.Env[np.ndarray, Any]):  # type: ignore[override]
+    """The Gymnasium environment of a solo game. Make one with `gymnasium.make`.
+
+    Pass the game's options, `variants` and the arguments below as keywords to `gymnasium.make`. In
+    a solo game, the reward of a step is the change in your score. A game is truncated only if you
+    pass Gymnasium's `max_episode_steps`.
+
+    Args:
+        ruleset: The game and its options. `gymnasium.make` builds this argument from your keywords.
+        render_mode: What `render` produces: `"ansi"`, `"svg"`, `"rgb_array"`, `"human"` or `None`.
+        spectator: Whether `render` also shows the hidden information, such as every hand.
+        on_illegal: What happens after an action that the action mask forbids. `"end"` ends the
+            game, sets `info["illegal"]`, and warns the first time. Your reward for that step is -1,
+            or 0 in a solo game. `"raise"` raises `ValueError` and leaves the game unchanged.
+        copy: Whether `reset` and `step` return new arrays. `False` is faster, but each step then
+            overwrites the observation and the action mask of the previous step. Gymnasium's
+            environment checker warns about reused arrays, so pass `disable_env_checker=True`
+            together with `copy=False`.
+
+    Attributes:
+        observation_space: A float32 `Box` of shape `[observation size]`, with values from 0 to 1.
+        action_space: A `Discrete` space of all the actions, legal or not.
+        state_space: The float32 `Box` of the vectors that `state` returns.
+        seat: Your seat in the current game. In a solo game it is always 0.
+
+    Example:
+        >>> import gymnasium
+        >>> env = gymnasium.make("town_envs:Town66Solo-v0")
+        >>> observation, info = env.reset(seed=7)
+        >>> action = env.action_space.sample(info["action_mask"])
+        >>> observation, reward, terminated, truncated, info = env.step(action)
+    """
+
     metadata = {"render_modes": RENDER_MODES, "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
     action_space: Discrete
     seat = 0
@@ -65,6 +97,27 @@ class SoloEnv(SingleGame, CopiesGeneratorLazily, gymnasium.Env[np.ndarray, Any])
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, Info]:
+        """Start a new game.
+
+        In a multiplayer game, the opponents then move until it is your turn. If a game ends before
+        your first move, another game is dealt.
+
+        Args:
+            seed: A non-negative integer that determines this game and the following games. With
+                `None`, the environment continues its random stream. If you have assigned your own
+                generator to `np_random`, a reset without a seed draws its deal from that generator.
+            options: A dict that may have the key `"position"`, with a position to start from. You
+                then play the seat to move in that position, unless you fixed `seat` when you made
+                the environment. Other keys are ignored.
+
+        Returns:
+            The pair `(observation, info)`, in the same form as `step` returns them.
+
+        Raises:
+            ValueError: If the seed or the position is not valid, if the game from the given
+                position ends before your first move, or if 1,000 deals in a row end before your
+                first move.
+        """
         if seed is not None:
             seed = whole_number("seed", seed, 0)
             self._begin(seed, options)
@@ -77,12 +130,40 @@ class SoloEnv(SingleGame, CopiesGeneratorLazily, gymnasium.Env[np.ndarray, Any])
         return self._observation.copy() if self._copy else self._observation, self._info()
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, Info]:
+        """Make your move. In a multiplayer game, the opponents then move until it is your turn.
+
+        If an opponent raises an exception, the whole step is undone, and you can call `step` again.
+
+        Args:
+            action: An integer from the action space.
+
+        Returns:
+            The tuple `(observation, reward, terminated, truncated, info)`. The observation is
+            float32 `[observation size]`, and `truncated` is always false. `info["action_mask"]` is
+            int8 `[number of actions]`, with 1 for each legal action. `info["illegal"]` tells
+            whether an illegal action ended the game.
+
+        Raises:
+            ValueError: If the action is outside the action space, or if the action is illegal and
+                `on_illegal` is `"raise"`. A step before `reset` or after the end of the game raises
+                an error that is both a `ValueError` and Gymnasium's `ResetNeeded`.
+        """
         over = self._play(action) == NOBODY
         observation = self._observation.copy() if self._copy else self._observation
         return observation, self._rewards.item(self.seat), over, False, self._info()
 
     def showing(self, states: States, row: int, seat: int, is_dealt: bool) -> Self:
-        """An environment like this one around a true copy of one of `states`, to be looked at."""
+        """Make an environment that shows one game of a vector environment, for internal use.
+
+        Args:
+            states: The games of the vector environment.
+            row: The index of the game to copy. The copy keeps the real hidden information.
+            seat: The user's seat in that game.
+            is_dealt: Whether the vector environment has been reset.
+
+        Returns:
+            A new environment with the same settings as this environment.
+        """
         clone = self._reseeded_clone(states.copies(np.array([row])), self._key)
         clone.seat = int(seat)
         if is_dealt:
@@ -155,7 +236,34 @@ def _seat_entry_point(game: Game, policies: tuple[CompiledPolicy, ...]) -> Kerne
 
 
 class OneSeatEnv(SoloEnv):
-    """`seat` is the player's seat in the current game."""
+    """The Gymnasium environment of a multiplayer game. Make one with `gymnasium.make`.
+
+    You play one seat. Each step makes your move and then the opponents' moves, until you are to
+    move again or the game is over. Your reward is 0 until the game ends. Pass the game's options,
+    `variants` and the arguments below as keywords to `gymnasium.make`.
+
+    Args:
+        ruleset: The game and its options. `gymnasium.make` builds this argument from your keywords.
+        opponents: The opponents, which you give to `gymnasium.make` with the keyword `opponent`.
+            Pass one agent for all the other seats, or a list with one agent for each other seat, in
+            the order of play after your seat. By default the opponent is `random`. The agents
+            `random` and `greedy` move in compiled code. Every other opponent is called from Python,
+            which is much slower.
+        seat: Your seat. With `None`, your seat is drawn at random for each game, and
+            `env.unwrapped.seat` tells you the result.
+        **settings: `render_mode`, `spectator`, `on_illegal` and `copy`, as `SoloEnv` describes
+            them.
+
+    Attributes:
+        seat: Your seat in the current game.
+
+    Example:
+        >>> import gymnasium
+        >>> env = gymnasium.make("town_envs:Town66-v0", num_players=3, opponent="greedy")
+        >>> observation, info = env.reset(seed=7)
+        >>> action = env.action_space.sample(info["action_mask"])
+        >>> observation, reward, terminated, truncated, info = env.step(action)
+    """
 
     def __init__(
         self,
@@ -168,8 +276,23 @@ class OneSeatEnv(SoloEnv):
         self._seating = Seating(self.states, opponents, seat)
 
     def resampled(self, seed: int | None = None) -> Self:
+        """Return a determinization: a copy of the environment that a search can use fairly.
+
+        The copy keeps everything that your seat has seen. Everything else is dealt again at random,
+        including the future draws. In the copy, the opponents start with empty memories, because
+        their memories would reveal their real tiles.
+
+        Args:
+            seed: A non-negative integer that determines the copy's hidden tiles, its future draws
+                and the opponents' random choices. With `None`, they differ on every call.
+
+        Returns:
+            A new environment without wrappers.
+
+        Raises:
+            ValueError: If the seed is not valid.
+        """
         clone = super().resampled(seed)
-        # What the opponents remember would tell their real hands, so to them it is a new game.
         clone._seating.begin(ONLY_ROW)
         return clone
 

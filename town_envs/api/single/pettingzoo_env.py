@@ -23,7 +23,55 @@ Observation = dict[str, np.ndarray]
 
 
 class AECGame(SingleGame, AECEnv[str, Observation, Any]):
-    """A game for several seats. It makes its own checks, so it needs no wrappers."""
+    """The PettingZoo environment of a multiplayer game, in which you play every seat.
+
+    PettingZoo calls the seats `player_0`, `player_1` and so on. One seat often moves several times
+    in a row. All the seats terminate together when the game ends, even a seat that left the game
+    early, and no game is truncated. The spaces are the same for every seat and for every number of
+    players. The environment checks its own input, so it needs no wrappers.
+
+    Args:
+        game: The game's name or id, such as `"town66"` or `"town66-v0"`.
+        render_mode: What `render` produces: `"ansi"`, `"svg"`, `"rgb_array"`, `"human"` or `None`.
+        spectator: Whether `render` also shows the hidden information, such as every hand.
+        on_illegal: What happens after an action that the action mask forbids. `"raise"` raises
+            `ValueError` and leaves the game unchanged. `"end"` ends the game and warns the first
+            time. The seat that made the illegal move then gets a reward of -1 and `info["illegal"]`
+            set to true, and the other seats get a reward of 0.
+        copy: Whether `observe` and `last` return new arrays. `False` is faster, but each step then
+            overwrites the observation and the action mask that were returned before.
+        **options: The game's options, and `variants`.
+
+    Attributes:
+        possible_agents: The names of all the seats, in seat order.
+        agents: The names of the seats that are still in the environment. After the game has ended,
+            `step(None)` removes one seat at a time.
+        agent_selection: The name of the seat that the next `step` is for.
+        rewards: A dict with each seat's reward for the latest step. All rewards are 0 until the
+            game ends.
+        terminations: A dict that tells for each seat whether the game has ended.
+        truncations: A dict that is false for every seat.
+        infos: A dict with an info dict for each seat. An info dict has the key `illegal` if
+            `on_illegal` is `"end"`, and is empty otherwise.
+        observation_spaces: A dict with the observation space of each seat.
+        action_spaces: A dict with the action space of each seat.
+        state_space: The float32 `Box` of the vectors that `state` returns.
+
+    Raises:
+        ValueError: If the game or an option is unknown, if an argument has a wrong value, or if the
+            game is a solo game.
+
+    Example:
+        >>> import town_envs
+        >>> env = town_envs.AECGame("town66", num_players=3)
+        >>> env.reset(seed=7)
+        >>> for agent in env.agent_iter():
+        ...     observation, reward, terminated, truncated, info = env.last()
+        ...     mask = observation["action_mask"]
+        ...     env.step(None if terminated else env.action_space(agent).sample(mask))
+        >>> len(env.scores())
+        3
+    """
 
     _CLONED = SingleGame._CLONED.union(
         {"metadata", "possible_agents", "observation_spaces", "action_spaces", "agents", "infos"},
@@ -74,17 +122,57 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
         self._steps = 0
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
+        """Return a seat's observation space.
+
+        Args:
+            agent: The seat's name, such as `"player_0"`.
+
+        Returns:
+            A `Dict` space with the keys `observation` and `action_mask`.
+        """
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> Discrete:
+        """Return a seat's action space.
+
+        Args:
+            agent: The seat's name, such as `"player_0"`.
+
+        Returns:
+            A `Discrete` space of all the actions, legal or not.
+        """
         space: Discrete = self.action_spaces[agent]
         return space
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
+        """Start a new game.
+
+        Args:
+            seed: A non-negative integer that determines the deals and draws of this game and the
+                following games. With `None`, the environment continues its random stream. The
+                action spaces have their own `seed` method.
+            options: A dict that may have the key `"position"`, with a position to start from. The
+                position must be consistent and must have a legal move, but it does not have to be
+                reachable by play. Other keys are ignored.
+
+        Raises:
+            ValueError: If the seed or the position is not valid.
+        """
         self._begin(seed, options)
         self._seat_agents()
 
     def step(self, action: Any) -> None:
+        """Make a move for the seat that `agent_selection` names.
+
+        Args:
+            action: An integer from the action space. After the game has ended, pass `None` once for
+                each seat.
+
+        Raises:
+            ValueError: If the action is outside the action space, or if the action is illegal and
+                `on_illegal` is `"raise"`. A step before `reset`, or a move after the end of the
+                game, raises an error that is both a `ValueError` and Gymnasium's `ResetNeeded`.
+        """
         if self._mover is None:
             self._step_finished_agent(action)
         elif (to_move := self._play(action)) != NOBODY:
@@ -96,6 +184,19 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
             self.render()
 
     def observe(self, agent: str) -> Observation:
+        """Return what one seat sees now.
+
+        Args:
+            agent: The seat's name, such as `"player_0"`.
+
+        Returns:
+            A dict with two arrays. `observation` is float32 `[observation size]`. `action_mask` is
+            int8 `[number of actions]`, with 1 for each legal action. The mask is all 0 unless this
+            seat is to move.
+
+        Raises:
+            ValueError: If no seat has this name, or if the environment has not been reset.
+        """
         if agent == self._mover and agent is not None:
             if self._copy:
                 return {"observation": self._observation.copy(), "action_mask": self._mask.copy()}
@@ -108,6 +209,19 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
     def last(
         self, observe: bool = True
     ) -> tuple[Observation | None, float, bool, bool, dict[str, Any]]:
+        """Return the observation and the reward of the seat that `agent_selection` names.
+
+        Args:
+            observe: Whether to include the observation. With `False`, `None` takes its place.
+
+        Returns:
+            The tuple `(observation, reward, terminated, truncated, info)`. The observation is the
+            dict that `observe` returns, and the reward is 0 until the game ends.
+
+        Raises:
+            ValueError: If the environment has not been reset, or if the game has ended and every
+                seat has been stepped with `None`.
+        """
         if not self.agents:
             self.started()
             raise game_is_over()
@@ -121,6 +235,18 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
         )
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
+        """Iterate over the turns, until the game has ended and every seat has been removed.
+
+        Args:
+            max_iter: The maximum number of iterations.
+
+        Yields:
+            The name of the seat that the next `step` is for.
+
+        Raises:
+            ValueError: If the environment has not been reset, or if the body of your loop calls
+                neither `step` nor `reset`.
+        """
         self.started()
         for _ in itertools.repeat(None, int(min(max_iter, sys.maxsize))):
             if not self.agents:
@@ -131,6 +257,16 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
                 raise OutOfOrderError("call step() or reset() in each round of agent_iter()")
 
     def determinized_copy(self, states: States, row: int, key: np.uint64) -> Self:
+        """Make an environment that holds a determinization of another game, for internal use.
+
+        Args:
+            states: An array of games.
+            row: The index of the game to copy and resample.
+            key: The random key that determines the sample.
+
+        Returns:
+            A new environment with the same settings as this environment.
+        """
         clone = super().determinized_copy(states, row, key)
         clone._seat_agents()
         return clone

@@ -1,4 +1,4 @@
-"""What Gymnasium's and Stable-Baselines3's vector environments share."""
+"""The base class of the vector environments for Gymnasium and for Stable-Baselines3."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -42,6 +42,27 @@ class Turn(NamedTuple):
 
 
 class SeatedBatch:
+    """The methods that the Gymnasium and Stable-Baselines3 vector environments both have.
+
+    The methods that need games raise `ValueError` if you call them before `reset`.
+
+    Args:
+        seating: The games, with the opponents and your seat in each game.
+        on_illegal: Whether an illegal action ends its game (`"end"`) or raises an error
+            (`"raise"`).
+        render_mode: What `render` produces for each game: `"ansi"`, `"svg"`, `"rgb_array"` or
+            `None`.
+        spectator: Whether `render` also shows the hidden information.
+        max_episode_steps: The number of your moves after which a game is truncated. `None` and -1
+            both mean that there is no limit.
+        dtype: The dtype of the observations, `np.float32` or `np.uint8`.
+
+    Attributes:
+        observation_layout: The fields of an observation, by name.
+        render_mode: The render mode that the environment was made with.
+        spectator: Whether `render` also shows the hidden information.
+    """
+
     render_mode: str | None
     _restarts_at_once: bool  # or else on the next step
 
@@ -83,24 +104,53 @@ class SeatedBatch:
         self._own_attributes: dict[str, dict[int, Any]] = {}
 
     def action_masks(self) -> np.ndarray:
-        """Each game's legal actions, as bools."""
+        """Return the action mask of each game.
+
+        Returns:
+            bool `[num_envs, number of actions]`, which is true for each legal action.
+        """
         self._require_games()
         masks = np.empty((len(self._rows), self.states.ruleset.action_count), np.int8)
         kernels.write_masks(self.states.game)(self.states.records, masks)
         return masks.view(np.bool_)
 
     def sample_actions(self) -> np.ndarray:
-        """An action for each game, uniform over its legal moves."""
+        """Choose a legal action for each game, uniformly at random.
+
+        Returns:
+            int64 `[num_envs]`. A finished game gets action 0.
+        """
         self._require_games()
         return self._random.sample()
 
     def position(self, i: int) -> Position:
-        """The whole position of game `i`, hidden parts included."""
+        """Return the whole position of one game, including the hidden information.
+
+        Args:
+            i: The game's index.
+
+        Returns:
+            A dict that can be written as JSON.
+
+        Raises:
+            ValueError: If there is no game with this index.
+        """
         self._require_games()
         return self.states.position(i)
 
     def state(self, seats: Any = None) -> np.ndarray:
-        """Each game's full-information vector: from the player's own seat, or from `seats`."""
+        """Return a seat's observation followed by all the hidden information, for each game.
+
+        Args:
+            seats: One seat for all the games, or integers `[num_envs]` with one seat for each game.
+                By default each game uses your own seat.
+
+        Returns:
+            float32 `[num_envs, state size]`.
+
+        Raises:
+            ValueError: If a seat does not exist.
+        """
         self._require_games()
         viewers = self.seating.seats if seats is None else self.states.viewers(seats)
         return self.states.reveal(self._rows, viewers)

@@ -1,4 +1,4 @@
-"""A study from its file to its report."""
+"""`run_study`, which reads a balance study, plays its games and writes its report."""
 
 import functools
 import itertools
@@ -35,10 +35,28 @@ def run_study(
     quiet: bool = False,
     resolver: Resolver | None = None,
 ) -> Results:
-    """Play a study, write `results.json`, `report.html` and `plots/` in `out`; return the results.
+    """Run a balance study, which compares variants of a game's rules on the same deals.
 
-    `study` is a file, a shipped study's name or a mapping. Finished games are kept in `cache`,
-    by default `out/games`. A `resolver(name, ruleset)` finds the players in place of the registry.
+    This function does the same as the command `town balance`, and needs the extra `balance`.
+
+    Args:
+        study: The study's YAML file, the name of a shipped study, or a dict with the study's keys.
+        out: The folder in which `results.json`, `report.html` and `plots/` are written.
+        overrides: Changes to the study's keys, each written as `"KEY=VALUE"`.
+        cache: The folder that stores finished games, so that a later study does not play them
+            again. By default it is the folder `games` inside `out`.
+        workers: The number of processes that play the games on this machine.
+        cluster: The address of a Dask scheduler that plays the games, as in `evaluate`.
+        quiet: Whether to hide the progress messages on standard error.
+        resolver: A function `(name, ruleset)` that returns the agent for a name in the study. By
+            default the names are those that `make_agent` accepts.
+
+    Returns:
+        The contents of `results.json`, as a dict.
+
+    Raises:
+        ValueError: If the study cannot be found, or if a key has a wrong value.
+        OSError: If a folder cannot be written.
     """
     resolve = resolver or once_for_each_name(as_agent)
     source = study if isinstance(study, Mapping) else find_config(study, "studies")

@@ -1,4 +1,4 @@
-"""A study's file: its keys, and the checks that are made before any game is played."""
+"""The keys of a balance study's file, and the checks that run before any game is played."""
 
 import itertools
 import json
@@ -41,11 +41,43 @@ _Changes = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given i
 
 
 class Study(Settings):
-    """Validated with a `Resolver` as context. Each check sees the sound keys above its own.
+    """The keys of a balance study's file.
 
-    `variants` ends up with the combinations of `vary` after those that were named.
+    Attributes:
+        title: The heading of the report.
+        question: The first paragraph of the report.
+        game: The name of a multiplayer game. A game of your own needs `--import`.
+        options: The game's options that all the variants share.
+        players: The number of players, or a list of several numbers. Without a value, the game's
+            default number is used.
+        players_of: For each variant that should be played with only some numbers of players, the
+            variant's name and those numbers.
+        shortlist: The number of variants to keep, from 1 to 50. The study drops the least fair
+            variants in rounds, until this number remains. Without a value, all the variants are
+            kept.
+        vary: A list of values for each of some options. Every combination of the values becomes a
+            further variant. A study may have at most 50 variants in all, or 1,000 if it has a
+            `shortlist`.
+        variants: The name of each variant, with the options that the variant changes.
+        baseline: The variant that the other variants are compared with. Without a value, the first
+            variant is the baseline.
+        compare_with: For each variant that should not be compared with the baseline, the variant's
+            name and the name of the variant to compare it with.
+        agent: The agent that plays every seat.
+        skill_against: The agent that plays all the other seats when the study measures how much
+            skill matters.
+        games: The number of games for each variant and each number of players, up to 100,000.
+        skill_games: The number of further games that measure how much skill matters. It is rounded
+            up to a multiple of the number of players, and 0 turns the measurement off. Without a
+            value, it is a quarter of `games`.
+        seed: The seed that determines the deals and the agents' random choices.
+        charts: The measures that the report shows directly after its findings, named as the files
+            in `plots/` are. Without a value, the report shows the win shares of the seats and, in
+            Town Builders, of the characters.
     """
 
+    # Validation takes a `Resolver` as its context. Each validator sees only the valid keys that
+    # are declared above its own key, so the order of the fields matters.
     title: str = ""
     question: str = ""
     game: GameName
@@ -65,22 +97,36 @@ class Study(Settings):
     charts: Annotated[list[str], BeforeValidator(_as_list)] = Field([])
 
     def rulesets(self) -> dict[tuple[int, str], Ruleset]:
-        """By player count and variant."""
+        """Return the ruleset for each pair of a number of players and a variant's name."""
         return _rulesets(dict(self))
 
     def named_variants(self) -> list[str]:
-        """The variants that the file names, as opposed to those that `vary` makes."""
+        """Return the variants that the file names, without the variants that `vary` adds."""
         combinations = _combinations(self.vary)
         return [name for name in self.variants if name not in combinations]
 
     def reference_of(self, variant: str) -> str | None:
-        """The variant from which this one's differences are taken; None for the baseline."""
+        """Find the variant that a given variant is compared with.
+
+        Args:
+            variant: The variant's name.
+
+        Returns:
+            The name of the other variant, or `None` if `variant` is the baseline.
+        """
         baseline = next(iter(self.variants)) if self.baseline is None else self.baseline
         reference = self.compare_with.get(variant, baseline)
         return None if reference == variant else reference
 
     def skill_deals(self, seats: int) -> int:
-        """Each is played once from every seat."""
+        """Count the deals that measure skill. Each deal is played once from every seat.
+
+        Args:
+            seats: The number of players.
+
+        Returns:
+            The number of deals.
+        """
         games = -(-self.games // 4) if self.skill_games is None else self.skill_games
         return -(-games // seats)
 
@@ -125,6 +171,7 @@ class Study(Settings):
     @field_validator("variants")
     @classmethod
     def _can_be_played(cls, variants: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        """Check the named variants, and append the combinations that `vary` makes."""
         wrong: dict[Any, str] = {}
         checked = {}
         for name, changes in variants.items():

@@ -1,4 +1,4 @@
-"""The result of a table benchmark."""
+"""The result of a multiplayer benchmark."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -14,6 +14,14 @@ Declaration: TypeAlias = Literal["yes", "no", "unstated"]
 
 @dataclass(frozen=True)
 class Against:
+    """An agent's result against one opponent of a multiplayer benchmark's panel.
+
+    Attributes:
+        against: The name of the opponent, which played all the other seats.
+        mean: The agent's mean reward against this opponent.
+        ci95: The 95% confidence interval of `mean`, as `(low, high)`.
+    """
+
     against: str
     mean: float
     ci95: Interval
@@ -21,7 +29,35 @@ class Against:
 
 @dataclass(frozen=True)
 class MultiplayerBenchmark(GamesReport):
-    """`scores` has the reward of each game, by deal, then by opponent, then by seat."""
+    """The result of a multiplayer benchmark. Printing it gives the report of `town benchmark`.
+
+    Attributes:
+        benchmark: The benchmark's name.
+        agent: The agent's name.
+        seed: The seed of the agents' random choices.
+        games: The number of games played.
+        deals: The number of different deals.
+        mean: The agent's mean reward against all the opponents of the panel.
+        ci95: The 95% confidence interval of `mean`, as `(low, high)`.
+        by_opponent: The agent's result against each opponent of the panel.
+        seconds_per_game: The playing time of all the seats, summed over all workers and divided by
+            the number of games. It does not include start-up or the compiling of built-in agents.
+        scores: The agent's reward in each game. The games are ordered by deal, then by opponent,
+            and then by the agent's seat.
+        history: The value of the option `history` in these games, or 0 if the game has no such
+            option.
+        trained_against_panel: Whether the agent was trained against the panel's agents: `"yes"`,
+            `"no"` or `"unstated"`.
+        settings: The agent's settings, as in the result of `evaluate`.
+        against_settings: A list with the settings of each opponent of the panel.
+        hardware: A description of the machines that played the games.
+        deals_kept_apart: Whether each call to a policy function contained at most one game of each
+            deal, so that the function could not see an opponent's hand in another row. The value is
+            always true. Entries from release 0.3.0 and earlier do not have this key.
+        forced_moves: The number of moves that were made at random because a language model did not
+            reply with a legal move.
+        version: The version of Town Envs that produced the result.
+    """
 
     benchmark: str
     agent: str

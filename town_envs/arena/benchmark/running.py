@@ -1,4 +1,4 @@
-"""`benchmark`: playing a suite, and saving the entry."""
+"""`benchmark`, which plays a benchmark's games and saves the entry."""
 
 import gzip
 import json
@@ -46,12 +46,56 @@ def benchmark(
     workers: int = 1,
     cluster: str | None = None,
     quiet: bool = False,
-) -> Any:
-    """Play a benchmark's first `deals` deals. `seed` changes the players' chance, not the deals.
+) -> solo.Benchmark | multiplayer.MultiplayerBenchmark:
+    """Measure an agent on a benchmark's fixed deals.
 
-    With no `game` it is that of a trained player, or else solo. Players are as in `evaluate`.
-    `entry` is a file for the result with every move, which `town verify` checks. Until that file
-    is written the games are kept beside it, and after an interruption the same call continues.
+    The solo benchmark has 10,000 deals, and its score is the mean number of tiles placed. A
+    multiplayer benchmark has 10,800 games, and its score is the mean reward. In a multiplayer
+    benchmark, the agent plays each deal from every seat against each opponent of a fixed panel:
+    `greedy-v0`, `ppo-v0` and `ppo-v1`. Every benchmark uses the game's default rules.
+
+    Do not train or tune an agent on the benchmark's deals. Use `evaluate` for tuning.
+
+    Args:
+        player: The agent, in any form that `evaluate` accepts.
+        game: The game's name or id. By default it is the game that the agent was trained on. For an
+            agent that was not trained, the default is TOWN66 solo.
+        num_players: The number of players. By default it is the number that the agent was trained
+            with, or else the game's default.
+        history: The value of TOWN66's option `history`, for an agent that needs the latest moves in
+            its observation. A checkpoint supplies its own value.
+        deals: The number of deals to play, starting from the first deal. By default all the deals
+            are played.
+        seed: A non-negative integer that determines the agents' random choices. The seed does not
+            change the deals.
+        sample: Whether a network samples its moves, instead of playing the most likely move.
+        trained_against_panel: Your statement of whether the agent was trained against the panel's
+            agents. With `None`, the answer is taken from the checkpoint if the checkpoint records
+            it, and is `"unstated"` otherwise. The solo benchmark ignores this argument.
+        entry: A file for the benchmark entry, which holds the result and every move, and which
+            `town verify` can check. If the name ends in `.gz`, the file is compressed. During play,
+            the games are saved in a folder beside the file, so that the same call continues after
+            an interruption.
+        workers: The number of processes that play the games on this machine.
+        cluster: The address of a Dask scheduler that plays the games, as in `evaluate`.
+        quiet: Whether to hide the progress messages on standard error.
+
+    Returns:
+        The result. The solo benchmark and the multiplayer benchmarks have different result classes,
+        and both classes have `mean`, `ci95`, `scores` and `to_dict()`.
+
+    Raises:
+        ValueError: If the agent or the game is unknown, if the game has no benchmark, if `history`
+            or `trained_against_panel` contradicts what is known about the agent, or if the agent
+            chooses an illegal action.
+        OSError: If the entry cannot be written. If the games were finished, the error's attribute
+            `result` holds the result.
+
+    Example:
+        >>> import town_envs
+        >>> result = town_envs.benchmark("greedy", deals=10, quiet=True)
+        >>> result.benchmark, result.games
+        ('town66_solo-benchmark-v0', 10)
     """
     agent, seed = as_agent(player, sample=sample), whole_number("seed", seed, 0)
     suite = _suite(agent, game, num_players, history)

@@ -17,7 +17,30 @@ _LONGEST_BAR = 40
 
 @dataclass(frozen=True)
 class Benchmark(GamesReport):
-    """`scores` has the tiles placed on each deal, and `distribution[n]` the games that scored n."""
+    """The result of the solo benchmark. Printing it gives the report of `town benchmark`.
+
+    Attributes:
+        benchmark: The benchmark's name.
+        agent: The agent's name.
+        seed: The seed of the agent's random choices.
+        games: The number of games played, with one game on each deal.
+        mean: The mean number of tiles placed, out of 36.
+        ci95: The 95% confidence interval of `mean`, as `(low, high)`.
+        share_30: The fraction of the games in which at least 30 tiles were placed.
+        share_30_ci95: The 95% confidence interval of `share_30`.
+        share_36: The fraction of the games in which all 36 tiles were placed.
+        share_36_ci95: The 95% confidence interval of `share_36`.
+        seconds_per_game: The playing time, summed over all workers and divided by the number of
+            games. It does not include start-up or the compiling of built-in agents.
+        distribution: A list of 37 counts, in which `distribution[n]` is the number of games with a
+            score of `n`.
+        scores: The number of tiles placed in each game, in the order of the deals.
+        settings: The agent's settings, as in the result of `evaluate`.
+        hardware: A description of the machines that played the games.
+        forced_moves: The number of moves that were made at random because a language model did not
+            reply with a legal move.
+        version: The version of Town Envs that produced the result.
+    """
 
     benchmark: str
     agent: str

@@ -1,4 +1,4 @@
-"""`evaluate`: one player against a table of others, or alone in a solo game."""
+"""`evaluate`, which measures one agent against opponents, or alone in a solo game."""
 
 import functools
 import os
@@ -32,9 +32,38 @@ from town_envs.system.signals import deferred_signals
 
 @dataclass(frozen=True)
 class Evaluation(GamesReport):
-    """`mean` is the reward, or a solo game's score; `per_deal` is its mean on each deal.
+    """The result of `evaluate`. Printing the result gives the report of `town eval`.
 
-    `against_means` has the mean reward of each other seat, in the order of `against`.
+    The confidence intervals count each deal as one sample, because the games on one deal are not
+    independent.
+
+    Attributes:
+        agent: The agent's name. The name of a built-in agent includes its version, as in
+            `greedy-v0`.
+        against: The opponent's name, or a list of names if several opponents were given. It is
+            `None` in a solo game.
+        game: The game's id.
+        options: All the game's options.
+        seed: The seed of the evaluation.
+        games: The number of games played. Game `g` uses deal `g // num_players`, with the agent in
+            seat `g % num_players`.
+        deals: The number of different deals.
+        mean: The agent's mean reward. In a solo game it is the mean score.
+        ci95: The 95% confidence interval of `mean`, as `(low, high)`.
+        win_rate: The fraction of the games that the agent won. If `k` seats tie for first place,
+            each of them gets `1/k` of a win. The win rate is `None` in a solo game.
+        win_rate_ci95: The 95% confidence interval of `win_rate`, or `None` in a solo game.
+        by_seat: For each seat, the agent's `mean`, `ci95`, `win_rate` and `win_rate_ci95` in the
+            games in which the agent had that seat.
+        against_means: The mean reward of each other seat, in the order of play after the agent.
+            This is also the order of `against`.
+        per_deal: The agent's mean reward on each deal, or its score in a solo game.
+        settings: The agent's settings: `simulations`, `sample` and `weights_sha256`, where they
+            apply. For an agent of your own, this is the dict in its attribute `settings`.
+        against_settings: A list with the settings of each opponent.
+        forced_moves: The number of moves, in all seats, that were made at random because a language
+            model did not reply with a legal move.
+        version: The version of Town Envs that produced the result.
     """
 
     agent: str
@@ -92,12 +121,61 @@ def evaluate(
     quiet: bool = False,
     **options: Any,
 ) -> Evaluation:
-    """Seat `player` in each seat in turn on the same deals, with `against` (greedy) in the others.
+    """Measure how well an agent plays against opponents, or alone in a solo game.
 
-    A player is an agent's name, an agent object, or a function `(observations, action_masks) ->
-    actions`. `against` may list one for each other seat, in the order that they move after it.
-    `games` is rounded up to whole deals, `record` is a folder to save every game in, and other
-    keywords are the game's options. A checkpoint supplies the game and options that are left out.
+    Each deal is played once with the agent in each seat, and every game is played to its end. The
+    same seed gives the same result for any number of workers.
+
+    An agent can be given in any of these forms:
+
+    - A name or a path, as `make_agent` describes.
+    - A policy function `(observations, action_masks) -> actions`. The function gets float32
+      observations `[n, observation size]` and bool action masks `[n, number of actions]`, and
+      returns `n` integers. If the function has a parameter called `context`, it also gets a
+      `Context`, which tells it the game and the seat of each row.
+    - An object with the methods `act(env)` and `reset(seed)`, as `Agent` describes.
+    - A `MaskablePPO` model, or the result of `text_player`.
+
+    Args:
+        player: The agent to measure.
+        game: The game's name or id. You may leave the game out if the agent or an opponent is a
+            checkpoint, because a checkpoint knows its game.
+        against: The agent that plays all the other seats, or a list with one agent for each other
+            seat, in the order of play after the measured agent. By default the opponent is
+            `greedy`. A solo game takes no opponent.
+        games: The number of games. It is rounded up to a multiple of the number of players.
+        seed: A non-negative integer that determines the deals and the agents' random choices.
+            Training with the same seed uses different deals.
+        sample: Whether the measured agent's network samples its moves, instead of playing the most
+            likely move.
+        sample_opponents: Whether the opponents' networks sample their moves.
+        workers: The number of processes that play the games on this machine. A worker takes about a
+            second to start, so workers help only with slow agents.
+        cluster: The address of a Dask scheduler that plays the games, such as `"tcp://HOST:8786"`.
+            This needs the extra `cluster`, and the cluster must be on a trusted network.
+        record: A folder in which every game is saved as a record, from `game-0000.json` onwards.
+        quiet: Whether to hide the progress messages on standard error.
+        **options: The game's options, and `variants`. An option that you leave out takes the value
+            that the first checkpoint was trained with, or else the game's default. By default
+            `history` is long enough for every network.
+
+    Returns:
+        The mean reward and the win rate with their confidence intervals, and other details.
+
+    Raises:
+        ValueError: If an agent, the game or an option is unknown, if an argument has a wrong value,
+            if an agent cannot play this game, or if an agent chooses an illegal action.
+        OSError: If the `record` folder cannot be written, is used by another run, or already holds
+            games. If writing fails during play, the games are still finished, and the error's
+            attribute `result` holds the result.
+
+    Example:
+        >>> import town_envs
+        >>> result = town_envs.evaluate("greedy", "town66", against="random", games=20, quiet=True)
+        >>> result.games, result.deals
+        (20, 10)
+        >>> result.mean > 0
+        True
     """
     agent, named = as_agent(player, sample=sample), as_opponents(against, sample=sample_opponents)
     ruleset = ruleset_for([agent, *named], game, options)

@@ -19,7 +19,15 @@ MAX_GAMES = 100_000_000
 
 @dataclass(frozen=True)
 class Figures:
-    """The mean reward, or score in a solo game, and the share of games won."""
+    """An agent's mean reward and win rate in a set of games.
+
+    Attributes:
+        mean: The mean reward. In a solo game it is the mean score.
+        ci95: The 95% confidence interval of `mean`, as `(low, high)`.
+        win_rate: The fraction of the games that the agent won. If `k` seats tie for first place,
+            each of them gets `1/k` of a win. The win rate is `None` in a solo game.
+        win_rate_ci95: The 95% confidence interval of `win_rate`, or `None` in a solo game.
+    """
 
     mean: float
     ci95: Interval

@@ -1,4 +1,4 @@
-"""`tournament`: every player against a table of every other, and ratings from the results."""
+"""`tournament`, which plays every agent against every other agent and computes Elo ratings."""
 
 import functools
 import itertools
@@ -28,6 +28,21 @@ from town_envs.parallel.executor import open_executor
 
 @dataclass(frozen=True)
 class Rating:
+    """One agent's Elo rating in a tournament.
+
+    The ratings are a Bradley-Terry fit to how often each agent finished ahead of each other agent,
+    where a tie counts as half. A lead of 400 points means odds of ten to one of finishing ahead.
+    The ratings of one tournament average 0, so you cannot compare ratings from different
+    tournaments.
+
+    Attributes:
+        agent: The agent's name. If two agents have the same name, the second name ends in ` #2`.
+        elo: The rating.
+        ci95: The 95% interval of the rating, as `(low, high)`, from a Bayesian bootstrap over the
+            deals.
+        settings: The agent's settings, as in the result of `evaluate`.
+    """
+
     agent: str
     elo: float
     ci95: Interval
@@ -36,7 +51,16 @@ class Rating:
 
 @dataclass(frozen=True)
 class Pairing(Figures):
-    """What `evaluate` gives for `agent` at a table of `against`."""
+    """The result of one agent when one other agent plays all the other seats.
+
+    Attributes:
+        agent: The name of the agent whose result this is.
+        against: The name of the agent in all the other seats.
+        mean: The mean reward of `agent`.
+        ci95: The 95% confidence interval of `mean`, as `(low, high)`.
+        win_rate: The fraction of the games that `agent` won.
+        win_rate_ci95: The 95% confidence interval of `win_rate`.
+    """
 
     agent: str
     against: str
@@ -44,10 +68,22 @@ class Pairing(Figures):
 
 @dataclass(frozen=True)
 class Tournament(GamesReport):
-    """`ratings` are best first. Every pairing plays the same `deals`.
+    """The result of `tournament`. Printing the result gives the report of `town tournament`.
 
-    `matrix[i][j]` is the mean reward of player `i` against a table of player `j`, with the players
-    in the order given. Its diagonal is 0.
+    Attributes:
+        game: The game's id.
+        options: All the game's options.
+        seed: The seed of the tournament.
+        games_per_pairing: The number of games in each pairing.
+        deals: The number of different deals. All the pairings play the same deals.
+        ratings: The rating of each agent, with the best agent first.
+        pairings: The result of each agent against each other agent.
+        matrix: The mean rewards, with the agents in the order in which they were given.
+            `matrix[i][j]` is the mean reward of agent `i` when agent `j` plays all the other seats.
+            The diagonal is 0.
+        forced_moves: The number of moves, in all seats, that were made at random because a language
+            model did not reply with a legal move.
+        version: The version of Town Envs that produced the result.
     """
 
     game: str
@@ -91,9 +127,38 @@ def tournament(
     quiet: bool = False,
     **options: Any,
 ) -> Tournament:
-    """Play `games` games for each pairing of `players`, a list or a dict by name, and rank them.
+    """Play a round-robin tournament, and give each agent an Elo rating.
 
-    Players are as in `evaluate`, and other keywords are the game's options.
+    In each pairing, one agent takes each seat in turn, and the other agent plays all the other
+    seats. All the pairings use the same deals. In a two-player game, one set of games gives the
+    results of both agents.
+
+    Args:
+        players: At least two agents, as a list or as a dict from names to agents. Each agent can
+            have any form that `evaluate` accepts.
+        game: The name or id of a multiplayer game. You may leave the game out if one of the agents
+            is a checkpoint.
+        games: The number of games in each pairing. It is rounded up to a multiple of the number of
+            players.
+        seed: A non-negative integer that determines the deals and the agents' random choices.
+        sample: Whether networks sample their moves, instead of playing the most likely move.
+        workers: The number of processes that play the games on this machine.
+        cluster: The address of a Dask scheduler that plays the games, as in `evaluate`.
+        quiet: Whether to hide the progress messages on standard error.
+        **options: The game's options, and `variants`. The defaults are the same as in `evaluate`.
+
+    Returns:
+        The ratings, and the result of each pairing.
+
+    Raises:
+        ValueError: If there are fewer than two agents, if the game is a solo game, if an agent, the
+            game or an option is unknown, or if an agent chooses an illegal action.
+
+    Example:
+        >>> import town_envs
+        >>> result = town_envs.tournament(["random", "greedy"], "town66", games=20, quiet=True)
+        >>> [rating.agent for rating in result.ratings]
+        ['greedy-v0', 'random-v0']
     """
     named_agents = _named_agents(players, sample)
     names, agents = list(named_agents), list(named_agents.values())
