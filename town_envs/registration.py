@@ -57,7 +57,8 @@ def register_game(name: str, package: str, version: int = 0) -> None:
 
 def announce(game: Game, *, by_id: bool = True) -> None:
     """Register the game with Gymnasium and, unless it is a solo game, with PettingZoo."""
-    # A new worker process knows only the built-in ids, but it can unpickle any `Game`.
+    # A new worker process knows only the ids of the built-in games. A game that a user added is
+    # therefore passed as a `Game` object, which any process can unpickle.
     kwargs = {"game": game.id if by_id else game}
     gymnasium.register(
         game.gymnasium_id,

@@ -1,4 +1,4 @@
-"""The configs and checkpoints that come with the package."""
+"""Finds the configs and checkpoints that are shipped with the package."""
 
 from os.path import expanduser
 from pathlib import Path
@@ -11,15 +11,20 @@ _SUFFIXES = (".yaml", ".yml")
 
 
 def shipped_folder(name: Literal["configs", "checkpoints"]) -> Path:
-    """Inside the package when it came from a wheel, and beside it in a checkout."""
+    """Return the path of the shipped configs or checkpoints.
+
+    In an installed wheel the folder is inside the package. In a checkout of the repository it is
+    beside the package.
+    """
     in_wheel = _PACKAGE / "_shipped"
     return (in_wheel if in_wheel.is_dir() else _PACKAGE.parent) / name
 
 
 def find_config(name: str | Path, folder: str = "") -> Path:
-    """The file at that path, or else the shipped one of that name in `configs/<folder>`.
+    """Find a config file by its path, or by the name of a shipped file in `configs/<folder>`.
 
-    The suffix may be left out, and a shipped file may be named by its path in the checkout.
+    An existing path takes priority over a shipped file. The suffix may be left out. A shipped file
+    may also be named by the path that it has in the repository.
     """
     given = Path(expanduser(name))
     shipped = shipped_folder("configs") / folder
@@ -31,6 +36,6 @@ def find_config(name: str | Path, folder: str = "") -> Path:
             if path.exists() and not path.is_dir():
                 return path
     names = sorted(path.stem for path in shipped.glob("*.yaml"))
-    hint = f"; of the shipped ones, {suggestion(given.stem, names)}" if names else ""
+    hint = f"; among the shipped files, {suggestion(given.stem, names)}" if names else ""
     fault = f"{name} is a folder, not a file" if given.is_dir() else f"there is no file {name}"
     raise InputError(fault + hint)

@@ -85,7 +85,7 @@ def test_a_file_with_integer_inputs_is_given_levels_from_0_to_255(kind):
 def test_a_file_is_refused_if_damaged_or_for_another_game_or_for_search_without_values(tmp_path):
     write_onnx("net.onnx")
     assert "takes 555 numbers" in town("eval net.onnx --game town66_solo").err
-    assert "no output values" in town("eval expert@net.onnx").err
+    assert "does not output values" in town("eval expert@net.onnx").err
     for size in 0, 1000:
         (tmp_path / "cut.onnx").write_bytes((tmp_path / "net.onnx").read_bytes()[:size])
         assert town("eval cut.onnx")[:2] == (2, "")
@@ -159,7 +159,7 @@ def test_search_lifts_a_network_that_knows_nothing():
 @pytest.mark.parametrize(
     ("name", "network", "message"),
     [
-        ("greedy", linear, "network goes with expert"),
+        ("greedy", linear, "network can be used with expert"),
         ("expert", "net", "must be a function"),
         ("expert", lambda seen, masks: masks, "must return logits and values"),
         ("expert", lambda seen, masks: (seen, seen[:, 0]), r"logits of shape \(1, 154\)"),

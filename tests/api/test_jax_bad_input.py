@@ -80,12 +80,12 @@ def test_a_state_whose_numbers_were_changed_is_refused(game):
     for word in np.flatnonzero(state._row):
         row = state._row.copy()
         row[word] ^= np.uint32(1 << word % 32)
-        with pytest.raises(Exception, match="no state that the environment returned"):
+        with pytest.raises(Exception, match="this state is not valid"):
             jax.block_until_ready(env.step(state.replace(_row=row), 0, KEY))
     # This is what `jnp.take` gives for an index that is out of range.
     filled = state.replace(_row=np.full_like(state._row, 2**32 - 1))
     for use in uses_of(env):
-        with pytest.raises(Exception, match="no state that the environment returned"):
+        with pytest.raises(Exception, match="this state is not valid"):
             jax.block_until_ready(use(filled))
 
 
@@ -95,7 +95,7 @@ def test_one_changed_state_among_many_is_an_error_that_does_no_harm():
     actions = np.asarray(states.legal_action_mask).argmax(axis=1)
     expected = step(states, actions)
     for game in 0, 700, 1999:
-        with pytest.raises(Exception, match="no state that the environment returned"):
+        with pytest.raises(Exception, match="this state is not valid"):
             jax.block_until_ready(step(states.replace(_row=states._row.at[game].add(1)), actions))
         assert same(step(states, actions), expected)
 
@@ -105,11 +105,13 @@ def test_a_state_of_another_game_or_of_other_options_is_refused():
     three = make("town66", num_players=3).init(KEY)
     disguised = env.init(KEY).replace(_row=three._row)
     for use in uses_of(env):
-        with pytest.raises(ValueError, match=r"state is of town66_solo .* environment is town66 "):
+        with pytest.raises(
+            ValueError, match=r"state belongs to town66_solo .* environment is town66 "
+        ):
             use(make("town66_solo").init(KEY))
         with pytest.raises(ValueError, match=r'"num_players": 3.*"num_players": 2'):
             use(three)
-        with pytest.raises(Exception, match="no state that the environment returned"):
+        with pytest.raises(Exception, match="this state is not valid"):
             jax.block_until_ready(use(disguised))
         with pytest.raises(ValueError, match="expected a state from init or step, not a dict"):
             use(vars(three))
@@ -137,7 +139,7 @@ def test_a_state_of_the_wrong_shape_or_dtype_is_refused():
         (lambda env, state: env.init(0), "expected a key"),
         (lambda env, state: env.init(None), "expected a key"),
         (lambda env, state: env.init(keys(0, 2)), "expected one key"),
-        (lambda env, state: env.step(state, 0), "needs a key in town66, because its moves have"),
+        (lambda env, state: env.step(state, 0), "needs a key in town66, because its moves draw"),
         (lambda env, state: env.step(state, 1.0, KEY), "action must be one integer"),
         (lambda env, state: env.step(state, True, KEY), "action must be one integer"),
         (lambda env, state: env.step(state, "keep", KEY), "action must be one integer"),

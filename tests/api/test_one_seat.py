@@ -239,7 +239,7 @@ def test_a_position_that_ends_before_the_seats_move_is_refused():
     [
         ("town66", {"seat": 2}, "seat must be a whole number from 0 to 1"),
         ("town66", {"opponent": "gredy"}, "did you mean 'greedy'"),
-        ("town66", {"opponent": ["random"] * 2}, "one player or a list of 1"),
+        ("town66", {"opponent": ["random"] * 2}, "one opponent or a list of 1"),
         ("town66", {"opponent": 3}, "act\\(env\\)"),
         ("town66_solo", {"opponent": "random"}, "solo game"),
     ],

@@ -46,7 +46,7 @@ def fails_on(word, entry, agent=None):
         ({"forced_moves": 1}, "forced_moves"),
         ({"against_settings": []}, "against_settings"),
         ({"settings": {"sample": False, "weights_sha256": "ab"}}, "weights_sha256"),
-        ({"agent": "ppo-v7"}, "no built-in player"),
+        ({"agent": "ppo-v7"}, "no built-in agent"),
         ({"agent": "greedy-v0"}, "greedy-v0 plays"),
     ],
 )

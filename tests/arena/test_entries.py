@@ -89,7 +89,7 @@ def test_an_entry_survives_a_windows_editor(entry, path, encoding):
 
 def test_another_player_or_other_settings_do_not_pass_for_the_entrys(entry, path):
     status, out, _ = town("verify --agent random --deals 20", path)
-    assert status == 1 and "plays otherwise on 12 of 12" in out
+    assert status == 1 and "plays differently on 12 of 12" in out
     path.write_text(json.dumps(entry | {"settings": {"weights_sha256": "ab"}}))
     verdict = json.loads(town("verify --agent greedy --deals 20 --seed 0 --json", path).out)
     assert ["weights_sha256" in finding for finding in verdict["failed"]] == [True]
@@ -140,7 +140,7 @@ def test_a_few_deals_taken_from_a_better_player_are_found(path):
     for name, status in ("greedy-v0", 1), ("mine", 0):
         path.write_text(json.dumps(summarise(name, scores, 1.0).to_dict() | {"moves": moves}))
         assert town("verify", path).status == status
-    assert "otherwise on 1 of 2,000 deals" in town("verify --agent greedy --deals 2", path).out
+    assert "differently on 1 of 2,000 deals" in town("verify --agent greedy --deals 2", path).out
 
 
 def test_a_slow_player_is_replayed_on_a_sample(path, monkeypatch):

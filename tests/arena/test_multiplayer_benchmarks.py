@@ -63,7 +63,7 @@ def test_an_entry_holds_alone_and_with_its_player_and_not_with_another(entry, tm
     assert (entry["games"], entry["trained_against_panel"]) == (54, "yes")
     assert verified(entry, tmp_path, "--agent=greedy", "--deals=10", "--seed=0").status == 0
     status, out, _ = verified(entry, tmp_path, "--agent=random", "--deals=2")
-    assert status == 1 and "plays otherwise on 54 of 54 games" in out
+    assert status == 1 and "plays differently on 54 of 54 games" in out
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_an_entry_holds_alone_and_with_its_player_and_not_with_another(entry, tm
         (lambda e: e | {"moves": [[]] * 900_000}, 2, "900,000 items"),
         (lambda e: edited(e, "moves", 0, to=["x"] * 900_000), 2, "longer than any"),
         (lambda e: e | {"trained_against_panel": None}, 2, "trained_against_panel"),
-        (lambda e: e | {"benchmark": ["x"]}, 2, "no benchmark"),
+        (lambda e: e | {"benchmark": ["x"]}, 2, "not a benchmark"),
     ],
 )
 def test_what_is_wrong_with_an_entry_is_named(entry, tmp_path, change, status, finding):

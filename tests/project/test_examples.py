@@ -60,7 +60,7 @@ def test_ones_own_game_and_player_on_the_command_line():
 def test_a_sweep(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     printed = run_commands("sweep.sh")[1]
-    assert "ppo.learning_rate=0.003 less ppo.learning_rate=0.0001" in printed
+    assert "ppo.learning_rate=0.003 minus ppo.learning_rate=0.0001" in printed
     assert "3 seeds" in printed and Path("sweep.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -93,9 +93,9 @@ class BatchedAgent(BaseAgent):
 
     name: str
     searches = False
-    is_costly = False  # Its answers may be paid for, so it is never asked only as a check.
-    evaluator: "Evaluator | None" = None  # the network that it plays or searches with
-    trained_with: list[str] | None = None  # the players that it learnt from, if that is known
+    is_costly = False  # Each answer may cost money, so the agent is never asked only as a check.
+    evaluator: "Evaluator | None" = None  # the network that the agent plays or searches with
+    trained_with: list[str] | None = None  # the agents that it was trained with, if known
 
     def __init__(self, seed: int | None = None) -> None:
         BatchedAgent.reset(self, seed)
@@ -281,7 +281,7 @@ class BatchedAgent(BaseAgent):
 
     def _states_of(self, env: Any) -> States:
         if not isinstance(getattr(env, "unwrapped", None), SingleGame):
-            raise InputError("act takes a single environment of ours; act_batch takes a batch")
+            raise InputError("act takes one of our single environments; act_batch takes a batch")
         states: States = env.unwrapped.started()
         self.check(states.ruleset)
         if states.to_move[0] == NOBODY:
@@ -290,7 +290,7 @@ class BatchedAgent(BaseAgent):
 
     def _next_keys(self, count: int) -> np.ndarray:
         self._decisions += count
-        if count == 1:  # NumPy derives a block of keys as quickly as one.
+        if count == 1:  # NumPy derives a block of keys as quickly as a single key.
             block, index = divmod(self._decisions - 1, _KEYS_AT_ONCE)
             return _block_of_keys(self._key, block)[index : index + 1].copy()
         return derive_keys(self._key, np.arange(self._decisions - count, self._decisions))
@@ -302,7 +302,7 @@ def _block_of_keys(key: np.uint64, block: int) -> np.ndarray:
 
 
 def identity_of(agent: BatchedAgent, ruleset: Ruleset, *more: object) -> list[Any] | None:
-    """For the built-in agents, and not for a user's subclass of one."""
+    """Return the identity of a built-in agent, or None for a user's subclass of one."""
     return [type(agent).__name__, agent.settings(ruleset), *more] if _is_ours(agent) else None
 
 

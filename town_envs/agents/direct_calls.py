@@ -1,4 +1,7 @@
-"""The memory of an agent that is asked through `act(env)`, and is not told where games begin."""
+"""Keeps the memory of an agent that the user calls directly through `act(env)`.
+
+Such an agent is not told when a game begins, so this module works that out.
+"""
 
 import weakref
 from typing import Any, NamedTuple
@@ -11,29 +14,32 @@ from town_envs.api.single.base import ONLY_ROW, SingleGame
 from town_envs.core.history import USED
 from town_envs.core.information import has_public_moves
 
-_MAX_DECISIONS = 4096  # that are kept for one seat of a game, with all the copies of that game
+_MAX_DECISIONS = 4096  # the most decisions kept for one seat of a game and of its copies
 
 
 class _Decision(NamedTuple):
-    log_length: int  # It grows with every move.
+    log_length: int  # The log grows with every move.
     information_state: str
-    snapshot: Any  # of the memory after this decision
+    snapshot: Any  # the agent's memory after this decision
 
 
 class _Game(NamedTuple):
-    numbers: np.ndarray  # Its one entry is the game's number.
+    numbers: np.ndarray  # an array whose only entry is the game's number
     decisions: dict[int, list[_Decision]]  # by seat
 
 
 class Memories(weakref.WeakKeyDictionary[object, _Game]):
-    """The decisions so far, by game and seat. A game is forgotten once no environment holds it.
+    """An agent's past decisions, by game and seat.
 
-    The memory for a decision is that after the last one which led to this position. So asking twice
-    in one position changes nothing, and nor does playing on in a copy of the environment.
+    A game is forgotten when no environment holds it any more. Each decision starts from the memory
+    of the latest earlier decision that led to the current position. Asking twice in the same
+    position therefore does not disturb the memory, and neither does playing on in a copy of the
+    environment.
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), ()  # The games of this process mean nothing in another.
+        # Pickle as empty, because these games do not exist in another process.
+        return type(self), ()
 
     def step(self, agent: BaseAgent, env: SingleGame, keys: np.ndarray) -> int:
         states = env.started()

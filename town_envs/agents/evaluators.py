@@ -1,4 +1,4 @@
-"""A network's policy and values for positions: all that an agent or a search knows of it."""
+"""Evaluators, through which agents and searches get a network's policy and values."""
 
 import dataclasses
 import functools
@@ -19,17 +19,19 @@ if TYPE_CHECKING:
     from town_envs.network.checkpoints import Checkpoint, TrainedOn
     from town_envs.network.trained import TrainedNetwork
 
-_TIE = 1e-4  # Rounding depends on the batch and the processor, and must not decide between equals.
-_ROWS_AT_ONCE = 256  # Larger batches fall out of the processor's cache.
+# Log-probabilities that are this close count as equal. Rounding depends on the batch and on the
+# processor, so it must not decide between equally good moves.
+_TIE = 1e-4
+_ROWS_AT_ONCE = 256  # Larger batches do not fit in the processor's cache.
 _NOT_WANTED = np.zeros((0, 0))
 _SAME_AS = "same_as.txt"
 
 
 class Evaluator:
-    """A network. `name` is what messages call it."""
+    """The interface of a network. `name` is the network's name in error messages."""
 
     name: str
-    shipped_name: str | None = None  # the pinned name, if the network is shipped for each game
+    shipped_name: str | None = None  # the name with its version, if the network is shipped
     has_values = True
     has_memory = False
     runs_user_code = False
@@ -44,39 +46,42 @@ class Evaluator:
         raise NotImplementedError
 
     def checksum(self, game: Game) -> str:
-        """The SHA-256 of the weights, or an empty string if they are not known."""
+        """Return the SHA-256 of the weights, or an empty string if the weights are not known."""
         raise NotImplementedError
 
     def live_checksum(self, game: Game) -> str | None:
-        """The `checksum` that these weights gave as a live model, before they were in a file."""
+        """Return the `checksum` that these weights had in memory, before they were saved."""
         return None
 
     def observation_size(self, ruleset: Ruleset) -> int:
-        """How many values the network reads, from the start of an observation."""
+        """Return how many values the network reads from the start of an observation."""
         raise NotImplementedError
 
     def compiled(self, game: Game) -> "TrainedNetwork | None":
-        """The network in the form that compiled code can run, if it has one."""
+        """Return the network in a form that compiled code can run, or None if it has none."""
         return None
 
     def policy_and_value(self, states: States, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`[rows, actions]` log-probabilities, and `[rows, seats]` rewards still expected."""
+        """Return log-probabilities `[rows, actions]` and values `[rows, seats]`.
+
+        A value is the reward that a seat can still expect.
+        """
         raise NotImplementedError
 
     def actions(
         self, states: States, rows: np.ndarray, keys: np.ndarray, sample: bool
     ) -> np.ndarray:
-        """The likeliest action in each game, or with `sample` one that its key draws."""
+        """Return the most likely action in each game, or with `sample` a sampled action."""
         raise NotImplementedError
 
     def initial_hidden(self, count: int) -> np.ndarray:
-        """If the network `has_memory`: its hidden states at the start of `count` games."""
+        """Return a recurrent network's hidden states for the start of `count` games."""
         raise NotImplementedError
 
     def policy_and_hidden(
         self, states: States, rows: np.ndarray, hidden: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """If the network `has_memory`: its log-probabilities, and its next hidden states."""
+        """Return a recurrent network's log-probabilities and its next hidden states."""
         raise NotImplementedError
 
 
@@ -91,7 +96,11 @@ def pick_actions(
 
 
 class CompiledEvaluator(Evaluator):
-    """A `moves` or `mlp` network, or the pinned name of one that is shipped for each game."""
+    """Runs a `moves` or `mlp` network in compiled code.
+
+    `source` is the network itself, or a name such as `ppo-v1` that has a shipped network for each
+    game.
+    """
 
     def __init__(self, name: str, source: "TrainedNetwork | str") -> None:
         self.name, self._source = name, source
@@ -134,7 +143,8 @@ class CompiledEvaluator(Evaluator):
     def _run(
         self, states: States, rows: np.ndarray, keys: np.ndarray, sample: bool, *outputs: np.ndarray
     ) -> np.ndarray:
-        self.check(states.ruleset)  # Compiled code would read past another game's weights.
+        # In the wrong game, compiled code would read beyond the weights.
+        self.check(states.ruleset)
         trained, actions = self.compiled(states.game), np.empty(len(rows), np.int64)
         run_network(states.game, *trained.modules(states.game))(
             states.records,
@@ -151,7 +161,10 @@ class CompiledEvaluator(Evaluator):
 
 
 def shipped_checkpoint(name: str, game: Game) -> "Checkpoint":
-    """`name` is pinned, as `ppo-v0` is. Its folder may only name another, in `same_as.txt`."""
+    """Read the shipped checkpoint of a name that includes its version, such as `ppo-v0`.
+
+    If the name's folder has the file `same_as.txt`, that file names the checkpoint to read instead.
+    """
     from town_envs.network.checkpoints import Checkpoint
 
     folder = shipped_folder("checkpoints") / game.id / name
@@ -171,17 +184,21 @@ def _shipped(name: str, game: Game) -> "TrainedNetwork":
 
 @dataclasses.dataclass(eq=False)
 class ArrayEvaluator(Evaluator):
-    """A network of any framework: a user's function, a torch policy or an ONNX file.
+    """Runs a network from any framework: a user's function, a torch policy or an ONNX file.
 
     Attributes:
-        forward: It takes `(ruleset, observations, masks)`, which are float32 `[n, size]` and bool
-            `[n, actions]`. It returns logits `[n, actions]` and the mover's values `[n]`.
-        origin: What the network was trained on, if that is known.
-        shape: The numbers of inputs and of actions, where the network fixes them.
-        kind: The kind of policy, if it is one that plays under any options.
-        new_hidden: For a recurrent network, the function that gives the first hidden states of so
-            many games. `forward` then also takes hidden states, and returns the next ones last.
-        tie: Of the moves whose log-probabilities are this close to the best, the first is played.
+        forward: A function of `(ruleset, observations, masks)`. The observations are float32
+            `[n, size]`, and the masks are bool `[n, actions]`. The function returns logits
+            `[n, actions]` and the values `[n]` of the seat to move.
+        origin: The game and options that the network was trained on, if they are known.
+        shape: The number of inputs and the number of actions. Each is None if the network does not
+            fix it.
+        kind: The kind of policy, if that kind can play under any options.
+        new_hidden: For a recurrent network, a function that takes a number of games and returns
+            their first hidden states. `forward` then takes the hidden states as its last argument,
+            and returns the next hidden states as its last result.
+        tie: Moves whose log-probabilities are within this distance of the best count as tied. The
+            tied move with the lowest action number is played.
     """
 
     name: str
@@ -249,7 +266,7 @@ class ArrayEvaluator(Evaluator):
         return log_probs, hidden
 
     def _run(self, states: States, rows: np.ndarray, *hidden: np.ndarray) -> list[np.ndarray]:
-        """Log-probabilities, the mover's values, and the next hidden states if there are any."""
+        """Return the log-probabilities, the values of the seats to move, and any hidden states."""
         ruleset, (observations, masks) = states.ruleset, states.observe(rows)
         observations = observations[:, : self.observation_size(ruleset)]
         answer = self.forward(ruleset, observations, masks.astype(np.bool_), *hidden)
@@ -271,7 +288,7 @@ class ArrayEvaluator(Evaluator):
 
 
 def function_evaluator(name: str, function: Callable[..., Any]) -> ArrayEvaluator:
-    """For a user's `function(observations, action_masks) -> logits, values`."""
+    """Wrap a user's `function(observations, action_masks) -> logits, values`."""
     if not callable(function):
         raise InputError(
             "network must be a function (observations, action_masks) -> logits, values, not "

@@ -1,4 +1,4 @@
-"""A network as an agent."""
+"""An agent that plays the moves of a network, without search."""
 
 import copy
 from typing import Any, Self
@@ -13,7 +13,7 @@ from town_envs.core.states import States
 
 
 class NetworkAgent(BatchedAgent):
-    """Plays a network's likeliest move, or with `sample` draws one from its policy."""
+    """Plays a network's most likely move, or with `sample` samples a move from its policy."""
 
     evaluator: Evaluator
 
@@ -55,7 +55,7 @@ class NetworkAgent(BatchedAgent):
         return self.policy_and_value(states, rows)[0]
 
     def policy_and_value(self, states: States, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`[rows, actions]` log-probabilities, and `[rows, seats]` rewards still expected."""
+        """Return log-probabilities `[rows, actions]` and values `[rows, seats]`."""
         return self.evaluator.policy_and_value(states, rows)
 
 

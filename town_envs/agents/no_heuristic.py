@@ -1,4 +1,4 @@
-"""The tactics of a game that has no `tactics.py`: every move looks as good as any other."""
+"""The heuristic for a game that has no `tactics.py`. It gives every move the same rating."""
 
 import numpy as np
 

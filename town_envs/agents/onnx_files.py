@@ -1,4 +1,4 @@
-"""An ONNX file as a player. It runs no code of its author's, and reads no other file."""
+"""Reads a network from an ONNX file, which may not run custom code or read other files."""
 
 import functools
 import json
@@ -15,7 +15,7 @@ from town_envs.network.checkpoints import MAX_TENSOR_BYTES, TrainedOn, sha256
 
 OBSERVATIONS, MASKS, LOGITS, VALUES = "observations", "action_masks", "logits", "values"
 ORIGIN = "town_envs"  # the key in a file's metadata that names its game
-TRAINED_WITH = "town_envs.trained_with"  # the key for the players that it learnt from
+TRAINED_WITH = "town_envs.trained_with"  # the metadata key for the agents that it was trained with
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
 
@@ -41,7 +41,7 @@ def onnx_evaluator(name: str, content: bytes) -> ArrayEvaluator:
 class _OnnxModel:
     def __init__(self, name: str, content: bytes) -> None:
         for module in "onnx", "onnxruntime":
-            require(module, "onnx", f"the player {name}")
+            require(module, "onnx", f"the agent {name}")
         import onnx
         from google.protobuf.message import DecodeError
 
@@ -81,7 +81,7 @@ class _OnnxModel:
         feed = {key: np.ascontiguousarray(given[key], kind) for key, kind in self._inputs.items()}
         try:
             logits, *values = self._session.run([LOGITS, VALUES][: 1 + self.has_values], feed)
-        except Exception as error:  # onnxruntime's errors have no other base.
+        except Exception as error:  # onnxruntime's errors have no more specific base class.
             raise InputError(f"{self.name} cannot run on {len(masks)} rows: {error}") from None
         return logits, values[0] if values else np.zeros(len(masks))
 
@@ -101,7 +101,7 @@ class _OnnxModel:
             raise InputError(f"{self.name} is not a network that can run: {error}") from None
 
     def shape(self) -> tuple[int | None, int | None]:
-        """The sizes of an observation and of the logits, where the file fixes them."""
+        """Return the lengths of an observation and of the logits, or None where they may vary."""
         session = self._session
         shapes = {each.name: each.shape for each in (*session.get_inputs(), *session.get_outputs())}
         seen = shapes[OBSERVATIONS]
@@ -129,12 +129,16 @@ def _origin(name: str, described: str) -> TrainedOn:
 
 
 def _require_self_contained(name: str, message: Any, functions: set[tuple[str, str]]) -> None:
-    """Tensors and nodes may lie anywhere: in subgraphs, functions, attributes or sparse tensors."""
+    """Refuse a model that has weights in another file or uses a non-standard operator.
+
+    The check is recursive, because tensors and nodes may be inside subgraphs, functions, attributes
+    or sparse tensors.
+    """
     kind = message.DESCRIPTOR.name
     if kind == "TensorProto":
         if message.external_data or message.data_location:
             raise InputError(
-                f"{name} keeps weights in another file, and may not read one: save it as one file, "
+                f"{name} keeps weights in another file, which is not allowed: save it as one file, "
                 "for example with torch.onnx.export(..., external_data=False)"
             )
         return

@@ -1,27 +1,31 @@
-"""Players that need torch. `town_training` offers them through its packaging entry points."""
+"""Finds the agents that need torch, which `town_training` provides through entry points."""
 
 from collections.abc import Callable
 
 from town_envs.agents.base import BatchedAgent
 from town_envs.checks import InputError
 
-# How to play a checkpoint of each kind of policy that `town_training.register_policy` was given.
+# For each kind of policy given to `town_training.register_policy`, the function that turns a
+# checkpoint of that kind into an agent.
 OWN_KINDS: dict[str, Callable[..., BatchedAgent]] = {}
 
 
 def checkpoint_loader(kind: str) -> Callable[..., BatchedAgent] | None:
-    """The function `(name, checkpoint, *, sample, seed) -> agent` for a kind of policy, if any."""
+    """Find the function `(name, checkpoint, *, sample, seed) -> agent` for a kind of policy."""
     return OWN_KINDS.get(kind) or _offered("town_envs.policies", kind)
 
 
 def is_model(given: object) -> bool:
-    """Whether it looks like a Stable-Baselines3 model, whose classes cannot be imported here."""
+    """Return whether an object looks like a Stable-Baselines3 model.
+
+    The check uses attributes, because this package does not import Stable-Baselines3.
+    """
     return hasattr(given, "predict") and hasattr(getattr(given, "policy", None), "action_space")
 
 
 def model_agent(model: object, *, sample: bool) -> BatchedAgent:
     if (convert := _offered("town_envs.models", "stable_baselines3")) is None:
-        raise InputError("to play a live model, install town-envs again with pip")
+        raise InputError("to play a Stable-Baselines3 model, install town-envs again with pip")
     return convert(model, sample=sample)
 
 

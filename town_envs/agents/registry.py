@@ -30,16 +30,16 @@ if TYPE_CHECKING:
 
 Name: TypeAlias = str | os.PathLike[str]
 
-# Easiest first, each with its newest version.
+# The built-in agents, weakest first, each with its newest version and a description.
 _BUILT_IN = {
     "random": (0, "plays any legal move"),
     "greedy": (0, "follows a heuristic"),
-    "search": (0, "plays its best few moves out by that rule, many times"),
+    "search": (0, "tries its best moves in many simulated games"),
     "ppo": (1, "a network that learnt by playing"),
     "expert": (2, "a network that also looks ahead"),
 }
 NEWEST = max(version for version, _ in _BUILT_IN.values())
-# Each version's shipped network, and how it searches.
+# For each version of `expert`, its shipped network and its search settings.
 _EXPERTS = [
     ("ppo-v0", settings.version_0),
     ("ppo-v1", settings.version_1),
@@ -102,7 +102,7 @@ def register_agent(name: str, make: Callable[[int | None], object]) -> None:
 
 @contextlib.contextmanager
 def registered_meanwhile(name: str, make: Callable[[int | None], object]) -> Iterator[None]:
-    """`register_agent` for one block. Afterwards the name means what it meant before."""
+    """Register an agent for one `with` block, and then restore the name's earlier meaning."""
     before = {name: _registered[name]} if name in _registered else {}
     register_agent(name, make)
     try:
@@ -113,7 +113,7 @@ def registered_meanwhile(name: str, make: Callable[[int | None], object]) -> Ite
 
 
 def offered() -> dict[str, str]:
-    """Each bare name with a line about it, the easiest first."""
+    """Return each agent's name, without a version, and a short description, weakest first."""
     built_in = {name: about for name, (_, about) in _BUILT_IN.items()}
     return built_in | dict.fromkeys(_registered, "registered by you")
 
@@ -123,7 +123,7 @@ def versions_of(family: str) -> list[str]:
 
 
 def is_known_name(name: object) -> bool:
-    """Whether it is spelt as a built-in or registered name, which come before any path."""
+    """Return whether this is a built-in or registered name. Names take priority over paths."""
     return isinstance(name, str) and (name in _registered or _parse_name(name) is not None)
 
 
@@ -132,7 +132,10 @@ def is_built_in(name: str) -> bool:
 
 
 def pinned(name: str, newest: int = NEWEST) -> str:
-    """The name with its version: if it gives none, the latest that is no later than `newest`."""
+    """Add a version to a built-in name that has none. Other names are returned unchanged.
+
+    The version is the agent's latest, but not later than `newest`.
+    """
     parsed = _parse_name(name, newest)
     return name if parsed is None else str(parsed)
 
@@ -200,7 +203,7 @@ def make_agent(
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"make_agent takes a name or a path, not {shown(name)}")
     if network is not None and not re.fullmatch(r"expert(-v\d+)?(:[^@]*)?", str(name)):
-        raise InputError(f"network goes with expert or expert:N, not with {shown(name)}")
+        raise InputError(f"network can be used with expert or expert:N, not with {shown(name)}")
     if isinstance(name, str) and name in _registered:
         agent = as_agent(_registered[name](checked_seed(seed)), sample=sample)
         agent.name = name
@@ -241,17 +244,18 @@ def make_agent(
 
 
 def as_agent(source: object, *, sample: bool = False) -> BatchedAgent:
-    """A name, a path, a model, an agent object or a policy function, ready to play many games."""
+    """Turn a name, a path, a model, an agent object or a policy function into a `BatchedAgent`."""
     if isinstance(source, str | os.PathLike):
         return make_agent(source, sample=sample)
     agent = plugins.model_agent(source, sample=sample) if plugins.is_model(source) else _own(source)
     if agent is not source and is_built_in(agent.name):
-        agent.name = f"own {agent.name}"  # A result must not pass it off as ours.
+        # Results must not present a user's agent as a built-in agent.
+        agent.name = f"own {agent.name}"
     return agent.sampling() if sample else agent
 
 
 def _own(source: object) -> BatchedAgent:
-    """The one place that tells the kinds of a user's own players apart."""
+    """Wrap a user's object or function. Only this function distinguishes between their kinds."""
     if isinstance(source, Agent) and not isinstance(source, type):
         if callable(getattr(source, "watch", None)):
             return WatchingAgent(source)
@@ -259,16 +263,19 @@ def _own(source: object) -> BatchedAgent:
     if callable(source) and not isinstance(source, type):
         return ContextAgent(source) if takes_context(source) else FunctionAgent(source)
     raise InputError(
-        "a player is an agent's name, an object with act(env) and reset(seed), or a function "
+        "an agent must be a name, an object with act(env) and reset(seed), or a function "
         f"(observations, action_masks) -> actions; not {shown(source)}"
     )
 
 
 def as_opponents(given: object, *, sample: bool = False) -> list[BatchedAgent]:
-    """The agents for None, for one player or for a list. A repeated player gives one agent."""
+    """Turn None, one opponent or a list of opponents into a list of agents.
+
+    An opponent that appears several times in the list becomes one shared agent.
+    """
     sources = given if isinstance(given, list | tuple) else [given] * (given is not None)
     if not sources and given is not None:
-        raise InputError("the list has 0 players: leave it out, or name one for each other seat")
+        raise InputError("the list has 0 opponents: leave it out, or name one for each other seat")
     distinct = {id(source): source for source in sources}
     agents = {key: as_agent(source, sample=sample) for key, source in distinct.items()}
     return [agents[id(source)] for source in sources]
@@ -277,7 +284,11 @@ def as_opponents(given: object, *, sample: bool = False) -> list[BatchedAgent]:
 def opponents_for(
     given: Sequence[BatchedAgent], ruleset: Ruleset, default: str = "greedy"
 ) -> list[BatchedAgent]:
-    """One agent for all the other seats, or one for each, checked. A solo game has none."""
+    """Check the opponents against the game, and return them, or the default if none are given.
+
+    There must be one agent for all the other seats, or one agent for each other seat. A solo game
+    has no opponents.
+    """
     others = ruleset.num_players - 1
     if given and not others:
         raise InputError(
@@ -285,8 +296,8 @@ def opponents_for(
         )
     if len(given) not in (0, 1, others):
         raise InputError(
-            f"the list has {len(given)} players, and a table of {ruleset.num_players} takes one "
-            f"player or a list of {others}, with one for each other seat"
+            f"the list has {len(given)} opponents, but a game for {ruleset.num_players} players "
+            f"takes one opponent or a list of {others}, with one for each other seat"
         )
     opponents = list(given) or [make_agent(default)] * bool(others)
     for opponent in opponents:
@@ -295,7 +306,7 @@ def opponents_for(
 
 
 def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
-    """The checkpoint at a path, or the one of that name that is shipped for `game`."""
+    """Return the checkpoint at a path, or the shipped checkpoint of that name for `game`."""
     from town_envs.network.finding import find_checkpoint
 
     if is_known_name(name):
@@ -304,7 +315,7 @@ def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
             raise InputError(f"{name} is not a checkpoint: give a folder, ppo or expert")
         if game is None:
             raise InputError(
-                f"{name} is one checkpoint for each game: give an environment or a game id"
+                f"{name} has one checkpoint for each game: give an environment or a game id"
             )
         return shipped_checkpoint(evaluator.shipped_name, game)
     if not is_path(name):

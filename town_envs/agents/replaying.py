@@ -1,4 +1,4 @@
-"""Recording the moves of many games, and playing recorded moves again."""
+"""Records the moves of many games, and replays recorded moves."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ NO_MOVE = -1  # fills a row of moves after the end of its game
 
 
 class MoveLog:
-    """A watcher that keeps every game's actions."""
+    """A `Watcher` that stores the actions of every game."""
 
     def __init__(self) -> None:
         self._steps: list[np.ndarray] = []
@@ -19,7 +19,7 @@ class MoveLog:
         self._steps.append(np.stack([rows, actions]))
 
     def as_array(self) -> np.ndarray:
-        """int16 `[games, moves]`: each game's actions, followed by `NO_MOVE`."""
+        """Return each game's actions as int16 `[games, moves]`, padded with `NO_MOVE`."""
         rows, actions = np.concatenate(self._steps, axis=1)
         lengths = np.bincount(rows)
         moves = np.full((len(lengths), lengths.max()), NO_MOVE, np.int16)
@@ -34,9 +34,9 @@ def replay(states: States, moves: np.ndarray, watcher: Watcher | None = None) ->
     """Make recorded moves. A game stops before its first move that is not legal.
 
     Args:
-        states: The games at their starts. They are changed.
+        states: The games at their first positions. The moves are made in this array.
         moves: Integers `[games, moves]`: each game's actions, followed by `NO_MOVE`.
-        watcher: It is called before each move that is made.
+        watcher: A function that is called before each move.
 
     Returns:
         int64 `[games]`: the number of moves that were made in each game.

@@ -1,4 +1,4 @@
-"""Reading the move that a language model chose. A doubtful reply is not read at all."""
+"""Reads the chosen move from a language model's reply. An ambiguous reply is rejected."""
 
 import json
 import re
@@ -9,29 +9,32 @@ _THOUGHTS = re.compile(rf"\A.*</{_THOUGHT}>|<{_THOUGHT}>.*", re.DOTALL | re.IGNO
 _FENCE = re.compile(r"^```\w+\s*$", re.MULTILINE)
 _JSON_AT_THE_END = re.compile(r"^(?:```json)?[ \t]*(\{.*\})[\s`]*\Z", re.DOTALL | re.MULTILINE)
 _JSON_KEYS = "answer", "move", "action"
-# What may announce an answer: a tag, LaTeX's box, or the word as a label or a heading.
+# An answer may be marked by a tag, by LaTeX's `\boxed`, or by the word "answer" as a label or a
+# heading.
 _MARKER = re.compile(
     r"<answer>(?P<tagged>[^<]*)</answer>"
     r"|\\boxed\{(?:\\text\w*\{)?(?P<boxed>[^{}]*)\}"
     r"|(?<![^\W_])answer[ \t*_\"']*(?:is\b[ *_]*:?|[:\uff1a]|\r?$)",
     re.IGNORECASE | re.MULTILINE,
 )
-# Other words before a label, as in "a wrong answer:", may make it something else than a choice.
+# Only these words may come before the label. After other words, as in "a wrong answer:", the label
+# may not introduce the model's choice.
 _BEFORE_A_LABEL = {"so", "thus", "therefore", "my", "the", "final"}
 _DENIALS = {"not", "wrong", "illegal"}
 _SECOND_THOUGHTS = re.compile(
     r"\b(?:actually|wait|correction|instead(?! of)|second thought)\b|^\W*(?:or|no[,.:!])(?!\w)",
     re.IGNORECASE | re.MULTILINE,
 )
-# A question mark, a minus sign and a line through the text change what is said. Other marks do not.
+# A question mark, a minus sign and a strikethrough change the meaning, so they count as words. All
+# other punctuation is ignored.
 _WORD = re.compile(r"[^\W_]+|\?|~~|-(?=\d)")
 
 
 def read_move(reply: str, moves: Mapping[int, str]) -> int | None:
-    """The action that a reply gives as its final answer, if that is exactly one legal move.
+    """Return the action in a reply's final answer, if the answer is exactly one legal move.
 
     Args:
-        reply: The model's text. Whatever lies inside `<think>` is ignored.
+        reply: The model's text. Text inside `<think>` tags is ignored.
         moves: The name of each legal action.
 
     Returns:
@@ -46,7 +49,10 @@ def read_move(reply: str, moves: Mapping[int, str]) -> int | None:
 
 
 def _final_answer(reply: str, moves: Mapping[int, str]) -> tuple[str, str]:
-    """The text that begins with the answer, if there is one, and any text after its tag."""
+    """Return the text that starts with the final answer, and any text after the answer's tag.
+
+    The first text is empty if the reply has no acceptable answer.
+    """
     if (answer := _json_answer(reply)) is not None:
         return answer, ""
     if not (markers := [each for each in _MARKER.finditer(reply) if not _is_prose(each, moves)]):
@@ -61,7 +67,10 @@ def _final_answer(reply: str, moves: Mapping[int, str]) -> tuple[str, str]:
 
 
 def _is_prose(marker: re.Match[str], moves: Mapping[int, str]) -> bool:
-    """Whether it begins a remark such as "this answer is safe", which has no word of any move."""
+    """Return whether the marker starts an ordinary remark, such as "this answer is safe".
+
+    A remark contains no word from the name of any legal move.
+    """
     words = set(_words(marker.string[marker.end() :].partition("\n")[0]))
     is_about_a_move = any(words.intersection(_words(name)) for name in moves.values())
     is_remark = bool(words) and not is_about_a_move and words.isdisjoint(_DENIALS)
@@ -81,7 +90,8 @@ def _json_answer(reply: str) -> str | None:
 def _named_by(line: str, moves: Mapping[int, str]) -> int | None:
     words = _words(line)
     alike = [action for action, name in moves.items() if words and _words(name) == words]
-    if len(alike) > 1:  # The names of a user's characters may differ only in case or punctuation.
+    # Names that a user gave to characters may differ only in case or punctuation.
+    if len(alike) > 1:
         alike = [action for action in alike if moves[action] == line.strip(" .*`")]
     return alike[0] if len(alike) == 1 else None
 

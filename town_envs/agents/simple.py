@@ -28,7 +28,7 @@ def tactics_of(game: Game) -> Any:
 def rate_legal_moves(
     tactics: "Tactics", state: State, key: np.uint64, actions: np.ndarray, ratings: np.ndarray
 ) -> int:
-    """List and rate the legal moves, breaking ties at random; return their number."""
+    """List and rate the legal moves, and return their number. Ties are broken at random."""
     count = list_moves(state, actions)
     ratings[0] = 0
     if count > 1:
@@ -41,7 +41,10 @@ def rate_legal_moves(
 def best_rated_move(
     tactics: "Tactics", state: State, key: np.uint64, actions: np.ndarray, ratings: np.ndarray
 ) -> int:
-    """The first of the best after `rate_legal_moves`, which draws chance only if the best tie."""
+    """Return the move that `rate_legal_moves` would rate highest.
+
+    This function is faster, because it draws random numbers only if the best moves tie.
+    """
     count, best = list_moves(state, actions), 0
     if count > 1:
         tactics.rate_moves(state, actions[:count], ratings)
@@ -122,7 +125,7 @@ class RandomAgent(BatchedAgent):
         return identity_of(self, ruleset)
 
     def compiled_policy(self) -> CompiledPolicy | None:
-        return _RANDOM if type(self) is RandomAgent else None  # A subclass may move otherwise.
+        return _RANDOM if type(self) is RandomAgent else None  # A subclass may choose other moves.
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         actions, keys = np.empty(len(rows), np.int64), checked_keys(keys, len(rows))

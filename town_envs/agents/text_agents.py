@@ -64,7 +64,7 @@ class TextAgent(FunctionAgent):
         self.retries, self.threads, self._declared = retries, threads, declared
 
     def check(self, ruleset: Ruleset) -> None:
-        require_public_moves(ruleset, "a text player can play it")
+        require_public_moves(ruleset, "a language model can play it")
 
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
         return super().settings(ruleset) | self._declared | {"retries": self.retries}
@@ -84,7 +84,8 @@ class _TextBot(Bot):
         threads = self._agent.threads
         prompts = [prompt_for(states, row) for row in rows.tolist()]
         moves = [states.legal_moves(row) for row in rows.tolist()]
-        # In these contexts, `complete` may borrow the global generators from this thread.
+        # With copies of this thread's context, `complete` may use the global random generators that
+        # this thread has seeded.
         contexts = [contextvars.copy_context() for _ in prompts]
         with ThreadPoolExecutor(threads) as pool:
             asked = (pool.map if threads > 1 else map)(
@@ -167,4 +168,4 @@ def text_player(
             f"text_player takes a function from prompt to reply, not {shown(complete)}"
         )
     counts = whole_number("retries", retries, 0), whole_number("threads", threads, 1, 1024)
-    return TextAgent(complete, *counts, recordable("a text player", settings))
+    return TextAgent(complete, *counts, recordable("a language model", settings))

@@ -42,7 +42,7 @@ class Context(NamedTuple):
 
 
 class IllegalChoiceError(IllegalMoveError):
-    """A player's illegal action in the game in `row`."""
+    """The error for an illegal action that an agent chose in the game with index `row`."""
 
     def __init__(self, who: str, row: int, fault: str) -> None:
         super().__init__(who, row, fault)
@@ -52,12 +52,12 @@ class IllegalChoiceError(IllegalMoveError):
         return str(self.placed(f"game {self.row}"))
 
     def placed(self, where: str) -> IllegalMoveError:
-        """The same error, for a caller that has a better name for the row."""
+        """Return the same error, but with `where` as the description of the game."""
         return IllegalMoveError(f"{self.who}: {where}: {self.fault}")
 
 
 class FunctionAgent(BatchedAgent):
-    """A function `(observations, action_masks) -> actions`; the masks are bools."""
+    """Wraps a user's function `(observations, action_masks) -> actions`. The masks are bool."""
 
     runs_user_code = sees_many_games = True
 
@@ -79,7 +79,7 @@ class FunctionAgent(BatchedAgent):
 
 
 class ContextAgent(FunctionAgent):
-    """A function that also takes `context`, and so can keep a memory for each game and seat."""
+    """Wraps a user's function that also takes `context`, and so can keep a memory."""
 
     has_memory = True
 
@@ -113,7 +113,10 @@ class _ContextBot(Bot):
 
 
 class ObjectAgent(BatchedAgent):
-    """An object with `act(env)` and `reset(seed)`, asked about one resampled copy at a time."""
+    """Wraps a user's object that has `act(env)` and `reset(seed)`.
+
+    For each decision, the object gets an environment that holds a determinization of one game.
+    """
 
     reads_moves = runs_user_code = prefers_one_game = True
 
@@ -128,7 +131,8 @@ class ObjectAgent(BatchedAgent):
         self.agent.reset(checked_seed(seed))
 
     def check(self, ruleset: Ruleset) -> None:
-        if isinstance(self.agent, BatchedAgent):  # a user's subclass of one of our agents
+        # The object is a user's subclass of a built-in agent.
+        if isinstance(self.agent, BatchedAgent):
             self.agent.check(ruleset)
 
     def settings(self, ruleset: Ruleset) -> dict[str, Any]:
@@ -140,7 +144,7 @@ class ObjectAgent(BatchedAgent):
         return self.ask(self.agent, states, rows, keys)
 
     def ask(self, agent: Agent, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """`agent` is the object, or a copy of it."""
+        """Ask `agent`, which is the user's object or a copy of it, for an action in each game."""
         template = self._template(states.ruleset)
         actions = [
             agent.act(template.determinized_copy(states, row, key))
@@ -166,7 +170,7 @@ class ObjectAgent(BatchedAgent):
 
 
 def recordable(name: str, declared: object) -> dict[str, Any]:
-    """A dict of a player's settings, as it will read back from a file."""
+    """Return an agent's settings as they would be after saving to JSON and reading back."""
     if not isinstance(declared, Mapping):
         return {}
     try:

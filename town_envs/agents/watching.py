@@ -1,4 +1,4 @@
-"""A user's object with `watch(seat, move)`, which gets a copy for each game and seat."""
+"""Wraps a user's object that has `watch(seat, move)`. Each game and seat gets a copy of it."""
 
 import copy
 from typing import Any
@@ -21,11 +21,11 @@ class WatchingAgent(ObjectAgent):
     has_memory = True
 
     def check(self, ruleset: Ruleset) -> None:
-        require_public_moves(ruleset, "a player with watch(seat, move) can play it")
+        require_public_moves(ruleset, "an agent with watch(seat, move) can play it")
         super().check(ruleset)
 
     def act(self, env: Any) -> int:
-        """Driven by hand, the object itself plays, and hears only what its driver tells it."""
+        """Ask the user's object itself, not a copy. The caller must call `watch` on the object."""
         return int(self.ask(self.agent, self._states_of(env), ONLY_ROW, self._next_keys(1))[0])
 
     def new_bot(self, states: States) -> Bot:
@@ -40,16 +40,18 @@ class WatchingAgent(ObjectAgent):
         except (TypeError, RuntimeError, copy.Error) as error:
             raise InputError(
                 f"{self.name} has watch(), so each game and seat needs a copy of it, but "
-                f"copy.deepcopy failed: {error}. Give it a __deepcopy__ that shares that part"
+                f"copy.deepcopy failed: {error}. Give it a __deepcopy__ that shares the part that "
+                "cannot be copied"
             ) from error
         agent.reset(seed)
         return agent
 
 
 class _WatchingBot(Bot):
-    """A copy cannot forget a move that it has heard. So each game's start and moves are kept.
+    """Keeps a copy of the user's object for each game and seat, and tells it every move.
 
-    After `restore` has gone back, new copies are made and are taken through the games again.
+    A copy cannot forget a move, so the bot also stores each game's first position and moves. When
+    `restore` undoes a step, the bot makes new copies and replays the games for them.
     """
 
     def __init__(self, owner: WatchingAgent, states: States) -> None:
@@ -85,7 +87,7 @@ class _WatchingBot(Bot):
     def inform_result(self, states: States, rows: np.ndarray) -> None:
         for row, rewards in zip(rows.tolist(), states.results(rows).returns, strict=True):
             for agent in self._copies_in(row).values():
-                if hasattr(agent, "finish"):  # It is optional in a user's object.
+                if hasattr(agent, "finish"):  # `finish` is optional in a user's object.
                     agent.finish(rewards.tolist())
             self._copies[row] = {}
 
@@ -116,7 +118,11 @@ class _WatchingBot(Bot):
         return self._copies[row]
 
     def _ask(self, agent: Any, states: States, row: int, game_key: np.uint64, turn: int) -> int:
-        """The key follows from the game and the turn, so that a new copy is shown the same."""
+        """Ask one copy of the object for an action.
+
+        The random key depends only on the game and the turn, so a new copy is shown the same
+        determinizations as the copy that it replaces.
+        """
         keys = derive_keys(game_key, np.array([turn]))
         return int(self._owner.ask(agent, states, np.array([row]), keys)[0])
 

@@ -1,1 +1,1 @@
-"""PettingZoo, Gymnasium, batch and vector environments, each written once for all games."""
+"""The PettingZoo, Gymnasium, vector and batch interfaces. Each one works for every game."""

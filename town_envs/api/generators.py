@@ -1,4 +1,4 @@
-"""Copying an environment's random generators, which are dear to make and seldom used."""
+"""Copies random generators lazily, because creating one is slow and most copies never use it."""
 
 import functools
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 
 class CopiesGeneratorLazily:
-    """For a class that keeps a generator in `_np_random`, as Gymnasium's do."""
+    """A mixin for a class that stores its generator in `_np_random`, as Gymnasium's classes do."""
 
     _generator_state: tuple[Any, dict[str, Any]] | None = None
 
@@ -21,7 +21,10 @@ class CopiesGeneratorLazily:
         return generator
 
     def _unshare_generator(self) -> None:
-        """In a shallow copy, keep only the state of the original's generator."""
+        """Stop a shallow copy from sharing its generator with the original object.
+
+        Only the generator's state is stored. A new generator is built from that state on first use.
+        """
         if (generator := vars(self).get("_np_random")) is not None:
             del self._np_random
             self._generator_state = type(generator.bit_generator), generator.bit_generator.state

@@ -1,4 +1,4 @@
-"""Finding the game and options behind any kind of environment."""
+"""Finds out which game and options an environment has."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from town_envs.games import find_game
 
 
 def ruleset_in(env: Any, **options: Any) -> Ruleset:
-    """Of a game's name, or of an environment or batch of ours, wrapped or not; then `options`."""
+    """Return the ruleset of a game's name, an environment or a batch, changed by `options`."""
     if isinstance(env, str | Game):
         return find_game(env).ruleset(**options)
     if (ruleset := ruleset_if_ours(env)) is None:
@@ -18,9 +18,9 @@ def ruleset_in(env: Any, **options: Any) -> Ruleset:
 
 def ruleset_if_ours(env: Any) -> Ruleset | None:
     bare = getattr(env, "unwrapped", env)
-    if members := getattr(bare, "envs", None):  # a vector of single environments
+    if members := getattr(bare, "envs", None):  # A vector of single environments.
         return ruleset_if_ours(members[0])
-    if hasattr(bare, "processes"):  # the same, in worker processes
+    if hasattr(bare, "processes"):  # A vector of single environments in worker processes.
         found = bare.get_attr("ruleset")[0]
     else:
         found = getattr(getattr(bare, "states", None), "ruleset", None)

@@ -1,4 +1,4 @@
-"""What every environment does about a call out of order or an illegal action."""
+"""The errors and warnings for an illegal action, and for a call at the wrong time."""
 
 import warnings
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from town_envs.checks import InputError, one_of, shown
 
 
 class OutOfOrderError(ResetNeeded, InputError, RuntimeError):
-    """A call before `reset`, after the game's end, or after `close`."""
+    """The error for a call before `reset`, after the end of the game, or after `close`."""
 
 
 def not_reset_yet() -> OutOfOrderError:
@@ -30,7 +30,7 @@ def reset_options(options: object) -> Mapping[str, Any]:
 
 
 class IllegalActions:
-    """The `on_illegal` setting."""
+    """Holds the `on_illegal` setting, and remembers whether its warning has been given."""
 
     def __init__(self, on_illegal: str) -> None:
         self.end_the_game = one_of("on_illegal", on_illegal, ("raise", "end")) == "end"
@@ -41,13 +41,13 @@ class IllegalActions:
             self.has_warned = True
             warnings.warn(
                 "an illegal action ended a game: choose among the actions that the action mask "
-                'allows, or pass on_illegal="raise" to be told which it was',
+                'allows, or pass on_illegal="raise" to see which action was illegal',
                 stacklevel=3,
             )
 
 
 def needs_whole_games(name: str) -> InputError:
     return InputError(
-        f"{name} has a memory, and cannot tell here where games begin: use it through act or "
-        "evaluate, or as an environment's opponent"
+        f"{name} has a memory, but this call cannot tell it when a game begins: use the agent "
+        "through act or evaluate, or as an environment's opponent"
     )

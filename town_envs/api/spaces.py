@@ -30,7 +30,7 @@ class Discrete(CopiesGeneratorLazily, spaces.Discrete):  # type: ignore[override
         2
     """
 
-    __module__ = "town_envs"  # Saved models name it.
+    __module__ = "town_envs"  # Saved models refer to this class as `town_envs.Discrete`.
     _pending_seed: int | None = None
 
     def seeded_copy(self, seed: int) -> Self:

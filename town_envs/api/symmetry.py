@@ -68,12 +68,12 @@ def symmetric(
 
 
 def renamed(ruleset: Ruleset, given: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of observations or states, each under the symmetry that its key stands for."""
+    """Apply a symmetry to each observation or state. Each row's key chooses its symmetry."""
     action_map = np.empty((len(given), ruleset.action_count), np.int64)
     if not ruleset.game.has_module("symmetry"):
         action_map[:] = np.arange(ruleset.action_count)
         return given.copy(), action_map
-    # Only the two dtypes of our own observations have code of their own.
+    # The kernel is compiled for float32 and uint8. All other dtypes are converted to float64.
     rows = for_kernels(given, given.dtype.type if given.dtype in (FLOAT32, UINT8) else np.float64)
     out, keys = np.empty_like(rows), checked_keys(keys, len(rows))
     _apply(ruleset.game)(_options_of(ruleset), keys, rows, out, action_map)

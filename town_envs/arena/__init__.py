@@ -1,1 +1,1 @@
-"""Matches between agents, and what can be concluded from them."""
+"""Plays games between agents, for evaluation, benchmarks, data sets and balance studies."""

@@ -99,7 +99,7 @@ def collect(
     agent.check(ruleset)
     path = None if out is None else writable_file("out", out)
     if path is not None and path.suffix != ".npz":
-        raise InputError(f"a data set's file must end in .npz, and {path} does not")
+        raise InputError(f"a data set's file must end in .npz, but {path} does not")
     play = functools.partial(_play, ruleset, agent, seed, flag("states", states))
     with open_executor(workers, cluster, quiet=quiet) as executor:
         parts = executor.in_order(play, chunks_of(games), label=agent.name)
@@ -117,7 +117,10 @@ def collect(
 
 
 class _Stored(Mapping[str, np.ndarray]):
-    """A data set's file, opened for each array. Windows cannot replace a file that is open."""
+    """A data set in a file, which is opened again each time that an array is read.
+
+    The file is not kept open, because Windows cannot replace an open file.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path.resolve()
@@ -146,7 +149,7 @@ class _Stored(Mapping[str, np.ndarray]):
 
 
 class _WeightRecorder(BatchedAgent):
-    """A searching agent that keeps the weights of its last decision in each game."""
+    """Wraps an agent that searches, and stores the weights of its latest decision in each game."""
 
     def __init__(self, agent: BatchedAgent, games: int, actions: int) -> None:
         super().__init__()
@@ -199,7 +202,10 @@ def _joined(parts: Iterator[Columns], games: int) -> Columns:
 
 
 def _stream(parts: Iterator[Columns], path: Path, origin: dict[str, Any], quiet: bool) -> None:
-    """If the run ends early, the finished games are kept under another name."""
+    """Write the parts to a file.
+
+    If the run stops early, save the finished games under a new name.
+    """
     with contextlib.closing(_Spool(path.parent)) as spool:
         try:
             for part in parts:
@@ -216,7 +222,10 @@ def _stream(parts: Iterator[Columns], path: Path, origin: dict[str, Any], quiet:
 
 
 class _Spool:
-    """A nameless file for each column, since an archive takes its arrays one after another."""
+    """Collects each array in its own temporary file.
+
+    The arrays grow together during play, but a zip archive must be written one array at a time.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.rows, self.games = folder, 0, 0
@@ -242,7 +251,7 @@ class _Spool:
             for name, (file, row) in self._columns.items():
                 header = np.lib.format.header_data_from_array_1_0(row)
                 header["shape"] = (self.rows, *row.shape[1:])
-                file.truncate(self.rows * row.nbytes)  # A part may have been cut off halfway.
+                file.truncate(self.rows * row.nbytes)  # The last part may be incomplete.
                 file.seek(0)
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array_header_1_0(member, header)

@@ -1,4 +1,7 @@
-"""95% intervals. Each takes a value for each deal: games on one deal are not independent."""
+"""95% confidence intervals.
+
+Each function takes one value for each deal, because the games on one deal are not independent.
+"""
 
 import math
 from collections.abc import Sequence
@@ -10,22 +13,26 @@ Interval: TypeAlias = tuple[float, float]
 
 TAIL = 0.025
 
-# Room for half a deal unlike any seen: a few losses say little about how losses bunch in deals.
+# `bounded_interval` adds this amount to the observed sum of squares, as if half a deal had a
+# completely different result. A sample with only a few losses cannot show how strongly losses
+# cluster in the same deals.
 _UNSEEN = 0.5
 
 
 class Spread(NamedTuple):
-    """How uncertain the mean of some values is."""
+    """The variance of a sample's mean, and its degrees of freedom."""
 
     variance: float
     freedom: int
 
     @classmethod
     def of(cls, values: np.ndarray, step: float = 0.0) -> Self:
-        """`step` is how far a deal unlike the others would lie from them.
+        """Estimate the variance of the mean of `values`.
 
-        Values that come in steps often all agree in a small sample, and then show no variance. It
-        is taken to be no less than two such deals give, which is about the rule of three.
+        `step` is the typical gap between two different values. In a small sample, discrete values
+        are often all equal, and so show no variance. The variance is therefore at least what two
+        values that differ from the others by `step` would give. This minimum approximates the
+        statistical rule of three.
         """
         if (count := len(values)) < 2:
             return cls(math.inf, 0)
@@ -34,12 +41,12 @@ class Spread(NamedTuple):
 
 
 def mean_interval(values: np.ndarray, step: float = 0.0) -> Interval:
-    """Student's interval for the mean. One value alone bounds nothing."""
+    """Return Student's interval for the mean. For a single value, the interval is infinite."""
     return spread_interval(float(values.mean()), [Spread.of(values, step)])
 
 
 def spread_interval(mean: float, spreads: Sequence[Spread], tail: float = TAIL) -> Interval:
-    """Welch's interval, for a figure with several independent sources of error."""
+    """Return Welch's interval for a mean that has several independent sources of error."""
     variance = sum(spread.variance for spread in spreads)
     if variance in (0, math.inf):
         return mean - variance, mean + variance
@@ -51,9 +58,11 @@ def spread_interval(mean: float, spreads: Sequence[Spread], tail: float = TAIL) 
 def bounded_interval(
     values: np.ndarray, low: float = 0.0, high: float = 1.0, tail: float = TAIL
 ) -> Interval:
-    """An interval for the mean of values from `low` to `high`, which holds near the ends too.
+    """Return an interval for the mean of values that lie between `low` and `high`.
 
-    It is Wilson's interval, for the number of coin tosses whose mean would vary as much.
+    This is Wilson's interval at the effective sample size, which is the number of coin tosses whose
+    mean would have the same variance. The interval remains valid when the mean is close to `low` or
+    `high`.
     """
     shares, count = (values - low) / (high - low), len(values)
     if count < 2:
@@ -71,10 +80,11 @@ def bounded_interval(
 def difference_interval(
     first: np.ndarray, second: np.ndarray, low: float, high: float, tail: float = TAIL
 ) -> Interval:
-    """For the mean of `first` less that of `second`, which are independent and bounded.
+    """Return an interval for the mean of `first` minus the mean of `second`.
 
-    It combines their `bounded_interval`s by Newcombe's method. Unlike Welch's interval, it holds
-    for a few values of a skewed score, which usually show too little spread.
+    The samples must be independent, and their values must lie between `low` and `high`. Newcombe's
+    method combines the `bounded_interval` of each sample. Unlike Welch's interval, the result
+    remains valid for a small sample of skewed scores, which usually underestimates the variance.
     """
     (mean, (below, above)), (other, (other_below, other_above)) = (
         (float(values.mean()), bounded_interval(values, low, high, tail))
@@ -87,6 +97,6 @@ def difference_interval(
 
 
 def _student(freedom: float, tail: float = TAIL) -> float:
-    from scipy.special import stdtrit  # Workers import this module, and never get here.
+    from scipy.special import stdtrit  # This import is slow, and worker processes never need it.
 
     return float(stdtrit(freedom, 1 - tail))

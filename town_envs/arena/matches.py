@@ -1,4 +1,4 @@
-"""Seeded deals, played to their end by an agent in each seat."""
+"""Deals games from a seed, and plays them to the end with an agent in each seat."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,18 +14,23 @@ from town_envs.core.measures import win_shares
 from town_envs.core.rng import derive_keys, seed_key
 from town_envs.core.states import States
 
-# Enough to keep a network's batches efficient, and few enough to share a short run out.
+# This is large enough for a network's batches to be efficient, and small enough for several workers
+# to share a short run.
 GAMES_PER_CHUNK = 100
-_NUMBERS_AT = 1 << 61  # in a game's stream of decision keys
+_NUMBERS_AT = 1 << 61  # the index in a game's decision stream from which its number is derived
 
 
 class Deals(NamedTuple):
-    """An entry for each game. The agents' keys tell them nothing about the deal's."""
+    """The random keys of some games, with one entry for each game in each array.
 
-    numbers: np.ndarray  # what messages call the games
-    keys: np.ndarray  # the game's own chance, for `States.deal`
-    decision_keys: np.ndarray  # the stream that has a key for each move
-    # Only to verify an entry of release 0.3.0 or earlier may games of one deal meet in one call.
+    The keys that the agents receive reveal nothing about the keys that deal the games.
+    """
+
+    numbers: np.ndarray  # the number of each game in error messages
+    keys: np.ndarray  # the key for the deal and the draws, for `States.deal`
+    decision_keys: np.ndarray  # the stream that supplies a key for each move
+    # Whether each call to an agent contains at most one game of each deal. This is false only when
+    # verifying an entry from release 0.3.0 or earlier.
     kept_apart: bool = True
 
 
@@ -35,9 +40,9 @@ class Played(NamedTuple):
     scores: np.ndarray
     ranks: np.ndarray
     returns: np.ndarray
-    lengths: np.ndarray  # moves in each game
+    lengths: np.ndarray  # the number of moves in each game
     states: States
-    forced_moves: int = 0  # made at random, for a text player that named no legal move
+    forced_moves: int = 0  # moves made at random because a language model named no legal move
 
     @property
     def wins(self) -> np.ndarray:
@@ -47,7 +52,7 @@ class Played(NamedTuple):
 def seeded_deals(
     seed: int, deals: Sequence[int], rotations: int = 1, purpose: str = "evaluation"
 ) -> Deals:
-    """The games of some of a seed's deals, each deal `rotations` times running."""
+    """Return the games for some deals of a seed. Each deal is repeated `rotations` times."""
     deal = np.repeat(np.array(deals, np.int64), rotations)
     rotation = np.tile(np.arange(rotations), len(deals))
     streams = derive_keys(seed_key(seed, f"{purpose} decisions"), deal)
@@ -59,13 +64,17 @@ def seeded_deals(
 
 
 def chunks_of(deals: int, rotations: int = 1) -> list[range]:
-    """Split deals into chunks of work, in a way that does not depend on who will do it."""
+    """Split the deals into chunks of work. The chunks do not depend on the number of workers."""
     size = -(-GAMES_PER_CHUNK // rotations)
     return [range(first, min(first + size, deals)) for first in range(0, deals, size)]
 
 
 def chunks_for(agents: Sequence[BatchedAgent], deals: int, rotations: int) -> list[range]:
-    """`chunks_of`, with more deals in each if a deal's games will be played one after another."""
+    """Split the deals into chunks for these agents.
+
+    If the games of one deal must be played one after another, each chunk gets more deals, so that
+    the agents' batches stay large.
+    """
     return chunks_of(deals, 1 if _must_keep_apart(agents) else rotations)
 
 
@@ -78,13 +87,16 @@ def play_deals(
     seating: np.ndarray | None = None,
     series: int = 0,
 ) -> Played:
-    """Play each game to its end, with `agents[seat]` or `agents[seating[game, seat]]` to move.
+    """Play each game to its end.
 
-    A run that plays the same deals several times gives each time another `series`, which keeps
-    their numbers apart in a player's `context.game`.
+    A seat is played by `agents[seat]`, or by `agents[seating[game, seat]]` if `seating` is given.
 
-    A seat's hand in one game of a deal is its rival's hand in another. So such games never meet in
-    one call to a player, and neither their numbers nor their order tells which they are.
+    A run that plays the same deals several times passes a different `series` each time. The
+    repeated games then have different numbers in `context.game`.
+
+    When a deal is played from several seats, the agent's hand in one game is an opponent's hand in
+    another game. One call to an agent therefore never contains two games of the same deal. The
+    numbers and the order of the games also do not reveal which games share a deal.
     """
     count, seats = len(deals.keys), ruleset.num_players
     if seating is None:
@@ -107,7 +119,8 @@ def play_deals(
     try:
         for group in _groups_of_distinct_deals(deals.keys, numbers) if apart else [rows]:
             lineup.play_repeatably(group, keys, watcher, numbers[group])
-    except IllegalChoiceError as error:  # A row of this chunk would mean nothing to the user.
+    # Report the game's number, because the user does not know its row in this chunk.
+    except IllegalChoiceError as error:
         game, move = deals.numbers[error.row], keys.used[error.row]
         raise error.placed(f"game {game}, move {move}") from None
     return Played(*states.results(rows), keys.used, states, lineup.forced_moves)
@@ -119,7 +132,10 @@ def _must_keep_apart(agents: Sequence[BatchedAgent]) -> bool:
 
 
 def _groups_of_distinct_deals(deal_keys: np.ndarray, numbers: np.ndarray) -> list[np.ndarray]:
-    """All the rows, in as few groups as have no deal twice. The games' numbers shuffle them."""
+    """Split the games into as few groups as possible, with no deal twice in a group.
+
+    The games are sorted by their hashed numbers, which shuffles them.
+    """
     if len(np.unique(deal_keys)) == len(deal_keys):
         return [np.arange(len(deal_keys))]
     groups, waiting = [], numbers.argsort()

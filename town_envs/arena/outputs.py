@@ -1,4 +1,4 @@
-"""The files that a run writes: tried before it begins, and never the loss of its result."""
+"""Checks output paths before a run begins, and keeps the result if writing fails later."""
 
 import os
 import tempfile
@@ -31,7 +31,7 @@ def path_of(name: str, value: object) -> Path:
 
 
 def writable_file(name: str, value: object) -> Path:
-    """The path of a file to write later. Its folder is made, and known to take files."""
+    """Return the path of an output file, after creating its folder and testing a write there."""
     path = path_of(name, value)
     if path.is_dir():
         raise IsADirectoryError(f"{name} must be a file, and {path} is a folder")

@@ -49,7 +49,7 @@ class GamesReport(Report):
     forced_moves: int = dataclasses.field(default=0, kw_only=True)
 
     def _forced_note(self) -> str:
-        note = f", {counted(self.forced_moves, 'move')} made at random for want of a legal reply"
+        note = f", {counted(self.forced_moves, 'move')} made at random for lack of a legal reply"
         return note * bool(self.forced_moves)
 
 
@@ -68,7 +68,7 @@ def with_interval(value: float | None, interval: Interval | None, style: str) ->
 
 
 def distinct(named: Iterable[tuple[str, Value]]) -> dict[str, Value]:
-    """The values by name, where a repeated name gets ` #2`."""
+    """Return a dict of the values by name. A repeated name gets ` #2`, ` #3` and so on."""
     values: dict[str, Value] = {}
     for name, value in named:
         labels = itertools.chain([name], (f"{name} #{number}" for number in itertools.count(2)))
@@ -81,7 +81,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def game_title(game: str, options: Mapping[str, Any]) -> str:
-    """The game's id, with the size of the table and any other option that is not the default."""
+    """Return the game's id, with the number of players and each option that was changed."""
     defaults = find_game(game).ruleset().option_values()
     listed = [
         f"{name}={json.dumps(value)}"
@@ -92,7 +92,10 @@ def game_title(game: str, options: Mapping[str, Any]) -> str:
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    """Columns of text: the first flush left, and the others flush right."""
+    """Format rows as a text table.
+
+    The first column is left-aligned, and the others right-aligned.
+    """
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)

@@ -1,1 +1,1 @@
-"""What a game must provide, and all that is written once on top of it."""
+"""The interface that a game must provide, and the code that all games share."""

@@ -1,7 +1,8 @@
-"""A game whose draws are chance nodes, on the same compiled rules as all the others.
+"""Presents each draw of a game as a chance node, using the game's ordinary compiled rules.
 
-A deal or a move is tried on a copy of the state that also holds the outcomes chosen so far. If the
-rules draw more than that, the copy is dropped, and what they drew from is the next chance node.
+A deal or a move is tried on a copy of the state, which also holds the outcomes that have been
+chosen so far. If the rules need one more draw, the copy is discarded. The set that the rules tried
+to draw from then becomes the next chance node.
 """
 
 import functools
@@ -21,7 +22,7 @@ from town_envs.jit.records import copy_state
 from town_envs.jit.stack import zeros
 
 DEAL = -1
-_MAX_DRAWS = 64  # in one deal or move
+_MAX_DRAWS = 64  # the maximum number of draws in one deal or move
 _ILLEGAL = -1
 
 
@@ -40,7 +41,7 @@ def _attempt(game: Game) -> Kernel:
     def attempt(
         states: State, log: np.ndarray, rewards: np.ndarray, action: int, outcomes: np.ndarray
     ) -> int:
-        """Returns the set that the next draw is from, or 0 once the move has been made."""
+        """Try a deal or move. Return the set for the next draw, or 0 if no draw is missing."""
         if action != DEAL and not is_legal(states[0], action):
             return _ILLEGAL
         row, used = zeros(words, np.uint64), log[USED]
@@ -81,7 +82,11 @@ def _observer(game: Game) -> Kernel:
 
 
 class ExplicitGame:
-    """While a chance node waits, `states` stands as it did before the `pending` deal or move."""
+    """One game in which the caller chooses the outcome of every draw.
+
+    At a chance node, `pending` is the deal or move that is drawing, and `states` still holds the
+    position from before that deal or move.
+    """
 
     def __init__(self, ruleset: Ruleset, dealt: States | None = None) -> None:
         self.states, self.rewards = dealt or States(ruleset, 1), np.zeros(ruleset.num_players)
@@ -93,11 +98,11 @@ class ExplicitGame:
             self._try(DEAL, ())
 
     def outcomes(self) -> list[int]:
-        """Those of the chance node, which are equally likely."""
+        """Return the possible outcomes of the current chance node, which are equally likely."""
         return [bit for bit in range(self._possible.bit_length()) if self._possible >> bit & 1]
 
     def observation(self, seat: int) -> np.ndarray:
-        """What a seat sees, as float32. While the deal is under way it is all zeros."""
+        """Return a seat's float32 observation. During the deal, the observation is all zeros."""
         states, ruleset = self.states, self.states.ruleset
         out = np.zeros(ruleset.layout.size, np.float32)
         seat = whole_number("a seat", seat, 0, len(self.rewards) - 1)
@@ -106,14 +111,16 @@ class ExplicitGame:
         return out
 
     def apply(self, action: int) -> None:
-        """A move, or at a chance node its outcome."""
+        """Make a move or, at a chance node, apply an outcome."""
         if self.pending is None:
             if action == DEAL or not self._try(action, ()):
                 raise self.states.illegal_move(0, action)
         elif action >= 0 and self._possible >> action & 1:
             self._try(self.pending, (*self.drawn, action))
         else:
-            raise IllegalMoveError(f"chance cannot give {shown(action)}, only {self.outcomes()}")
+            raise IllegalMoveError(
+                f"this chance node cannot give {shown(action)}, only {self.outcomes()}"
+            )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         clone = object.__new__(type(self))

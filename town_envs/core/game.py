@@ -1,4 +1,4 @@
-"""What a game must provide: a package with the modules that the protocols here describe."""
+"""The interface of a game: a package whose modules follow the protocols in this file."""
 
 import dataclasses
 import importlib
@@ -18,7 +18,11 @@ Position: TypeAlias = dict[str, Any]
 
 
 class Rules(Protocol):
-    """`rules.py`. The functions from `deal` on are compiled, and keep `state.moves` up to date."""
+    """The interface of a game's `rules.py`.
+
+    All the functions except `action_count` and `configure` are compiled. They must keep the legal
+    moves in `state.moves` up to date.
+    """
 
     STATE: np.dtype
 
@@ -28,10 +32,13 @@ class Rules(Protocol):
         """Write the game's own options into a zeroed state."""
 
     def deal(self, state: State) -> None:
-        """Set up a new game, whatever was in the state before."""
+        """Set up a new game.
+
+        The state may still hold an earlier game, which must be overwritten.
+        """
 
     def offer_moves(self, state: State) -> None:
-        """Work out the legal moves of a position that `notation.read` has written."""
+        """Compute the legal moves of a position that `notation.read` has written."""
 
     def play(self, state: State, action: int) -> None:
         """Make a move that is known to be legal."""
@@ -39,20 +46,26 @@ class Rules(Protocol):
     def score(self, state: State, seat: int) -> int: ...
 
     def standing(self, state: State, seat: int) -> int:
-        """Higher for a seat that ranks higher, and equal for seats that tie."""
+        """Return a number that is higher for a better rank, and equal for seats that tie."""
 
     def resample(self, state: State, seat: int) -> None:
-        """Deal again all that `seat` cannot see in this position, without looking at it."""
+        """Deal again everything that `seat` cannot see, in a way that ignores the real values."""
 
 
 class Observation(Protocol):
-    """`observation.py`. Values lie between 0 and 1; `out` comes zeroed.
+    """The interface of a game's `observation.py`.
 
-    Two optional constants are for speed. `WRITE_ONLY = True` says that `observe` only sets single
-    values and calls `write_bits`, so that it can write uint8 directly. `ALWAYS_WRITTEN` is the
-    number of values at the start that it always sets, and that need no zeroing.
-    If an observation can be cut short and still be whole, `shorter_sizes(options)` says where.
-    `BY_SEAT` names the hidden fields that list the seats, so that `state(seat)` can turn them.
+    Every value of an observation is between 0 and 1. The array `out` is already filled with zeros.
+    The module may also define these optional names:
+
+    - `WRITE_ONLY = True` promises that `observe` only assigns single values and calls `write_bits`.
+      `observe` can then write uint8 directly, which is faster.
+    - `ALWAYS_WRITTEN` is the number of values at the start of the observation that `observe` always
+      sets. These values are not filled with zeros first, which is faster.
+    - `shorter_sizes(options)` lists the lengths at which the observation can be cut off and still
+      be a valid observation.
+    - `BY_SEAT` names the hidden fields that have an entry for each seat. `state(seat)` rotates
+      these fields so that the observing seat comes first.
     """
 
     HIDDEN: Layout
@@ -66,38 +79,45 @@ class Observation(Protocol):
 
 
 class History(Protocol):
-    """`history.py`: a game's moves so far. Optional: `core/history.py` serves without it.
+    """The interface of a game's optional `history.py`, which keeps a log of the moves.
 
-    The functions from `begin` on are compiled. So is the optional
-    `recall(state, log, seat, first, text)`, which takes the place of a replay. Into the zeroed
-    state `first` it writes what `notation.write` reads of the game's start. Into `text` it writes a
-    line feed and `MOVER: MOVE` for each move as the seat saw it. It returns the text's length.
+    A game without this module uses `core/history.py`. All the functions except `log_size` are
+    compiled.
+
+    The module may also have a compiled function `recall(state, log, seat, first, text)`, which
+    builds an information state without replaying the game. `recall` writes the game's first
+    position into the zeroed state `first`, with the fields that `notation.write` reads. For each
+    move, as the seat saw it, `recall` writes a line feed and `MOVER: MOVE` into `text`. It returns
+    the length of the text.
     """
 
-    NEEDED_IN_BATCHES: bool  # by `resample` or `observe`
+    # whether `resample` or `observe` reads the log, so batches must keep it
+    NEEDED_IN_BATCHES: bool
 
     def log_size(self, ruleset: "Ruleset") -> int:
-        """An even number of words."""
+        """Return the length of a log in 32-bit words. The length must be even."""
 
     def begin(self, state: State, log: np.ndarray) -> None: ...
 
     def play(self, rules: Rules, state: State, action: int, log: np.ndarray) -> None:
-        """Make a legal move, and note it."""
+        """Make a legal move, and add it to the log."""
 
     def resample(self, rules: Rules, state: State, seat: int, log: np.ndarray, hides: bool) -> None:
-        """Deal again all that `seat` has not seen, in the past as well."""
+        """Deal again everything that `seat` has not seen, including the draws in the log."""
 
     def observed(self, state: State) -> int:
-        """How many values at the end of an observation `observe` sets."""
+        """Return the number of values that `observe` writes at the end of an observation."""
 
     def observe(self, state: State, seat: int, log: np.ndarray, out: np.ndarray) -> None: ...
 
 
 class Notation(Protocol):
-    """`notation.py`: positions, move names and text, in plain Python.
+    """The interface of a game's `notation.py`, which handles positions, move names and text.
 
-    If a position's keys depend on the options, `keys(options)` gives them in place of `KEYS`.
-    If a move's name tells a secret, `move_seen_by_others(name)` gives what the other seats learn.
+    The module is plain Python. If the keys of a position depend on the options, the module defines
+    `keys(options)`, which is used instead of `KEYS`. If a move's name can reveal hidden
+    information, the module defines `move_seen_by_others(name)`, which returns the name as the other
+    seats see it.
     """
 
     KEYS: tuple[str, ...]
@@ -110,13 +130,13 @@ class Notation(Protocol):
     def move_name(self, state: State, options: Any, action: int) -> str: ...
 
     def seen_by(self, position: Position, seat: int) -> Position:
-        """The position with `?` for all that `seat` may not see."""
+        """Return the position with `?` in place of everything that `seat` may not see."""
 
     def text(self, view: Position, options: Any) -> str: ...
 
 
 class Symmetry(Protocol):
-    """`symmetry.py`: what `town_envs.symmetric` does to observations. Optional, and compiled."""
+    """The interface of a game's optional, compiled `symmetry.py`, for `town_envs.symmetric`."""
 
     def apply(
         self,
@@ -128,46 +148,64 @@ class Symmetry(Protocol):
     ) -> None:
         """Draw a symmetry from `key` with `core.permutations`, and apply it to one row.
 
-        `given` is an observation, one of its `shorter_sizes`, or a state. `out` comes as a copy of
-        it, and `actions` as the map that changes no action. `options` is a state with no game yet.
+        `given` is an observation, an observation cut to one of its `shorter_sizes`, or a vector
+        from `state(seat)`. On entry, `out` is a copy of `given`, and `actions` maps every action to
+        itself. `options` is a state that holds the game's options but no position.
         """
 
 
 class Transcript(Protocol):
-    """`transcript.py`: a game's draws as chance nodes, for OpenSpiel. Optional, and plain Python.
+    """The interface of a game's optional `transcript.py`, which OpenSpiel needs.
 
-    The rules must then draw only by `draw_from` and `draw_among`. A solo game gives `BEST_SCORE`.
+    The module is plain Python, and describes the game's draws as chance nodes. The rules of a game
+    with this module must draw only with `draw_from` and `draw_among`. In a solo game, the module
+    also defines `BEST_SCORE`.
     """
 
-    OUTCOMES: int  # all are below this
+    OUTCOMES: int  # Every chance outcome is less than this number.
 
     def outcome_name(self, options: Any, earlier: int, outcome: int) -> str:
-        """`earlier` is the number of draws that this deal or move has made already."""
+        """Name an outcome. `earlier` counts the draws that this deal or move has already made."""
 
     def transcript(self, states: Any, row: int) -> list[int]:
-        """The outcomes and actions that lead to a game, in order, if it began with a deal."""
+        """List the outcomes and actions that led to a game, if the game began with a deal."""
 
     def memory_size(self, ruleset: "Ruleset") -> int:
-        """The most numbers that `memory` can give."""
+        """Return the maximum length of the list that `memory` returns."""
 
     def memory(self, states: Any, row: int, seat: int) -> list[float]:
-        """What a seat has seen and its observation no longer shows, as numbers from 0 to 1."""
+        """Encode what a seat has seen but its observation no longer shows, as values in [0, 1]."""
 
 
 class SearchStyle(NamedTuple):
-    """A game's settings for `search`: `SEARCH` in its `tactics.py`, if the defaults won't do."""
+    """A game's settings for the agent `search`.
 
-    simulations: int = 1000  # the default budget
-    head_start: float = 0.5  # the heuristic's favourite over the next, in summed rewards
-    epsilon: float = 0.0  # how often a simulated move is random, to vary a game without chance
-    score_margin_weight: float = 0.0  # what a point over the other seats adds to a simulated reward
+    To change the defaults, a game defines `SEARCH` in its `tactics.py`.
+
+    Attributes:
+        simulations: The default number of rollouts for each decision.
+        head_start: The bonus with which the heuristic's best move starts, compared with its
+            second-best move. The bonus is added to the sum of the rollouts' rewards.
+        epsilon: The probability that a move in a rollout is random. Random moves make the rollouts
+            differ in a game that has no chance.
+        score_margin_weight: The reward that a rollout adds for each point by which the searching
+            seat leads the mean score of the other seats.
+    """
+
+    simulations: int = 1000
+    head_start: float = 0.5
+    epsilon: float = 0.0
+    score_margin_weight: float = 0.0
 
 
 class Tactics(Protocol):
-    """`tactics.py`: the heuristic behind `greedy` and `search`. Optional, and compiled."""
+    """The interface of a game's optional, compiled `tactics.py`.
+
+    The module holds the heuristic that the agents `greedy` and `search` use.
+    """
 
     def rate_moves(self, state: State, actions: np.ndarray, ratings: np.ndarray) -> None:
-        """Rate each legal action, higher being better, on what the seat to move may see."""
+        """Rate each legal action, using only what the seat to move sees. Higher is better."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -179,7 +217,7 @@ class Game:
     version: int = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Leaves out the modules that it has cached."""
+        """Pickle the game without its cached modules."""
         return Game, (self.name, self.package, self.version)
 
     def __hash__(self) -> int:
@@ -211,7 +249,7 @@ class Game:
 
     @cached_property
     def options_class(self) -> Any:
-        """`options.Options`: a frozen dataclass that checks itself and has `num_players`."""
+        """The game's `Options`: a frozen dataclass that has `num_players` and validates itself."""
         return self.module("options").Options
 
     @cached_property
@@ -220,14 +258,18 @@ class Game:
 
     @cached_property
     def information(self) -> Literal["solo", "imperfect", "perfect"]:
-        """Whether it is played alone, and if not, whether anything is hidden."""
+        """Whether the game is solo, or is multiplayer with imperfect or perfect information."""
         return (
             "solo" if self.is_solo else "imperfect" if self.observation.HIDDEN.size else "perfect"
         )
 
     @cached_property
     def _default_ruleset(self) -> "Ruleset":
-        """Calls such as `symmetric` name a game again and again, and checking options is slow."""
+        """The ruleset with the default options.
+
+        It is cached because validating options is slow, and functions such as `symmetric` look up
+        the same game on every call.
+        """
         return Ruleset(self, self.options_class())
 
     def has_module(self, name: str) -> bool:
@@ -249,7 +291,7 @@ class Game:
 
 @cache
 def _find(package: str, name: str) -> str | None:
-    """A game's module lies in its package, or in `ai` or `ui` below that."""
+    """Find a game's module in the game's package, or in its subpackage `ai` or `ui`."""
     for folder in package, f"{package}.ai", f"{package}.ui":
         spec = importlib.util.find_spec(folder)
         if (
@@ -263,13 +305,13 @@ def _find(package: str, name: str) -> str | None:
 
 @dataclasses.dataclass(frozen=True)
 class Ruleset:
-    """A game with its options settled."""
+    """A game together with a value for each of its options."""
 
     game: Game
     options: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Leaves out the cached hash, which differs from process to process."""
+        """Pickle the ruleset without its cached hash, which differs between processes."""
         return Ruleset, (self.game, self.options)
 
     def __hash__(self) -> int:
@@ -297,7 +339,11 @@ class Ruleset:
 
     @cached_property
     def observation_sizes(self) -> list[int]:
-        """The observation's size, after those of its starts that a network may have learnt from."""
+        """The observation lengths that a network may expect.
+
+        The list has the shorter lengths that a network may have been trained with, and then the
+        current length.
+        """
         shorter: list[int] = getattr(self.game.observation, "shorter_sizes", lambda _: [])(
             self.options
         )
@@ -305,7 +351,7 @@ class Ruleset:
 
     @property
     def position_size(self) -> int:
-        """The size of the observation without its `history`, which a state alone cannot show."""
+        """The length of an observation without its `history` field, which needs the move log."""
         return (
             self.layout["history"].start
             if self.game.history.NEEDED_IN_BATCHES and "history" in self.layout
@@ -317,7 +363,7 @@ class Ruleset:
         return self.layout + self.game.observation.HIDDEN
 
     def option_values(self) -> dict[str, Any]:
-        """Every option, ready for JSON."""
+        """Return all the options as a dict that can be written as JSON."""
         values: dict[str, Any] = _with_lists(dataclasses.asdict(self.options))
         return values
 
@@ -325,7 +371,11 @@ class Ruleset:
         return self.game.ruleset(**(self.option_values() | options))
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        """Without the cached layouts, which another release may have pickled in a model's zip."""
+        """Unpickle only the game and the options.
+
+        A model's zip file from another release may also contain cached layouts, which must not be
+        restored.
+        """
         vars(self).update(game=saved["game"], options=saved["options"])
 
 

@@ -1,7 +1,7 @@
-"""A game's *log*: its moves so far, in a row of uint32 that lies beside its state.
+"""The default move log. A *log* is a row of uint32 that is stored beside a game's state.
 
-This module is the `History` of a game that has no `history.py` of its own. It keeps the first state
-and the actions, which can be replayed. A log of no length keeps nothing.
+This module implements `History` for a game that has no `history.py` of its own. The log holds the
+first state and the actions, from which the game can be replayed. A log of length 0 stores nothing.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from town_envs.jit import State, compiled
 from town_envs.jit.records import copy_state, size_of
 
-USED = 0  # In every game's log, the number of words in use, this one included.
+USED = 0  # In every game's log, this word counts the words in use, including itself.
 HAD_CHANCE, START = 1, 2
 MAX_MOVES = 1024
 NEEDED_IN_BATCHES = False
@@ -22,7 +22,7 @@ def log_size(ruleset: Any) -> int:
 
 
 def first_state_and_actions(ruleset: Any, log: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """The former as an array of one."""
+    """Read a log. Return the first state, as an array of length 1, and the list of actions."""
     first_move = START + ruleset.game.rules.STATE.itemsize // 4
     first = log[START:first_move].copy().view(ruleset.game.rules.STATE)
     return first, log[first_move : log[USED]].tolist()
@@ -46,12 +46,16 @@ def play(rules: Any, state: State, action: int, log: np.ndarray) -> None:
 
 @compiled
 def resample(rules: Any, state: State, seat: int, log: np.ndarray, hides: bool) -> None:
-    """Where the moves would not replay to the new world, it begins a log of its own."""
+    """Deal again everything that `seat` cannot see.
+
+    If the logged moves might no longer lead to the new state, the log restarts from the new state.
+    """
     rules.resample(state, seat)
     if len(log) and (hides or log[HAD_CHANCE]):
         begin(state, log)
     elif len(log):
-        at = START + 2 * len(state.moves)  # The first state's chance would tell the true future.
+        # Erase the first state's random key, which would reveal the real future draws.
+        at = START + 2 * len(state.moves)
         log[at] = log[at + 1] = 0
 
 
@@ -62,7 +66,7 @@ def observed(state: State) -> int:
 
 @compiled
 def observe(state: State, seat: int, log: np.ndarray, out: np.ndarray) -> None:
-    """No move shows."""
+    """Do nothing, because the default log adds no moves to the observation."""
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""Information states: all that a seat has seen since its game began, as text."""
+"""Information states: everything that a seat has seen since its game began, as text."""
 
 import functools
 import json
@@ -30,7 +30,7 @@ def information_state(states: States, row: int, seat: int) -> str:
 
 
 def recall(states: States, row: int, seat: int) -> tuple[Position, list[tuple[int, str]]]:
-    """The first position and each `(mover, move)`, as the seat saw them."""
+    """Return the first position and a list of `(mover, move)`, as the seat saw them."""
     start, moves = _as_text(states, row, seat)
     lines = (line.partition(": ") for line in moves.split("\n")[1:])
     return json.loads(start), [(int(mover), move) for mover, _, move in lines]
@@ -39,7 +39,8 @@ def recall(states: States, row: int, seat: int) -> tuple[Position, list[tuple[in
 def _as_text(states: States, row: int, seat: int) -> tuple[str, str]:
     if not states.logs.shape[1]:
         raise InputError(
-            f"a batch of {states.game.name} keeps no moves: use a single environment, or evaluate"
+            f"a batch of {states.game.name} keeps no moves: use a single environment, or use "
+            "evaluate"
         )
     first, moves = (_recall if hasattr(states.game.history, "recall") else _replay)(
         states, row, seat
@@ -59,7 +60,7 @@ def _game_at(ruleset: Ruleset, state: bytes) -> States:
 
 
 def has_public_moves(game: Game) -> bool:
-    """Whether it is known what the other seats learn from a move."""
+    """Return whether the game defines what the other seats see of each move."""
     return game.information != "imperfect" or hasattr(game.notation, "move_seen_by_others")
 
 
@@ -71,13 +72,13 @@ def require_public_moves(ruleset: Ruleset, purpose: str) -> None:
     game = ruleset.game
     if not has_public_moves(game):
         raise InputError(
-            f"{game.name} hides things, so {purpose} only if its notation.py has "
+            f"{game.name} has hidden information, so {purpose} only if its notation.py has "
             "move_seen_by_others(name)"
         )
 
 
 def _recall(states: States, row: int, seat: int) -> tuple[bytes, str]:
-    """For a game that reads its own log. Returns the first state, and the lines of the moves."""
+    """Return the first state and the moves as text, using the game's own `history.recall`."""
     records, log, size = states.records, states.logs[row], states.records.itemsize
     out = np.empty(size + MAX_BYTES_A_MOVE * log.item(history.USED), np.uint8)
     length = _recall_kernel(states.game)(records, row, log, seat, out)
@@ -97,28 +98,31 @@ def _recall_kernel(game: Game) -> Kernel:
 
 
 def _replay(states: States, row: int, seat: int) -> tuple[bytes, str]:
-    """For a game whose log has its first state and its actions."""
+    """Return the first state and the moves as text, by replaying the default log."""
     ruleset, log = states.ruleset, states.logs[row]
     if log[history.USED] >= ruleset.log_size:
-        raise InputError(f"an information state holds fewer than {history.MAX_MOVES} moves")
+        raise InputError(
+            f"an information state needs a game of fewer than {history.MAX_MOVES} moves"
+        )
     first, actions = history.first_state_and_actions(ruleset, log)
-    # Where nothing is hidden every seat sees the same moves, so one replay serves them all.
+    # If nothing is hidden, every seat sees the same moves, so all the seats share one replay.
     viewer = seat if states.game.observation.HIDDEN.size else 0
     state = first.tobytes()
     return state, _replay_from(ruleset, state, viewer).moves(actions)
 
 
 class _Replay:
-    """One game as one seat saw it. Asked again later in that game, it plays only the new moves."""
+    """Replays one game as one seat saw it. A later call plays only the moves that are new."""
 
     def __init__(self, ruleset: Ruleset, first: bytes, seat: int) -> None:
         require_public_moves(ruleset, "it has information states")
         self._ruleset, self._first, self._seat = ruleset, first, seat
-        self._actions: list[int] | None = None  # those that have been played
+        self._actions: list[int] | None = None  # the actions that have been replayed
 
     def moves(self, actions: list[int]) -> str:
         with _replaying:
-            done, self._actions = self._actions, None  # If this is interrupted, it starts again.
+            # With `_actions` set to None, the next call starts again if this call is interrupted.
+            done, self._actions = self._actions, None
             if done is None or actions[: len(done)] != done:
                 self._game, self._text, done = _game_at(self._ruleset, self._first), "", []
                 self._state = self._game.fields(0)
@@ -129,7 +133,11 @@ class _Replay:
             return self._text
 
     def _play(self, action: int) -> str:
-        """Where a move may bring news, it is followed by the parts of the view that it changed."""
+        """Replay one move, and return its line of the information state.
+
+        If the move may have revealed something, the line also lists the parts of the seat's view
+        that changed.
+        """
         game, state, kind = self._game, self._state, self._game.game
         mover, rng_key, hides = state.to_move, state.rng_key, kind.observation.HIDDEN.size
         before = (self._view or self._seen()) if hides else {}

@@ -1,4 +1,4 @@
-"""The compiled loops behind `States`. Nothing here checks its arguments."""
+"""The compiled loops that `States` calls. They do not check their arguments."""
 
 import math
 
@@ -32,7 +32,7 @@ def start_from(game: Game) -> Kernel:
     rules, history = game.rules, game.history
 
     def start_from(states: State, logs: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> None:
-        """Make games of positions that `notation.read` has written."""
+        """Start games from the positions that `notation.read` has written."""
         for i, row in enumerate(rows):
             states[row].rng_key = keys[i]
             rules.offer_moves(states[row])
@@ -85,10 +85,13 @@ def observe(game: Game, dtype: np.dtype) -> Kernel:
 
 @kernel
 def reveal(game: Game, with_observation: bool) -> Kernel:
-    """Each row of `out` ends with the hidden fields, which may follow the seat's observation."""
+    """Build the kernel that writes the hidden fields at the end of each row of `out`.
+
+    If `with_observation` is true, the seat's observation is written before the hidden fields.
+    """
     observation, history, hidden = game.observation, game.history, game.observation.HIDDEN
     size, by_seat = hidden.size, [hidden[name] for name in getattr(observation, "BY_SEAT", ())]
-    # Where each field that lists the seats starts, and how many values it has for one seat.
+    # For each field in `BY_SEAT`: its start, and its number of values for one seat.
     spans = np.array([(each.start, math.prod(each.shape[1:])) for each in by_seat], np.int64)
     spans = spans.reshape(-1, 2)
 

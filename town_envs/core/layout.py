@@ -64,7 +64,7 @@ class Layout(Mapping[str, Field]):
         return Layout(*((field.name, field.shape, field.meaning) for field in fields))
 
     def __str__(self) -> str:
-        """A Markdown table."""
+        """Format the fields as a Markdown table."""
         rows = [
             f"| `{field.name}` | {field.start} | {'×'.join(map(str, field.shape))} "
             f"| {field.meaning} |"
@@ -73,6 +73,6 @@ class Layout(Mapping[str, Field]):
         return "\n".join(["| field | start | shape | meaning |", "|---|---|---|---|", *rows])
 
     def starts(self) -> Any:
-        """Each field's first index as an attribute, in a form that compiled code can read."""
+        """Return each field's first index in a named tuple, which compiled code can read."""
         starts = [field.start for field in self.values()]
         return namedtuple("Starts", self)(*starts)  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""Writing what a seat sees, as float32 or as uint8."""
+"""Writes a seat's observation and action mask. An observation is float32 or uint8."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from town_envs.core.game import History, Observation
 
 FLOAT32, UINT8 = np.dtype(np.float32), np.dtype(np.uint8)
-MAX_STAGED = 16384  # values of an observation that passes through the stack
+MAX_STAGED = 16384  # the maximum length of an observation that is first built on the stack
 
 
 def checked_dtype(dtype: Any, ruleset: Ruleset) -> np.dtype:
-    """float32 or uint8, in any of NumPy's spellings."""
+    """Check that `dtype` is one of NumPy's names for float32 or uint8, and return the dtype."""
     try:
         checked = None if dtype is None else np.dtype(dtype)
     except (TypeError, ValueError, SyntaxError):
@@ -32,7 +32,7 @@ def checked_dtype(dtype: Any, ruleset: Ruleset) -> np.dtype:
 
 
 def observation_writer(game: Game, dtype: np.dtype) -> Kernel:
-    """`show`, or its like for uint8, for a kernel to close over."""
+    """Return the compiled function that writes observations of this dtype, for use in a kernel."""
     if dtype == FLOAT32:
         return show
     return _show_levels if getattr(game.observation, "WRITE_ONLY", False) else _show_rounded

@@ -1,4 +1,4 @@
-"""From a game's standings to ranks and rewards."""
+"""Computes ranks and rewards from a game's standings."""
 
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,7 @@ REWARDS = ("rank", "win")
 
 @compiled
 def write_ranks(rules: "Rules", state: State, ranks: np.ndarray) -> None:
-    """Each seat's place: the number of seats ahead of it."""
+    """Write each seat's rank, which is the number of seats that are ahead of it."""
     standings = zeros(MAX_SEATS, np.int64)
     for seat in range(state.num_players):
         standings[seat] = -(1 << 62) if seat == state.offender else rules.standing(state, seat)
@@ -29,7 +29,10 @@ def write_ranks(rules: "Rules", state: State, ranks: np.ndarray) -> None:
 
 @compiled
 def write_returns(rules: "Rules", state: State, returns: np.ndarray) -> None:
-    """What each seat has been paid so far: in a solo game its score, otherwise 0 until the end."""
+    """Write the total reward that each seat has received so far.
+
+    In a solo game the total is the score. In a multiplayer game it is 0 until the game ends.
+    """
     for seat in range(len(returns)):
         returns[seat] = 0
     if state.num_players == 1:
@@ -66,7 +69,7 @@ def play_with_rewards(
     action: int,
     rewards: np.ndarray,
 ) -> None:
-    """Make a move, and write what it pays. An illegal action forfeits the game."""
+    """Make a move, and write each seat's reward. An illegal action forfeits the game."""
     score_before = rules.score(state, 0) if state.num_players == 1 else 0
     if is_legal(state, action):
         history.play(rules, state, action, log)
@@ -81,7 +84,7 @@ def play_with_rewards(
 
 @compiled
 def start(rules: "Rules", state: State) -> None:
-    """Deal a new game from the state's chance."""
+    """Deal a new game, using the random key that is in the state."""
     state.offender = NOBODY
     state.to_move = 0
     rules.deal(state)

@@ -1,6 +1,6 @@
-"""What a game's `symmetry.py` is written with. All of it is compiled.
+"""Compiled helper functions for a game's `symmetry.py`.
 
-A permutation is an array of integers, under which number `k` becomes `permutation[k]`.
+A permutation is an array of integers that maps the number `k` to `permutation[k]`.
 """
 
 import numpy as np
@@ -14,7 +14,10 @@ _LONGEST = 256
 
 @compiled
 def draw_permutation(key: np.uint64, first: int, permutation: np.ndarray) -> None:
-    """Fill a uniform permutation. It uses one key of the stream for each entry, from `first` on."""
+    """Fill the array with a uniformly random permutation.
+
+    The function uses one key for each entry, from the stream of `key`, starting at index `first`.
+    """
     keys, count = empty(_LONGEST, np.uint64), len(permutation)
     if count > _LONGEST:
         raise ValueError("draw_permutation fills at most 256 entries")
@@ -29,13 +32,13 @@ def draw_permutation(key: np.uint64, first: int, permutation: np.ndarray) -> Non
 
 @compiled
 def draw_below(key: np.uint64, index: int, count: int) -> int:
-    """A uniform number below `count`, from one key of the stream."""
+    """Return a uniformly random integer below `count`, from the stream's key at `index`."""
     return int(np.int64(derive(key, index) >> np.uint64(1)) % count)
 
 
 @compiled
 def copy_values(out: np.ndarray, to: int, given: np.ndarray, start: int, count: int) -> None:
-    # Unsigned indices spare the check for negative ones, so that the loop is vectorised.
+    # With unsigned indices numba omits its check for negative ones, so the loop can be vectorised.
     for offset in range(np.uint64(count)):
         out[np.uint64(to) + offset] = given[np.uint64(start) + offset]
 

@@ -1,7 +1,7 @@
-"""Random streams that are the same on every platform and NumPy version (SplitMix64).
+"""Random streams (SplitMix64) that are the same on every platform and NumPy version.
 
-A *key* is 64 random bits. Keys are derived from one another by hashing, never by adding, so
-that neighbouring seeds share nothing.
+A *key* is 64 random bits. New keys are always derived from a key by hashing, so that consecutive
+seeds give unrelated streams.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ _SECOND_FACTOR = np.uint64(0x94D049BB133111EB)
 
 
 def seed_key(seed: int | None, purpose: str) -> np.uint64:
-    """The key that a user's seed gives for one purpose; a fresh one if there is no seed."""
+    """Turn a user's seed into the key for one purpose. Without a seed, return a random key."""
     if seed is None:
         return np.uint64(secrets.randbits(64))
     text = f"{purpose}:{whole_number('seed', seed, 0)}"
@@ -29,7 +29,7 @@ def seed_key(seed: int | None, purpose: str) -> np.uint64:
 
 
 def derive_keys(key: np.uint64 | np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """`derive` for arrays, from Python."""
+    """Do the same as `derive`, but for whole arrays and from Python."""
     keys: np.ndarray = _scramble(key + (indices.astype(np.uint64) + np.uint64(1)) * _STRIDE)
     return keys
 
@@ -43,14 +43,14 @@ def _scramble(bits: Any) -> Any:
 
 @compiled
 def derive(key: np.uint64, index: int) -> np.uint64:
-    """The `index`-th key of the stream that `key` names."""
+    """Return the key at position `index` in the stream of `key`."""
     derived: np.uint64 = _scramble(key + np.uint64(index + 1) * _STRIDE)
     return derived
 
 
 @compiled
 def pick(key: np.uint64, count: int) -> int:
-    """The number below `count` that a key stands for."""
+    """Turn a key into a uniformly random integer from 0 to `count - 1`."""
     return int(np.int64(key >> np.uint64(32)) * count >> 32)
 
 
@@ -69,7 +69,10 @@ def draw_from(state: State, bits: int) -> int:
 
 @compiled
 def draw_among(state: State, pile: np.ndarray, count: int) -> int:
-    """The place of a uniform one of the first `count` numbers in `pile`: distinct, and below 64."""
+    """Draw one of the first `count` numbers in `pile` uniformly, and return its index.
+
+    The numbers must be distinct and less than 64.
+    """
     return int(if_has(state, "outcomes", _given_place, _random_place)(state, pile, count))
 
 
@@ -85,7 +88,11 @@ def _random_place(state: State, pile: np.ndarray, count: int) -> int:
 
 @compiled
 def _given_member(state: State, bits: int) -> int:
-    """For `explicit_chance.py`, whose states hold outcomes. It notes the first that is missing."""
+    """Return the next outcome that `explicit_chance.py` has stored in the state.
+
+    If the stored outcomes have run out, the set for the first missing outcome is written to
+    `state.possible`, and the function returns a placeholder.
+    """
     state.draws += 1
     if state.draws <= state.outcome_count:
         return int(state.outcomes[state.draws - 1])

@@ -1,4 +1,4 @@
-"""The fields that every game's state has, and the set of legal moves among them."""
+"""The fields that every game's state has, and functions for the state's set of legal moves."""
 
 from typing import Any
 
@@ -75,7 +75,7 @@ def count_moves(state: State) -> int:
 
 @compiled
 def list_moves(state: State, actions: np.ndarray) -> int:
-    """Write the legal actions in rising order, and return their number."""
+    """Write the legal actions in ascending order, and return their number."""
     count = 0
     for word in range(len(state.moves)):
         for bit in members(state.moves[word]):

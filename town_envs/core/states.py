@@ -1,4 +1,4 @@
-"""Many games of one kind in one array: the checked way in to the compiled rules."""
+"""`States`, an array of games, which validates its arguments and calls the compiled rules."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -18,11 +18,11 @@ from town_envs.system.memory import figure, require_memory
 
 
 class IllegalMoveError(InputError):
-    """An action that the position does not allow."""
+    """The error for an action that is not legal in the current position."""
 
 
 class Results(NamedTuple):
-    """Arrays of `[games, seats]`."""
+    """The scores, ranks and total rewards of some games. Each array is `[games, seats]`."""
 
     scores: np.ndarray
     ranks: np.ndarray
@@ -30,11 +30,11 @@ class Results(NamedTuple):
 
 
 class States:
-    """`count` games, all over until they are dealt or loaded.
+    """An array of `count` games. A game counts as finished until it is dealt or loaded.
 
-    Methods work on the games that `rows` lists; their other arrays have an entry for each row.
-    A game is its entry in `records` and in `logs`. With `lean`, logs that only an information
-    state would read are not kept.
+    A game consists of its entry in `records` and its entry in `logs`. Most methods take `rows`, the
+    indices of the games to work on. Their other array arguments have one entry for each of these
+    indices. With `lean=True`, the logs are omitted if only information states would need them.
     """
 
     def __init__(self, ruleset: Ruleset, count: int, *, lean: bool = False) -> None:
@@ -48,7 +48,7 @@ class States:
 
     @property
     def to_move(self) -> np.ndarray:
-        """Each game's seat to move, or `NOBODY` where it is over. A live view."""
+        """The seat to move in each game, or `NOBODY`, as a view that follows later changes."""
         return self.records["to_move"]
 
     def unfinished(self) -> np.ndarray:
@@ -67,7 +67,7 @@ class States:
         return self._around(self.records.take(rows), logs)
 
     def to_read(self) -> "States":
-        """A quick copy, whose logs have no room for another move."""
+        """Make a fast copy for reading only. The copy's logs have no room for another move."""
         return self._around(self.records.take(np.arange(len(self))), self.logs_in_use().copy())
 
     def put(self, rows: np.ndarray, source: "States", source_rows: np.ndarray) -> None:
@@ -77,7 +77,7 @@ class States:
             self.logs[rows, : used.shape[1]] = used[source_rows]
 
     def logs_in_use(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """A view of every log, as far as the longest among `rows` goes."""
+        """Return a view of all the logs, cut to the length of the longest log among `rows`."""
         return self.logs[:, : self.logs[rows, : USED + 1].max(initial=1)]
 
     def _around(self, records: np.ndarray, logs: np.ndarray) -> "States":
@@ -94,7 +94,10 @@ class States:
         return _indices("a game's index", rows, len(rows), len(self))
 
     def viewers(self, seats: Any) -> np.ndarray:
-        """A seat for each game, from one for all or one for each, such as a step's `to_move`."""
+        """Return one seat for each game, given either a single seat or an array of seats.
+
+        The array may be a step's `to_move`: in a finished game, `NOBODY` is replaced by seat 0.
+        """
         if np.ndim(seats) == 0:
             seat = whole_number("seat", np.asarray(seats).item(), 0, self.ruleset.num_players - 1)
             return np.full(len(self), seat)
@@ -106,15 +109,16 @@ class States:
         kernels.deal(self.game)(self.records, self.logs, rows, keys)
 
     def start_from(self, rows: np.ndarray, positions: np.ndarray, keys: np.ndarray) -> None:
-        """Begin games at the records of loaded positions, with `keys` as their future chance."""
+        """Start games from the records of loaded positions. `keys` determine the future draws."""
         rows, keys = self.checked(rows), checked_keys(keys, len(rows))
         self.records[rows] = positions
         kernels.start_from(self.game)(self.records, self.logs, rows, keys)
 
     def play(self, rows: np.ndarray, actions: np.ndarray, *, forfeit: bool = False) -> np.ndarray:
-        """Make a move in each game and return `[rows, seats]` rewards.
+        """Make a move in each game, and return the rewards, `[rows, seats]`.
 
-        An illegal move raises before any game has changed, or with `forfeit` ends its game.
+        An illegal move raises an error before any game has changed. With `forfeit=True`, an illegal
+        move ends its game instead.
         """
         rows = self.checked(rows)
         actions = self.checked_actions(rows, actions)
@@ -125,19 +129,22 @@ class States:
         return rewards
 
     def are_legal(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """Whether each int64 action is legal in its game. It may lie outside the action space."""
+        """Return whether each int64 action is legal. An action may be outside the action space."""
         inside = actions.clip(0, self.ruleset.action_count - 1)
         words = self.records["moves"][rows, inside >> 6]
         return np.asarray((inside == actions) & (words >> (inside & 63) & 1 == 1))
 
     def require_legal(self, rows: np.ndarray, actions: np.ndarray) -> None:
-        """For rows and actions that have been through `checked` and `checked_actions`."""
+        """Raise `IllegalMoveError` if an action is illegal.
+
+        The rows must come from `checked`, and the actions from `checked_actions`.
+        """
         wrong = kernels.first_illegal(self.game)(self.records, rows, actions)
         if wrong >= 0:
             raise self.illegal_move(rows[wrong], actions[wrong], f"game {rows[wrong]}: ")
 
     def checked_actions(self, rows: np.ndarray, actions: object) -> np.ndarray:
-        """`actions` as int64, if there is one for each row and all lie in the action space."""
+        """Check that each row has one action from the action space, and return them as int64."""
         given = np.asarray(actions)
         checked = integers("actions", given, len(rows))
         limit = self.ruleset.action_count
@@ -152,9 +159,9 @@ class States:
     def observe(
         self, rows: np.ndarray, seats: np.ndarray | None = None, dtype: np.dtype = FLOAT32
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Observations and int8 masks for `seats`, or for the seats to move.
+        """Return the observations and int8 action masks of `seats`, or of the seats to move.
 
-        `dtype` has been through `observing.checked_dtype`.
+        `dtype` must come from `observing.checked_dtype`.
         """
         rows = self.checked(rows)
         observations = np.empty((len(rows), self.ruleset.layout.size), dtype)
@@ -164,11 +171,11 @@ class States:
         return observations, masks
 
     def reveal(self, rows: np.ndarray, seats: np.ndarray | None = None) -> np.ndarray:
-        """The full-information vectors of `seats`, or of the seats to move."""
+        """Return observations followed by the hidden fields, for `seats` or the seats to move."""
         return self._revealed(rows, seats, self.ruleset.layout.size)
 
     def hidden_features(self, rows: np.ndarray, seats: np.ndarray | None = None) -> np.ndarray:
-        """The hidden fields, with each observer first."""
+        """Return only the hidden fields. A field that lists the seats starts at the observer."""
         return self._revealed(rows, seats, 0)
 
     def _revealed(self, rows: np.ndarray, seats: np.ndarray | None, seen: int) -> np.ndarray:
@@ -185,7 +192,10 @@ class States:
         return results
 
     def resample(self, rows: np.ndarray, keys: np.ndarray, seats: np.ndarray | None = None) -> None:
-        """Deal again all that `seats`, or the movers, have not seen, future chance included."""
+        """Deal again everything that `seats`, or the seats to move, have not seen.
+
+        The future draws are replaced too.
+        """
         rows = self.checked(rows)
         keys = checked_keys(keys, len(rows))
         kernels.resample(self.game)(self.records, self.logs, rows, self._seats(rows, seats), keys)
@@ -196,7 +206,7 @@ class States:
         return _indices("a seat", seats, len(rows), self.ruleset.num_players)
 
     def load(self, row: int, position: object, key: np.uint64) -> None:
-        """Put a position in a row, with `key` as its future chance."""
+        """Validate a position and put it in a row. `key` determines the future draws."""
         notation = self.game.notation
         name = position.get("game", self.game.name) if isinstance(position, Mapping) else None
         if isinstance(position, Mapping) and not (isinstance(name, str) and name == self.game.name):
@@ -221,7 +231,7 @@ class States:
         return actions
 
     def legal_moves(self, row: int) -> dict[int, str]:
-        """The name of each legal action."""
+        """Return a dict from each legal action to the move's name."""
         state, name, options = self.fields(row), self.game.notation.move_name, self.ruleset.options
         return {action: name(state, options, action) for action in self.legal_actions(row)}
 
@@ -255,7 +265,7 @@ class States:
 
 
 def blank_state(ruleset: Ruleset) -> np.ndarray:
-    """An array of one state that holds the options and no game yet."""
+    """Return an array of one state, which holds the options but no position."""
     records = np.zeros(1, ruleset.game.rules.STATE)
     state = _Fields(records)
     state.to_move = state.offender = NOBODY
@@ -269,7 +279,10 @@ def blank_state(ruleset: Ruleset) -> np.ndarray:
 
 
 def bytes_for(ruleset: Ruleset, count: int, *, steps_held: int, itemsize: int = 4) -> int:
-    """The memory of `count` games and their steps, at `itemsize` bytes an observed value."""
+    """Estimate the memory for `count` games and for `steps_held` sets of a step's arrays.
+
+    `itemsize` is the number of bytes in one value of an observation.
+    """
     step = itemsize * ruleset.layout.size + ruleset.action_count + 4 * ruleset.num_players + 32
     logs = 4 * _log_size(ruleset, lean=True) * (1 + (ruleset.position_size < ruleset.layout.size))
     return int(count) * (2 * ruleset.game.rules.STATE.itemsize + logs + int(steps_held) * step)
@@ -293,7 +306,7 @@ def checked_keys(keys: np.ndarray, count: int) -> np.ndarray:
 
 
 def integers(what: str, values: object, count: int) -> np.ndarray:
-    """`count` integers of any size, as int64."""
+    """Check that `values` are `count` integers of any integer dtype, and return them as int64."""
     given = np.asarray(values)
     if given.shape != (count,):
         raise InputError(f"expected {what} of shape {(count,)}, not {given.shape}")
@@ -303,13 +316,17 @@ def integers(what: str, values: object, count: int) -> np.ndarray:
 
 
 def for_kernels(values: np.ndarray, dtype: type) -> np.ndarray:
-    """The one kind of array that kernels are compiled for: contiguous, aligned and writable."""
+    """Return the values as a contiguous, aligned and writable array, as kernels require."""
     array: np.ndarray = np.asarray(values, dtype)
     return array if array.flags.carray else array.copy()
 
 
 def _are_below(indices: np.ndarray, limit: int) -> bool:
-    """A negative index counts as huge. On a short array `argmax` is much quicker than `max`."""
+    """Return whether all the indices are from 0 to `limit - 1`.
+
+    Viewed as unsigned, a negative index is a huge number, so one comparison is enough. On a short
+    array, `argmax` is much faster than `max`.
+    """
     unsigned = indices.view(np.uint64)
     return not len(unsigned) or unsigned.item(unsigned.argmax()) < limit
 
@@ -322,13 +339,14 @@ def _indices(what: str, values: np.ndarray, count: int, limit: int) -> np.ndarra
 
 
 class _Fields:
-    """An array of one state, with its fields as attributes, as compiled code has it."""
+    """Wraps an array of one state, so that its fields are attributes, as in compiled code."""
 
     def __init__(self, records: np.ndarray) -> None:
         vars(self)["_records"] = records
 
     def __getattr__(self, name: str) -> Any:
-        values = self._records[name]  # This is much quicker than a field of a NumPy record.
+        # Indexing the array is much faster than reading a field of a NumPy record.
+        values = self._records[name]
         return values.item() if values.ndim == 1 else values[0]
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -1,4 +1,4 @@
-"""Writing text from compiled code, one word of a fixed list after another."""
+"""Lets compiled code write text, by joining words from a fixed list."""
 
 from collections.abc import Iterable
 
@@ -6,18 +6,18 @@ import numpy as np
 
 from town_envs.jit import compiled
 
-MAX_BYTES_A_MOVE = 64  # that a game's `history.recall` may write
+MAX_BYTES_A_MOVE = 64  # the most text that a game's `history.recall` may write for one move
 
 
 def word_table(words: Iterable[str]) -> np.ndarray:
-    """uint8 `[words, letters]`, padded with zeros."""
+    """Encode the words as a uint8 array `[words, letters]`, padded with zeros."""
     padded = np.array([word.encode("ascii") for word in words])
     return padded.view(np.uint8).reshape(len(padded), -1)
 
 
 @compiled
 def write_word(text: np.ndarray, at: int, word: np.ndarray) -> int:
-    """Write a row of a `word_table`, and return where the next word goes."""
+    """Write one row of a `word_table` at index `at`, and return the index after the word."""
     for letter in word:
         text[at] = letter
         at += letter != 0

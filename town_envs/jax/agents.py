@@ -1,4 +1,4 @@
-"""The built-in players that can choose a move inside compiled JAX code."""
+"""The built-in agents that can choose a move inside compiled JAX code."""
 
 import jax
 import numpy as np
@@ -13,7 +13,7 @@ from town_envs.network.features import features_of
 from town_envs.network.trained import TrainedNetwork
 
 _ACTION = jax.ShapeDtypeStruct((), np.int32)
-# Each player's loop, and how many games a thread takes at a time.
+# Each agent's kernel, and the number of games that a thread takes at a time.
 _WITHOUT_NETWORK = {
     "random-v0": (kernels.choose_at_random, 1024),
     "greedy-v0": (kernels.choose_greedily, 64),
@@ -24,7 +24,7 @@ _NETWORK_CHUNK = 16
 def choose_action(
     agent: str, ruleset: Ruleset, form: kernels.RowFormat, row: jax.Array, key: jax.Array
 ) -> jax.Array:
-    """The action of the player of this name, in the game that `row` holds."""
+    """Return the action that the named agent chooses in the game that `row` holds."""
     game, name = ruleset.game, pinned(agent)
     if name in _WITHOUT_NETWORK:
         loop, chunk = _WITHOUT_NETWORK[name]
@@ -35,7 +35,7 @@ def choose_action(
     if name not in networks:
         raise InputError(
             f"act cannot play {shown(agent)}: choose random, greedy, or a shipped network without "
-            "search, which is ppo or expert:0. Each name may have a version, as ppo-v0 has"
+            "search, which is ppo or expert:0. A name may include a version, as in ppo-v0"
         )
     trained = TrainedNetwork.in_checkpoint(checkpoint_named(name, game))
     trained.check(name, ruleset)

@@ -1,4 +1,4 @@
-"""Checks of the device, the keys and the integers that an environment is given."""
+"""Validates the device, the random keys and the integer arguments of a JAX environment."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def key_words(key: Any) -> jax.Array:
 
 
 def as_int32(name: str, value: Any) -> Any:
-    """One integer as int32. A number that does not fit stays outside every valid range."""
+    """Convert one integer to int32. A number that is too large or small remains invalid."""
     given = value if isinstance(value, jax.Array) else np.asarray(value)
     if given.shape or not jnp.issubdtype(given.dtype, np.integer):
         raise InputError(f"{name} must be one integer, not {given.dtype} of shape {given.shape}")

@@ -1,4 +1,4 @@
-"""Calling a compiled loop from JAX, as a custom call of XLA's."""
+"""Calls a compiled loop from JAX, as an XLA custom call."""
 
 import hashlib
 import pickle
@@ -28,10 +28,12 @@ def call_kernel(
     writes: Sequence[jax.ShapeDtypeStruct] = (),
     chunk: int,
 ) -> Sequence[jax.Array]:
-    """Run `loop(*constants, *scratch, *reads, *updates, *writes)`, and return the last two groups.
+    """Run `loop(*constants, *scratch, *reads, *updates, *writes)` from JAX.
 
-    The arrays are those of one game. The loop gets them with a row for each game, so that one call
-    serves all the games of any number of `vmap`s. A thread takes `chunk` games at a time.
+    The function returns the new values of `updates`, followed by the arrays that `writes`
+    describes. The arrays that you pass belong to one game. The loop receives them with one row for
+    each game, so a single call handles all the games of any number of nested `vmap`s. Each thread
+    takes `chunk` games at a time.
     """
     results = [*(jax.ShapeDtypeStruct(each.shape, each.dtype) for each in updates), *writes]
     sides: dict[int, Sequence[Any]] = {xla.ARGUMENTS: reads, xla.RESULTS: results}
@@ -40,7 +42,8 @@ def call_kernel(
         for side, arrays in sides.items()
         for number, array in enumerate(arrays)
     ]
-    # JAX's compilation cache knows a handler only by its name, so the name covers its contents.
+    # JAX's compilation cache identifies a handler only by its name. The name therefore includes a
+    # hash of the handler's constants and buffers.
     held = [np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(constants)]
     digest = hashlib.sha256(pickle.dumps([held, repr(buffers)])).hexdigest()[:12]
     name = f"town_envs_{loop.__qualname__}_{digest}"
@@ -57,10 +60,11 @@ def call_kernel(
 
 
 def _varying_like(results: Sequence[jax.Array], inputs: Sequence[jax.Array]) -> list[jax.Array]:
-    """Tell `shard_map` that the results differ between devices wherever an input does.
+    """Tell `shard_map` that the results differ between devices if any input does.
 
-    It takes a custom call's results to be the same on all devices, and so gives wrong gradients.
-    A selection among one case has the right type in every version of JAX, and compiles to nothing.
+    `shard_map` assumes that the results of a custom call are the same on all devices, which leads
+    to wrong gradients. `select_n` with a single case gives a result of the right type in every
+    version of JAX, and the compiler removes the operation.
     """
     which = jnp.stack([jnp.any(each) for each in inputs]).any()
     return [jax.lax.select_n(which, each) for each in results]

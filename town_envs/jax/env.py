@@ -23,7 +23,8 @@ from town_envs.jax.calling import call_kernel
 from town_envs.jax.state import State
 from town_envs.jit.fingerprint import Fingerprint
 
-# How many games a thread takes at a time: enough work to be worth waking it.
+# The number of games that a thread takes at a time. It must be enough work to justify waking the
+# thread.
 _QUICK_CHUNK, _RESAMPLE_CHUNK = 256, 32
 
 
@@ -94,7 +95,7 @@ class Env:
     def __reduce__(self) -> tuple[Any, ...]:
         return Env, (self._ruleset, self._auto_reset)
 
-    # Equal environments share what `jax.jit` has compiled.
+    # Environments that compare equal share the code that `jax.jit` has compiled.
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Env) and self._identity() == other._identity()
 
@@ -140,7 +141,9 @@ class Env:
         """
         self._check(state)
         if key is None and (self._auto_reset or _has_chance_in_play(self._game)):
-            reason = "auto_reset deals new games" if self._auto_reset else "its moves have chance"
+            reason = (
+                "auto_reset deals new games" if self._auto_reset else "its moves draw at random"
+            )
             raise InputError(f"step needs a key in {self.id}, because {reason}")
         words = np.zeros(2, np.uint32) if key is None else key_words(key)
         after: State = self._advance(state, as_int32("action", action), words, self._auto_reset)
@@ -239,7 +242,7 @@ class Env:
         """
         if isinstance(state, State) and isinstance(state._row, jax.core.Tracer):
             raise InputError("position works only outside jit, vmap and scan")
-        self.observe(state, 0).block_until_ready()  # This checks the seal.
+        self.observe(state, 0).block_until_ready()  # This call verifies the checksum.
         states = States(self._ruleset, 1, lean=True)
         content, size = np.asarray(state._row).tobytes(), states.records.nbytes
         if not any(content[size : size + 8]):
@@ -264,7 +267,7 @@ class Env:
             raise InputError(f"expected a state from init or step, not a {type(state).__name__}")
         if (state.env_id, state._options) != (self.id, self._options):
             raise InputError(
-                f"this state is of {state.env_id} with the options {state._options}, but the "
+                f"this state belongs to {state.env_id} with the options {state._options}, but the "
                 f"environment is {self.id} with {self._options}"
             )
         for name, (shape, dtype) in self._arrays_read.items():
@@ -347,7 +350,7 @@ class Env:
             writes=[jax.ShapeDtypeStruct((observation.HIDDEN.size,), np.float32)],
             chunk=_QUICK_CHUNK,
         )
-        # For each observer, the order in which to take the values, so that its own seat is first.
+        # For each observer, reorder the hidden values so that the observer's own seat is first.
         orders = np.tile(np.arange(observation.HIDDEN.size), (self.num_players, 1))
         for name in getattr(observation, "BY_SEAT", ()):
             for observer, order in enumerate(orders):
@@ -373,5 +376,5 @@ class Env:
 
 @functools.cache
 def _has_chance_in_play(game: Game) -> bool:
-    """All chance comes from `roll`, so it is enough to see whether a move can reach it."""
+    """Return whether a move can draw at random, which is so if `play` can reach `roll`."""
     return roll in Fingerprint([game.rules.play]).functions

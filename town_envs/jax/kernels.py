@@ -1,8 +1,9 @@
 """The compiled loops that XLA calls.
 
-In JAX a game is one row of uint32: its state, a seal, and its log. A program can compute any row,
-and compiled code checks no bounds, so each loop checks the seal, which is that of the batch's
-snapshots, before it reads a game. A row whose seal is 0 holds no game, and counts as finished.
+In JAX, a game is one row of uint32 that holds the state, a checksum and the log. The checksum is
+computed in the same way as for a batch's snapshots. A JAX program can produce a row with any
+content, and compiled code does not check array bounds, so each loop verifies the checksum before it
+reads a game. A row whose checksum is 0 holds no game, and is treated as a finished game.
 """
 
 import functools
@@ -30,16 +31,17 @@ from town_envs.jit.xla import state_in
 from town_envs.network import scorer
 from town_envs.network.layers import Network, Work, argmax
 
-DAMAGED = "this is no state that the environment returned: it was changed, or is of another release"
-_DEAL, _MOVE, _RESAMPLE, _CHOICE = range(4)  # One key gives each of these a stream of its own.
+DAMAGED = "this state is not valid: it was changed, or it comes from another release"
+# Each of these purposes gets its own stream from a key.
+_DEAL, _MOVE, _RESAMPLE, _CHOICE = range(4)
 _AHEAD, _USUAL_LOG = 2, 64  # How many rows ahead to prefetch, and how many words of the log.
 
 
 class RowFormat(NamedTuple):
-    """What a loop needs to know about the rows of one game with its options."""
+    """The constants that a loop needs to read and write the rows of one ruleset."""
 
-    blank: np.ndarray  # one state that holds the options and no game
-    keys: np.ndarray  # the seal's keys, as uint64
+    blank: np.ndarray  # one state that holds the options but no position
+    keys: np.ndarray  # the keys of the checksum, as uint64
     half_keys: np.ndarray  # the same keys, as uint32: one for each word of a row
 
     @classmethod
@@ -56,7 +58,7 @@ def _log_in(form: RowFormat, row: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def _checksum_functions(game: Game) -> tuple[Callable[..., None], Callable[..., bool]]:
-    """`put_checksum` and `holds_game`, which need the size of the game's state as a constant."""
+    """Build `put_checksum` and `holds_game`, which need the state's size as a constant."""
     words = game.rules.STATE.itemsize // 8
 
     @compiled
@@ -86,14 +88,14 @@ def _words_used(log: np.ndarray) -> int:
 
 @compiled
 def _prefetch_row(form: RowFormat, row: np.ndarray) -> None:
-    """Rows with logs lie too far apart for the processor to foresee which memory comes next."""
+    """Prefetch a row. Rows with logs are too far apart for the processor to predict."""
     for word in range(0, size_of(form.blank[0]) // 4 + _USUAL_LOG, LINE // 4):
         prefetch(row, word, 0)
 
 
 @compiled
 def _stream(key: np.ndarray, purpose: int) -> np.uint64:
-    """One of our keys, from the 32-bit words of one of JAX's."""
+    """Derive one of our 64-bit keys from the 32-bit words of a JAX key."""
     stream = np.uint64(purpose)
     for word in key:
         stream = derive(stream, np.int64(word))  # type: ignore[arg-type]
@@ -102,7 +104,11 @@ def _stream(key: np.ndarray, purpose: int) -> np.uint64:
 
 @kernel
 def advance(game: Game) -> Kernel:
-    """Make a move in each game. If it `restarts`, it deals a game into each empty row too."""
+    """Build the kernel that makes a move in each game.
+
+    If `restarts` is true, the kernel also deals a new game into each row that is empty or whose
+    game has ended.
+    """
     rules, observation, history = game.rules, game.observation, game.history
     put_checksum, holds_game = _checksum_functions(game)
 
@@ -145,9 +151,11 @@ def advance(game: Game) -> Kernel:
             prefetch(observations, i + 1, 1)
             players[i] = seat = 0 if over else state.to_move
             if is_game:
-                state.rng_key = 0  # A state keeps no future chance: the next key brings it.
+                # A JAX state stores no random key, because each step receives a new key.
+                state.rng_key = 0
                 show(observation, history, state, log, seat, observations[i], masks[i])
-                put_checksum(form, rows[i])  # Last, since it would wait for the move's writes.
+                # This comes last, because it must wait until the move's writes have finished.
+                put_checksum(form, rows[i])
             else:
                 clear(observations[i])
             if over:
@@ -241,7 +249,7 @@ def choose_greedily(game: Game) -> Kernel:
 
 @kernel
 def choose_by_network(game: Game, features: Any) -> Kernel:
-    """For a `moves` network, which every shipped network is."""
+    """Build the kernel that plays a `moves` network. Every shipped network is of this kind."""
     holds_game = _checksum_functions(game)[1]
 
     def choose_by_network(

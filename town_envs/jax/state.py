@@ -37,7 +37,7 @@ class State:
     truncated: jax.Array
     legal_action_mask: jax.Array
     _step_count: jax.Array  # Programs written for Pgx read it under this name.
-    _row: jax.Array  # The game itself, as `kernels.py` describes.
+    _row: jax.Array  # The game itself, in the format that `kernels.py` describes.
     env_id: str = dataclasses.field(metadata={"static": True})
     _options: str = dataclasses.field(metadata={"static": True})
 

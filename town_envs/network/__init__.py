@@ -1,1 +1,1 @@
-"""Trained networks as data that compiled code runs. Nothing here needs torch."""
+"""Reads trained networks and runs them in compiled code. This package does not need torch."""

@@ -1,8 +1,8 @@
-"""A checkpoint: a folder of JSON and safetensors, which cannot run code.
+"""Reads and writes checkpoints. A checkpoint is a folder of data files that cannot run code.
 
-checkpoint.json        what it was trained on, and how
-weights.safetensors    the policy
-resume.safetensors     all else that a run needs to carry on; only `--resume` reads it
+checkpoint.json        the game that the network was trained on, and the training settings
+weights.safetensors    the weights of the policy
+resume.safetensors     the rest of the training state, which only `--resume` reads
 """
 
 import hashlib
@@ -37,30 +37,30 @@ class Description(BaseModel):
     format_version: int = FORMAT_VERSION
     environment: str
     options: dict[str, Any]
-    # None for a class of the user's own that was not registered.
+    # `policy` is None for a user's class that was not registered.
     policy: Annotated[PolicySettings, AfterValidator(lambda p: p.with_defaults(FORMAT_1))] | None
-    policy_class: str | None = None  # its name, for messages; it is never imported
-    # The next three are None before format 3.
+    policy_class: str | None = None  # the class's name, for messages only; it is never imported
+    # The next three fields are None in checkpoints that are older than format 3.
     observation_size: int | None = Field(None, ge=1)
-    player_counts: list[int] | None = None  # the table sizes that it was trained on
+    player_counts: list[int] | None = None  # the numbers of players that it was trained with
     optimizer: str | None = None
-    players: dict[str, dict[str, Any]] = {}  # the settings of each player that the run names
-    trained_with: list[str] | None = None  # its opponents in training, and its `start_from`
+    players: dict[str, dict[str, Any]] = {}  # the settings of each agent that the run names
+    trained_with: list[str] | None = None  # the opponents in training, and the `start_from` agent
     algorithm: str = "ppo"
-    algorithm_settings: dict[str, Any]  # its section of the config
+    algorithm_settings: dict[str, Any]  # the algorithm's section of the config
     steps: int = Field(ge=0)
     seed: int = Field(ge=0)
     updates: int = Field(0, ge=0)
     seconds: float = Field(0, ge=0)
     cpu_seconds: float = Field(0, ge=0)
-    score: float | None = None  # in the run's periodic evaluation
-    sha256: dict[str, str] = {}  # of each tensor file; format 1 has none
+    score: float | None = None  # the score in the run's periodic evaluation
+    sha256: dict[str, str] = {}  # the checksum of each tensor file; format 1 has none
 
 
 class TrainedOn(NamedTuple):
     ruleset: Ruleset
-    observation_size: int  # the network reads this much of the start of an observation
-    player_counts: tuple[int, ...] = ()  # none, if any will do
+    observation_size: int  # the number of values that the network reads from an observation's start
+    player_counts: tuple[int, ...] = ()  # empty if the network suits any number of players
 
     @classmethod
     def all_of(cls, ruleset: Ruleset) -> "TrainedOn":
@@ -91,7 +91,7 @@ class Checkpoint:
         return TrainedOn(ruleset, size, tuple(counts))
 
     def _player_counts_of_run(self) -> list[int]:
-        """Before format 3, only the run's config had them."""
+        """Read the numbers of players from the run's config, for checkpoints before format 3."""
         from ruamel.yaml import YAML, YAMLError
 
         try:
@@ -115,7 +115,7 @@ class Checkpoint:
         return weights
 
     def checksum(self) -> str:
-        """The SHA-256 of the weights' file."""
+        """Return the SHA-256 of the weights file."""
         return self.description.sha256.get(WEIGHTS) or sha256(self._content(WEIGHTS))
 
     def arrays(self, name: str) -> Arrays:
@@ -128,7 +128,7 @@ class Checkpoint:
         if has_checksums and sha256(content) != self.description.sha256.get(name):
             raise InputError(f"{path} is damaged: its checksum is not the one in {DESCRIPTION}")
         kind = self.description.policy and self.description.policy.kind
-        # A user's weights, or the state of a user's algorithm, may hold an infinity on purpose.
+        # A user's weights, or the state of a user's algorithm, may contain infinity on purpose.
         is_ours = kind in (MOVES, MLP) and (name == WEIGHTS or not has_checksums)
         if is_ours and not all(np.isfinite(array).all() for array in arrays.values()):
             raise InputError(f"{path} is damaged: it holds numbers that are not finite")
@@ -136,7 +136,7 @@ class Checkpoint:
 
     def misfit(self, fault: object) -> InputError:
         return InputError(
-            f"the weights in {self.folder} do not fit the network that it claims: {fault}"
+            f"the weights in {self.folder} do not fit the network that it describes: {fault}"
         )
 
     def needs_its_class(self) -> InputError:
@@ -173,14 +173,18 @@ def _description_in(path: Path) -> Description:
         raise InputError("the file is missing")
     with path.open("rb") as file:
         fields = read_json(file, "a checkpoint", MAX_JSON_BYTES, "format_version", FORMAT_VERSION)
-    if fields["format_version"] < 4:  # These hold PPO's settings, even if they did not use PPO.
+    # Formats 1 to 3 store PPO's settings, even if the run used another algorithm.
+    if fields["format_version"] < 4:
         is_ppo = fields.get("algorithm", "ppo") == "ppo"
         fields["algorithm_settings"] = fields.get("ppo") if is_ppo else {}
     return validated(Description, fields)
 
 
 def write_checkpoint(folder: Path, description: Description, files: Mapping[str, Arrays]) -> None:
-    """It appears whole or not at all, and never in the place of anything else."""
+    """Write a checkpoint to a new or empty folder. Existing files are never replaced.
+
+    An interrupted write never leaves a checkpoint that can be read but is incomplete.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{folder} already exists, and a checkpoint never replaces anything")
     contents = {name: safetensors.numpy.save(arrays) for name, arrays in files.items()}
@@ -190,7 +194,8 @@ def write_checkpoint(folder: Path, description: Description, files: Mapping[str,
     for name, content in contents.items():
         if len(content) > (most := MAX_JSON_BYTES if name == DESCRIPTION else MAX_TENSOR_BYTES):
             raise InputError(f"{folder / name} could not be read back: it is over {most:,} bytes")
-    if folder.exists():  # It may be a shell's current folder, so it is filled and not replaced.
+    # The folder may be a shell's current folder, so fill it instead of replacing it.
+    if folder.exists():
         for name, content in contents.items():
             write_atomically(folder / name, content)
         return

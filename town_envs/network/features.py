@@ -1,4 +1,7 @@
-"""Move features, which describe each move's afterstate (Sutton and Barto, 2018), by version."""
+"""Move features, which describe the position after each move (Sutton and Barto, 2018).
+
+Such a position is called an afterstate. The features of a game have numbered versions.
+"""
 
 import functools
 import itertools
@@ -16,31 +19,35 @@ from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.jit.matmul import clear, numeric
 from town_envs.jit.stack import copy_of
 
-# Moves differ far less from each other than positions do.
+# The moves of one position differ much less than different positions do, so the differences between
+# moves are scaled up.
 DIFFERENCE_GAIN = 3.0
 
 
 class Features(Protocol):
-    """A game's `features_v0.py`, `features_v1.py`, …: what a `moves` network is shown. Compiled.
+    """The interface of a game's compiled `features_v0.py`, `features_v1.py` and so on.
 
-    Checkpoints depend on every number, so a released version never changes. A *view* is a state in
-    which seat 0 is to move. A version may also have a `resample` like the rules' own, by which
-    `expert` then samples likelier determinizations.
+    These modules compute the inputs of a `moves` network. Checkpoints depend on the exact values,
+    so a released version must never change. A *view* is a state whose seats are renumbered so that
+    seat 0 is to move.
+
+    A module may also have a function `resample` with the same signature as in the rules. `expert`
+    then uses that function to sample more plausible determinizations.
     """
 
     LAYOUT: Layout
 
     def turn_to_mover(self, state: State) -> None:
-        """Make a view of a state, by renumbering its seats."""
+        """Turn a state into a view, by renumbering its seats."""
 
     def restore(self, observation: np.ndarray, state: State) -> None:
-        """Make a configured state the view that an observation shows."""
+        """Write the view that an observation shows into a state that already holds the options."""
 
     def shortlist(self, view: State, actions: np.ndarray) -> int:
-        """Move the legal actions that are worth scoring to the front, and count them."""
+        """Move the legal actions that are worth scoring to the front, and return their number."""
 
     def describe_moves(self, view: State, actions: np.ndarray, rows: np.ndarray) -> None:
-        """Fill one zeroed row for each action, from what seat 0 may see."""
+        """Write each action's features into its zeroed row, using only what seat 0 may see."""
 
 
 class MoveFeatures(NamedTuple):
@@ -64,9 +71,9 @@ class MoveFeatures(NamedTuple):
 
 
 class Described(NamedTuple):
-    """The shortlisted moves of a batch of observations, end to end, as a network takes them."""
+    """The features of the shortlisted moves of many observations, concatenated for a network."""
 
-    owners: np.ndarray  # [moves]: the observation that each belongs to
+    owners: np.ndarray  # [moves]: the index of the observation that each move belongs to
     actions: np.ndarray  # [moves]
     differences: np.ndarray  # [moves, width]
     means: np.ndarray  # [observations, width]
@@ -78,7 +85,7 @@ def newest_version(game: Game) -> int:
     if not count:
         raise InputError(
             f"{game.name} has no features_v0.py, so its moves cannot be described: "
-            "the policy mlp does without"
+            "use the policy mlp, which needs no move features"
         )
     return count - 1
 
@@ -130,7 +137,7 @@ def move_features(
 
 
 def restored(ruleset: Ruleset, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The view that each observation shows, and its number of legal moves."""
+    """Rebuild the view that each observation shows, and count each view's legal moves."""
     given = np.asarray(observations)
     if given.ndim == 2 and given.shape[1] in ruleset.observation_sizes[:-1]:
         given = np.pad(given, ((0, 0), (0, ruleset.layout.size - given.shape[1])))
@@ -157,7 +164,11 @@ def describe_views(game: Game, version: int, views: np.ndarray, counts: np.ndarr
 def describe(
     features: Features, state: State, actions: np.ndarray, mean: np.ndarray, rows: np.ndarray
 ) -> int:
-    """List the moves worth scoring, with their features' mean and their differences from it."""
+    """Compute the features of the moves that are worth scoring, and return their number.
+
+    `mean` receives the mean of the moves' features, and `rows` receives each move's scaled
+    difference from that mean.
+    """
     view = copy_of(state)
     features.turn_to_mover(view)
     count = features.shortlist(view, actions[: list_moves(view, actions)])

@@ -1,4 +1,4 @@
-"""Which checkpoint a path means: its own folder, a run's latest, or `RUN/best`."""
+"""Finds the checkpoint for a path: a checkpoint's folder, a run's folder, or `RUN/best`."""
 
 import contextlib
 import logging
@@ -22,12 +22,12 @@ class RunCheckpoints:
         return self.path / CHECKPOINTS / f"step_{steps:010d}"
 
     def checkpoint_folders(self) -> list[Path]:
-        """Only those that a run wrote: a user's copy under another name is left alone."""
+        """List the folders that the run wrote. A user's copy under another name is ignored."""
         folders = (self.path / CHECKPOINTS).glob("step_*")
         return sorted(folder for folder in folders if re.fullmatch(r"step_\d{10,}", folder.name))
 
     def checkpoints(self) -> list[Checkpoint]:
-        """Those whose description can be read, oldest first."""
+        """List the checkpoints whose description can be read, oldest first."""
         found = []
         for folder in self.checkpoint_folders():
             with _passing_over_damage():
@@ -35,11 +35,11 @@ class RunCheckpoints:
         return found
 
     def latest(self, *, to_resume: bool = False) -> Checkpoint | None:
-        """The last whole checkpoint."""
+        """Return the newest checkpoint that is not damaged, or None if there is none."""
         return _first_whole(self.checkpoints()[::-1], to_resume)
 
     def best(self) -> Checkpoint | None:
-        """The checkpoint that did best in the periodic evaluation; among equals, the latest."""
+        """Return the checkpoint with the best evaluation score. In a tie, return the newest."""
         scored = [found for found in self.checkpoints() if found.description.score is not None]
         return _first_whole(sorted(scored, key=lambda found: found.description.score or 0)[::-1])
 
@@ -71,7 +71,7 @@ def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     else:
         raise InputError(f"there is no checkpoint or run folder at {folder}")
     if found is None:
-        raise InputError(f"{folder}: this run has no such checkpoint that is whole")
+        raise InputError(f"{folder}: this run has no such checkpoint, or the checkpoint is damaged")
     return found
 
 
@@ -82,8 +82,8 @@ def _passing_over_damage() -> Iterator[None]:
     except NewerFormatError:
         raise
     except ValueError as damage:
-        logging.getLogger(__name__).warning("passing over a checkpoint: %s", damage)
-    except FileNotFoundError:  # The run has just thinned it out.
+        logging.getLogger(__name__).warning("skipping a checkpoint: %s", damage)
+    except FileNotFoundError:  # The run is still training, and has just deleted this checkpoint.
         pass
 
 

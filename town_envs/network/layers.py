@@ -1,4 +1,4 @@
-"""A network's weights in one array, and what evaluating it needs beside them."""
+"""Stores a network's weights in one array, and provides the operations of a forward pass."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,26 +20,32 @@ from town_envs.jit.matmul import (
 
 Arrays = dict[str, np.ndarray]
 
-# The columns of `Network.layers`. BELOW is the sum of the earlier layers' outputs.
+# The columns of `Network.layers`. BELOW is the total number of outputs of the earlier layers.
 START, INPUTS, OUTPUTS, TRUE_OUTPUTS, BELOW = range(5)
 
 
 class Network(NamedTuple):
-    """A layer is a matrix of `[inputs + 1, padded outputs]`, whose last row is the bias."""
+    """A network's weights, packed for compiled code.
+
+    Each layer is a matrix `[inputs + 1, padded outputs]`, whose last row is the bias.
+    """
 
     weights: np.ndarray
     layers: np.ndarray
-    policy_layers: int  # in an `mlp`, the rest are the critic's
+    policy_layers: int  # the number of the actor's layers; in an `mlp`, the critic's follow them
     uses_tanh: bool
     value_scale: float
 
 
 class Work(NamedTuple):
-    """One thread's working memory. `policy_and_value` writes its results into the first three."""
+    """The working memory of one thread.
+
+    A network's `policy_and_value` writes its results to `actions`, `priors` and `values`.
+    """
 
     actions: np.ndarray
     priors: np.ndarray  # each action's log-probability
-    values: np.ndarray  # what each seat can still expect to be paid
+    values: np.ndarray  # the reward that each seat can still expect
     inputs: np.ndarray
     units: np.ndarray
     counts: np.ndarray
@@ -57,7 +63,7 @@ def new_work(action_count: int, inputs: tuple[int, int], units: int) -> Work:
 
 
 def pack(arrays: Arrays, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """`weights` and `layers` from torch's `NAME.weight` and, where there is one, `NAME.bias`."""
+    """Pack torch's `NAME.weight` and optional `NAME.bias` arrays into `weights` and `layers`."""
     layers = np.zeros((len(names), 5), np.int64)
     layers[:, [TRUE_OUTPUTS, INPUTS]] = [arrays[f"{name}.weight"].shape for name in names]
     layers[:, OUTPUTS] = [padded(outputs) for outputs in layers[:, TRUE_OUTPUTS]]
@@ -70,7 +76,7 @@ def pack(arrays: Arrays, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def unpack(weights: np.ndarray, layers: np.ndarray, names: Sequence[str]) -> Arrays:
-    """Views of packed weights, in torch's names and shapes."""
+    """Return views of packed weights, with the names and shapes that torch uses."""
     views = {}
     for name, (start, inputs, outputs, true_outputs, _) in zip(names, layers, strict=True):
         layer = weights[start : start + (inputs + 1) * outputs].reshape(-1, outputs)
@@ -80,12 +86,15 @@ def unpack(weights: np.ndarray, layers: np.ndarray, names: Sequence[str]) -> Arr
 
 
 def check_chain(arrays: Arrays, names: Sequence[str], widths: Sequence[int]) -> None:
-    """Compiled code checks no bounds, so each layer must take what the one before gives."""
+    """Check that each layer's input size equals the previous layer's output size.
+
+    The check is needed because compiled code does not check array bounds.
+    """
     for name, inputs, outputs in zip(names, widths, widths[1:], strict=False):
         for key, shape in (f"{name}.weight", (outputs, inputs)), (f"{name}.bias", (outputs,)):
             found = arrays[key].shape if key in arrays else "missing"
             if found != shape:
-                raise InputError(f"{key} should be {shape}, and is {found}")
+                raise InputError(f"{key} should be {shape}, but is {found}")
 
 
 @viewing
@@ -120,13 +129,13 @@ def argmax(priors: np.ndarray) -> int:
 
 @numeric
 def sample_from(priors: np.ndarray, key: np.uint64) -> int:
-    """The move that a key stands for, among moves with these log-probabilities."""
+    """Sample the index of a move from log-probabilities, using a random key."""
     left, move = 1 - (key >> np.uint64(40)) / 2**24, 0
     for move in range(len(priors)):
         left -= np.exp(np.float32(priors[move]))
         if left <= 0:
             return move
-    return argmax(priors)  # Rounding has left the probabilities short of 1.
+    return argmax(priors)  # Because of rounding, the probabilities added up to less than 1.
 
 
 @numeric

@@ -1,4 +1,4 @@
-"""The `mlp` network, Stable-Baselines3's `MlpPolicy`: an actor and a critic on the observation."""
+"""Runs the `mlp` network, which is Stable-Baselines3's `MlpPolicy`, in compiled code."""
 
 import itertools
 from typing import TYPE_CHECKING
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 def build(arrays: Arrays, inputs: int, actions: int, *, uses_tanh: bool = True) -> Network:
-    """The hidden layers are whichever the arrays hold."""
+    """Build the network from torch's arrays. The arrays determine the hidden layers."""
     towers = []
     for tower, head, outputs in (
         ("policy_net", "action_net", actions),
@@ -44,20 +44,21 @@ def build(arrays: Arrays, inputs: int, actions: int, *, uses_tanh: bool = True) 
         towers.append([*hidden, head])
     actor, critic = towers
     if strangers := [key for key in arrays if key.rpartition(".")[0] not in actor + critic]:
-        raise InputError(f"{strangers[0]} is no part of an MlpPolicy")
+        raise InputError(f"{strangers[0]} is not part of an MlpPolicy")
     return Network(*pack(arrays, actor + critic), len(actor), uses_tanh, 1.0)
 
 
 def work_for(network: Network, ruleset: Ruleset) -> Work:
     units = network.layers[:, OUTPUTS].sum()
     work = new_work(ruleset.action_count, (1, ruleset.layout.size), units)
-    work.counts[0] = ruleset.position_size  # The rest of the inputs are the caller's to write.
+    # The caller writes the remaining inputs, which are the `history` field.
+    work.counts[0] = ruleset.position_size
     return work
 
 
 @numeric
 def _run_tower(network: Network, first: int, stop: int, work: Work) -> int:
-    """Returns where in `work.units` its outputs start."""
+    """Run the actor's or the critic's layers, and return their output's index in `work.units`."""
     below, layers = work.inputs, network.layers
     for layer in range(first, stop):
         above = matrix(work.units, layers[layer, BELOW], 1, layers[layer, OUTPUTS])

@@ -53,7 +53,8 @@ class PolicySettings(Settings):
     def _has_no_towers(cls, layers: Any) -> Any:
         if isinstance(layers, dict) or (isinstance(layers, list) and dict in map(type, layers)):
             raise InputError(
-                "give a list of widths; an mlp's separate towers go in policy.kwargs, as "
+                "give a list of widths; to give an mlp's actor and critic different layers, "
+                "write in policy.kwargs "
                 "net_arch: {pi: [64], vf: [64]}"
             )
         return layers
@@ -90,4 +91,5 @@ class PolicySettings(Settings):
         )
 
 
-FORMAT_1 = {"features": 0, "rival_values": False}  # what a file from before these keys means
+# The values for a file that was written before these keys existed.
+FORMAT_1 = {"features": 0, "rival_values": False}

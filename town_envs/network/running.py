@@ -1,4 +1,4 @@
-"""The loop that runs a network on many games."""
+"""The compiled loop that runs a network on many games."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from town_envs.core.state import count_moves, list_moves, random_move
 from town_envs.jit import Kernel, State, kernel
 from town_envs.network.layers import Network, Work, argmax, sample_from
 
-UNLISTED = -1e4  # the log-probability of a legal move that was not worth scoring
+UNLISTED = -1e4  # the log-probability of a legal move that the shortlist left out
 
 
 @kernel
@@ -28,7 +28,7 @@ def run_network(game: Game, architecture: Any, inputs: Any) -> Kernel:
         priors: np.ndarray,
         values: np.ndarray,
     ) -> None:
-        """`priors` and `values` are filled unless they are empty."""
+        """Choose an action in each game. Also fill `priors` and `values`, unless empty."""
         for i, row in enumerate(rows):
             state = states[row]
             if count_moves(state) <= (len(priors) == 0):

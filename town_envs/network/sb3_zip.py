@@ -1,7 +1,8 @@
-"""The weights in a zip saved by a stock `MaskablePPO("MlpPolicy")`, read without unpickling.
+"""Reads the weights from the zip file of a stock `MaskablePPO("MlpPolicy")`, without unpickling.
 
-torch keeps each tensor's numbers in a file of their own, and lists their names and shapes in a
-pickle. That list is only scanned for its literals; nothing in it is built or called.
+torch stores each tensor's numbers in a separate file, and lists the tensors' names and shapes in a
+pickle. This module only scans the pickle for strings and integers. It never creates an object or
+calls a function that the pickle names.
 """
 
 import io
@@ -47,7 +48,7 @@ def read_zip(path: Path) -> Sb3Model:
             with zipfile.ZipFile(io.BytesIO(_member(outer, "policy.pth"))) as inner:
                 return Sb3Model(_tensors(inner), uses_tanh)
     except _DAMAGE as error:
-        raise refusal(path, f"it is damaged, or no saved model ({error})") from None
+        raise refusal(path, f"it is damaged, or is not a saved model ({error})") from None
     except ValueError as error:
         raise refusal(path, error) from None
 

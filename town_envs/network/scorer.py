@@ -1,8 +1,8 @@
-"""The `moves` network: it gives each move a logit and a value, from the move's features.
+"""The `moves` network, which computes a logit and a value for each move from its features.
 
-Its first layer adds what it makes of the position (the mean of the moves' features) to what it
-makes of each move's difference from that mean. A position's value is the mean of its moves' values
-under the policy.
+The first layer is the sum of two linear maps. One map reads the mean of all the moves' features,
+which describes the position. The other map reads each move's difference from that mean. The value
+of a position is the mean of its moves' values, weighted by the policy.
 """
 
 from collections.abc import Sequence
@@ -31,8 +31,8 @@ from town_envs.network.layers import (
     relu,
 )
 
-POSITION, DIFFERENCE = 0, 1  # layers
-LOGIT, VALUE = 0, 1  # heads; any others are for the values of the seats that follow
+POSITION, DIFFERENCE = 0, 1  # the indices of the two parts of the first layer
+LOGIT, VALUE = 0, 1  # the indices of the heads; further heads hold the opponents' values
 OPPONENT_VALUES = 4
 # A solo game's returns are counts of tiles, not numbers between -1 and 1.
 SOLO_VALUE_SCALE = 6.0
@@ -48,7 +48,10 @@ def head_count(rival_values: bool) -> int:
 
 
 def build(arrays: Arrays, widths: Sequence[int], *, solo: bool) -> Network:
-    """`widths` are those of the features, of each hidden layer and of the heads."""
+    """Build the network from torch's arrays.
+
+    `widths` lists the number of features, the width of each hidden layer, and the number of heads.
+    """
     names = layer_names(len(widths) - 2)
     unbiased = arrays | {f"{names[DIFFERENCE]}.bias": np.zeros(widths[1], np.float32)}
     check_chain(unbiased, names[:1], widths)
@@ -65,7 +68,7 @@ def work_for(network: Network, ruleset: Ruleset) -> Work:
 
 @viewing
 def units_of(layers: np.ndarray, layer: int, units: np.ndarray, moves: int) -> np.ndarray:
-    """Where a layer's output is left. The last layer's is the heads."""
+    """Return the view of `units` that holds a layer's output. The last layer outputs the heads."""
     view: np.ndarray = matrix(units, moves * layers[layer, BELOW], moves, layers[layer, OUTPUTS])
     return view
 
@@ -74,7 +77,10 @@ def units_of(layers: np.ndarray, layer: int, units: np.ndarray, moves: int) -> n
 def begin_forward(
     network: Network, means: np.ndarray, counts: np.ndarray, units: np.ndarray, moves: int
 ) -> None:
-    """Start each move's first layer from its position's. Positions have `counts` moves each."""
+    """Compute each position's part of the first layer, and copy it to the position's moves.
+
+    `counts` holds the number of moves in each position.
+    """
     shared = units_of(network.layers, POSITION, units, moves)[: len(means)]
     apply_layer(shared, means, layer_in(network.weights, network.layers, POSITION))
     first, move = units_of(network.layers, DIFFERENCE, units, moves), 0
@@ -88,7 +94,7 @@ def begin_forward(
 def add_differences(
     network: Network, differences: np.ndarray, start: int, stop: int, units: np.ndarray
 ) -> None:
-    """Add to the first layer what it makes of the features from `start` to `stop`."""
+    """Add the contribution of features `start` to `stop` to each move's first layer."""
     first = units_of(network.layers, DIFFERENCE, units, len(differences))
     weights = layer_in(network.weights, network.layers, DIFFERENCE)
     add_product(first, differences[:, start:stop], weights[start:stop])
@@ -107,9 +113,11 @@ def finish_forward(network: Network, units: np.ndarray, moves: int) -> None:
 def read_heads(
     network: Network, heads: np.ndarray, seats: int, priors: np.ndarray, values: np.ndarray
 ) -> None:
-    """One position's log-probabilities, and its value to each seat from the mover's on.
+    """Compute one position's log-probabilities and values from the heads.
 
-    A rival expects an equal share of what the mover loses, plus what its own head says, if any.
+    The values start with the seat to move, and follow the order of play. An opponent's value is an
+    equal share of the negative of the mover's value. If the network has a head for that opponent,
+    the head's output is added.
     """
     for move in range(len(heads)):
         priors[move] = heads[move, LOGIT]
@@ -126,7 +134,11 @@ def read_heads(
 
 @numeric
 def _width_in_use(rows: np.ndarray) -> int:
-    """The last features are often 0 for every move: those of absent seats, or of a crowded town."""
+    """Return the number of columns that remain after trailing columns of zeros are removed.
+
+    The last features are often 0 for every move, because they describe absent seats or a crowded
+    town.
+    """
     for width in range(rows.shape[1], 0, -1):
         for row in range(len(rows)):
             if rows[row, width - 1] != 0:
@@ -151,7 +163,7 @@ def policy_and_value(features: Features, network: Network, state: State, work: W
 
 @compiled
 def by_seat(state: State, values: np.ndarray) -> None:
-    """Move values that are listed from the mover's on to their seats."""
+    """Rotate values that start with the seat to move, so that they start with seat 0."""
     for _ in range(state.to_move):
         carried = values[0]
         for seat in range(state.num_players):

@@ -1,4 +1,4 @@
-"""A network together with what it was trained on, ready for kernels to call."""
+"""A network that compiled code can run, together with the game that it was trained on."""
 
 import functools
 import threading
@@ -26,7 +26,7 @@ KINDS = (MOVES, MLP)
 class TrainedNetwork:
     network: Network
     policy_settings: PolicySettings
-    trained_on: TrainedOn | None  # None for a zip, which names no game
+    trained_on: TrainedOn | None  # None for a zip file, which does not name its game
     checksum: str
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TrainedNetwork":
@@ -40,7 +40,7 @@ class TrainedNetwork:
         trained_on: TrainedOn,
         checksum: str = "",
     ) -> "TrainedNetwork":
-        """From torch's `state_dict`, as arrays."""
+        """Build the network from torch's `state_dict`, given as NumPy arrays."""
         ruleset = trained_on.ruleset
         if policy_settings.kind == MLP:
             uses_tanh = policy_settings.kwargs.get("activation_fn") != "ReLU"
@@ -82,13 +82,17 @@ class TrainedNetwork:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The sizes of an `mlp`'s observation and action space."""
+        """The observation length and the number of actions of an `mlp` network."""
         layers = self.network.layers
         return int(layers[0, INPUTS]), int(layers[self.network.policy_layers - 1, TRUE_OUTPUTS])
 
     @property
     def ruleset(self) -> Ruleset | None:
-        """What it was trained on; for a zip, the game whose default options give its shape."""
+        """The game and options that the network was trained on.
+
+        A zip file does not name its game, so the result is the game whose default options match the
+        network's shape.
+        """
         if self.trained_on is not None:
             return self.trained_on.ruleset
         return ruleset_shaped(self.shape)
@@ -100,11 +104,11 @@ class TrainedNetwork:
             check_shape(name, self.shape, ruleset)
 
     def modules(self, game: Game) -> tuple[Any, Any]:
-        """The module that runs this network, and the game module that makes its inputs."""
+        """Return the module that runs this network, and the game's module for its inputs."""
         return _modules(game, self.policy_settings.kind, self.policy_settings.features)
 
     def work(self, ruleset: Ruleset) -> Work:
-        """Working memory for the calling thread."""
+        """Return the working memory of the calling thread."""
         kept: dict[Any, Work] = vars(_per_thread)
         key = self.network.layers.tobytes(), ruleset.action_count, ruleset.layout.size
         if key not in kept:
@@ -121,7 +125,7 @@ def _modules(game: Game, kind: str, features: int) -> tuple[Any, Any]:
 
 
 def fits(shape: tuple[Any, ...], ruleset: Ruleset) -> bool:
-    """Whether a network of so many inputs and actions can play under these options."""
+    """Return whether a network with this `(inputs, actions)` shape can play under these options."""
     return shape in [(size, ruleset.action_count) for size in ruleset.observation_sizes]
 
 
@@ -135,7 +139,11 @@ def ruleset_shaped(shape: tuple[Any, ...]) -> Ruleset | None:
 
 
 def check_can_play(name: str, kind: str | None, trained_on: TrainedOn, ruleset: Ruleset) -> None:
-    """A `moves` network plays under any options; others need the sizes that they know."""
+    """Raise an error if a network cannot play a ruleset, and warn if the rules have changed.
+
+    A `moves` network can play its game under any options. Other networks need the observation
+    length and the number of actions that they were trained with.
+    """
     own, size, counts = trained_on
     if ruleset.game != own.game:
         raise InputError(f"{name} was trained on {own.game.id}, not {ruleset.game.id}")
@@ -147,7 +155,8 @@ def check_can_play(name: str, kind: str | None, trained_on: TrainedOn, ruleset: 
     if not fits((size, own.action_count), ruleset):
         fault = _wrong_shape(name, (size, own.action_count), ruleset)
         raise InputError(f"{fault}. It was trained with {'; '.join(changes)}" if changes else fault)
-    changes = [change for change in changes if not change.startswith("history=")]  # It is no rule.
+    # `history` changes the observation but not the rules.
+    changes = [change for change in changes if not change.startswith("history=")]
     if counts and ruleset.num_players not in counts:
         changes.append(f"num_players={' or '.join(map(str, counts))}, not {ruleset.num_players}")
     if changes:

@@ -21,7 +21,7 @@ from town_envs.system.signatures import signature_of
 
 
 class OpenSpielAgent(BatchedAgent):
-    """Each game and seat has an OpenSpiel bot of its own."""
+    """An agent that makes a separate OpenSpiel bot for each game and seat."""
 
     has_memory = reads_moves = runs_user_code = prefers_one_game = True
 
@@ -54,24 +54,25 @@ class _Bots(Bot):
             self._games[row].finish(states, row)
 
     def snapshot(self) -> Any:
-        return dict(
-            self._games
-        )  # A bot that has heard an undone move is restarted when next asked.
+        # The bots are not copied. A bot that was told an undone move restarts at its next turn.
+        return dict(self._games)
 
     def restore(self, snapshot: Any) -> None:
         self._games = dict(snapshot)
 
 
 class _BotsOfAGame:
-    """Before its turn, a bot is informed of all that has happened since its last one.
+    """The OpenSpiel bots of one game.
 
-    What it is told is the history of a determinization, so it learns nothing that is hidden.
+    Before its turn, a bot is told everything that has happened since its previous turn. The bot is
+    told the history of a determinization, so it learns no hidden information.
     """
 
     def __init__(self, make_bot: Callable[..., Any], seed: int) -> None:
         self._make_bot, self._rng = make_bot, np.random.default_rng(seed)
         self._bots: dict[int, Any] = {}
-        # By seat: the information state at the bot's last turn, and how much history it has heard.
+        # For each seat: the information state at the bot's previous turn, and the number of actions
+        # that the bot has been told.
         self._heard: dict[int, tuple[str, int]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -87,7 +88,7 @@ class _BotsOfAGame:
                 **({"player_id": seat} if takes_seat else {}),
             )
         bot, state = self._bots[seat], self._catch_up(states, row, seat)
-        # The C++ bots' own `step` lets go of the GIL, and so crashes on any game in Python.
+        # The `step` of a C++ bot releases the GIL, and so crashes on a game written in Python.
         is_compiled = type(bot).__module__ == pyspiel.__name__
         return bot.step_verbose(state)[0] if is_compiled else bot.step(state)
 
@@ -97,16 +98,18 @@ class _BotsOfAGame:
                 self._catch_up(states, row, seat)
 
     def _catch_up(self, states: States, row: int, seat: int) -> SpielState:
-        """Inform a seat's bot, and return the determinization that it may now look at."""
+        """Tell a seat's bot the new actions, and return the determinization that it may see."""
         game, world = loaded_game(states.ruleset), states.copies(np.array([row]))
         keys = self._rng.integers(2**64, size=1, dtype=np.uint64)
         world.resample(ONLY_ROW, keys, np.array([seat]))
         now: SpielState = game.state_of(world)
         bot, seen, history = self._bots[seat], information_state(world, 0, seat), now.history()
         seen_before, heard = self._heard.get(seat, (seen, 0))
-        if not seen.startswith(seen_before + "\n"):  # This is its first turn, or a step was undone.
+        # This is the bot's first turn, or a step was undone.
+        if not seen.startswith(seen_before + "\n"):
             heard = 0
-            # The base class's `restart_at` raises, and a user's class may have nothing but `step`.
+            # `restart_at` raises an error unless a subclass overrides it, and a user's class may
+            # have only `step`.
             if inspect.isfunction(getattr(type(bot), "restart_at", None)):
                 bot.restart_at(game.new_initial_state())
             elif hasattr(bot, "restart"):

@@ -1,4 +1,4 @@
-"""Our games in OpenSpiel. Importing this module registers them."""
+"""Implements our games as OpenSpiel games. Importing this module registers them."""
 
 import functools
 import json
@@ -24,7 +24,11 @@ _DEALING = "the deal is under way"
 
 
 def _parameters(ruleset: Ruleset) -> dict[str, Any]:
-    """A list is JSON with semicolons, since commas part the parameters in a game's string."""
+    """Convert the options to OpenSpiel's parameters.
+
+    A list becomes JSON with semicolons instead of commas, because commas separate the parameters in
+    an OpenSpiel game string.
+    """
     return {
         name: json.dumps(value, separators=(";", ":")) if isinstance(value, list) else value
         for name, value in ruleset.option_values().items()
@@ -96,14 +100,17 @@ class SpielGame(pyspiel.Game):
         return SpielState(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """OpenSpiel's own way drops all that Python holds."""
+        """Pickle the game by its parameters. OpenSpiel's pickling loses the Python attributes."""
         return type(self), (self.get_parameters(),)
 
     def max_chance_nodes_in_history(self) -> int:
         return int(self.max_chance_outcomes() * self.max_game_length())
 
     def make_py_observer(self, kind: Any = None, parameters: Any = None) -> "Observer | None":
-        """Only a seat's whole observation or information state is offered."""
+        """Return an observer of one seat's observation or information state.
+
+        For any other kind of observer, such as a public one, the result is None.
+        """
         if isinstance(kind, Mapping):  # OpenSpiel leaves the type out in some calls.
             kind, parameters = None, kind
         is_partial = kind is not None and not (
@@ -116,7 +123,10 @@ class SpielGame(pyspiel.Game):
         return Observer(self.ruleset, perfect_recall=kind is not None and kind.perfect_recall)
 
     def state_of(self, states: States) -> "SpielState":
-        """With the history that leads to it, unless the game began at a loaded position."""
+        """Convert one of our games to an OpenSpiel state.
+
+        The state has the history that leads to it, unless the game began at a loaded position.
+        """
         state = SpielState(self)
         try:
             for action in states.game.module("transcript").transcript(states, 0):
@@ -157,7 +167,11 @@ class SpielState(pyspiel.State):
         return list(self.game.states.results(ONLY_ROW).returns[0].tolist())
 
     def observation_tensor(self, player: int | None = None) -> list[float]:
-        """OpenSpiel's own methods are slow: each call begins a new game, to learn the shape."""
+        """Return a seat's observation.
+
+        This override exists because OpenSpiel's own tensor methods are slow: each call starts a new
+        game to find the tensor's shape.
+        """
         seat = self.current_player() if player is None else player
         values: list[float] = self.game.observation(seat).tolist()
         return values
@@ -203,7 +217,7 @@ class SpielState(pyspiel.State):
 
 
 class Observer:
-    """At a chance node it shows the position before the move that is drawing."""
+    """An OpenSpiel observer. At a chance node it shows the position before the pending move."""
 
     def __init__(self, ruleset: Ruleset, *, perfect_recall: bool) -> None:
         self._ruleset, self._perfect_recall = ruleset, perfect_recall
@@ -240,7 +254,7 @@ def loaded_game(ruleset: Ruleset) -> Any:
 
 
 def _register(game: Game) -> None:
-    # Pickle finds a class by its name in this module.
+    # Pickle looks up a class by its name in this module, so the class must be a global.
     name = game.gymnasium_id.partition("-")[0]
     globals()[name] = type(name, (SpielGame,), {"ID": game.id, "__module__": __name__})
     pyspiel.register_game(_game_type(game), globals()[name])

@@ -1,1 +1,1 @@
-"""One search for all games: sequential halving at the root, over an evaluator of moves."""
+"""The search that all games share: sequential halving at the root, with a choice of evaluator."""

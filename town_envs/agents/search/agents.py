@@ -1,4 +1,4 @@
-"""`search` and `expert`, which are settings of one search."""
+"""The agents `search` and `expert`, which run the same search with different evaluators."""
 
 import math
 import time
@@ -22,7 +22,7 @@ _SECONDS_BETWEEN_INTERRUPTS = 0.1
 
 class _Plan(NamedTuple):
     schedule: Schedule
-    modules: tuple[Any, Any, Any]  # the evaluator, and any network's inputs and architecture
+    modules: tuple[Any, Any, Any]  # the evaluator, and the network's inputs and architecture
     workspace: Any
 
 
@@ -74,7 +74,7 @@ class Searcher(BatchedAgent):
         games = states.records, states.checked(rows), checked_keys(keys, len(rows))
         progress = sequential_halving.new_progress(ratings.shape[1])
         worlds, started = 16, time.perf_counter()
-        # Python hears Ctrl-C only between compiled calls.
+        # Python handles Ctrl-C only between compiled calls, so each call is kept short.
         while not search(
             *games, plan.schedule, plan.workspace, *progress, worlds, ratings, weights
         ):
@@ -122,9 +122,10 @@ class SearchAgent(Searcher):
 
 
 class ExpertAgent(Searcher):
-    """Looks ahead with the network of `prior`. `settings_for(ruleset, simulations)` says how.
+    """The agent `expert`, which searches with the network of the agent `prior`.
 
-    A network that compiled code cannot run is asked about the leaves of many searches at once.
+    `settings_for(ruleset, simulations)` returns the search settings. If compiled code cannot run
+    the network, the leaves of many searches are evaluated together in one call of the network.
     """
 
     evaluator: Evaluator
@@ -143,7 +144,7 @@ class ExpertAgent(Searcher):
         if evaluator.has_memory:
             raise InputError(f"{name} cannot search with a network that has a memory")
         if not evaluator.has_values:
-            raise InputError(f"{name} cannot search with a network that has no output values")
+            raise InputError(f"{name} cannot search with a network that does not output values")
         if settings_for is version_0 and evaluator.sees_many_games:
             raise InputError(
                 f"{name} runs only moves and mlp networks: write expert, with no version"
@@ -165,8 +166,8 @@ class ExpertAgent(Searcher):
         super().check(ruleset)
         if self.evaluator.observation_size(ruleset) > ruleset.position_size:
             raise InputError(
-                f"{self.name} cannot search with a network that reads history, since a node of its "
-                "tree stands for a position however that came about"
+                f"{self.name} cannot search with a network that reads history, because a node of "
+                "the search tree holds only a position, and not the moves that led to it"
             )
 
     def _search(

@@ -11,7 +11,8 @@ from town_envs.jit import specialised
 from town_envs.network.layers import new_work
 from town_envs.network.running import UNLISTED
 
-_SIMULATIONS_AT_ONCE = 32_768  # Each game's tree grows with its simulations.
+# This limits memory, because each game's tree grows with its simulations.
+_SIMULATIONS_AT_ONCE = 32_768
 
 
 def search(
@@ -21,7 +22,7 @@ def search(
     rows: np.ndarray,
     keys: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The search's `[rows, actions]` scores, and its weights, which are not yet normalised."""
+    """Search in each game, and return action scores and unnormalised weights, `[rows, actions]`."""
     rows, keys = states.checked(rows), checked_keys(keys, len(rows))
     ratings = evaluator.policy_and_value(states, rows)[0]
     ratings = np.where(states.observe(rows)[1], ratings.clip(UNLISTED), -np.inf)
@@ -37,7 +38,8 @@ def _search_together(
     evaluator: Evaluator, settings: SearchSettings, states: States, *decisions: np.ndarray
 ) -> None:
     ruleset, (schedule, _, tree) = states.ruleset, settings
-    shape = len(decisions[0]), 2 * schedule.candidates + 1  # Each may ask, and be answered.
+    # Each candidate needs a slot for a request and a slot for an answer. The last slot is scratch.
+    shape = len(decisions[0]), 2 * schedule.candidates + 1
     asked = States(ruleset, shape[0] * shape[1], lean=True)
     mailboxes = Mailbox(
         np.zeros(shape, np.int8),

@@ -1,7 +1,9 @@
-"""A rollout policy (Tesauro and Galperin, 1996) that knows who sits in the other seats.
+"""A best response by rollouts (Tesauro and Galperin, 1996), against a known opponent.
 
-Each of a base player's likeliest moves is played out, with the base in its own seat and the *model*
-in the others. Where neither they nor the game leave anything to chance, one rollout is exact.
+The search takes the most likely moves of a *base* agent, and plays the game to the end after each
+one. In these rollouts, the base agent plays the searching seat, and a *model* of the opponent plays
+the other seats. If the game and both agents are deterministic, one rollout gives a move's exact
+value.
 """
 
 import copy
@@ -35,7 +37,8 @@ class BestResponse(BatchedAgent):
     ) -> None:
         super().__init__(seed)
         self.name, self.base, self.candidates, self.worlds = name, base, candidates, worlds
-        self.model = copy.deepcopy(model)  # The real one must not live through imagined games.
+        # The real opponent must not remember the simulated games.
+        self.model = copy.deepcopy(model)
         self.runs_user_code |= base.runs_user_code or model.runs_user_code
 
     @property
@@ -62,12 +65,14 @@ class BestResponse(BatchedAgent):
         is_tried &= is_tried.sum(axis=1, keepdims=True) > 1
         decision, move, world = np.nonzero(is_tried[..., None].repeat(self.worlds, axis=2))
         values = np.zeros((*moves.shape, self.worlds))
-        rng_key = derive_keys(keys[decision], world)  # Every move meets the same worlds.
+        # All the moves are tried in the same determinizations.
+        rng_key = derive_keys(keys[decision], world)
         values[decision, move, world] = self._play_out(
             states.copies(rows[decision]), moves[decision, move], rng_key
         )
-        # With chance, another move must beat the favourite by two standard errors. A few worlds
-        # that happen to agree show no spread, so some is assumed.
+        # If there are several determinizations, another move must beat the base agent's first
+        # choice by two standard errors. A few determinizations may agree by luck and show no
+        # variance, so a small variance is always added.
         gains = values - values[:, :1]
         errors = np.sqrt((gains.var(axis=2) + 4 / self.worlds) / self.worlds) * (self.worlds > 1)
         margins = gains.mean(axis=2) - 2 * errors - _MIN_GAIN
@@ -80,7 +85,8 @@ class BestResponse(BatchedAgent):
         worlds.resample(everyone, deals)
         lineup = LineUp(worlds, [self.model, _Opening(actions, self.base)])
         lineup.seated[everyone, seats] = 1
-        # To a model with a memory this is a new game. The opening move needs no key of its own.
+        # A model with a memory treats each rollout as a new game. The keys start at -1, because the
+        # first move is given and needs no random key.
         lineup.play_repeatably(everyone, KeyStreams(decisions, first=-1))
         scores, _, returns = worlds.results(everyone)
         lead = scores[everyone, seats] - scores.mean(axis=1)

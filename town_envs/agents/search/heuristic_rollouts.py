@@ -33,9 +33,9 @@ def value_of(
 ) -> bool:
     rules, tactics = modules.rules, modules.tactics
     seat, action, key = int(world.to_move), simulation.action, simulation.key
-    epsilon = workspace.epsilon * min(
-        simulation.world / 8, 1.0
-    )  # A few worlds cannot average slips out.
+    # The first determinizations use fewer random moves, because a few samples cannot average out
+    # the noise of random moves.
+    epsilon = workspace.epsilon * min(simulation.world / 8, 1.0)
     while True:
         rules.play(world, action)
         if is_over(world):

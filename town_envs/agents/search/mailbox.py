@@ -1,7 +1,8 @@
-"""How a search uses a network that compiled code cannot run.
+"""Lets a compiled search use a network that only Python can run.
 
-A simulation that needs a position's priors leaves the position here, and waits. Once every search
-of a batch is waiting, Python has the network answer them all in one call.
+When a simulation needs the priors of a position, it puts the position in a mailbox and waits. When
+all the searches of a batch are waiting, Python evaluates all the positions in one call of the
+network.
 """
 
 from typing import Any, NamedTuple
@@ -16,18 +17,25 @@ FREE, ASKED, ANSWERED = range(3)
 
 
 class Mailbox(NamedTuple):
-    """An entry for each slot. The last slot is never used, but is room to compare a state in."""
+    """The positions that one search has asked about, and the network's answers.
+
+    Each array has one entry for each slot. The last slot is scratch space for comparing a state
+    with the other slots.
+    """
 
     status: np.ndarray
     positions: State
-    words: np.ndarray  # the same memory, as numbers
+    words: np.ndarray  # the memory of `positions`, viewed as uint64
     priors: np.ndarray
     values: np.ndarray
 
 
 @compiled
 def policy_and_value(inputs: Any, mailbox: Mailbox, state: State, work: Work) -> int:
-    """As a network's own, or 0 if the answer is still to come."""
+    """Copy the network's answer for a position into `work`, and return the number of moves.
+
+    If there is no answer yet, request one and return 0.
+    """
     last, free = len(mailbox.status) - 1, 0
     mailbox.positions[last] = state
     for slot in range(last):

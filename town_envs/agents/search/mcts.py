@@ -1,8 +1,8 @@
 """MCTS with PUCT (Rosin, 2011; Silver and others, 2017), with a value for each seat.
 
-A node is a position as its mover sees it, so determinizations that look alike share one, as in
-information set MCTS (Cowling, Powley and Whitehouse, 2012). A simulation follows the tree, and goes
-on beyond it by the moves with the highest priors.
+A node is a position as the seat to move sees it. Determinizations that look the same to that seat
+therefore share a node, as in information set MCTS (Cowling, Powley and Whitehouse, 2012). A
+simulation first follows the tree. Beyond the tree, it plays the moves with the highest priors.
 """
 
 from typing import Any, NamedTuple
@@ -28,17 +28,17 @@ NODE = np.dtype(
     [
         ("key", np.uint64),
         ("slot", np.int32),
-        ("expanded_in", np.int32),  # the simulation's number
+        ("expanded_in", np.int32),  # the number of the simulation that expanded the node
         ("mover", np.int16),
         ("count", np.int16),
         ("visits", np.float32),
         ("opponent_temperature", np.float32),
-        ("value", np.float32, (MAX_SEATS,)),  # the network's
+        ("value", np.float32, (MAX_SEATS,)),  # the network's value for each seat
         ("estimate", np.float32, (MAX_SEATS,)),
         ("action", np.int16, (BRANCHES,)),
         ("prior", np.float32, (BRANCHES,)),
         ("edge_visits", np.float32, (BRANCHES,)),
-        ("child", np.int32, (BRANCHES,)),  # once a certain move has been tried, or else -1
+        ("child", np.int32, (BRANCHES,)),  # the child of a deterministic move that was tried, or -1
         ("q", np.float32, (BRANCHES, MAX_SEATS)),
     ],
     align=True,
@@ -48,31 +48,48 @@ world_keys = policy_rollouts.world_keys
 
 
 class MctsSettings(NamedTuple):
-    """The fractions are in units of reward."""
+    """The settings of MCTS. Values and temperatures are in units of reward.
 
-    depth: int  # the searching seat's decisions beyond the tree, of which the last is only valued
+    Attributes:
+        depth: The number of decisions of the searching seat that a simulation reaches beyond the
+            tree. At the last of these decisions, the simulation stops and takes the position's
+            value.
+        c_puct: The exploration constant of PUCT.
+        prior_weight: The amount that one unit of log-prior adds to the initial Q of a move.
+        prior_visits: The number of visits that the initial Q of a move counts as.
+        temperature: The temperature of the softmax that averages the Q values of a node's moves
+            into the node's estimate.
+        value_weight: The weight of the network's value in a node's estimate.
+        prior_flattening: How strongly `flattened` raises low priors.
+        opponent_temperature: The factor by which `c_puct` and `temperature` are multiplied at an
+            opponent's node.
+        heuristic_log_prior: At an opponent's node, the log-prior of the heuristic's move is raised
+            to at least this value.
+    """
+
+    depth: int
     c_puct: float
-    prior_weight: float  # what a unit of log-prior adds to an unvisited move's Q
-    prior_visits: float  # the visits that this first Q counts for
-    temperature: float  # of the softmax with which a node's estimate mixes its moves' Q
-    value_weight: float  # of the network's value in that mix
-    prior_flattening: float = 0.0  # see `flattened`
-    opponent_temperature: float = 1.0  # scales `c_puct` and `temperature` at a rival's node
-    heuristic_log_prior: float = -np.inf  # the least for the move that a rival's heuristic makes
+    prior_weight: float
+    prior_visits: float
+    temperature: float
+    value_weight: float
+    prior_flattening: float = 0.0
+    opponent_temperature: float = 1.0
+    heuristic_log_prior: float = -np.inf
 
 
 class Tree(NamedTuple):
     settings: MctsSettings
-    network: Any  # or a mailbox
+    network: Any  # a compiled network or a `Mailbox`
     work: Work
     sees_all: bool
     nodes: State
     slots: np.ndarray  # a hash table of indices into `nodes`, which is never cleared
     counts: np.ndarray
-    key_state: State  # room for one state,
-    words: np.ndarray  # and the same memory as numbers
-    actions: np.ndarray  # room for the heuristic's moves,
-    ratings: np.ndarray  # and for its ratings
+    key_state: State  # scratch space for one state
+    words: np.ndarray  # the memory of `key_state`, viewed as uint64
+    actions: np.ndarray  # scratch space for the heuristic's moves
+    ratings: np.ndarray  # scratch space for the heuristic's ratings
 
 
 def new_workspace(
@@ -109,7 +126,7 @@ def value_of(
             workspace.nodes[path[steps - 1]].child[branches[steps - 1]] = path[steps]
         if node.count == 0:
             count = architecture.policy_and_value(inputs, workspace.network, world, workspace.work)
-            if count == 0:  # The network has yet to answer. This path will be walked again.
+            if count == 0:  # The network has not answered yet, so this simulation will be repeated.
                 values[searcher] = np.nan
                 return False
             if world.to_move != searcher and workspace.settings.heuristic_log_prior > -np.inf:
@@ -135,13 +152,14 @@ def value_of(
 
 @compiled
 def _find(rules: Any, workspace: Tree, world: State) -> int:
-    """The node of this position, which has no branches if it is new.
+    """Return the index of this position's node. A new node has no branches.
 
-    A full tree lends its last node to each new position in turn.
+    When the tree is full, every new position reuses the last node.
     """
     workspace.key_state[0] = world
     seen = workspace.key_state[0]
-    seen.rng_key = 0  # Dealt again from one fixed chance, what is hidden tells nothing.
+    # Resampling with a fixed key makes the hash independent of the hidden information.
+    seen.rng_key = 0
     rules.resample(seen, world.to_move)
     key = np.uint64(0)
     for word in workspace.words:
@@ -195,7 +213,10 @@ def _expand(
 
 @compiled
 def _q_value(node: State, branch: int, settings: MctsSettings) -> float:
-    """What a move is worth to its mover. An unvisited one is as good as its prior hints."""
+    """Return a move's value for the seat that makes it.
+
+    An unvisited move is valued by its prior.
+    """
     value = node.value[node.mover] + settings.prior_weight * (node.prior[branch] - node.prior[0])
     found = node.edge_visits[branch] * node.q[branch, node.mover]
     return float(
@@ -205,7 +226,7 @@ def _q_value(node: State, branch: int, settings: MctsSettings) -> float:
 
 @compiled
 def _select(node: State, settings: MctsSettings) -> int:
-    """PUCT with a softened policy."""
+    """Choose a branch by PUCT, using the square roots of the prior probabilities."""
     best, highest = 0, -np.inf
     for branch in range(node.count if node.visits else 0):
         bonus = np.sqrt(np.exp(node.prior[branch]) * node.visits) / (1 + node.edge_visits[branch])
@@ -228,10 +249,11 @@ def _update_edge(node: State, branch: int, is_certain: bool, values: np.ndarray)
 
 @compiled
 def _back_up(node: State, settings: MctsSettings, is_certain: bool, values: np.ndarray) -> None:
-    """Renew a node's estimate, and leave in `values` what to tell the move that led to it.
+    """Update a node's estimate, and write to `values` the sample for the move that led to it.
 
-    After a certain move that is the estimate. Otherwise it is what the estimates of all the visits
-    have gained together, so that their mean weighs each position by how often it comes up.
+    If that move is deterministic, the sample is the new estimate. Otherwise the sample is the
+    increase in `visits * estimate`. The mean of the move's samples then weights the estimate of
+    each resulting position by how often that position occurs.
     """
     best, weights, whole = -np.inf, zeros(BRANCHES, np.float64), 0.0
     for branch in range(node.count):

@@ -1,4 +1,7 @@
-"""Truncated rollouts of a network, which values where they end (Tesauro and Galperin, 1996)."""
+"""Truncated rollouts (Tesauro and Galperin, 1996), in which a network plays every seat.
+
+The value of a rollout is the network's value of the position where the rollout stops.
+"""
 
 from typing import NamedTuple
 
@@ -14,8 +17,8 @@ from town_envs.network.layers import Network, Work, argmax, sample_from
 
 
 class RolloutSettings(NamedTuple):
-    depth: int  # the searching seat's decisions, of which the last is only valued
-    sample: bool = False  # whether moves are drawn from the policy, or are its argmax
+    depth: int  # A rollout stops when the searching seat reaches this number of decisions.
+    sample: bool = False  # whether moves are sampled from the policy, instead of being its argmax
 
 
 class Workspace(NamedTuple):

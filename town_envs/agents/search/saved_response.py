@@ -1,4 +1,4 @@
-"""The file in which `town exploit` saves a best response by search."""
+"""The file in which `town exploit` saves a best response that uses search."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +13,7 @@ FILE = "search.json"
 
 class SavedResponse(BaseModel):
     format: Literal[1] = 1
-    base: str  # a built-in player, or a folder beside the file
+    base: str  # the name of a built-in agent, or of a folder beside this file
     target: str
     target_settings: dict[str, Any]
     candidates: int = Field(ge=1, le=1024)

@@ -1,8 +1,10 @@
 """Sequential halving (Karnin, Koren and Somekh, 2013) over determinizations.
 
-A determinization, or *world*, deals again all that the seat cannot see (Long and others, 2010). The
-moves with the highest priors are tried in the same worlds, as common random numbers, and after each
-round the worse half is dropped. Gumbel MuZero's root does likewise (Danihelka and others, 2022).
+A determinization, which the code calls a *world*, is a copy of the position in which everything
+that the seat cannot see has been dealt again (Long and others, 2010). The moves with the highest
+priors are all tried in the same determinizations, which reduces the variance of their differences.
+After each round, the worse half of the moves is dropped. Gumbel MuZero does the same at the root of
+its tree (Danihelka and others, 2022).
 """
 
 from typing import Any, NamedTuple, Protocol
@@ -17,10 +19,14 @@ from town_envs.jit.stack import copy_of, zeros
 
 
 class Evaluator(Protocol):
-    """A module of compiled functions. Its priors come beforehand, for a whole batch at once."""
+    """The interface of a module of compiled functions that estimates the values of moves.
+
+    The priors at the root are not part of this interface. They are computed before the search, for
+    the whole batch at once.
+    """
 
     def world_keys(self, key: np.uint64, number: int) -> tuple[np.uint64, np.uint64]:
-        """A world's own chance, and the key for all that is decided in it."""
+        """Return the key that deals a determinization, and the key for the moves made in it."""
 
     def value_of(
         self,
@@ -30,47 +36,71 @@ class Evaluator(Protocol):
         world: State,
         values: np.ndarray,
     ) -> bool:
-        """Write at its seat what the mover can expect from a move. It may play on in `world`.
+        """Estimate the value of one move, and write it to the searching seat's entry of `values`.
 
-        True means that this replaces the move's earlier values, and is not one more sample.
-        A value of NaN means that it waits for a network, and will be asked again.
+        The function may make moves in `world`. It returns True if the value replaces the move's
+        earlier values, and False if the value is one more sample. It writes NaN if it is waiting
+        for a network, and the search then calls it again later.
         """
 
 
 class Modules(NamedTuple):
-    """What an evaluator works through."""
+    """The modules that an evaluator calls."""
 
     rules: Any
     tactics: Any
-    inputs: Any  # what a network sees,
-    architecture: Any  # and what runs it
+    inputs: Any  # the module that computes the network's inputs
+    architecture: Any  # the module that runs the network
 
 
 class Simulation(NamedTuple):
     action: int
     key: np.uint64
-    world: int  # counted from 0 in each decision
-    decision: int  # counted from 0 in each batch
-    number: int  # another for each simulation of a decision
+    world: int  # the index of the determinization within this decision
+    decision: int  # the index of the decision within the batch
+    number: int  # a number that is different for each simulation of this decision
 
 
 class Schedule(NamedTuple):
-    """A move's score is the sum of its values so far, plus what its prior is worth."""
+    """The settings of sequential halving.
+
+    A move's score is the sum of its simulated values, plus its prior multiplied by a weight.
+
+    Attributes:
+        simulations: The approximate number of simulations for one decision.
+        candidates: The maximum number of moves to try.
+        worlds: The number of determinizations in each round. With 0, `simulations` is divided
+            equally among the rounds.
+        min_log_prior: A move whose log-prior is below this value is not tried.
+        head_start: The score by which the move with the highest prior starts ahead of the second
+            move, however close their priors are.
+        prior_weight: The weight of the prior in a move's score, before the first determinization.
+        prior_weight_growth: The amount by which the prior's weight grows with each determinization.
+        temperature: An additional softmax temperature for the action weights that the search
+            returns. A higher value gives flatter weights.
+        typical_std: The typical standard deviation of the difference between two moves' values in
+            one determinization. If it is not 0, a decision with a larger deviation gets more
+            simulations, and a decision with a smaller deviation gets fewer.
+        z_threshold: If `typical_std` is not 0, a round ends early when the best move leads the
+            worse half of the moves by this number of standard errors.
+        prior_flattening: How strongly `flattened` raises low priors.
+    """
 
     simulations: int
-    candidates: int  # at most
-    worlds: int = 0  # in each round; 0 shares the simulations out among the rounds
-    min_log_prior: float = -np.inf  # a move below this is not tried
-    head_start: float = 0.0  # of the prior's favourite over the next, whatever the priors are
-    prior_weight: float = 0.0  # the worth of a unit of prior
-    prior_weight_growth: float = 0.0  # and what that gains with each world
-    temperature: float = 0.0  # of the weights, beyond the worth of a unit of prior
-    typical_std: float = 0.0  # of values in a world; if given, more spread gets more simulations
-    z_threshold: float = np.inf  # with that, a round ends at a lead of so many standard errors
-    prior_flattening: float = 0.0  # with which priors are `flattened`
+    candidates: int
+    worlds: int = 0
+    min_log_prior: float = -np.inf
+    head_start: float = 0.0
+    prior_weight: float = 0.0
+    prior_weight_growth: float = 0.0
+    temperature: float = 0.0
+    typical_std: float = 0.0
+    z_threshold: float = np.inf
+    prior_flattening: float = 0.0
 
 
-# Where a search stands, so that it can return to Python now and then and be interrupted.
+# The progress of a search. It is stored in arrays so that the search can regularly return to
+# Python, where Ctrl-C can interrupt it.
 MOVE = np.dtype(
     [(name, np.int64) for name in ("action", "worlds")]
     + [(name, np.float64) for name in ("prior", "total", "latest", "gap")]
@@ -80,7 +110,8 @@ PROGRESS = np.dtype(
         (name, np.int64)
         for name in ("decision", "count", "tried", "remaining", "worlds", "round_began")
     ]
-    + [("squares", np.float64), ("pairs", np.float64)]  # of differences from the first move's value
+    # The sum of squares and the number of the differences from the first move's value.
+    + [("squares", np.float64), ("pairs", np.float64)]
 )
 _MIN_PAIRS = 8
 _MIN_SCALE, _MAX_SCALE = 0.2, 3.0
@@ -92,7 +123,10 @@ def new_progress(action_count: int) -> tuple[np.ndarray, np.ndarray]:
 
 @compiled
 def flattened(prior: float, prior_flattening: float) -> float:
-    """Lift a low log-probability. A policy learns little about the moves that it never makes."""
+    """Raise a very low log-probability, and leave a high one almost unchanged.
+
+    A policy learns little about the moves that it never plays, so their low priors are unreliable.
+    """
     return float(
         -np.log1p(-prior_flattening * prior) / prior_flattening if prior_flattening else prior
     )
@@ -165,7 +199,10 @@ def _halve(at: State, moves: State, schedule: Schedule) -> None:
 
 @compiled
 def _conclude(at: State, moves: State, ratings: np.ndarray, weights: np.ndarray) -> None:
-    """A move's weight falls with how far it trailed the leader when it was dropped."""
+    """Write the final ranking and the weights of the moves.
+
+    The further a move was behind the best move when it was dropped, the lower its weight is.
+    """
     gap = 0.0
     for place in range(at.count):
         gap = max(gap, moves[place].gap)
@@ -190,7 +227,10 @@ def search(game: Game, evaluator: Evaluator, inputs: Any, architecture: Any) -> 
         ratings: np.ndarray,
         weights: np.ndarray,
     ) -> bool:
-        """Turn the priors in `ratings` into the search's own. Call it until it returns True."""
+        """Run the search, and replace the priors in `ratings` with the search's ranking.
+
+        Call this function repeatedly until it returns True.
+        """
         at, values = progress[0], zeros(MAX_SEATS, np.float64)
         while at.decision < len(rows):
             state = states[rows[at.decision]]

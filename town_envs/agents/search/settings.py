@@ -1,4 +1,7 @@
-"""Each version of `expert`, by what a game hides. A released version's numbers never change."""
+"""The search settings of each version of `expert`. A released version must never change.
+
+The settings depend on whether the game is solo, has hidden information, or has perfect information.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,16 +13,16 @@ from town_envs.agents.search.policy_rollouts import RolloutSettings
 from town_envs.agents.search.sequential_halving import Schedule
 from town_envs.core.game import Ruleset
 
-_AMPLE = 100  # simulations
+_AMPLE = 100  # From this number of simulations on, the settings for a large budget apply.
 
 
 class SearchSettings(NamedTuple):
     schedule: Schedule
-    evaluator: Any  # a module,
-    evaluator_settings: Any  # and what its `new_workspace` takes first
+    evaluator: Any  # the module that evaluates moves
+    evaluator_settings: Any  # the first argument of that module's `new_workspace`
 
 
-# From the rules and the simulations asked for, if any, to the settings.
+# A function that returns the settings for a ruleset and an optional number of simulations.
 SettingsFor: TypeAlias = Callable[[Ruleset, int | None], SearchSettings]
 
 
@@ -34,15 +37,22 @@ def version_0(ruleset: Ruleset, simulations: int | None) -> SearchSettings:
 def version_1(ruleset: Ruleset, simulations: int | None) -> SearchSettings:
     schedule, tree = _VERSION_1[ruleset.game.information](ruleset, simulations or _AMPLE)
     simulations = simulations or schedule.simulations
-    candidates = min(schedule.candidates, max(2, simulations // 2))  # Halving tries each twice.
+    # Sequential halving needs about two simulations for each candidate.
+    candidates = min(schedule.candidates, max(2, simulations // 2))
     return SearchSettings(
         schedule._replace(simulations=simulations, candidates=candidates), mcts, tree
     )
 
 
 def version_2(ruleset: Ruleset, simulations: int | None) -> SearchSettings:
-    """Version 1, but where nothing is hidden it expects no particular opponent."""
-    if ruleset.game.is_solo:  # Its network leaves more moves to try, so this takes as long.
+    """Return the settings of version 2, which are based on version 1.
+
+    In a game with perfect information, version 2 does not assume that the opponents follow the
+    heuristic.
+    """
+    # Version 2's network leaves more moves to try, so 330 simulations take as long as version 1's
+    # default.
+    if ruleset.game.is_solo:
         return version_1(ruleset, simulations or 330)
     settings = version_1(ruleset, simulations)
     if ruleset.game.information != "perfect" or (simulations or _AMPLE) < _AMPLE:
@@ -61,21 +71,30 @@ def _solo(ruleset: Ruleset, simulations: int) -> tuple[Schedule, MctsSettings]:
 
 
 def _imperfect(ruleset: Ruleset, simulations: int) -> tuple[Schedule, MctsSettings]:
-    """A simulation is mostly luck, so the network's values last longer."""
-    budget = 800 if ruleset.num_players < 4 else 420  # Each rival makes a world dearer.
+    """Return the settings for a multiplayer game with hidden information.
+
+    One simulation depends mostly on luck, so the network's values keep their weight for more
+    visits.
+    """
+    # Each further opponent makes a determinization slower to simulate.
+    budget = 800 if ruleset.num_players < 4 else 420
     schedule = Schedule(budget, 6, min_log_prior=-7.0, prior_weight=0.15, prior_weight_growth=0.003)
-    if simulations >= _AMPLE:  # The policy is too sure, which only many worlds can show.
+    # The policy is overconfident, but only a large number of determinizations can correct it.
+    if simulations >= _AMPLE:
         schedule = Schedule(budget, 8, 0, -30.0, prior_weight=0.06, prior_weight_growth=0.001)
-    # No value_weight: the value at a rival's node is blind to the searcher's hand.
+    # `value_weight` is 0, because the network's value at an opponent's node does not take the
+    # searching seat's hand into account.
     return schedule._replace(typical_std=0.4, z_threshold=2.5), MctsSettings(
         1, c_puct=0.3, prior_weight=0.05, prior_visits=8.0, temperature=0.1, value_weight=0.0
     )
 
 
 def _perfect(ruleset: Ruleset, simulations: int) -> tuple[Schedule, MctsSettings]:
-    """With no luck a few simulations can prove a move that the network overlooks.
+    """Return the settings for a multiplayer game with perfect information.
 
-    With more, a move must hold up against many replies, not only the one that the network foresees.
+    Without chance, a few simulations can show that a move which the network overlooks is good. With
+    a large budget, a move must do well against many replies, and not only against the reply that
+    the network predicts.
     """
     if simulations < _AMPLE:
         schedule = Schedule(simulations, 12, min_log_prior=-16.0, prior_weight=0.1, typical_std=0.2)
@@ -91,7 +110,8 @@ def _perfect(ruleset: Ruleset, simulations: int) -> tuple[Schedule, MctsSettings
     tree = MctsSettings(
         3, c_puct=0.7, prior_weight=0.02, prior_visits=0.5, temperature=0.07, value_weight=0.05
     )._replace(prior_flattening=0.4, opponent_temperature=6.0)
-    if ruleset.game.has_module("tactics"):  # Or it counts on plain rivals to play as it would.
+    # Without this setting, the search would expect simple opponents to play like its network.
+    if ruleset.game.has_module("tactics"):
         tree = tree._replace(heuristic_log_prior=0.0)
     return schedule, tree
 

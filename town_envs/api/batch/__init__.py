@@ -1,1 +1,1 @@
-"""The batch: many games at once, each for whichever seat is to move."""
+"""The batch interface, in which the user plays every seat of many games at once."""

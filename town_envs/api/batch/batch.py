@@ -21,7 +21,8 @@ from town_envs.games import find_game
 from town_envs.jit.thread_pool import ThreadPool
 from town_envs.system.locks import fork_safe_lock
 
-LARGEST_CACHED = 16_000_000  # bytes of float32 observations; more go past the processor's cache
+# Float32 observations of more bytes than this are written without using the processor's cache.
+LARGEST_CACHED = 16_000_000
 
 
 class Step(NamedTuple):
@@ -152,7 +153,8 @@ class Batch:
         self.states = States(ruleset, count, lean=True)
         self._ended = States(ruleset, count, lean=True) if self._auto_reset else self.states
         if self._auto_reset and ruleset.position_size == ruleset.layout.size:
-            self._ended.logs = self._ended.logs[:, :0].copy()  # Only `history` would read them.
+            # Only observations with `history` need the logs of finished games.
+            self._ended.logs = self._ended.logs[:, :0].copy()
         self._ended_by = np.full(count, NOBODY, np.int8)
         self._rows, self._all_active = np.arange(count), np.ones(count, np.bool_)
         self._orders = np.empty(count, np.int64)
@@ -479,7 +481,8 @@ class Batch:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        with self.lock:  # Pickle reads the arrays later, when another thread may be stepping.
+        # Copy now, because pickle reads the arrays later, when another thread may be stepping.
+        with self.lock:
             return deepcopy(vars(self) | {"lock": None, "_reused": None})
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -504,7 +507,7 @@ class Batch:
             raise OutOfOrderError("this batch is closed")
 
     def _advance(self, saved: np.ndarray = kernels.NONE_SAVED) -> Step:
-        """Carry out the orders, and show every game."""
+        """Carry out each game's order in `_orders`, and return the resulting step."""
         step = self._reused or self._new_step()
         states, ended = self.states, self._ended
         games = states.records, states.logs, ended.records, ended.logs, self._ended_by, self._orders
@@ -512,7 +515,7 @@ class Batch:
         try:
             self._pool.run(advance, *games, saved, self._auto_reset, *step)
         except Exception:
-            self._started = False  # A fault in the rules leaves some games half moved.
+            self._started = False  # An error in the rules may have left some moves half made.
             raise
         self._started, self._reused = True, None if self._copy else step
         return step
@@ -542,7 +545,7 @@ class Batch:
         return for_kernels(given, np.bool_)
 
     def _chosen(self, rows: Any, *, distinct: bool = False) -> np.ndarray:
-        """Indices, from indices or from a bool for each game."""
+        """Convert `rows`, which is None, indices or one bool for each game, to indices."""
         if rows is None:
             return self._rows
         given = np.atleast_1d(np.asarray(rows))

@@ -1,4 +1,4 @@
-"""The compiled loops behind a batch, which its threads share. Nothing here checks its arguments."""
+"""The compiled loops of a batch, which its threads share. They do not check their arguments."""
 
 from typing import Any
 
@@ -16,9 +16,9 @@ from town_envs.jit.simd import LINE, prefetch, stream
 from town_envs.jit.stack import empty
 from town_envs.jit.thread_pool import Job, next_chunk
 
-# An order is an action, or one of these.
+# An order tells the kernel what to do with one game. It is an action or one of these constants.
 WAIT, DEAL = -1, -2
-RESTORE = -3  # less the number of a row of `saved`
+RESTORE = -3  # The order `RESTORE - n` restores row `n` of `saved`.
 _STAGE = LINE + MAX_STAGED + LINE
 
 _AHEAD = 6
@@ -28,11 +28,11 @@ NONE_SAVED = np.empty((0, 0), np.uint32)
 
 @kernel
 def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
-    """One kernel serves `reset`, `step` and `restore`.
+    """Build the kernel that carries out the orders of `reset`, `step` and `restore`.
 
-    If it `streams`, observations go past the processor's cache. Their array must then start at a
-    line of the cache, and have room to the end of the last one. A new game is dealt from the
-    chance that the last one left.
+    If `streams` is true, the observations are written without using the processor's cache. Their
+    array must then start at a cache line, and must extend to the end of its last cache line. A
+    restarted game is dealt from the random key that the previous game ended with.
     """
     rules, observation, history = game.rules, game.observation, game.history
     show, item = observation_writer(game, dtype), dtype.type
@@ -57,7 +57,7 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
                 state, log, order = states[i], logs[i], orders[i]
                 if not streams:
                     prefetch(observations, i + 1, 0)
-                if len(log) and i + _AHEAD < len(logs):  # Logs lie far apart.
+                if len(log) and i + _AHEAD < len(logs):  # The logs are far apart in memory.
                     prefetch(logs[i + _AHEAD], USED, 0)
                     prefetch(logs[i + _AHEAD // 2], logs[i + _AHEAD // 2, USED], 0)
                 if order <= RESTORE:

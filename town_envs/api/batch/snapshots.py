@@ -1,7 +1,9 @@
-"""Games as rows of bytes: the state, its log, the seat that ended the game if one has, and a seal.
+"""Snapshots, which store each game as one row of bytes.
 
-Compiled code checks no bounds, so only a row with a true seal may become a state again. The seal
-is a 64-bit hash of the row, keyed by the rules and the options. It catches accidents, not forgery.
+A row holds the state, the log, the seat that ended the game (if the game is over), and a checksum.
+Compiled code does not check array bounds, so a row may be restored only if its checksum is correct.
+The checksum is a 64-bit hash of the row, keyed by the rules and the options. It detects accidental
+changes, but not deliberate forgery.
 """
 
 import functools
@@ -25,7 +27,7 @@ from town_envs.jit.thread_pool import Job, ThreadPool, next_chunk
 
 
 class Snapshots:
-    """Saves the games in `states`, with each one's entry in `ended_by`, and checks saved ones."""
+    """Takes snapshots of the games in `states`, and verifies snapshots before they are restored."""
 
     def __init__(self, states: States, ended_by: np.ndarray, pool: ThreadPool) -> None:
         self._states, self._ended_by, self._pool = states, ended_by, pool
@@ -40,7 +42,7 @@ class Snapshots:
         return saved
 
     def verified(self, saved: object, count: int) -> np.ndarray:
-        """`saved` as rows of words, if it is so many true snapshots."""
+        """Check that `saved` holds `count` valid snapshots, and return them as uint32 rows."""
         shaped, true = self._shaped(saved, count), np.empty(count, np.bool_)
         self._pool.run(_verify(self._states.game), true, *self._views(shaped), count=count)
         if not true.all():
@@ -92,7 +94,11 @@ def _words_in(game: Game) -> int:
 def row_checksum(
     digests: tuple[np.uint64, np.uint64], rest: np.ndarray, keys: np.ndarray
 ) -> np.uint64:
-    """`rest` is all between the state and the seal. A change to one word always changes its sum."""
+    """Combine the digests of a state with the remaining words of its row into one checksum.
+
+    `rest` holds all the words between the state and the checksum. Each of these words is multiplied
+    by an odd key, so a change to a single word always changes their sum.
+    """
     (products, sums), of_the_rest = digests, np.uint64(0)
     for word in range(len(rest)):
         of_the_rest += np.uint64(rest[word]) * np.uint64(np.uint32(keys[word] | np.uint32(1)))
@@ -112,7 +118,7 @@ def _save(game: Game) -> Kernel:
                 copy_state(row, state)
                 clear(rest)
                 copy_log(rest[: logs.shape[1]], logs[rows[i]])
-                # A restarted game's entry in `ended_by` is about the game before it.
+                # If a game has been restarted, its entry in `ended_by` describes the previous game.
                 rest[-2] = ended_by[rows[i]] if is_over(state) else 0
                 row[-1] = row_checksum(digests(state, keys, words), rest, half_keys)
             chunk = next_chunk(job, chunk)

@@ -1,1 +1,1 @@
-"""How a player is asked for moves (`bots`), the game loop (`players`), and a learner's table."""
+"""The interface of agents (`bots`), the game loop (`lineup`), and opponents (`seating`)."""

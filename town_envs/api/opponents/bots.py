@@ -1,4 +1,7 @@
-"""The one way to ask a player for moves. It follows OpenSpiel's `Bot`, for many games at once."""
+"""The interface through which every agent is asked for moves.
+
+It follows OpenSpiel's `Bot`, but each call is about many games at once.
+"""
 
 import dataclasses
 from collections.abc import Callable
@@ -9,25 +12,27 @@ import numpy as np
 from town_envs.core.game import Game
 from town_envs.core.states import States
 
-STOP = np.iinfo(np.int64).min  # In place of an action, this leaves a game unfinished.
+# A bot returns this value instead of an action to leave a game unfinished.
+STOP = np.iinfo(np.int64).min
 
 
 class NewGames(NamedTuple):
     """The games that a bot is about to play in. Each array has an entry for each game."""
 
-    rows: np.ndarray  # where the games are in `states`
+    rows: np.ndarray  # the index of each game in `states`
     own_seats: np.ndarray  # bool [games, seats]: the seats that this bot plays
-    keys: np.ndarray  # uint64: seeds for the bot, which tell nothing about the deals
+    keys: np.ndarray  # uint64: seeds for the bot, which reveal nothing about the deals
     numbers: np.ndarray  # int64: a number that no other game of this run has
 
 
 class Bot:
-    """A player's part in one array of games, with all that it remembers for each game and seat.
+    """Plays for one agent in one array of games, and holds its memory for each game and seat.
 
-    Only `step` is required. The methods from `restart` on are called if the player `has_memory`.
+    Only `step` is required. `restart`, `inform_action`, `inform_result`, `snapshot` and `restore`
+    are called only if the agent's `has_memory` is true.
     """
 
-    forced_moves = 0  # how many of its moves were random, because it had no legal answer
+    forced_moves = 0  # the number of moves made at random because the bot gave no legal answer
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Choose an action for the seat to move in some games.
@@ -44,32 +49,35 @@ class Bot:
         raise NotImplementedError
 
     def reset(self, seed: int | None = None) -> None:
-        """Seed any random generator that the bot uses in place of its keys."""
+        """Seed the bot's own random generator, if the bot uses one instead of the given keys."""
 
     def restart(self, states: States, games: NewGames) -> None:
-        """Forget the games that were in these rows, because new ones begin there."""
+        """Forget the previous games in these rows, because new games begin there."""
 
     def inform_action(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
-        """Any seat is about to make these moves. An illegal action will end its game."""
+        """Tell the bot about moves that are about to be made, by its own seats or by others.
+
+        An action may be illegal, in which case it will end its game.
+        """
 
     def inform_result(self, states: States, rows: np.ndarray) -> None:
-        """These games have just ended."""
+        """Tell the bot that these games have just ended."""
 
     def snapshot(self) -> Any:
-        """A copy of the memory, which `restore` goes back to when a step is undone."""
+        """Return a copy of the bot's memory, so that `restore` can undo a step."""
 
     def restore(self, snapshot: Any) -> None:
-        """Go back to a `snapshot`, which may be used again."""
+        """Set the bot's memory to a snapshot. The same snapshot may be restored again later."""
 
 
 @dataclasses.dataclass(frozen=True)
 class CompiledPolicy:
-    """A player's `step` for one game, in a form that an environment's own kernel can call.
+    """An agent's choice of move in one game, as a function that compiled code can call.
 
     Attributes:
-        name: It tells the kernels of different policies apart in the cache.
+        name: The policy's name. It distinguishes the kernels of different policies in the cache.
         move: A compiled function `(module, state, key) -> action`.
-        module_of: It gives the game's module that `move` is passed.
+        module_of: A function that takes a game and returns the module to pass to `move`.
     """
 
     name: str
@@ -78,23 +86,27 @@ class CompiledPolicy:
 
 
 class BaseAgent(Bot):
-    """Whatever can take seats. A player without a memory is its own bot, and gives only `step`.
+    """The base class of everything that can play a seat.
 
-    A player with a memory sets `has_memory`, and gives `new_bot`. Callers read the attributes
-    below, and never ask which class a player has.
+    An agent without a memory is its own bot, and implements only `step`. An agent with a memory
+    sets `has_memory` and implements `new_bot`. Callers read the attributes below instead of
+    checking the agent's class.
     """
 
     has_memory = False
-    reads_moves = False  # It needs each game's moves so far, which lean states do not keep.
-    runs_user_code = False  # It may use the global generators, and may not be thread-safe.
-    sees_many_games = False  # It hands all the rows of a `step` to one call of outside code.
-    prefers_one_game = False  # It is an object that may keep notes about the game in progress.
-    prefers_large_batches = False  # Its `step` takes much less time a row when it has many.
+    # The agent needs each game's past moves, which `States(lean=True)` may omit.
+    reads_moves = False
+    # The agent may use global random generators, and may not be thread-safe.
+    runs_user_code = False
+    # The agent passes all the games of a `step` to one call of outside code.
+    sees_many_games = False
+    prefers_one_game = False  # The agent is an object that may keep notes about its current game.
+    prefers_large_batches = False  # The agent needs much less time per game in a large `step`.
 
     def new_bot(self, states: States) -> Bot:
-        """The bot that plays for this player in `states`."""
+        """Return the bot that plays for this agent in `states`."""
         return self
 
     def compiled_policy(self) -> CompiledPolicy | None:
-        """The same moves as `step` gives, if compiled code can make them alone."""
+        """Return a compiled policy that makes the same moves as `step`, or None if none exists."""
         return None

@@ -1,4 +1,7 @@
-"""The compiled parts of the game loop, and of a learner's table with its opponents."""
+"""The compiled parts of the game loop, and of an environment that plays the opponents.
+
+The *learner* is the user's agent, whose moves arrive through the environment's `step`.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,20 +15,21 @@ from town_envs.core.rng import derive
 from town_envs.core.state import NOBODY, is_over
 from town_envs.jit import Kernel, State, compiled, kernel
 
-DEAL = -1  # in place of the learner's action
-MAX_POLICIES = 2  # different ones at one table
-MAX_DEALS = 1000  # in a row, that may end before the learner's first move
+DEAL = -1  # This value replaces the learner's action when a new game should be dealt.
+MAX_POLICIES = 2  # the maximum number of different compiled policies in one environment
+MAX_DEALS = 1000  # the maximum number of games in a row that end before the learner's first move
 
-# The table's stream has the keys for all that is not part of the game: seats and opponents' moves.
+# The record that an environment keeps for each game. The decision stream supplies the random keys
+# for the choice of the learner's seat and for the opponents' moves.
 SEAT_RECORD = np.dtype(
     [
         ("deal_stream", np.uint64),
-        ("deals", np.int64),  # the index of the next key in that stream
+        ("deals", np.int64),  # the index of the next key in `deal_stream`
         ("decision_stream", np.uint64),
-        ("decisions", np.int64),  # likewise
-        ("seat", np.int64),  # the learner's
-        ("fixed_seat", np.int64),  # NOBODY, if a seat is drawn for each game
-        ("policy", np.int8, (MAX_SEATS,)),  # an index for each seat, counted from the learner's
+        ("decisions", np.int64),  # the index of the next key in `decision_stream`
+        ("seat", np.int64),  # the learner's seat
+        ("fixed_seat", np.int64),  # NOBODY if the learner's seat is drawn for each game
+        ("policy", np.int8, (MAX_SEATS,)),  # each seat's policy, starting at the learner's seat
     ],
     align=True,
 )
@@ -36,9 +40,10 @@ def next_decisions(game: Game) -> Kernel:
     def next_decisions(
         states: State, seated: np.ndarray, waits: np.ndarray, rows: np.ndarray, *arrays: Any
     ) -> int:
-        """List the games in which a bot moves now, each with its key, and return their number.
+        """Find the games among `rows` in which a bot moves now, and return their number.
 
-        A player that `waits` moves only once no other can. `rows` are the games to look at.
+        The games are written to `moving`, and their random keys to `keys`. An agent whose entry in
+        `waits` is true moves only when no other agent can move.
         """
         streams, used, moving, keys = arrays
         count = 0
@@ -77,7 +82,7 @@ def seed_seats(game: Game) -> Kernel:
 
 @compiled
 def deal_game(rules: Any, history: Any, state: State, log: np.ndarray, seat_record: State) -> None:
-    """Seat the learner, and deal the table's next game."""
+    """Choose the learner's seat, and deal the next game from the record's deal stream."""
     seat_record.seat = max(seat_record.fixed_seat, 0)
     if seat_record.fixed_seat == NOBODY and state.num_players > 1:
         seat_record.seat = _next_key(seat_record) % np.uint64(state.num_players)
@@ -105,9 +110,10 @@ def deal_games(game: Game) -> Kernel:
 
 
 def turn_taker(game: Game, policies: Sequence[CompiledPolicy]) -> Callable[..., bool]:
-    """The compiled function that takes a learner's turn, for a kernel to close over.
+    """Build the compiled function that plays one turn of the learner, for use inside a kernel.
 
-    `policies` are those of the opponents: none in a solo game, and at most `MAX_POLICIES`.
+    `policies` are the opponents' policies. A solo game has none, and there can be at most
+    `MAX_POLICIES`.
     """
     rules, history, is_mixed = game.rules, game.history, len(policies) > 1
     first, last = (policies[0], policies[-1]) if policies else (_NO_POLICY, _NO_POLICY)
@@ -118,9 +124,11 @@ def turn_taker(game: Game, policies: Sequence[CompiledPolicy]) -> Callable[..., 
     def take_turn(
         state: State, log: np.ndarray, seat_record: State, action: int, rewards: np.ndarray
     ) -> bool:
-        """Make the learner's move or deal, and then move for the opponents, as `LineUp` would.
+        """Make the learner's move or deal a game, and then move for the opponents.
 
-        After a move, `rewards` has what each seat was paid. False means that every deal failed.
+        The opponents' moves are the same as `LineUp` would make. After a move, `rewards` holds each
+        seat's reward. The function returns False if `MAX_DEALS` games in a row ended before the
+        learner's first move.
         """
         for _ in range(MAX_DEALS):
             if action == DEAL:
@@ -137,7 +145,7 @@ def turn_taker(game: Game, policies: Sequence[CompiledPolicy]) -> Callable[..., 
             if not is_over(state):
                 return True
             if action != DEAL:
-                if state.num_players > 1:  # Such a game pays once, at its end.
+                if state.num_players > 1:  # A multiplayer game gives its rewards only at the end.
                     write_returns(rules, state, rewards)
                 return True
         return False

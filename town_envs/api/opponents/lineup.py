@@ -14,18 +14,20 @@ from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 from town_envs.system.global_rng import seeded_globals
 
-# Called with `(states, rows, actions)` just before the moves are made.
+# A function that is called with `(states, rows, actions)` just before moves are made.
 Watcher: TypeAlias = Callable[[States, np.ndarray, np.ndarray], None]
-# Called with `(rows, rewards)` just after the moves. The rewards are float32 `[rows, seats]`.
+# A function that is called with `(rows, rewards)` just after moves are made. The rewards are
+# float32 `[rows, seats]`.
 RewardWatcher: TypeAlias = Callable[[np.ndarray, np.ndarray], None]
 
-FIRST_RESERVED_KEY = 1 << 62  # of a stream of keys, where no decision's key lies
+FIRST_RESERVED_KEY = 1 << 62  # No decision uses a key at this index of its stream or beyond.
 
 
 class KeyStreams:
     """A stream of random keys for each game. `used[row]` is the index of that game's next key.
 
-    `first` is the index to begin at, or an array of them that is then kept up to date as `used`.
+    `first` is the index of the first key. If `first` is an array, that array is used as `used`, and
+    so is updated in place.
     """
 
     def __init__(self, streams: np.ndarray, first: int | np.ndarray = 0) -> None:
@@ -34,24 +36,28 @@ class KeyStreams:
 
 
 def small_seed(key: np.uint64, index: int) -> int:
-    """A seed that any library takes, from the far end of a game's stream of decision keys."""
+    """Derive a 31-bit seed, which any library accepts, from a game's reserved keys."""
     return int(derive_keys(key, np.array([FIRST_RESERVED_KEY + index]))[0]) >> 33
 
 
 def random_game_numbers(count: int) -> np.ndarray:
-    """They are random, since one function may play in many environments and processes."""
+    """Return `count` random numbers that identify games.
+
+    The numbers are random instead of consecutive, because one policy function may play in many
+    environments and processes.
+    """
     return np.frombuffer(secrets.token_bytes(8 * count), np.int64) & (2**63 - 1)
 
 
 class LineUp:
-    """The players of an array of games. Call `restart` after each deal, and then `play`.
+    """The agents in the seats of an array of games. Call `restart` after each deal, then `play`.
 
     Args:
         states: The games.
-        players: Each gets one bot, for all its games and seats.
-        seated: Anything that broadcasts to `[games, seats]`: an index into `players`, or `NOBODY`
-            for a seat whose moves the caller makes with `apply`. The attribute of the same name
-            may be changed before a game's `restart`.
+        agents: The agents. Each agent gets one bot, which plays all its games and seats.
+        seated: An array that broadcasts to `[games, seats]`. Each entry is an index into `agents`,
+            or `NOBODY` for a seat whose moves the caller makes with `apply`. You may change a
+            game's row of the attribute `seated` before you call `restart` for that game.
     """
 
     def __init__(self, states: States, agents: Sequence[BaseAgent], seated: Any = 0) -> None:
@@ -72,7 +78,7 @@ class LineUp:
     def restart(
         self, rows: np.ndarray, keys: np.ndarray, numbers: np.ndarray | None = None
     ) -> None:
-        """Tell the bots that new games stand in `rows`. `NewGames` describes the arguments."""
+        """Tell the bots that new games have begun in `rows`. `NewGames` describes the arguments."""
         if numbers is None and self.have_memory:
             numbers = random_game_numbers(len(rows))
         for index, bot in self._with_memory.items():
@@ -115,10 +121,10 @@ class LineUp:
         watcher: Watcher | None = None,
         numbers: np.ndarray | None = None,
     ) -> None:
-        """`restart` and `play`, in such a way that `keys` also settle what users' code does.
+        """Call `restart` and `play` so that `keys` also determine what a user's code does.
 
-        The global generators are seeded from the keys. If a player `prefers_one_game`, the games
-        are played one after another, and that player is reset before each.
+        The global random generators are seeded from the keys. If an agent's `prefers_one_game` is
+        true, the games are played one after another, and that agent is reset before each game.
         """
         resets = [index for index, agent in enumerate(self.agents) if agent.prefers_one_game]
         needs_seed = any(agent.runs_user_code for agent in self.agents)
@@ -133,7 +139,7 @@ class LineUp:
                 self.play(rows[part], keys, watcher)
 
     def ask(self, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """The action of the bot whose seat is to move in each of `rows`."""
+        """Ask the bot of the seat to move for an action, in each game of `rows`."""
         if len(self.bots) == 1:
             return self.bots[0].step(self.states, rows, keys)
         movers = self.seated[rows, self.states.to_move[rows]]
@@ -151,18 +157,21 @@ class LineUp:
         return rewards
 
     def inform_action(self, rows: np.ndarray, actions: np.ndarray) -> None:
-        """A caller that has its own way to make moves calls this before them."""
+        """Tell the bots about moves.
+
+        A caller that does not use `apply` calls this before moving.
+        """
         for bot in self._with_memory.values():
             bot.inform_action(self.states, rows, actions)
 
     def inform_result(self, rows: np.ndarray) -> None:
-        """A caller that has its own way to make moves calls this after them."""
+        """Tell the bots which games ended. A caller that does not use `apply` calls this last."""
         if self.have_memory and len(ended := rows[self.states.to_move[rows] == NOBODY]):
             for bot in self._with_memory.values():
                 bot.inform_result(self.states, ended)
 
     def snapshot(self) -> list[Any]:
-        """The seats and the bots' memories, for `restore`. The games themselves are not in it."""
+        """Return a copy of `seated` and of the bots' memories, but not of the games."""
         return [self.seated.copy(), *(bot.snapshot() for bot in self._with_memory.values())]
 
     def restore(self, snapshot: Sequence[Any]) -> None:

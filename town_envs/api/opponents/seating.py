@@ -1,4 +1,4 @@
-"""One learner's seat in each of many games, with opponents in the other seats."""
+"""Games in which the user's agent, the *learner*, has one seat and opponents have the others."""
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,17 +21,21 @@ from town_envs.core.rng import derive_keys, seed_key
 from town_envs.core.state import NOBODY
 from town_envs.core.states import States
 
-# One seed for all the games, or one for each, as a single environment would take it.
+# One seed for all the games, or a list with a seed for each game. A seed in a list gives the same
+# games as that seed gives in a single environment.
 Seeds: TypeAlias = int | Sequence[int | None] | None
 Options: TypeAlias = Mapping[str, Any]
 
 
 class Seating:
-    """Several opponents take the seats after the learner's, in the order of play.
+    """The learner's seat and the opponents in each of many games.
 
-    If compiled code can move for them all, `policies` has their different policies, and an
-    environment takes a whole turn in one compiled call. Otherwise it is None, and the methods here
-    take the turn through `LineUp`. Both ways give the same games.
+    If there are several opponents, they take the seats after the learner's seat, in the order of
+    play.
+
+    If every opponent has a compiled policy, `policies` holds the distinct policies, and an
+    environment plays a whole turn in one compiled call. Otherwise `policies` is None, and the
+    methods of this class play the turn through `LineUp`. Both ways give the same games.
     """
 
     def __init__(
@@ -61,7 +65,7 @@ class Seating:
 
     @property
     def seats(self) -> np.ndarray:
-        """The learner's seat in each game. A live view."""
+        """The learner's seat in each game, as a view that follows later changes."""
         return self.seat_records["seat"]
 
     def seed(self, seed: int | None) -> None:
@@ -70,9 +74,12 @@ class Seating:
 
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        """An opponent that fails must not leave half a step behind."""
+        """Undo all changes to the games and the bots if the block raises an exception.
+
+        Without this, an opponent that fails would leave a step half made.
+        """
         arrays = [
-            self.states.records.view(np.uint8),  # NumPy would copy records field by field.
+            self.states.records.view(np.uint8),  # NumPy copies bytes faster than records.
             self.states.logs_in_use(),
             self.seat_records.view(np.uint8),
         ]
@@ -86,9 +93,10 @@ class Seating:
             raise
 
     def restart(self, rows: np.ndarray, seed: Seeds, options: Options | Sequence[Options]) -> None:
-        """An environment's `reset`, which leaves the other rows alone, and all rows if it fails.
+        """Start new games in `rows`, for an environment's `reset`.
 
-        Several seeds or options are one for each of `rows`.
+        The other games do not change. If the reset fails, no game changes. A list of seeds or of
+        options has one entry for each game in `rows`.
         """
         each = [options] * len(rows) if isinstance(options, Mapping) else options
         is_given = np.array(["position" in given for given in each], np.bool_)
@@ -124,11 +132,12 @@ class Seating:
             for row, own in zip(rows, seed, strict=True):
                 if own is not None:
                     self._seed_streams(np.array([row]), own, np.array([0]))
-            # Many generators take no more than 32 bits.
+            # Many random generators accept only seeds of up to 32 bits.
             seed = next((own % 2**32 for own in seed if own is not None), None)
         elif seed is not None:
             self._seed_streams(rows, seed, rows)
-        # Opponents serve all the games, so seeding them for a few would disturb the others.
+        # The opponents are shared by all the games. Seeding them when only some games are reset
+        # would change how they play in the other games.
         if not self._opponents_were_reset or (seed is not None and len(rows) == len(self.states)):
             self._reset_opponents(seed)
 
@@ -162,7 +171,7 @@ class Seating:
         )
 
     def begin(self, rows: np.ndarray) -> None:
-        """Seat the opponents at the games that now stand in `rows`."""
+        """Assign the opponents to their seats in the new games in `rows`."""
         seats = self.states.ruleset.num_players
         after_learner = (np.arange(seats) - self.seats[rows, None] - 1) % seats
         self.lineup.seated[rows] = after_learner % max(len(self.lineup.agents), 1)
@@ -175,16 +184,17 @@ class Seating:
             self.lineup.restart(rows, derive_keys(streams, FIRST_RESERVED_KEY + deals))
 
     def play(self, rows: np.ndarray, actions: np.ndarray, *, forfeit: bool) -> np.ndarray:
-        """Make the learner's moves and the answers to them; return all that they pay it."""
+        """Make the learner's moves and the opponents' replies, and return the learner's rewards."""
         rewards = self.lineup.apply(rows, actions, forfeit=forfeit)
         self.answer(rows)
-        is_over = self.states.to_move[rows] == NOBODY  # A game with opponents pays only at its end.
+        # A multiplayer game gives its rewards only at the end.
+        is_over = self.states.to_move[rows] == NOBODY
         rewards[is_over] = self.states.results(rows[is_over]).returns
         own: np.ndarray = rewards[np.arange(len(rows)), self.seats[rows]]
         return own
 
     def answer(self, rows: np.ndarray) -> None:
-        """Play the other seats until each game is over or the learner's."""
+        """Move for the opponents until each game is over or the learner is to move."""
         self.lineup.play(
             rows, KeyStreams(self.seat_records["decision_stream"], self.seat_records["decisions"])
         )

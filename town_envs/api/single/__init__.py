@@ -1,1 +1,1 @@
-"""Environments of one game: PettingZoo's and Gymnasium's."""
+"""The PettingZoo and Gymnasium environments, which hold one game each."""

@@ -44,7 +44,11 @@ def _advance_one(game: Game) -> Kernel:
         number: int,
         key: np.uint64,
     ) -> int:
-        """`number` is that of the move, the deal or the seat. Returns the seat to move."""
+        """Carry out a task, write the observation and mask, and return the seat to move.
+
+        `number` is the action for `MOVE`, the index of the deal for `DEAL`, and the observing seat
+        for `SHOW`.
+        """
         state = states[0]
         if task == DEAL:
             state.rng_key = derive(derive(key, 0), number)
@@ -77,7 +81,7 @@ def _resampler(game: Game) -> Kernel:
 
 
 class _GameToken:
-    """Stands for one game, so that an agent can keep a memory for as long as that game exists."""
+    """Identifies one game. An agent keeps its memory of the game while the token exists."""
 
 
 class SingleGame:
@@ -102,7 +106,8 @@ class SingleGame:
         spectator: Whether `render` also shows the hidden information.
     """
 
-    # What `_clone` shares or copies. `deepcopy` gives any other attribute its usual treatment.
+    # The attributes that `_clone` shares or copies itself. `__deepcopy__` makes an ordinary deep
+    # copy of every other attribute.
     _CLONED = frozenset(
         {"ruleset", "states", "render_mode", "spectator", "state_space", "_copy", "_kernel"}
         | {"_illegal_actions", "_action_count", "_key", "_deals", "_to_move", "_forfeited"}
@@ -129,8 +134,9 @@ class SingleGame:
         self._key, self._deals = seed_key(None, "deals"), 0
         self._to_move: int | None = None
         self._forfeited = False
-        self.game_token = _GameToken()  # Copies of the environment share it until their next reset.
-        # Filled for the seat to move by the same compiled call that makes a move.
+        # A copy of the environment shares this token until the copy is reset.
+        self.game_token = _GameToken()
+        # The compiled call that makes a move also fills these arrays for the next seat to move.
         self._observation = np.zeros(ruleset.layout.size, np.float32)
         self._mask = np.zeros(ruleset.action_count, np.int8)
         self._rewards = np.zeros(ruleset.num_players)
@@ -358,7 +364,7 @@ class SingleGame:
         return self.states
 
     def _repr_svg_(self) -> str | None:
-        """What a notebook shows, whatever the render mode."""
+        """Return the picture that a notebook shows. It does not depend on the render mode."""
         if self._to_move is None or not self.ruleset.game.has_module("drawing"):
             return None
         seat = None if self.spectator else self._viewer()
@@ -384,7 +390,10 @@ class SingleGame:
         return _entry_point(self.ruleset.game)
 
     def _advance(self, task: int, number: int, key: Any) -> int:
-        """Gives way at its first call to the kernel itself, bound to this environment's arrays."""
+        """Call the kernel with this environment's arrays.
+
+        The first call replaces this method with the bound kernel, so that later calls are faster.
+        """
         self._advance = self._bound_kernel()  # type: ignore[method-assign]
         return int(self._advance(task, number, key))
 
@@ -396,7 +405,7 @@ class SingleGame:
         return states.records, states.logs[0], self._rewards, self._observation, self._mask
 
     def _view_of(self, seat: int) -> tuple[np.ndarray, np.ndarray]:
-        """A new observation and mask, for a seat that is known to be at the table."""
+        """Return a new observation and action mask for a seat that has already been validated."""
         view = self._observation.copy(), self._mask.copy()
         states = self.started()
         self._kernel(states.records, states.logs[0], self._rewards, *view, SHOW, seat, 0)
@@ -409,7 +418,7 @@ class SingleGame:
         return whole_number("seat", seat, 0, len(self._rewards) - 1)
 
     def _clone(self, states: States) -> Self:
-        """A copy around other `states`, which shares nothing that play changes."""
+        """Return a copy that holds `states`, and that shares nothing that a move changes."""
         clone = object.__new__(type(self))
         own = clone.__dict__ = vars(self).copy()
         own.pop("_advance", None)
@@ -419,15 +428,15 @@ class SingleGame:
         return clone
 
     def _reseeded_clone(self, states: States, key: np.uint64) -> Self:
-        """A clone that shares no chance either."""
+        """Return a clone whose future deals and random choices come from `key`."""
         clone = self._clone(states)
         clone._key, clone._deals = key, 0
-        if self.render_mode == "human":  # A search must not show each move that it tries.
+        if self.render_mode == "human":  # A search must not display every move that it tries.
             clone.render_mode = None
         return clone
 
     def _begin(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
-        """Deal, or load the position in `options`."""
+        """Deal a new game, or load the position that `options` holds."""
         key, number = (self._key, self._deals) if seed is None else (seed_key(seed, "deals"), 0)
         if options is not None and "position" in reset_options(options):
             rng_key = derive_keys(derive_keys(key, ONLY_ROW), np.array([number]))[0]
@@ -441,26 +450,30 @@ class SingleGame:
         self._key, self._deals = key, number + 1
 
     def _leave_the_game(self) -> None:
-        """Vector environments keep a game's last observation while they reset it."""
+        """Give the next game its own token, and its own arrays if `copy` is false.
+
+        New arrays are needed because Gymnasium's vector environments keep the last observation of a
+        game while they reset the environment.
+        """
         self.game_token = _GameToken()
         if not self._copy:
             self._observation, self._mask = self._observation.copy(), self._mask.copy()
             vars(self).pop("_advance", None)
 
     def _refresh(self, seat: int | None = None) -> None:
-        """Catch up with changes made through `self.states`."""
+        """Update the cached observation, mask and seat after a direct change to `self.states`."""
         seat = max(self.states.to_move[0], 0) if seat is None else seat
         self._to_move = self._advance(SHOW, self._seat(seat), 0)
         self._forfeited = bool(self.states.records["offender"][0] != NOBODY)
 
     def _play(self, action: Any) -> int:
-        """Make a move, leave what it pays in `_rewards`, and return the seat to move."""
+        """Make a move, write its rewards to `_rewards`, and return the next seat to move."""
         try:
             is_plain = type(action) in _PLAIN_INTEGERS
             to_move: int = self._advance(MOVE, action, 0) if is_plain else REFUSED
         except OverflowError:
             to_move = REFUSED
-        except BaseException:  # Ctrl-C is raised when the kernel has already moved.
+        except BaseException:  # Python raises Ctrl-C only after the kernel has made the move.
             if self._to_move is not None:
                 self._to_move = int(self.states.to_move[0])
             raise

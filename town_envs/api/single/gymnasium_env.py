@@ -26,12 +26,13 @@ from town_envs.jit import Kernel, State, kernel, specialised
 
 Info = dict[str, Any]
 
-ASSIGNED = -1  # Gymnasium's `np_random_seed` once `np_random` has been assigned a generator
+# Gymnasium sets `np_random_seed` to this value when the user assigns a generator to `np_random`.
+ASSIGNED = -1
 
 
 @contextlib.contextmanager
 def drawn_seeds(generator: np.random.Generator, count: int) -> Iterator[list[int]]:
-    """Seeds for a reset, which go back into the generator if it fails."""
+    """Draw seeds for a reset, and restore the generator's state if the reset fails."""
     before = generator.bit_generator.state
     try:
         yield generator.integers(2**63, size=count).tolist()
@@ -216,7 +217,10 @@ def _advance_seat(game: Game, *policies: CompiledPolicy) -> Kernel:
         number: int,
         key: np.uint64,
     ) -> int:
-        """`SingleGame`'s kernel, but the opponents move too, and the table has its own keys."""
+        """Do the same as the kernel of `SingleGame`, but also move for the opponents.
+
+        The random keys come from the seat record, so `key` is not used.
+        """
         state, seat_record = states[0], seat_records[0]
         if task == MOVE and not is_legal(state, number):
             return REFUSED
@@ -300,7 +304,8 @@ class OneSeatEnv(SoloEnv):
         clone = super()._reseeded_clone(states, key)
         opponents = copy.deepcopy(self._seating.lineup.agents)
         clone._seating = Seating(states, opponents, self._seating.fixed_seat)
-        clone._seating.seed(int(key) >> 32)  # Many generators take no more than 32 bits.
+        # Many random generators accept only seeds of up to 32 bits.
+        clone._seating.seed(int(key) >> 32)
         clone._seating.seats[0] = self.seat
         return clone
 
@@ -324,7 +329,7 @@ class OneSeatEnv(SoloEnv):
         self._leave_the_game()
         try:
             seat = self._advance(DEAL, 0, 0)
-        except BaseException:  # Ctrl-C is raised when the kernel has already dealt.
+        except BaseException:  # Python raises Ctrl-C only after the kernel has dealt.
             self.seat = int(seating.seats[0])
             self._refresh()
             raise
@@ -338,7 +343,8 @@ class OneSeatEnv(SoloEnv):
         super()._refresh(self.seat)
 
     def _begin_from_drawn(self, seed: int, options: Mapping[str, Any] | None) -> None:
-        self._begin([seed], options)  # In a list, it reaches the opponents cut to 32 bits.
+        # A seed in a list is cut to 32 bits before the opponents get it.
+        self._begin([seed], options)
 
     def _play(self, action: Any) -> int:
         if self._seating.policies is not None:

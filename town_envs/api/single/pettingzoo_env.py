@@ -331,7 +331,8 @@ class AECGame(SingleGame, AECEnv[str, Observation, Any]):
             raise game_is_over()
         if action is not None:
             raise OutOfOrderError("the game is over: step each seat with None, or call reset()")
-        # PettingZoo's `_was_dead_step` takes several moves' time to allow for seats that play on.
+        # PettingZoo's `_was_dead_step` is not used here. It takes as long as several moves, because
+        # it also handles games in which some seats continue to play.
         agent = self.agent_selection
         del self.terminations[agent], self.truncations[agent], self.infos[agent]
         del self._cumulative_rewards[agent]

@@ -21,7 +21,7 @@ class Renderer:
         self._mode = mode
 
     def render(self, position: Position, seat: int | None) -> str | np.ndarray | None:
-        """What `seat` sees, or with no seat what a spectator does: everything."""
+        """Render the position as `seat` sees it. If `seat` is None, show everything."""
         from town_envs.pictures import raster, scenes
 
         if self._mode == "ansi":

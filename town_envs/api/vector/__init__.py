@@ -1,1 +1,1 @@
-"""Vector environments: one seat in each of many games."""
+"""The vector environments, in which the user plays one seat in each of many games."""

@@ -24,7 +24,7 @@ from town_envs.jit.thread_pool import ThreadPool
 _FRAME_MODES = [mode for mode in RENDER_MODES if mode != "human"]
 _NO_LIMIT = np.iinfo(np.int64).max
 
-# What a game of a batch answers just as a single environment would.
+# The methods and attributes of a single environment that each game of a vector also offers.
 _SINGLE_NAMES = (
     *("observation", "action_masks", "legal_moves", "action_name", "action_id", "scores", "ranks"),
     *("position", "state", "render", "seat", "options", "state_space", "action_space"),
@@ -32,13 +32,13 @@ _SINGLE_NAMES = (
 
 
 class Turn(NamedTuple):
-    """A step of every game."""
+    """The result of one step in all the games."""
 
     observations: np.ndarray
-    masks: np.ndarray  # may have no columns if games restart at once
+    masks: np.ndarray  # This array may have no columns if games restart in the step that ends them.
     rewards: np.ndarray
     flags: np.ndarray  # terminated, truncated, illegal and done, each `[games]`
-    lasts: Any  # if games restart at once, the last observations of those that are done
+    lasts: Any  # the last observations of the games that this step ended and restarted
 
 
 class SeatedBatch:
@@ -64,7 +64,7 @@ class SeatedBatch:
     """
 
     render_mode: str | None
-    _restarts_at_once: bool  # or else on the next step
+    _restarts_at_once: bool  # whether a game restarts in the step that ends it, or in the next step
 
     def __init__(
         self,
@@ -84,12 +84,12 @@ class SeatedBatch:
             self.render_mode = one_of("render_mode", render_mode, _FRAME_MODES)
         self.spectator = flag("spectator", spectator)
         self._limit = _NO_LIMIT
-        if max_episode_steps not in (None, -1):  # Gymnasium has both for no limit.
+        if max_episode_steps not in (None, -1):  # In Gymnasium both values mean "no limit".
             self._limit = whole_number("max_episode_steps", max_episode_steps, 1, _NO_LIMIT)
         self._dtype = checked_dtype(dtype, ruleset)
         self._observation_space = vector_space(ruleset.layout, self._dtype)
         self._observations = Buffers((count, ruleset.layout.size), self._dtype)
-        # A `VecEnv` step returns no masks, so it leaves them to `action_masks`.
+        # The step of a `VecEnv` returns no masks, so they are computed only in `action_masks`.
         mask_size = 0 if self._restarts_at_once else ruleset.action_count
         self._masks = Buffers((count, mask_size), np.int8)
         self._rows = np.arange(count)
@@ -97,7 +97,8 @@ class SeatedBatch:
         self._random = RandomActions(self.states, ThreadPool(1, count), None)
         self._started = False
         self._episode_stats = np.zeros(count, EPISODE)
-        # A step that restarts a game has two views of it: the old one's end, the new one's start.
+        # A step that restarts a game produces two observations: the last observation of the old
+        # game and the first observation of the new game.
         spare = count if self._restarts_at_once else 0
         self._lasts = Buffers((spare, ruleset.layout.size), self._dtype)
         self._first_masks = np.zeros((spare, ruleset.action_count), np.int8)
@@ -176,7 +177,7 @@ class SeatedBatch:
         self._started = True
 
     def _step(self, actions: Any) -> Turn:
-        """If an action is refused or an opponent fails, the games are as they were."""
+        """Step all the games. If an action is refused or an opponent fails, no game changes."""
         self._require_games()
         count = len(self._rows)
         moves = integers("actions", actions, count)
@@ -197,8 +198,10 @@ class SeatedBatch:
                 self._started = False
                 raise seating.never_moves(np.flatnonzero(states.to_move == NOBODY)[-1])
             self._check(actions)
-            illegal.warn_once()  # Warnings may be errors, so it comes before any game changes.
-        if self._restarts_at_once:  # A view would keep the whole array alive.
+            # The user may have turned warnings into errors, so warn before any game changes.
+            illegal.warn_once()
+        # Copy the rows, because a view would keep the whole array alive.
+        if self._restarts_at_once:
             return Turn(*turn[:-1], turn.lasts[: np.count_nonzero(flags[DONE])].copy())
         return turn
 
@@ -214,9 +217,8 @@ class SeatedBatch:
 
     def _step_through_python(self, moves: np.ndarray, rewards: np.ndarray, flags: Any) -> Turn:
         seating, moving, lasts = self.seating, self._moving(), None
-        episodes = (
-            self._episode_stats.view(np.uint8).copy().view(EPISODE)
-        )  # Faster than field by field.
+        # NumPy copies bytes faster than records.
+        episodes = self._episode_stats.view(np.uint8).copy().view(EPISODE)
         rewards[:] = 0
         with seating.all_or_nothing():
             rewards[moving] = seating.play(self._rows[moving], moves[moving], forfeit=True)
@@ -237,7 +239,7 @@ class SeatedBatch:
         return Turn(observations, masks, rewards, flags, lasts)
 
     def _attributes(self, name: str, rows: Sequence[int]) -> list[Any]:
-        """What the games in `rows` would have under `name` if each were a single environment."""
+        """Return the attribute `name` of each game in `rows`, as a single environment would."""
         own = self._own_attributes.get(name, {})
         if name in _SINGLE_NAMES:
             settings: dict[str, Any] = {
@@ -260,5 +262,5 @@ class SeatedBatch:
     def _call(self, name: str, rows: Sequence[int], *args: Any, **kwargs: Any) -> list[Any]:
         if name not in _SINGLE_NAMES and name not in self._own_attributes:
             calls = ", ".join(each for each in _SINGLE_NAMES if callable(getattr(SoloEnv, each, 0)))
-            raise AttributeError(f"a batch's games offer {calls}, but not {name}")
+            raise AttributeError(f"the games of a vector environment offer {calls}, but not {name}")
         return [method(*args, **kwargs) for method in self._attributes(name, rows)]

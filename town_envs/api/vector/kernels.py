@@ -1,4 +1,4 @@
-"""The compiled loops behind the vector environments."""
+"""The compiled loops of the vector environments."""
 
 from typing import Any
 
@@ -14,7 +14,8 @@ from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.jit.simd import prefetch
 from town_envs.jit.stack import empty
 
-# A game's episode so far. One that is `done` is kept until the next step.
+# The statistics of a game's current episode. After the episode is `done`, they are kept until the
+# next step.
 EPISODE = np.dtype(
     [
         ("cumulative_reward", np.float64),
@@ -31,7 +32,7 @@ STEPPED, REFUSED, NEVER_MOVES = range(3)  # what `step_all` returns
 
 @compiled
 def _note(state: State, episode: State, moved: bool, reward: float, limit: int, flags: Any) -> None:
-    """Add a step to an episode, and write that game's column of the flags."""
+    """Add one step to an episode's statistics, and write the game's column of the flags."""
     if episode.done:
         episode.cumulative_reward = episode.moves = 0
     episode.cumulative_reward += reward
@@ -68,10 +69,13 @@ def step_all(game: Game, dtype: np.dtype, *policies: CompiledPolicy) -> Kernel:
         forfeits: bool,
         *step: Any,
     ) -> int:
-        """A whole step with its opponents. Unless it `forfeits`, it refuses an illegal action.
+        """Make the learner's move and the opponents' replies in every game.
 
-        If `first_masks` has rows, a game that is done restarts at once. Its last observation then
-        goes to the next row of `lasts`, and the mask of its new game to `first_masks`.
+        If `forfeits` is true, an illegal action ends its game. Otherwise the whole step is refused.
+
+        If `first_masks` has rows, a game that is done restarts in the same step. The last
+        observation of the old game is then written to the next row of `lasts`, and the action mask
+        of the new game is written to `first_masks`.
         """
         observations, masks, rewards, flags, lasts, first_masks = step
         at_once, seat_rewards, ended = len(first_masks) > 0, empty(MAX_SEATS, np.float32), 0
@@ -88,7 +92,9 @@ def step_all(game: Game, dtype: np.dtype, *policies: CompiledPolicy) -> Kernel:
             )
             prefetch(observations, row + 1, 0)
             moved, restarts = at_once or not episode.done, False
-            while True:  # The second time is for a restart. One call of each keeps the code small.
+            # The loop runs a second time to restart a game. Calling `take_turn` and `show` from
+            # only one place keeps the compiled code small.
+            while True:
                 action = actions[row] if moved and not restarts else DEAL
                 if not take_turn(state, log, seat_record, action, seat_rewards):
                     return NEVER_MOVES

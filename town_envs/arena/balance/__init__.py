@@ -1,4 +1,4 @@
-"""Balance studies: variants of a game's rules, played on the same deals and compared."""
+"""Balance studies, which play variants of a game's rules on the same deals and compare them."""
 
 from town_envs.arena.balance.run import run_study
 

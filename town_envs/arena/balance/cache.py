@@ -1,8 +1,8 @@
-"""Finished games on disk, a file for each table, so that none is played twice.
+"""Stores finished games on disk, in one file for each matchup, so that no game is played twice.
 
-A file is named after what decides its games: the game's code and options, the players' settings
-and weights, and the seed. Nothing can tell what a user's own code depends on, so its games are
-played afresh in each study.
+A file's name is a hash of everything that determines its games: the game's code and options, the
+agents' settings and weights, and the seed. The games of a user's own agent are never stored,
+because there is no way to know what that agent's code depends on.
 """
 
 import functools
@@ -36,7 +36,10 @@ class Cache:
         self._stored = self._read() if self._is_known else {}
 
     def load(self, chunks: list[Chunk]) -> dict[Chunk, np.ndarray]:
-        """The moves of those of the chunks that are there; none if any is not a legal game."""
+        """Return the moves of the chunks that are stored.
+
+        If any game is invalid, return nothing.
+        """
         found = {chunk: self._stored[chunk.name] for chunk in chunks if chunk.name in self._stored}
         try:
             for chunk, moves in found.items():
@@ -62,7 +65,7 @@ class Cache:
 
 @functools.cache
 def _code_checksum(game: Game) -> str:
-    """Of the game's package, and of those of ours that its rules build on."""
+    """Hash the source of the game's package, and of the built-in packages that its rules use."""
     used = (inspect.getmodule(value) for value in vars(game.rules).values())
     parents = (module.__name__.rpartition(".")[0] for module in used if module)
     packages = {game.package, *(name for name in parents if name.startswith("town_envs.games."))}

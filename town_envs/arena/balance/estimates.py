@@ -1,6 +1,6 @@
-"""95% intervals for ratios of sums over deals, and for their differences on matched deals.
+"""95% intervals for ratios of sums over deals, and for paired differences of such ratios.
 
-The deal is the unit of chance: what happens within one, such as its many picks, is not independent.
+Each deal counts as one sample, because the events within one deal are not independent.
 """
 
 from typing import NamedTuple
@@ -13,17 +13,17 @@ from town_envs.core.measures import Measure
 
 class Estimate(NamedTuple):
     value: float
-    interval: Interval | None  # None if it rests on a single deal
+    interval: Interval | None  # None if only one deal contributed
 
 
 class Figure(NamedTuple):
     estimate: Estimate
-    deals: int  # those that had a say
-    errors: np.ndarray  # each deal's part in the estimate's error (the delta method)
+    deals: int  # the number of deals that contributed
+    errors: np.ndarray  # each deal's contribution to the estimate's error, by the delta method
 
 
 def figures_of(measure: Measure) -> dict[str, Figure]:
-    """By label, leaving out those that never came up."""
+    """Return the figure for each label of a measure. Labels that never occurred are left out."""
     totals, counts = np.broadcast_arrays(measure.totals.astype(float), measure.counts)
     return {
         label: _ratio(totals[:, column], counts[:, column], measure.unit == "share")
@@ -37,14 +37,19 @@ def _ratio(totals: np.ndarray, counts: np.ndarray, is_share: bool) -> Figure:
     errors = (totals - value * counts) / counts.sum()
     if deals < 2:
         return Figure(Estimate(value, None), deals, errors)
-    # Values, one for each deal, whose plain mean has the ratio's value and its error.
+    # Make one value for each deal, so that the mean of these values has the same value and the same
+    # standard error as the ratio.
     stand_ins = value + deals * errors[counts != 0]
     interval = bounded_interval(stand_ins) if is_share else mean_interval(stand_ins)
     return Figure(Estimate(value, interval), deals, errors)
 
 
 def difference(figure: Figure, reference: Figure) -> Estimate:
-    """Paired: the two intervals are combined, less what the deals' luck has in common (MOVER)."""
+    """Estimate `figure` minus `reference`, which were measured on the same deals.
+
+    The MOVER method combines the two intervals, and allows for the correlation that the shared
+    deals cause.
+    """
     (first, first_interval), (second, second_interval) = figure.estimate, reference.estimate
     if first_interval is None or second_interval is None:
         return Estimate(first - second, None)

@@ -1,4 +1,4 @@
-"""How unfair a variant is, and the rounds in which the least fair are dropped."""
+"""Measures how unfair a variant is, and drops the least fair variants in rounds."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,12 +8,12 @@ from town_envs.arena.balance.estimates import figures_of
 from town_envs.arena.matches import GAMES_PER_CHUNK
 from town_envs.core.measures import Measure
 
-# With fewer games, luck would drop too many fair variants.
+# With a smaller share of the games, too many fair variants would be dropped by bad luck.
 _MIN_SHARE_OF_GAMES = 1 / 8
 
 
 class Worst(NamedTuple):
-    """A table's unfairness: the largest weighted gap between a win share and the fair one."""
+    """A matchup's unfairness, which is the largest weighted gap between a win share and its par."""
 
     value: float
     measure: str
@@ -24,7 +24,7 @@ class Round(NamedTuple):
     games: int
     kept: list[str]
     dropped: list[str]
-    unfairness: dict[str, float]  # of each variant, on this round's games
+    unfairness: dict[str, float]  # each variant's unfairness in this round's games
 
 
 def unfairness(measures: Mapping[str, Measure]) -> Worst:
@@ -41,11 +41,15 @@ def unfairness(measures: Mapping[str, Measure]) -> Worst:
 def screened(
     variants: Sequence[str], keep: int, games: int, unfairness_of: Callable[[str, int], float]
 ) -> list[Round]:
-    """Halve the variants until `keep` are left, doubling the games of each up to `games`."""
+    """Drop the less fair half of the variants in each round, until `keep` variants remain.
+
+    The number of games for each variant doubles from round to round, and reaches `games` in the
+    last round.
+    """
     remaining, rounds = list(variants), []
     for still_to_come in reversed(range(math.ceil(math.log2(max(len(remaining) / keep, 1))))):
         share = max(0.5**still_to_come, _MIN_SHARE_OF_GAMES)
-        # Whole chunks, so that each round adds to the games of the one before.
+        # Round up to whole chunks, so that each round can reuse the games of the previous round.
         count = min(games, GAMES_PER_CHUNK * math.ceil(share * games / GAMES_PER_CHUNK))
         values = {variant: unfairness_of(variant, count) for variant in remaining}
         ranked = sorted(remaining, key=values.__getitem__)

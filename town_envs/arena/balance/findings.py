@@ -1,4 +1,4 @@
-"""What a study found, in sentences."""
+"""Writes the findings of a balance study as sentences."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -7,9 +7,11 @@ from town_envs.arena.balance.wording import Results, amount, number, series, sid
 from town_envs.arena.reports import counted
 
 _MAX_CHANGES = 3
-# Of a table's many other figures, some look clear by chance; hardly any is this far out.
+# A matchup has many minor figures, so some of them look significant by luck. A minor figure is
+# reported only if its difference is more than this many half-widths of its interval.
 _BEYOND_DOUBT = 2.0
-# An interval that could hide this much unfairness, either side of its figure, shows no fairness.
+# If the weighted half-width of an interval is larger than this, the interval is too wide to show
+# that a variant is fair.
 _WIDEST_MARGIN = 0.05
 
 
@@ -20,7 +22,10 @@ class _Change(NamedTuple):
 
 
 def findings(results: Results, named: Collection[str]) -> dict[str, list[str]]:
-    """Sentences about each variant that has figures or is `named`, a shortlist's fairest first."""
+    """Return sentences about each variant that has figures or is in `named`.
+
+    If the study has a shortlist, the fairest variant comes first.
+    """
     found: dict[str, list[str]] = {}
     for place, entry in enumerate(results.get("fairest", []), 1):
         found[entry["variant"]] = [_place(results, place, entry)]
@@ -36,7 +41,10 @@ def findings(results: Results, named: Collection[str]) -> dict[str, list[str]]:
 
 
 def heading(results: Results, variant: str) -> tuple[str, str]:
-    """A variant's title, and its description unless the title is made of the same words."""
+    """Return a variant's title and description.
+
+    The description is empty if it repeats the title.
+    """
     title = results["titles"][variant]
     if title == variant:
         return title, results["descriptions"][variant]
@@ -44,7 +52,7 @@ def heading(results: Results, variant: str) -> tuple[str, str]:
 
 
 def telling_measures(results: Results) -> list[str]:
-    """For a study that names no chart: the win shares that should be fair."""
+    """Return the measures that count towards unfairness. They are also the default charts."""
     return [key for key, measure in results["measures"].items() if measure["unfairness"]]
 
 
@@ -78,7 +86,7 @@ def _dropped(results: Results, variant: str) -> list[str]:
 
 
 def _is_imprecise(results: Results, matchup: dict[str, Any], *, differences: bool = False) -> bool:
-    """Whether the table's win shares, or their differences, rest on too few games to tell much."""
+    """Return whether the matchup has too few games to judge its win shares or their differences."""
     for key in telling_measures(results):
         weight = max(results["measures"][key]["unfairness"].values())
         for figure in matchup["measures"][key].values():
@@ -145,7 +153,10 @@ def _changed(results: Results, matchup: dict[str, Any]) -> str:
 def _changed_par(
     results: Results, key: str, reference: dict[str, Any], matchup: dict[str, Any]
 ) -> str:
-    """A caution, if the rules move all of a measure's figures whatever the players do."""
+    """Return a warning if the variant's rules change a measure's par, and otherwise `""`.
+
+    All the figures of that measure then change, however the agents play.
+    """
     measure = results["measures"][key]
     before, now = (
         next((figure["par"] for figure in each["measures"][key].values()), None)
@@ -160,7 +171,11 @@ def _changed_par(
 
 
 def _notable_changes(results: Results, matchup: dict[str, Any]) -> list[_Change]:
-    """The clearest of each measure: those that the study is about, and then the striking ones."""
+    """Choose the clearest changes to report.
+
+    The changes in the study's main measures come first. They are followed by very clear changes in
+    other measures.
+    """
     about = [*results["charts"], *telling_measures(results), "skill"]
     main, others = [], []
     for key, figures in matchup["measures"].items():

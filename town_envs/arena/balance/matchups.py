@@ -1,4 +1,7 @@
-"""Playing one variant at one player count. Games are kept as their moves, and measured later."""
+"""Plays a matchup, which is one variant with one number of players.
+
+The games are stored as lists of moves, and their measures are computed later.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -16,9 +19,11 @@ from town_envs.core.states import States
 
 
 class Chunk(NamedTuple):
-    """Deals with the agent in every seat; or, in a `contest`, in each seat in turn.
+    """A range of deals to play.
 
-    A shortlist is picked on the deals for `screening`, which have nothing to do with the others.
+    Normally the study's agent plays every seat. If `contest` is true, the agent takes each seat in
+    turn against the opponent. If `screening` is true, the deals come from a separate random stream,
+    which is used only to choose the shortlist.
     """
 
     deals: range
@@ -50,15 +55,16 @@ class Matchup:
         return seeded_deals(self.seed, chunk.deals, self.rotations(chunk), purpose)
 
     def agent_seats(self, chunk: Chunk) -> np.ndarray:
-        """`[games, seats]`: true where the agent sits."""
+        """Return a bool array `[games, seats]` that is true where the study's agent sits."""
         seats = self.ruleset.num_players
         pattern = np.eye(seats, dtype=bool) if chunk.contest else np.ones((1, seats), bool)
         return np.tile(pattern, (len(chunk.deals), 1))
 
     def play(self, chunk: Chunk, series: int = 0) -> np.ndarray:
-        """`[games, moves]`: each game's actions, followed by `NO_MOVE`.
+        """Play a chunk, and return each game's actions as `[games, moves]`, padded with `NO_MOVE`.
 
-        A player with a memory is told that the games of one `series` are not those of another.
+        Games with different values of `series` get different numbers, so an agent with a memory
+        does not confuse them.
         """
         log = MoveLog()
         play_deals(
@@ -79,9 +85,12 @@ class Matchup:
 
 
 def replay(states: States, moves: np.ndarray, watcher: Watcher | None = None) -> Played:
-    """Make the moves in freshly dealt games. A `ValueError` if they do not finish them legally."""
+    """Replay moves in newly dealt games.
+
+    Raise `ValueError` unless they finish the games legally.
+    """
     if moves.ndim != 2 or len(moves) != len(states):
-        raise InputError("the moves are not those of these games")
+        raise InputError("the moves do not belong to these games")
     lengths = replaying.replay(states, moves, watcher)
     if (lengths != (moves != NO_MOVE).sum(axis=1)).any():
         raise InputError("a move is illegal")
@@ -91,7 +100,7 @@ def replay(states: States, moves: np.ndarray, watcher: Watcher | None = None) ->
 
 
 def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """The moves of several chunks as those of one."""
+    """Join the move arrays of several chunks into one array."""
     longest = max(part.shape[1] for part in parts)
     widths = [((0, 0), (0, longest - part.shape[1])) for part in parts]
     return np.concatenate(

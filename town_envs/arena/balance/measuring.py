@@ -1,4 +1,4 @@
-"""From a table's moves to its measures: those that any game has, then the game's own."""
+"""Computes a matchup's measures from its moves: first the general ones, then the game's own."""
 
 import numpy as np
 
@@ -10,7 +10,10 @@ from town_envs.core.measures import Measure, Tally, Unfairness, seat_labels
 
 
 def measured(matchup: Matchup, moves: dict[Chunk, np.ndarray]) -> dict[str, Measure]:
-    """Each measure has a row for each deal, in order."""
+    """Replay the moves and return the measures.
+
+    Each measure has one row for each deal, in order.
+    """
     common: dict[str, Measure] = {}
     own: dict[str, Measure] = {}
     game = matchup.ruleset.game
@@ -29,7 +32,7 @@ def measured(matchup: Matchup, moves: dict[Chunk, np.ndarray]) -> dict[str, Meas
 
 
 def measure_keys(ruleset: Ruleset) -> list[str]:
-    """Those that a study of this game can have, as one random deal shows."""
+    """Return the names of the measures that this game has, found by playing one random deal."""
     matchup = Matchup(ruleset, RandomAgent(), RandomAgent(), seed=0)
     chunks = Chunk(range(1), contest=False), Chunk(range(1), contest=True)
     return list(measured(matchup, {chunk: matchup.play(chunk) for chunk in chunks}))
@@ -81,8 +84,8 @@ def _skill(matchup: Matchup, chunk: Chunk, played: Played) -> Measure:
     wins = played.wins[matchup.agent_seats(chunk)].reshape(-1, seats)
     return Measure(
         "How much skill counts",
-        f"The win share of one {matchup.agent.name} at a table of {matchup.opponent.name}, "
-        "playing each deal from every seat.",
+        f"The win share of one {matchup.agent.name} against {matchup.opponent.name} in every "
+        "other seat, playing each deal from every seat.",
         "share",
         ["win share"],
         wins.sum(axis=1, keepdims=True),

@@ -1,6 +1,7 @@
-"""A measure as an SVG plot: a dot for each figure, a line for its interval, and dashes at par.
+"""Draws a measure as an SVG plot.
 
-A colour says on which side of its fair share a figure clearly lies, and nothing else.
+Each figure is a dot, its interval is a line, and the fair value is a dashed line. The colour shows
+only whether a figure is clearly above or clearly below its fair value.
 """
 
 import io
@@ -17,13 +18,14 @@ from matplotlib.ticker import MaxNLocator
 
 from town_envs.arena.balance.wording import Results, side
 
-# Told apart with any kind of colour blindness, and by their markers in print.
+# People with any kind of colour blindness can distinguish these colours. In black-and-white print,
+# the markers distinguish them.
 COLOURS = {1: "#c44e00", 0: "#444444", -1: "#0067a5"}
 MEANINGS = {1: "clearly above the fair share", -1: "clearly below it"}
 _MARKERS = {1: ">", 0: "o", -1: "<"}
 _FAIR: dict[str, Any] = {"color": "#777777", "linestyle": (0, (3, 2)), "linewidth": 1}
 _PANELS_ACROSS = 4
-_LONG_TITLE = 60  # characters; such titles get wider panels
+_LONG_TITLE = 60  # A title with more characters than this gets a wider panel.
 _STYLE = {
     "font.size": 10,
     "text.parse_math": False,
@@ -40,7 +42,7 @@ _STYLE = {
 
 class _Panel(NamedTuple):
     title: str
-    figures: dict[str, dict[str, Any]]  # by the name of their row
+    figures: dict[str, dict[str, Any]]  # the figures, by the name of their row in the panel
 
 
 def plot(results: Results, key: str) -> bytes:
@@ -53,11 +55,16 @@ def plot(results: Results, key: str) -> bytes:
 
 
 def _columns(results: Results, key: str) -> list[list[_Panel]]:
-    """A column for each player count, with a panel for each variant; or a row, for one label."""
+    """Arrange the panels of a plot in columns.
+
+    Each number of players normally gets a column, with a panel for each variant. If the measure has
+    only one label, each variant is a row in one panel instead.
+    """
     by_count: dict[int, dict[str, Any]] = {}
     for matchup in results["tables"]:
         title = results["titles"][matchup["variant"]]
-        if title != matchup["variant"]:  # It is a list of changes, and each gets a line.
+        # The title is a list of changes, so give each change a line.
+        if title != matchup["variant"]:
             title = title.replace("; ", ";\n")
         by_count.setdefault(matchup["players"], {})[title] = matchup["measures"][key]
     labels = {label for matchup in results["tables"] for label in matchup["measures"][key]}
@@ -115,7 +122,7 @@ def _draw_panel(axes: Axes, panel: _Panel, rows: list[str]) -> None:
         y, look = rows.index(row), _look(side(figure, figure["par"]))
         if figure["par"] is not None:
             axes.plot([figure["par"]] * 2, [y - 0.5, y + 0.5], **_FAIR)
-        # One line through three points, of which only the figure itself is marked.
+        # Draw a line through the interval's ends and the figure, with a marker only at the figure.
         low, high = figure["ci95"] or [figure["value"]] * 2
         axes.plot([low, figure["value"], high], [y] * 3, markevery=[1], **look)
 

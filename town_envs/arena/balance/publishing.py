@@ -1,4 +1,4 @@
-"""Writing a study's files, which change together or not at all."""
+"""Writes a study's output files, so that either all of them change or none does."""
 
 import contextlib
 import json
@@ -13,7 +13,8 @@ from town_envs.system.files import discard, drafting, write_atomically
 def publish(results: Results, out: Path, plots_folder: Path) -> None:
     plots = {key: plot(results, key) for key in results["measures"]}
     text = json.dumps(results, indent=1, ensure_ascii=False, allow_nan=False)
-    # A path or a question may hold half a character. Each format has an escape for that.
+    # A path or a question may contain a lone surrogate, which UTF-8 cannot encode. Each file
+    # therefore uses the escape sequence of its own format.
     _write_together(
         {
             out / "results.json": f"{text}\n".encode(errors="backslashreplace"),
@@ -21,12 +22,12 @@ def publish(results: Results, out: Path, plots_folder: Path) -> None:
             **{plots_folder / f"{key}.svg": svg for key, svg in plots.items()},
         }
     )
-    if "skill" not in plots:  # An earlier run may have measured it.
+    if "skill" not in plots:  # An earlier run in this folder may have left a plot of skill.
         discard(plots_folder / "skill.svg")
 
 
 def _write_together(files: dict[Path, bytes]) -> None:
-    """All are on the disk before any takes its place, and a failure then puts the old ones back."""
+    """Write all the files as drafts, and then rename them. On failure, restore the old files."""
     before = {path: _content(path) for path in files}
     try:
         with contextlib.ExitStack() as drafts:

@@ -1,4 +1,4 @@
-"""The rules that the shipped study `recommended` arrives at."""
+"""The rules that the shipped balance study `recommended` proposes."""
 
 from town_envs.arena.balance.study import Study
 from town_envs.core.game import Ruleset
@@ -7,7 +7,7 @@ from town_envs.shipped import shipped_folder
 
 
 def recommended_rulesets() -> dict[int, Ruleset]:
-    """Town Builders' fairer rules, by player count."""
+    """Return the recommended, fairer rules of Town Builders for each number of players."""
     study = read_settings(shipped_folder("configs") / "studies" / "recommended.yaml", Study)
     return {
         players: ruleset

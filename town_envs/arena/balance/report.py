@@ -1,4 +1,7 @@
-"""`report.html`: one page with its plots inside it, no script, and users' text escaped."""
+"""Builds `report.html`, a single page with embedded plots and no scripts.
+
+All text that comes from the user is escaped.
+"""
 
 import base64
 import math
@@ -37,10 +40,11 @@ mark {{ background: none; font-weight: 700 }}
 .below::after {{ content: " ◂" }}
 """
 _GUIDE = """<p>A range in brackets, or a line through a dot, is a 95% interval: the true figure for
-these players very likely lies within it. A figure is <mark class="above">clearly above</mark> or
-<mark class="below">clearly below</mark> its fair share where the interval leaves that share out.
-Under it in a table stands its difference from the variant that it is compared with, in percentage
-points for a share, <strong>in bold</strong> where that interval leaves out zero. Where nothing
+these agents very likely lies within it. A figure is <mark class="above">clearly above</mark> or
+<mark class="below">clearly below</mark> its fair share if its interval excludes that share.
+In a table, the second line of a cell is the difference from the variant that the row is compared
+with. A difference between shares is in percentage points. A difference is
+<strong>in bold</strong> if its interval excludes zero. Where nothing
 really differs, chance still makes about one figure in twenty look clear.</p>"""
 
 
@@ -63,7 +67,10 @@ def report(results: Results, plots: dict[str, bytes]) -> str:
 
 
 def _findings(results: Results) -> str:
-    basis = f"{counted(results['games'], 'game')} a table, played by {results['agent']}"
+    basis = (
+        f"{counted(results['games'], 'game')} for each variant and player count, "
+        f"played by {results['agent']}"
+    )
     parts = [f'<h2 id="findings">Findings</h2>\n<p>From {escape(basis)}.</p>']
     for variant, sentences in results["findings"].items():
         title, description = map(escape, heading(results, variant))
@@ -115,7 +122,7 @@ def _method(results: Results) -> str:
 
 
 def _dropped(results: Results) -> str:
-    """A folded table of every variant that the shortlist dropped, the last to go first."""
+    """Build a collapsible table of the variants that were dropped, with the last round first."""
     rows = {
         results["titles"][variant]: [
             str(place),
@@ -173,7 +180,7 @@ def _section(results: Results, key: str, svg: bytes) -> str:
             if matchup["players"] == players
         }
         labels = list(dict.fromkeys(label for own in figures.values() for label in own))
-        # Many labels go into several tables, so that no column is out of sight.
+        # Split a long list of labels over several tables, so that every column stays visible.
         width = math.ceil(len(labels) / math.ceil(len(labels) / _MAX_COLUMNS)) if labels else 1
         for first in range(0, len(labels), width):
             shown = labels[first : first + width]
@@ -195,7 +202,7 @@ def _figures(caption: str, labels: list[str], figures: dict[str, Any], unit: str
 
 
 def _table(caption: str, columns: Iterable[str], rows: dict[str, list[str]]) -> str:
-    """The cells are HTML; the rest is text."""
+    """Build an HTML table. The cells must already be HTML, and all other text is escaped here."""
     head = "".join(f'<th scope="col">{escape(column)}</th>' for column in ("variant", *columns))
     body = "\n".join(
         f'<tr><th scope="row">{escape(name)}</th><td>{"</td><td>".join(cells)}</td></tr>'

@@ -1,4 +1,4 @@
-"""The contents of `results.json`. Nothing in it depends on when, where or how the study ran."""
+"""Builds the contents of `results.json`, which do not depend on when or where the study ran."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -42,7 +42,8 @@ def results_of(
             }
         )
     played = {variant for _, variant in matchups}
-    # A variant is described at its largest table, where each of its options has its full effect.
+    # Describe each variant at its largest number of players, where every option has its full
+    # effect.
     rulesets = {variant: ruleset for (_, variant), ruleset in sorted(study.rulesets().items())}
     rulesets = {name: rulesets[name] for name in study.variants if name in rulesets}
     variants = {
@@ -76,7 +77,11 @@ def results_of(
 
 
 def _titles(study: Study, rulesets: dict[str, Ruleset]) -> dict[str, str]:
-    """A variant that `vary` made is called by its rules, unless another would be called so too."""
+    """Return each variant's title.
+
+    A variant that `vary` made gets a description of its rules as its title, unless another variant
+    would get the same title.
+    """
     named = study.named_variants()
     titles = {name: name if name in named else title_of(each) for name, each in rulesets.items()}
     uses = Counter(titles.values())
@@ -91,7 +96,7 @@ def _round(played: Round) -> dict[str, Any]:
 def _fairest(
     study: Study, matchups: list[dict[str, Any]], shortlist: Iterable[str]
 ) -> list[dict[str, Any]]:
-    """Each variant is as unfair as its worst table."""
+    """Sort the shortlist by unfairness. A variant's unfairness is that of its worst matchup."""
     entries = []
     for variant in shortlist:
         own = [matchup for matchup in matchups if matchup["variant"] == variant]
@@ -137,4 +142,4 @@ def _written(estimate: Estimate) -> dict[str, Any]:
 
 
 def _rounded(number: float) -> float:
-    return round(number, _DECIMALS) + 0.0  # The sum turns -0.0 into 0.0.
+    return round(number, _DECIMALS) + 0.0  # Adding 0.0 turns -0.0 into 0.0.

@@ -92,7 +92,10 @@ def run_study(
 
 
 def once_for_each_name(agent_named: Callable[[str], BatchedAgent]) -> Resolver:
-    """All tables get the same weights, even from a run that is still being trained."""
+    """Return a resolver that loads each agent only once.
+
+    All the matchups then use the same weights, even if the agent's run is still training.
+    """
     once = functools.cache(agent_named)
     return lambda name, ruleset: once(name)
 
@@ -126,7 +129,7 @@ def _writable_folder(path: str | Path) -> Path:
 
 
 class _StudyRunner:
-    """Measures tables, playing only the games that are not saved yet."""
+    """Measures matchups, and plays only the games that are not in the cache yet."""
 
     def __init__(self, cache: Path, executor: Executor) -> None:
         self._cache, self._executor, self._series = cache, executor, itertools.count()
@@ -154,6 +157,6 @@ class _StudyRunner:
 
 
 def _write(results: Results, out: Path) -> None:
-    from town_envs.arena.balance.publishing import publish  # It needs Matplotlib.
+    from town_envs.arena.balance.publishing import publish  # This import needs Matplotlib.
 
     publish(results, out, _writable_folder(out / "plots"))

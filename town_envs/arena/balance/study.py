@@ -134,7 +134,7 @@ class Study(Settings):
     @classmethod
     def _has_seats(cls, name: str) -> str:
         if find_game(name).is_solo:
-            raise InputError(f"a study needs a game for several players, and {name} is for one")
+            raise InputError(f"a study needs a game for several players, and {name} is a solo game")
         return name
 
     @field_validator("players")
@@ -257,7 +257,11 @@ def _counts_of(variant: str, study: Mapping[str, Any]) -> list[int]:
 
 
 def _combinations(vary: Mapping[str, list[Any]]) -> dict[str, dict[str, Any]]:
-    """Each is named after its values, or after their places in the list if they are long."""
+    """Return every combination of the values in `vary`, by name.
+
+    A name lists the combination's values. If an option has long values, the name gives the value's
+    position in the list instead.
+    """
     choices = []
     for option, values in vary.items():
         spelt = [json.dumps(value, default=str).replace('"', "") for value in values]
@@ -298,7 +302,10 @@ def _checked_changes(
 
 
 def _unknown_variant(name: str, known: Collection[str] | None) -> str:
-    """`known` is None if the variants have mistakes of their own."""
+    """Return an error message if no variant has this name, and otherwise an empty string.
+
+    `known` is None if the variants themselves are invalid, and the name is then not checked.
+    """
     if known is None or name in known:
         return ""
     return f"no variant is called {shown(name)}; {suggestion(name, known)}"

@@ -1,4 +1,4 @@
-"""Rules and figures in words, alike in the findings, the tables and the plots."""
+"""Formats rules and figures in the same way for the findings, the tables and the plots."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -10,18 +10,18 @@ Results: TypeAlias = dict[str, Any]
 
 
 def described(ruleset: Ruleset) -> str:
-    """How the rules differ from the game's defaults, as a sentence."""
+    """Return a sentence that says how the rules differ from the game's defaults."""
     clauses = changes(ruleset)
     return f"The default rules{', but ' if clauses else ''}{'; '.join(clauses)}."
 
 
 def title_of(ruleset: Ruleset) -> str:
-    """What to call a variant to which the designer gave no name."""
+    """Return a title for a variant that has no name in the study's file."""
     return "; ".join(changes(ruleset)) or "the default rules"
 
 
 def side(estimate: Mapping[str, Any] | None, mark: float | None) -> int:
-    """1 if the interval lies wholly above the mark, -1 if wholly below, and otherwise 0."""
+    """Return 1 if the whole interval is above `mark`, -1 if it is below, and otherwise 0."""
     if estimate is None or estimate["ci95"] is None or mark is None:
         return 0
     low, high = estimate["ci95"]
@@ -29,7 +29,7 @@ def side(estimate: Mapping[str, Any] | None, mark: float | None) -> int:
 
 
 def number(value: float, unit: str, sign: str = "") -> str:
-    """A share in percentage points."""
+    """Format a figure. A share is written in percentage points, without the percent sign."""
     return f"{100 * value:{sign}z.1f}" if unit == "share" else f"{value:{sign}z.2f}"
 
 

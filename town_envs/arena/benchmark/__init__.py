@@ -1,1 +1,1 @@
-"""The benchmark: its fixed deals, its entries, and their verification."""
+"""The benchmarks: their fixed deals, their entries, and the verification of entries."""

@@ -1,4 +1,4 @@
-"""What an entry says about its player, set beside what that player tells of itself."""
+"""Compares what an entry claims about its agent with what the agent itself reports."""
 
 import json
 from typing import Any
@@ -14,7 +14,7 @@ _WEIGHTS = "weights_sha256"
 
 
 def built_in_agent(entry: Entry) -> BatchedAgent | None:
-    """The player that the entry's name stands for on any machine, if there is one."""
+    """Return the built-in agent that the entry names, or None if it names no built-in agent."""
     if not is_built_in(entry.agent) or "@" in entry.agent:
         return None
     try:
@@ -26,7 +26,10 @@ def built_in_agent(entry: Entry) -> BatchedAgent | None:
 
 
 def same_name(entry: Entry, agent: BatchedAgent) -> Check:
-    """A built-in player is known by its name. Any other's may be a path on the entrant's disk."""
+    """Check that the agent matches the entry's name, if either name is a built-in name.
+
+    Other names are not compared, because they may be paths on the disk of the entry's author.
+    """
     claimed, own = (name.partition("@")[0] for name in (entry.agent, agent.name))
     if is_built_in(claimed) and "@" not in entry.agent:
         named, ruleset = built_in_agent(entry), entry.suite.ruleset
@@ -34,7 +37,7 @@ def same_name(entry: Entry, agent: BatchedAgent) -> Check:
     elif is_built_in(claimed) or (is_built_in(own) and _WEIGHTS not in entry.settings):
         holds = claimed == own
     else:
-        return Check(True, f"the name {shown(entry.agent)} claims no built-in player")
+        return Check(True, f"the name {shown(entry.agent)} claims no built-in agent")
     return Check(holds, f"{agent.name} is {'not ' * (not holds)}the entry's {shown(entry.agent)}")
 
 
@@ -42,7 +45,8 @@ def same_settings(entry: Entry, agent: BatchedAgent) -> Check:
     settings, game = agent.settings(entry.suite.ruleset), entry.suite.ruleset.game
     claimed: dict[str, Any] = dict(entry.settings)
     if agent.evaluator is not None and _WEIGHTS in settings:
-        # A live model has no file to take a checksum of. It gives that of its weights, or none.
+        # An entry made from a model in memory has no checksum of a file. It has the checksum of the
+        # model's weights, or no checksum at all.
         live = agent.evaluator.live_checksum(game)
         if claimed.get(_WEIGHTS, live) == live:
             claimed[_WEIGHTS] = settings[_WEIGHTS]
@@ -54,16 +58,18 @@ def same_settings(entry: Entry, agent: BatchedAgent) -> Check:
 
 
 def contradictions(entry: Entry, agent: BatchedAgent | None) -> list[Check]:
-    """A failed check for each claim that the file itself or the player shows to be false."""
+    """Return a failed check for each claim that the entry itself or the agent disproves."""
     ruleset, findings = entry.suite.ruleset, []
     if (
         is_built_in(entry.agent.strip())
         and "@" not in entry.agent
         and built_in_agent(entry) is None
     ):
-        findings.append(f"there is no built-in player {shown(entry.agent)}")
+        findings.append(f"there is no built-in agent {shown(entry.agent)}")
     if entry.forced_moves and "retries" not in entry.settings:
-        findings.append(f"forced_moves is {shown(entry.forced_moves)}, but it is no text player")
+        findings.append(
+            f"forced_moves is {shown(entry.forced_moves)}, but the agent is not a language model"
+        )
     if agent is not None and (history := own_history(agent, ruleset)) not in (None, entry.history):
         findings.append(f"history is {entry.history}, but {agent.name} was trained with {history}")
     if isinstance(entry, MultiplayerEntry):
@@ -72,11 +78,12 @@ def contradictions(entry: Entry, agent: BatchedAgent | None) -> list[Check]:
             findings.append("against_settings are not those of the panel")
         known = met_the_panel(entry.agent, entry.settings, None, ruleset)
         learnt = agent and met_the_panel(agent.name, {}, agent.trained_with, ruleset)
-        # A live model or an older ONNX file honestly leaves unstated what its checkpoint knows.
+        # An honest entry from a model in memory or from an older ONNX file may say "unstated", even
+        # though the checkpoint records the answer.
         declared, is_ours = entry.trained_against_panel, built_in_agent(entry) is not None
         if (known or learnt) and (declared == "no" or (declared == "unstated" and is_ours)):
             findings.append(
-                f"trained_against_panel is {declared!r}, but the player did train with the panel, "
-                "or with a player built on it"
+                f"trained_against_panel is {declared!r}, but the agent did train with the panel, "
+                "or with an agent that is based on the panel"
             )
     return [Check(False, finding) for finding in findings]

@@ -1,4 +1,4 @@
-"""Reading an entry: a benchmark's result, with every move."""
+"""Reads an entry, which is a file with a benchmark's result and every move of its games."""
 
 import gzip
 import zlib
@@ -21,7 +21,7 @@ _Ends: TypeAlias = list[float | None]
 
 
 class Entry(BaseModel):
-    """What a file claims."""
+    """The contents of an entry's file, before they have been verified."""
 
     model_config = ConfigDict(strict=True, frozen=True)
 
@@ -38,7 +38,8 @@ class Entry(BaseModel):
     settings: dict[str, Any]
     version: str
     hardware: str
-    deals_kept_apart: bool = False  # Until 0.3.0, games of one deal met in a function's calls.
+    # Up to release 0.3.0, one call to a policy function could contain several games of one deal.
+    deals_kept_apart: bool = False
     moves: list[list[int]] = Field(min_length=1)
 
     @property
@@ -46,7 +47,7 @@ class Entry(BaseModel):
         return SUITES[self.benchmark].with_history(self.history)
 
     def summary(self) -> Any:
-        """The figures that its scores give."""
+        """Compute the benchmark's result from the entry's scores."""
         seconds = self.seconds_per_game * len(self.scores)
         return summarise(self.suite, self.agent, np.array(self.scores), seconds, self.seed)
 
@@ -80,11 +81,12 @@ def read_entry(path: Path) -> Entry:
             content: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
             fields = read_json(content, "an entry", MAX_BYTES, "format", FORMAT)
         if "moves" not in fields or "benchmark" not in fields:
-            raise InputError("not an entry: town benchmark PLAYER --entry FILE writes one")
+            raise InputError("not an entry: town benchmark AGENT --entry FILE writes one")
         if (suite := SUITES.get(str(fields["benchmark"]))) is None:
-            raise InputError(f"an entry for {shown(fields['benchmark'])}, which is no benchmark")
+            raise InputError(f"an entry for {shown(fields['benchmark'])}, which is not a benchmark")
         entry = _validated(suite, fields)
-        entry.suite.ruleset.option_values()  # Refuses a history that the game does not have.
+        # This raises an error if the game has no option `history`.
+        entry.suite.ruleset.option_values()
         return entry
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -93,14 +95,18 @@ def read_entry(path: Path) -> Entry:
 
 
 def _validated(suite: Suite, fields: dict[str, Any]) -> Entry:
-    """Sizes come first, since pydantic would describe each of a million wrong values."""
+    """Validate an entry's fields.
+
+    The sizes of the lists are checked first, because pydantic would otherwise report every one of a
+    million wrong values.
+    """
     most = suite.deal_count * suite.games_a_deal
     for key, value in fields.items():
         if isinstance(value, list) and len(value) > most:
             raise InputError(f"{key} has {len(value):,} items, and {suite.name} has {most:,} games")
     moves = fields["moves"] if isinstance(fields["moves"], list) else []
     if any(isinstance(game, list) and len(game) > suite.ruleset.log_size for game in moves):
-        raise InputError("moves has a game that is longer than any can be")
+        raise InputError("moves has a game that is longer than any game can be")
     if len(moves) % suite.games_a_deal:
         raise InputError(f"moves must have {suite.games_a_deal} games for each deal")
     for number, game in enumerate(moves):

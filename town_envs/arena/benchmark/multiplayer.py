@@ -77,7 +77,7 @@ class MultiplayerBenchmark(GamesReport):
     deals_kept_apart: bool = field(default=True, repr=False)
 
     def __str__(self) -> str:
-        rows = [["at a table of", "mean reward [95%]"]]
+        rows = [["against", "mean reward [95%]"]]
         rows += [
             [one.against, with_interval(one.mean, one.ci95, "+.3f")] for one in self.by_opponent
         ]

@@ -1,4 +1,4 @@
-"""What an entry's file proves by itself: that its games were played, and give its figures."""
+"""The checks that need only the entry's file: its games are legal, and give its figures."""
 
 from typing import Any, NamedTuple
 
@@ -15,8 +15,9 @@ from town_envs.core.rng import derive_keys
 from town_envs.core.state import MAX_ACTIONS, NOBODY
 from town_envs.core.states import States
 
-# On another processor a network of the panel may have preferred a move that is this close to its
-# favourite here, in log-probability. That may excuse only so many of its moves.
+# Another processor rounds differently, so a network may have chosen a different move there. Such a
+# move is accepted if its log-probability is within `ROUNDING` of the best move here. `MAX_ROUNDED`
+# is the largest fraction of all moves that may be accepted in this way.
 ROUNDING, MAX_ROUNDED = 0.01, 0.002
 
 _FIGURES = "deals mean ci95 share_30 share_30_ci95 share_36 share_36_ci95 distribution by_opponent"
@@ -38,19 +39,23 @@ def game_name(suite: Suite, game: int) -> str:
 
 
 def replayed(entry: Entry, built_in: BatchedAgent | None = None) -> list[Check]:
-    """The first check is that of the games. `built_in` is the player that the entry names."""
+    """Replay the entry's games, and return the checks. The first check is about the games.
+
+    `built_in` is the built-in agent that the entry names, if there is one.
+    """
     count = len(entry.moves)
     deals = counted(count // entry.suite.games_a_deal, "deal")
     if not entry.games == len(entry.scores) == count:
         claimed = f"games is {shown(entry.games)}, with {counted(len(entry.scores), 'score')}"
         return [Check(False, f"{claimed} and the moves of {deals}")]
-    entrant = None if built_in is None or built_in.searches else built_in  # Searching is slow.
+    # The moves of an agent that searches are not checked, because that would be slow.
+    entrant = None if built_in is None or built_in.searches else built_in
     again = _Replay(entry, entrant)
     checks = [_games_hold(entry, again, deals)]
     if checks[0].holds and entrant is not None:
         checks.append(_entrant_holds(entry, again, entrant))
     if checks[0].holds and entry.forced_moves > again.random_moves:
-        found = f"only {again.random_moves:,} of the player's moves can have been made at random"
+        found = f"only {again.random_moves:,} of the agent's moves can have been made at random"
         checks.append(Check(False, f"forced_moves is {shown(entry.forced_moves)}, but {found}"))
     return checks
 
@@ -59,7 +64,7 @@ def _entrant_holds(entry: Entry, again: "_Replay", entrant: BatchedAgent) -> Che
     if again.entrants_faults:
         game, fault = min(again.entrants_faults.items())
         return Check(False, f"with seed {entry.seed}, {game_name(entry.suite, game)}, {fault}")
-    return Check(True, f"the player's moves are those of {entrant.name} with seed {entry.seed}")
+    return Check(True, f"the agent's moves are those of {entrant.name} with seed {entry.seed}")
 
 
 def _games_hold(entry: Entry, again: "_Replay", deals: str) -> Check:
@@ -80,7 +85,7 @@ def _games_hold(entry: Entry, again: "_Replay", deals: str) -> Check:
         return Check(
             False, f"{again.rounded:,} of the networks' moves differ: too many for rounding"
         )
-    own = ", the panel's are its own" * bool(suite.panel)
+    own = ", match the panel's own choices" * bool(suite.panel)
     return Check(True, f"{counted(moves, 'move')} on {deals} are legal{own}, and give the scores")
 
 
@@ -91,7 +96,8 @@ class _Replay:
         self.faults: dict[int, str] = {}
         self.entrants_faults: dict[int, str] = {}
         self.rounded = 0
-        # The player's moves that a text player would have been forced to make, if it claims any.
+        # If the entry claims forced moves, count the agent's moves that equal the random move which
+        # a language model would have been given.
         self.random_moves, self._counts_random = 0, entry.forced_moves > 0
         self._agents = [entrant, *map(make_agent, suite.panel)]
         deals, states = suite.deals(range(count // suite.games_a_deal), entry.seed), self.states
@@ -138,7 +144,7 @@ def figures_follow(entry: Entry) -> Check:
     summary = entry.summary()
     true, claimed = summary.to_dict(), entry.model_dump(include=set(_FIGURES.split()))
     if not entry.suite.panel and _agree(entry.ci95, list(mean_interval(np.array(entry.scores)))):
-        del claimed["ci95"]  # Format 1 allows Student's interval with no least width.
+        del claimed["ci95"]  # Format 1 also allows Student's interval without a minimum width.
     for key, claim in claimed.items():
         if not _agree(claim, true[key]):
             return Check(False, f"the scores give a {key} of {true[key]}, not {shown(claim)}")

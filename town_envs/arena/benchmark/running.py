@@ -108,7 +108,7 @@ def benchmark(
         ]
         facts["trained_against_panel"] = _declared(agent, suite.ruleset, trained_against_panel)
     path = None if entry is None else writable_file("entry", entry)
-    # A pipe or a device has no folder to keep games in.
+    # If the entry is a pipe or a device, there is no folder in which to save unfinished games.
     keeps_games = path is not None and (path.is_file() or not path.exists())
     unfinished = Unfinished(path, suite, agent, seed, count) if path and keeps_games else None
     try:
@@ -142,12 +142,12 @@ def _played(
     cluster: str | None,
     quiet: bool,
 ) -> list[Games]:
-    """Each chunk's games, whether they were kept or are played now."""
+    """Return the games of each chunk. Saved games are reused, and the others are played now."""
     chunks = suite.chunks(count)
     kept = unfinished.load(chunks, quiet=quiet) if unfinished else {}
     done = {chunk: part.games() for chunk, part in kept.items() if part.scores is not None}
     remaining = [chunk for chunk in chunks if chunk not in done]
-    # A cluster's workers cannot write here, so only the chunks that they finish are kept.
+    # A cluster's workers cannot write to this machine's disk, so only finished chunks are saved.
     files = {chunk: unfinished.file(chunk) for chunk in remaining if unfinished and cluster is None}
     tasks = [(chunk, seed, kept.get(chunk), files.get(chunk)) for chunk in remaining]
     for index, games in executor.as_finished(
@@ -168,7 +168,9 @@ def summarise(suite: Suite, name: str, scores: np.ndarray, seconds: float, seed:
 def _suite(agent: BatchedAgent, game: Any, num_players: int | None, history: int | None) -> Suite:
     if game is None and agent.trained_on is None:
         if num_players not in (None, 1):
-            raise InputError("with no game the benchmark is solo's: name a game for a table")
+            raise InputError(
+                "the default benchmark is solo: name a game for a multiplayer benchmark"
+            )
         game = SOLO.ruleset
     ruleset = ruleset_for([agent], game, {})
     if num_players not in (None, ruleset.num_players):
@@ -181,11 +183,14 @@ def _suite(agent: BatchedAgent, game: Any, num_players: int | None, history: int
 
 
 def _declared(agent: BatchedAgent, ruleset: Ruleset, claim: bool | None) -> multiplayer.Declaration:
-    """What a checkpoint or a built-in name tells comes before the entrant's word."""
+    """Decide the value of `trained_against_panel`.
+
+    The user may not answer "no" if a checkpoint or a built-in name shows that the answer is "yes".
+    """
     known = met_the_panel(agent.name, agent.settings(ruleset), agent.trained_with, ruleset)
     if claim is not None and not flag("trained_against_panel", claim) and known:
         raise InputError(
-            f"{agent.name} did train with one of {', '.join(PANEL)}, or a player built on them"
+            f"{agent.name} did train with one of {', '.join(PANEL)}, or an agent based on them"
         )
     answer = known if claim is None else claim
     return "unstated" if answer is None else "yes" if answer else "no"

@@ -1,4 +1,8 @@
-"""A benchmark's fixed games: its deals, played from every seat against each of its panel."""
+"""The fixed games of each benchmark.
+
+In a multiplayer benchmark, each deal is played from every seat against each opponent of a fixed
+list, which is called the *panel*.
+"""
 
 import time
 from collections.abc import Sequence
@@ -22,17 +26,18 @@ GAMES_AN_OPPONENT = 3600
 
 
 class Games(NamedTuple):
-    scores: np.ndarray  # the player's: tiles in solo, and otherwise its reward
-    moves: list[list[int]]  # every seat's
+    scores: np.ndarray  # the agent's score in a solo game, and otherwise its reward
+    moves: list[list[int]]  # the actions of all the seats, for each game
     seconds: float
     hardware: str
     forced_moves: int
 
 
 class Suite(NamedTuple):
-    """Games are numbered by deal, then by opponent, then by the player's seat.
+    """The definition of one benchmark.
 
-    Other deals, rules or opponents would be another benchmark, under another name.
+    The games are ordered by deal, then by opponent, and then by the agent's seat. A change to the
+    deals, the rules or the opponents needs a new benchmark with a new name.
     """
 
     name: str
@@ -48,13 +53,13 @@ class Suite(NamedTuple):
         return chunks_of(deals, self.games_a_deal)
 
     def deals(self, deals: Sequence[int], seed: int = 0) -> Deals:
-        """`seed` changes the players' chance, and not the deals."""
+        """Return the games of some deals. `seed` changes only the agents' random choices."""
         fixed = seeded_deals(0, deals, self.games_a_deal, self.name).keys
         seeded = seeded_deals(seed, deals, self.games_a_deal, self.name)
         return seeded._replace(keys=fixed)
 
     def fresh_deals(self, deals: Sequence[int], seed: int) -> Deals:
-        """As many games as `deals` have, in the same seats, but each on a new deal of its own."""
+        """Return as many games as `deals` would give, but with a new deal for every game."""
         each = self.games_a_deal
         games = [each * deal + game for deal in deals for game in range(each)]
         fresh = seeded_deals(seed, games, purpose="verification")
@@ -62,7 +67,7 @@ class Suite(NamedTuple):
         return fresh._replace(numbers=numbers)
 
     def seating(self, games: int) -> np.ndarray:
-        """`[games, seats]`: 0 for the player, and from 1 for the members of the panel."""
+        """Return who sits where, `[games, seats]`: 0 is the agent, and 1 onwards are the panel."""
         seats = self.ruleset.num_players
         opponent, own = np.divmod(np.arange(games) % self.games_a_deal, seats)
         return np.where(np.arange(seats) == own[:, None], 0, 1 + opponent[:, None])
@@ -77,7 +82,7 @@ class Suite(NamedTuple):
         script: list[list[int]] | None = None,
         watcher: Watcher | None = None,
     ) -> Games:
-        """With a `script` of each game's moves, the other seats repeat theirs."""
+        """Play the games. If `script` lists each game's moves, the panel repeats those moves."""
         log, seating = MoveLog(), self.seating(len(deals.keys))
         watchers: list[Watcher] = [log] if watcher is None else [log, watcher]
         panel = [make_agent(name) for name in self.panel]
@@ -98,7 +103,10 @@ class Suite(NamedTuple):
         return Games(scores[seating == 0], log.by_game(), seconds, hardware(), played.forced_moves)
 
     def _warm_up(self, agent: BatchedAgent) -> None:
-        """Keep compiling out of the time a game. A user's player is asked for no extra move."""
+        """Make one move before the timing starts, so that compiling is not timed.
+
+        A user's agent is not asked for this extra move.
+        """
         states, rows, keys = States(self.ruleset, 1), np.arange(1), np.zeros(1, np.uint64)
         states.deal(rows, keys)
         states.observe(rows)
@@ -108,7 +116,7 @@ class Suite(NamedTuple):
 
 
 class _Scripted(RandomAgent):
-    """Repeats recorded moves, and moves at random in a game that has left its record."""
+    """Repeats recorded moves. Once a game differs from its record, the moves are random."""
 
     def __init__(self, script: list[list[int]]) -> None:
         super().__init__()
@@ -134,7 +142,7 @@ SUITES = {SOLO.name: SOLO} | {
 
 
 def suite_for(ruleset: Ruleset) -> Suite:
-    """That of the game and table size, which has the default options."""
+    """Return the benchmark for this game and number of players. Other options are ignored."""
     for suite in SUITES.values():
         if (suite.ruleset.game, suite.ruleset.num_players) == (ruleset.game, ruleset.num_players):
             return suite
@@ -142,7 +150,7 @@ def suite_for(ruleset: Ruleset) -> Suite:
 
 
 def own_history(agent: BatchedAgent, ruleset: Ruleset) -> int | None:
-    """The `history` that a player was trained with in this game, if it was trained."""
+    """Return the `history` that the agent was trained with, or None if not trained on this game."""
     own = agent.trained_on
     return getattr(own.options, "history", 0) if own and own.game == ruleset.game else None
 
@@ -150,9 +158,12 @@ def own_history(agent: BatchedAgent, ruleset: Ruleset) -> int | None:
 def met_the_panel(
     name: str, settings: dict[str, Any], trained_with: list[str] | None, ruleset: Ruleset
 ) -> bool | None:
-    """Whether a player trained with the panel, as far as its name, weights and training tell."""
+    """Return whether an agent was trained against the panel, or None if that is unknown.
+
+    The answer comes from the agent's name, its weights and its list of training opponents.
+    """
     met = [name] if is_built_in(name) and "@" not in name else trained_with
-    # Every built-in player but `random` was tuned or trained against `greedy`.
+    # Every built-in agent except `random` was tuned or trained against `greedy`.
     if any(is_built_in(each) and pinned(each) != "random-v0" for each in met or []):
         return True
     networks = [make_agent(each).settings(ruleset).get("weights_sha256") for each in PANEL]

@@ -1,4 +1,4 @@
-"""What a benchmark keeps beside its entry while it plays, so that the same call can continue."""
+"""Saves a benchmark's games during play, so that an interrupted benchmark can continue."""
 
 import contextlib
 import dataclasses
@@ -21,14 +21,16 @@ from town_envs.system.json_files import read_json, validated
 from town_envs.system.progress import tell
 
 SECONDS_BETWEEN_SAVES = 2
-_GAMES_TO_RECOGNISE = 5  # that an object plays again, to show that its code has not changed
+# An agent object replays this many saved games to show that its code has not changed.
+_GAMES_TO_RECOGNISE = 5
 _MAX_BYTES = 10**7
 
 
 class Unfinished:
-    """The kept games of one call: a folder with a file for each chunk of deals.
+    """The saved games of one benchmark run: a folder with one file for each chunk of deals.
 
-    The folder is named after all that was asked for, so another player or seed has its own.
+    The folder's name includes a hash of the request, so a different agent or seed gets a different
+    folder.
     """
 
     def __init__(
@@ -62,9 +64,10 @@ class Unfinished:
         discard(self.folder)
 
     def _has_changed(self, kept: dict[range, "SavedGames"]) -> bool:
-        """Whether a user's code now plays some kept games otherwise, and does so repeatably.
+        """Return whether a user's agent now plays some saved games differently, twice in a row.
 
-        A language model is not asked again, since its replies are costly and seldom repeatable.
+        A language model is not asked again, because its replies cost money and are seldom
+        repeatable.
         """
         agent, suite = self._agent, self._suite
         if not agent.runs_user_code or agent.is_costly:
@@ -83,13 +86,17 @@ class Unfinished:
 
 
 def _keeps_single_games(agent: BatchedAgent) -> bool:
-    """For slow players. A function's moves may depend on the other games in its call."""
+    """Return whether the agent's moves are saved as they are made, instead of by chunk.
+
+    This is done for slow agents. It cannot be done for a policy function, because the function's
+    moves may depend on the other games in the same call.
+    """
     return agent.reads_moves or (agent.searches and not agent.sees_many_games)
 
 
 @dataclasses.dataclass
 class SavedGames:
-    """One chunk's moves so far. It has `scores` once all its games are over."""
+    """The moves that have been made in one chunk. `scores` is set when all its games are over."""
 
     moves: list[list[int]]
     seconds: float = 0.0
@@ -115,7 +122,7 @@ class SavedGames:
         return Games(scores, self.moves, self.seconds, self.hardware, self.forced_moves)
 
     def save(self, path: Path) -> None:
-        """A full disk does not stop the games, whose result can still be printed."""
+        """Write the file, and ignore errors, so that a full disk does not stop the benchmark."""
         with contextlib.suppress(OSError):
             path.parent.mkdir(exist_ok=True)
             write_atomically(path, json.dumps(vars(self), separators=(",", ":")).encode())
@@ -129,7 +136,10 @@ def play_on(
     kept: SavedGames | None,
     file: Path | None,
 ) -> Games:
-    """Play a chunk from where `kept` ends. A slow player's moves go to `file` as they come."""
+    """Play a chunk, continuing after the moves in `kept`.
+
+    The moves of a slow agent are saved to `file` during play.
+    """
     deals = suite.deals(chunk, seed)
     if not _keeps_single_games(agent) or (kept is None and file is None):
         return suite.play(agent, deals)
@@ -143,12 +153,12 @@ def play_on(
 
 
 class _ResumingAgent:
-    """Stands in for an agent: it repeats the kept moves, and then asks the agent."""
+    """Wraps an agent. It first repeats the saved moves, and then asks the agent for new moves."""
 
     def __init__(self, agent: BatchedAgent, kept: SavedGames, file: Path | None) -> None:
         self._agent, self.kept, self._file = agent, kept, file
         self.moves: list[list[int]] = [[] for _ in kept.moves]
-        self._forced_moves = kept.forced_moves  # among `moves` and the kept ones
+        self._forced_moves = kept.forced_moves  # the total in `moves` and in the saved moves
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._agent, name)
@@ -169,7 +179,8 @@ class _ResumingAgent:
         moves = self.moves
         if self._file is None or not any(moves):
             return
-        if self._agent.has_memory or self._agent.prefers_one_game:  # It cannot join a game late.
+        # Such an agent cannot continue a game from the middle, so save only finished games.
+        if self._agent.has_memory or self._agent.prefers_one_game:
             are_over = self._states.to_move == NOBODY
             moves = [game if is_over else [] for game, is_over in zip(moves, are_over, strict=True)]
         moves = [max(pair, key=len) for pair in zip(moves, self.kept.moves, strict=True)]

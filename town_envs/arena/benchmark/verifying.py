@@ -1,4 +1,4 @@
-"""`verify`: checking a benchmark entry, and the player behind it."""
+"""`verify`, which checks a benchmark entry and, optionally, the agent that made it."""
 
 import secrets
 import time
@@ -18,9 +18,9 @@ from town_envs.arena.reports import Report, counted, with_interval
 from town_envs.checks import shown, whole_number
 from town_envs.parallel.executor import Executor, open_executor
 
-SAMPLED_GAMES = 20  # at least
+SAMPLED_GAMES = 20  # the minimum number of games that the agent plays again
 SECONDS_TO_REPLAY = 60
-# How often a sound entry fails on fresh deals by bad luck.
+# The probability that an honest entry fails the check on fresh deals by bad luck.
 FALSE_ALARMS = 0.001
 
 
@@ -49,9 +49,11 @@ def verify(
     cluster: str | None = None,
     quiet: bool = False,
 ) -> Verdict:
-    """Replay the entry; with `agent`, see too whether that plays so, here and on fresh `deals`.
+    """Check an entry by replaying its games.
 
-    `seed` picks the sample and the fresh deals. Left out, it is one that no entrant could foresee.
+    If `agent` is given, also check that the agent repeats the entry's moves in a sample of the
+    games, and that it scores about as well on `deals` fresh deals. `seed` determines the sample and
+    the fresh deals. By default the seed is random, so that the entry's author cannot predict it.
     """
     suite = entry.suite
     deals = whole_number(
@@ -59,7 +61,7 @@ def verify(
     )
     seed = secrets.randbelow(10**9) if seed is None else whole_number("seed", seed, 0)
     named = claims.built_in_agent(entry)
-    # A player that was trained with another history cannot play these games.
+    # An agent that was trained with a different `history` cannot play these games.
     can_play = agent is not None and own_history(agent, suite.ruleset) in (None, entry.history)
     if agent is not None and can_play:
         agent.check(suite.ruleset)
@@ -92,7 +94,7 @@ def _same_decisions(entry: Entry, agent: BatchedAgent, seed: int, executor: Exec
     pairs = enumerate(zip(again[departing[0]], entry.moves[departing[0]], strict=False), 1)
     turn, (ours, theirs) = next(pair for pair in pairs if pair[1][0] != pair[1][1])
     finding = (
-        f"{agent.name} plays otherwise on {len(departing)} of {sampled}, first at "
+        f"{agent.name} plays differently on {len(departing)} of {sampled}, first at "
         f"{game_name(entry.suite, departing[0])}, move {turn}: action {ours}, not {theirs}"
     )
     if machine != entry.hardware:
@@ -103,7 +105,10 @@ def _same_decisions(entry: Entry, agent: BatchedAgent, seed: int, executor: Exec
 def _played_again(
     entry: Entry, agent: BatchedAgent, seed: int, executor: Executor
 ) -> tuple[dict[int, list[int]], str, int]:
-    """The moves of as many games as the time allows, the hardware, and the forced moves."""
+    """Let the agent play as many of the entry's games as the time limit allows.
+
+    Return the moves of each game, the hardware, and the number of forced moves.
+    """
     suite, rng = entry.suite, np.random.default_rng(seed)
     each, count = suite.games_a_deal, len(entry.moves) // suite.games_a_deal
 
@@ -115,7 +120,8 @@ def _played_again(
         games = suite.deals(deals, entry.seed)._replace(kept_apart=entry.deals_kept_apart)
         return suite.play(agent, games, script)
 
-    # A function's chance is seeded for a whole chunk, and a network's rounding follows its batch.
+    # Some agents must replay whole chunks. A function's random generators are seeded once for each
+    # chunk, and a network's rounding depends on the other games in its batch.
     by_chunk = agent.sees_many_games or (agent.runs_user_code and not agent.prefers_one_game)
     order: list[Any] = suite.chunks(count) if by_chunk else [[deal] for deal in range(count)]
     waiting = [order[index] for index in rng.permutation(len(order))]
@@ -161,7 +167,10 @@ def _as_good_afresh(
 
 
 def is_clearly_worse(suite: Suite, fresh: np.ndarray, claimed: np.ndarray) -> bool:
-    """`fresh` has the score of each fresh game, and `claimed` the entry's mean on each deal."""
+    """Return whether the scores on fresh deals are significantly lower than the entry's scores.
+
+    `fresh` has the score of each fresh game, and `claimed` has the entry's mean score on each deal.
+    """
     return difference_interval(fresh, claimed, *_range(suite), tail=FALSE_ALARMS)[1] < 0
 
 

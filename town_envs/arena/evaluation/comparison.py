@@ -1,4 +1,4 @@
-"""`compare`: which of several players, or of several ways to train one, does better."""
+"""`compare`, which tests which of several agents, or of several training setups, is better."""
 
 import functools
 import itertools
@@ -27,7 +27,7 @@ Unit: TypeAlias = Literal["deal", "seed"]
 
 
 class Contender(NamedTuple):
-    """One player, or with the unit `seed` a player from each training seed."""
+    """One side of a comparison: a single agent, or one agent for each training seed."""
 
     agents: list[BatchedAgent]
     unit: Unit
@@ -44,12 +44,13 @@ class Standing:
     ci95: Interval
     unit: Unit
     per_seed: list[float] | None
-    settings: dict[str, Any] | list[dict[str, Any]] | None = None  # a list has one for each seed
+    # A list has one dict for each seed.
+    settings: dict[str, Any] | list[dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`mean` is b less a."""
+    """The difference between two contenders. `mean` is the mean of `b` minus the mean of `a`."""
 
     a: str
     b: str
@@ -89,7 +90,7 @@ class Comparison(Report):
         differences = [["", "difference [95%]", "over", "ahead"]]
         differences += [
             [
-                f"{one.b} less {one.a}",
+                f"{one.b} minus {one.a}",
                 with_interval(one.mean, one.ci95, f"+{style.lstrip('+')}"),
                 f"{one.unit}s",
                 one.b if one.ci95[0] > 0 else one.a if one.ci95[1] < 0 else "unclear",
@@ -99,7 +100,7 @@ class Comparison(Report):
         opposed = f", against {', '.join(against)}" if against else ""
         return (
             f"Comparison in {game_title(self.game, self.options)}{opposed}\n"
-            f"{counted(self.games, 'game')} a player on the same {counted(self.deals, 'deal')}, "
+            f"{counted(self.games, 'game')} per agent on the same {counted(self.deals, 'deal')}, "
             f"seed {self.seed}\n\n{table(standings)}"
         ) + f"\n\n{table(differences)}" * bool(self.differences)
 
@@ -115,7 +116,7 @@ def compare(
     cluster: str | None = None,
     quiet: bool = False,
 ) -> Comparison:
-    """Evaluate every player on the same deals, and take the difference of each pair."""
+    """Evaluate every agent on the same deals, and compute the difference for each pair."""
     deals, seed = deals_for(games, ruleset), whole_number("seed", seed, 0)
     opponents = opponents_for(against, ruleset)
     agents = [agent for contender in contenders.values() for agent in contender.agents]
@@ -151,7 +152,11 @@ def compare(
 
 
 class Sample:
-    """How a contender did. Its mean is uncertain through the deals and, apart, through seeds."""
+    """The results of one contender.
+
+    The mean has two independent sources of error: the choice of deals, and the choice of training
+    seeds.
+    """
 
     def __init__(self, outcomes: Sequence[Outcomes], unit: Unit) -> None:
         self._outcomes, self._unit = outcomes, unit

@@ -1,4 +1,4 @@
-"""A comparison as a picture: where each player stands, and how the trained ones got there."""
+"""Plots a comparison: each contender's result, and the learning curves of the training runs."""
 
 import io
 import warnings
@@ -18,7 +18,7 @@ from town_envs.system.progress import printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# `[points, 2]`: steps, and a value at each.
+# An array `[points, 2]`. Each row holds a number of training steps and the value at that step.
 Curve: TypeAlias = np.ndarray
 
 _KINDS = (".png", ".svg", ".pdf")
@@ -33,7 +33,7 @@ class Band(NamedTuple):
 
 
 def band(curves: Sequence[Curve]) -> Band:
-    """The mean across seeds, over the steps that all of them cover."""
+    """Average the curves of several seeds, over the range of steps that all the curves cover."""
     steps = np.unique(np.concatenate([curve[:, 0] for curve in curves]))
     first, last = max(curve[0, 0] for curve in curves), min(curve[-1, 0] for curve in curves)
     steps = steps[(first <= steps) & (steps <= last)]
@@ -43,15 +43,19 @@ def band(curves: Sequence[Curve]) -> Band:
 
 
 def plot_file(value: object) -> Path:
-    """The path, once it is known that a plot can be drawn and saved there."""
+    """Check that a plot can be drawn and saved at this path, and return the path."""
     require("matplotlib", "balance", "--plot")
     if Path(str(value)).suffix.lower() not in _KINDS:
-        raise InputError(f"a plot's file must end in {', '.join(_KINDS)}, and {value} does not")
+        raise InputError(f"a plot's file must end in {', '.join(_KINDS)}, but {value} does not")
     return writable_file("--plot", value)
 
 
 def draw(path: Path, result: Comparison, curves: Mapping[str, list[Curve]], measure: str) -> None:
-    """`curves` has one for each run of the players that have logs, and of any references."""
+    """Draw the comparison, and save the plot.
+
+    `curves` maps the name of each contender that has logs, and of each reference, to one curve for
+    each run.
+    """
     import matplotlib.style
     from matplotlib.figure import Figure
 
@@ -88,7 +92,7 @@ def _draw_curves(axes: "Axes", result: Comparison, curves: Mapping[str, list[Cur
 
 
 def _draw_standings(axes: "Axes", result: Comparison) -> None:
-    """Its rows are the curves' legend too."""
+    """Draw each contender's result. These rows also serve as the legend of the curves."""
     for index, standing in enumerate(result.players):
         axes.plot(standing.ci95, [index, index], **_line_style(index))
         axes.plot(standing.mean, index, "o", color=f"C{index}")
@@ -101,5 +105,5 @@ def _draw_standings(axes: "Axes", result: Comparison) -> None:
 
 
 def _line_style(index: int) -> dict[str, Any]:
-    """There are ten colours."""
+    """Choose a line's style. There are only ten colours, so the dashes change every ten lines."""
     return {"color": f"C{index}", "linestyle": _DASHES[index // 10 % len(_DASHES)]}

@@ -227,7 +227,10 @@ def _play(
     recorded: bool,
     deals: range,
 ) -> tuple[Outcomes, list[str]]:
-    """Records travel back as text, since a worker may not share the caller's disk."""
+    """Play one chunk of deals, and return its outcomes and records.
+
+    The records are returned as text, because a worker may not have access to the caller's disk.
+    """
     if not recorded:
         return play_rotations(ruleset, agent, opponents, seed, deals), []
     log, seats = MoveLog(), ruleset.num_players

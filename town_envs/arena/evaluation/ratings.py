@@ -1,7 +1,8 @@
-"""Elo-scaled ratings from a round robin: a Bradley-Terry fit, with intervals over deals.
+"""Elo ratings for a round-robin tournament, from a Bradley-Terry fit.
 
-`ahead[deal, i, j]` is how often agent i finished ahead of agent j on that deal. Each pair is also
-credited with half a deal won by each side, which keeps the ratings finite after a clean sweep.
+`ahead[deal, i, j]` is how often agent `i` finished ahead of agent `j` on that deal. In each pair,
+both agents are also credited with winning half a deal. This prior keeps the ratings finite when one
+agent wins every game.
 """
 
 import numpy as np
@@ -16,15 +17,16 @@ _MAX_STEPS = 200
 
 
 def elo_ratings(ahead: np.ndarray) -> np.ndarray:
-    """Ratings that average 0; a lead of 400 means finishing ahead ten times as often as behind."""
+    """Return ratings that average 0. A lead of 400 means odds of ten to one of finishing ahead."""
     ratings: np.ndarray = _fit(ahead.sum(axis=0)[None] + PRIOR_DEALS)[0]
     return ratings
 
 
 def elo_intervals(ahead: np.ndarray, key: np.uint64) -> np.ndarray:
-    """`[agents, 2]`, from fitting again with random weights on the deals (a Bayesian bootstrap).
+    """Return each agent's 95% interval, `[agents, 2]`, from a Bayesian bootstrap.
 
-    A deal has one weight in all pairings, since they all play it.
+    The ratings are fitted many times, with random weights on the deals. A deal has the same weight
+    in all the pairings, because all the pairings play that deal.
     """
     rng = np.random.default_rng(int(key))
     wins = rng.gamma(PRIOR_DEALS, size=(REDRAWS, *ahead.shape[1:]))
@@ -35,7 +37,7 @@ def elo_intervals(ahead: np.ndarray, key: np.uint64) -> np.ndarray:
 
 
 def _fit(wins: np.ndarray) -> np.ndarray:
-    """The likeliest ratings for each of `[tables, winner, loser]`, by Newton's method."""
+    """Fit maximum-likelihood ratings by Newton's method. `wins` is `[fits, winner, loser]`."""
     identity = np.eye(wins.shape[1])
     wins = wins * (1 - identity)
     meetings = wins + wins.swapaxes(1, 2)
@@ -44,7 +46,7 @@ def _fit(wins: np.ndarray) -> np.ndarray:
         expected = 1 / (1 + np.exp(logits[:, None, :] - logits[:, :, None]))
         gradient = (wins - meetings * expected).sum(axis=2, keepdims=True)
         weights = meetings * expected * (1 - expected)
-        # Adding 1 throughout pins the mean at 0, which the likelihood leaves free.
+        # The likelihood does not determine the mean rating. Adding 1 to every entry fixes it at 0.
         hessian = identity * weights.sum(axis=2, keepdims=True) - weights + 1
         step = np.linalg.solve(hessian, gradient)[..., 0]
         longest = np.abs(step).max(axis=1, keepdims=True)

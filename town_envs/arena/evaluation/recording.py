@@ -1,4 +1,4 @@
-"""The folder that `evaluate` saves its games in, as they finish."""
+"""Manages the folder in which `evaluate` saves the records of finished games."""
 
 import contextlib
 import json
@@ -13,7 +13,8 @@ from town_envs.arena.reports import counted
 from town_envs.system.files import discard, write_atomically
 from town_envs.system.progress import tell
 
-# Says what was asked for until every game is saved, so that the same request may try again.
+# This file describes the request, and is deleted once every game has been saved. While it exists,
+# the same request may use the folder again.
 _UNFINISHED = ".unfinished"
 _LOCK = ".recording.lock"
 
@@ -25,7 +26,7 @@ class Recording:
         self.failure: OSError | None = None
 
     def save(self, first: int, records: list[str]) -> None:
-        """After a failure nothing more is written, so that the games can go on to their result."""
+        """Save some records. After a write has failed, skip all writes so that play can finish."""
         digits = max(4, len(str(self.games - 1)))
         try:
             for number, text in enumerate([] if self.failure else records, first):
@@ -46,7 +47,7 @@ class Recording:
 
 @contextlib.contextmanager
 def recording(path: object, request: Mapping[str, Any], *, quiet: bool) -> Iterator[Recording]:
-    """Claim a folder for the `games` that `request` describes, and say what was saved in it."""
+    """Lock a folder for the games that `request` describes, and finally report what was saved."""
     folder, described = path_of("record", path), json.dumps(request).encode()
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"records go in a folder, and {folder} is a file")

@@ -1,4 +1,4 @@
-"""One agent takes each seat in turn on the same deals, and its opponents take the rest."""
+"""Plays each deal once with the measured agent in each seat, and opponents in the other seats."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,13 +36,13 @@ class Figures:
 
 
 class Outcomes(NamedTuple):
-    """How the lone agent did: arrays of `[deals, the seat that it took]`."""
+    """The results of the measured agent. The first three arrays are `[deals, the agent's seat]`."""
 
     returns: np.ndarray
     wins: np.ndarray
-    ahead: np.ndarray  # the share of the other seats that it finished ahead of; a tie is half
-    forced_moves: int = 0  # of all the seats, in all the games
-    # `[deals, other seats]`: the mean reward of each other seat, in the order that they move
+    ahead: np.ndarray  # the fraction of the opponents that the agent beat; a tie counts as half
+    forced_moves: int = 0  # the total for all the seats and games
+    # `[deals, other seats]`: the mean reward of each other seat, in the order of play
     against_returns: np.ndarray = np.zeros((0, 0))
 
     @classmethod
@@ -53,11 +53,11 @@ class Outcomes(NamedTuple):
 
     @property
     def step(self) -> float:
-        """Between two results: a point in a solo game, and otherwise from a loss to a win."""
+        """The typical gap between two results: 1 point in a solo game, or 2 from loss to win."""
         return 1 if self.returns.shape[1] == 1 else 2
 
     def of_the_opponent(self) -> "Outcomes":
-        """The same games from the other side of a table of two."""
+        """Return the results of the same two-player games from the opponent's point of view."""
         return Outcomes(-self.returns[:, ::-1], 1 - self.wins[:, ::-1], 1 - self.ahead[:, ::-1])
 
     def figures(self, seat: int | None = None) -> Figures:
@@ -73,9 +73,11 @@ class Outcomes(NamedTuple):
 def ruleset_for(
     agents: Sequence[BatchedAgent], game: str | Game | Ruleset | None, options: dict[str, Any]
 ) -> Ruleset:
-    """The game asked for. What is left unsaid comes from the first trained player of that game.
+    """Decide the game and the options for a set of agents.
 
-    The exception is `history`, which is no rule of the game: it is long enough for every network.
+    A game or an option that the caller leaves out comes from the first agent that was trained on
+    that game. The option `history` is an exception, because it is not a rule of the game: by
+    default it is long enough for every network.
     """
     if isinstance(game, Ruleset):
         return game.changed(**options)
@@ -87,7 +89,7 @@ def ruleset_for(
             choices = ", ".join(dict.fromkeys(one.name for one in GAMES))
             raise InputError(
                 f"say which game ({choices}), with --game on the command line: only a checkpoint "
-                f"knows its own, and {shown(agents[0].name)} is not one"
+                f"knows its game, and {shown(agents[0].name)} is not one"
             )
         ruleset = asked.ruleset()
     for agent in agents:
@@ -99,7 +101,7 @@ def ruleset_for(
 
 
 def deals_for(games: object, ruleset: Ruleset) -> int:
-    """The fewest deals that give `games` games, with a game for each seat."""
+    """Return the number of deals that gives at least `games` games, at one game for each seat."""
     return -(-whole_number("games", games, 1, MAX_GAMES) // ruleset.num_players)
 
 
@@ -109,7 +111,11 @@ def names_of(opponents: Sequence[BatchedAgent]) -> str | list[str] | None:
 
 
 def rotated_seating(seats: int, opponents: int, deals: int) -> np.ndarray:
-    """`[games, seats]`: 0 for the lone agent, and from 1 for its opponents, who move after it."""
+    """Return who sits where, as an array `[games, seats]`.
+
+    0 is the measured agent. The opponents are numbered from 1, in the order of play after that
+    agent.
+    """
     after_it = (np.arange(seats) - np.arange(seats)[:, None]) % seats
     return np.tile(np.minimum(after_it, opponents), (deals, 1))
 

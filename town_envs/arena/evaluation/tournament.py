@@ -165,11 +165,11 @@ def tournament(
     ruleset, seed = ruleset_for(agents, game, options), whole_number("seed", seed, 0)
     deals, seats = deals_for(games, ruleset), ruleset.num_players
     if seats == 1:
-        raise InputError(f"{ruleset.game.name} is played alone: compare players on the benchmark")
+        raise InputError(f"{ruleset.game.name} is played alone: compare agents on the benchmark")
     for agent in agents:
         agent.check(ruleset)
 
-    # At a table of two, the same games serve both sides.
+    # In a two-player game, the same games give the results of both agents.
     pairs_of = itertools.combinations if seats == 2 else itertools.permutations
     indices = range(len(agents))
     pairs = list(pairs_of(indices, 2))
@@ -218,7 +218,7 @@ def _named_agents(players: object, sample: bool) -> dict[str, BatchedAgent]:
         agents = [as_agent(player, sample=sample) for player in players]
         named = [(agent.name, agent) for agent in agents]
     if len(named) < 2:
-        raise InputError(f"a tournament needs at least two players, not {len(named)}")
+        raise InputError(f"a tournament needs at least two agents, not {len(named)}")
     return distinct(named)
 
 
