@@ -75,11 +75,8 @@ def main() -> None:
         ]
         for threads in (1, 2)
     ]
-    print(
-        table(
-            ["4,096 games at `history=16`, to their speed at 0: threads", "float32", "uint8"], rows
-        )
-    )
+    print("The speed of 4,096 games with `history=16`, relative to `history=0`:", end="\n\n")
+    print(table(["threads", "float32", "uint8"], rows))
 
 
 if __name__ == "__main__":

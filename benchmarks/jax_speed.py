@@ -1,6 +1,6 @@
 """The JAX environments beside Pgx's Connect Four, as Markdown: `python -m benchmarks.jax_speed`.
 
-With `--publish`, the tables also replace those in docs/jax.md.
+With `--publish`, the tables also replace those in docs/reference/jax.md.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from examples.libraries import with_jax
 GAMES = {"TOWN66 solo": "town66_solo", "TOWN66": "town66", "Town Builders": "town_builders"}
 COUNTS, STEPS, ROUNDS = (4096, 256), 64, 25
 UPDATES, TRAINING_ROUNDS = 5, 7
-PAGE = Path(__file__).parents[1] / "docs" / "jax.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "jax.md"
 
 Timed = Callable[[], float]  # It runs once, and returns its steps a second.
 
@@ -147,7 +147,7 @@ def tables() -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--publish", action="store_true", help="write the tables into docs/jax.md")
+    parser.add_argument("--publish", action="store_true", help="write the tables into the docs")
     publishes, text = parser.parse_args().publish, tables()
     print(text)
     if publishes:

@@ -1,4 +1,4 @@
-# ppo-v1 fine-tuned on the recommended rules, for the check in docs/balance.md:
+# ppo-v1 fine-tuned on the recommended rules, for the check in docs/reference/balance.md:
 #   town train town_builders_recommended --out runs/tuned
 game: town_builders
 options:

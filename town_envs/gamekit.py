@@ -1,4 +1,4 @@
-"""The names that a game in another package is written with. See docs/architecture.md."""
+"""The names that a game in another package is written with. See docs/guide/new_games.md."""
 
 from town_envs.checks import flag, listed, one_of, whole_number
 from town_envs.core.game import Position, store

@@ -1,1 +1,1 @@
-"""The speed benchmark that `make bench` runs. docs/performance.md describes its method."""
+"""The speed benchmark that `make bench` runs. docs/reference/performance.md has its method."""

@@ -1,4 +1,4 @@
-"""Measure speed, print the tables, and after a full run put them in docs/performance.md."""
+"""Measure speed and print the tables. A full run writes them into docs/reference/performance.md."""
 
 import argparse
 import os
@@ -10,7 +10,7 @@ from benchmarks.speed import calls, growth, report, speeds, startup
 from benchmarks.speed.plan import GAMES, Plan
 from benchmarks.speed.worker import ROOT
 
-PAGE = ROOT / "docs" / "performance.md"
+PAGE = ROOT / "docs" / "reference" / "performance.md"
 PARTS = {
     "single": speeds.single_environments,
     "batch": speeds.batches,

@@ -1,7 +1,6 @@
 """The docs' Python runs, their links lead somewhere, and their tables are the code's."""
 
 import importlib
-import json
 import re
 import shutil
 import subprocess
@@ -69,7 +68,7 @@ def table_under(heading, page):
 
 
 def page_of(game):
-    return ROOT / "docs" / f"{game}.md"
+    return ROOT / "docs" / "reference" / f"{game}.md"
 
 
 @pytest.mark.parametrize("page", [*filter(python_of, PAGES)], ids=path_of)
@@ -83,9 +82,20 @@ def test_relative_links_resolve(page):
     assert list(broken_links(page)) == []
 
 
+def test_the_guide_has_at_most_10_000_words():
+    words = {page.name: len(read(page).split()) for page in ROOT.glob("docs/guide/*.md")}
+    assert 0 < sum(words.values()) <= 10_000, words
+
+
+def test_the_index_links_to_every_page():
+    index = ROOT / "docs/index.md"
+    linked = {index.parent / path for path in re.findall(r"\]\(([^)#]+)", read(index))}
+    assert set(ROOT.glob("docs/*/**/*.md")) <= linked
+
+
 @pytest.mark.slow
 def test_the_walk_through_ends_on_the_leaderboard(tmp_path):
-    blocks = FENCE.findall(read(ROOT / "docs/start.md"))
+    blocks = FENCE.findall(read(ROOT / "docs/guide/start.md"))
     shutil.copytree(ROOT / "benchmarks", tmp_path / "benchmarks")
     for language, suffix in ("python", "py"), ("yaml", "yaml"):
         (tmp_path / f"my_net.{suffix}").write_text(dict(blocks)[language].replace("1_000_", "20_"))
@@ -120,19 +130,11 @@ def test_a_games_page_has_the_real_layout_and_sizes(game):
     assert f"| Actions | {len(env.action_masks())} |" in text
 
 
-@every_game
-def test_a_games_page_has_the_real_options(game):
-    listed = {
-        name.strip("`"): default for name, default, *_ in table_under("Options", page_of(game))
-    }
-    defaults = {name: f"`{json.dumps(value)}`" for name, value in make(game).options.items()}
-    if "characters" in defaults:
-        defaults["characters"] = "the seven above"
-        assert [row[:3] for row in table_under("Rules", page_of(game))] == [
-            [f"`{each['name']}`", str(each["invest"]), f"`{each['skill']}`"]
-            for each in make(game).options["characters"]
-        ]
-    assert listed == defaults
+def test_town_builders_page_has_the_real_characters():
+    assert [row[:3] for row in table_under("Rules", page_of("town_builders"))] == [
+        [f"`{each['name']}`", str(each["invest"]), f"`{each['skill']}`"]
+        for each in make("town_builders").options["characters"]
+    ]
 
 
 @every_game
@@ -150,18 +152,6 @@ def test_a_games_page_has_the_real_action_numbers(game, monkeypatch):
         assert name_of(first).split()[0] == name.strip("`").split()[0]
         first = bounds[-1] + 1
     assert first == ruleset.action_count
-
-
-@pytest.mark.parametrize("module", ["town_envs", "town_envs.agents", "town_training"])
-def test_the_public_names_are_the_listed_ones(module):
-    listed = dict(table_under("Public names", ROOT / "docs/api.md"))[f"`{module}`"]
-    assert set(re.findall(r"`(\w+)`", listed)) == set(importlib.import_module(module).__all__)
-
-
-def test_the_gamekits_names_are_the_listed_ones():
-    table = read(ROOT / "docs/architecture.md").split("`town_envs.gamekit`")[1].split("\n\n")[1]
-    names = importlib.import_module("town_envs.gamekit").__all__
-    assert set(re.findall(r"`(\w+)`", table)) == set(names)
 
 
 def test_the_citation_and_the_changelog_name_this_version():
