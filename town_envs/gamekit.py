@@ -1,4 +1,20 @@
-"""The names that a game in another package is written with. See docs/guide/new_games.md."""
+"""The building blocks for writing a game of your own, in a package outside this one.
+
+A game's rules are small functions over one NumPy record, the game's state. numba compiles them, so
+they may use numbers, tuples, loops and the state's fields, but no lists and no new arrays.
+
+- Compiling: `compiled` and `State`.
+- The state: `state_dtype`, `NOBODY`, `seat_after` and `end_game`.
+- Legal moves: `forget_moves` and `allow`.
+- Random draws: `roll` and `draw_from`.
+- Bit sets: `only`, `has`, `size`, `lowest`, `nth` and `members`. A bit set is a 64-bit integer that
+  stands for a set of numbers from 0 to 63. Bit `n` is 1 if `n` is a member.
+- Observations: `Layout` and `write_bits`.
+- Checking options and positions: `whole_number`, `flag`, `one_of`, `listed`, `store` and
+  `Position`.
+
+The folder `examples/nim` in the repository holds a complete game that you can copy.
+"""
 
 from town_envs.checks import flag, listed, one_of, whole_number
 from town_envs.core.game import Position, store

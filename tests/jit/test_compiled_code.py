@@ -275,7 +275,7 @@ def test_a_failed_write_only_costs_the_cache(constants, tmp_path, monkeypatch):
 def test_compiling_says_so_once_and_only_when_it_takes_long(constants, monkeypatch, capsys):
     monkeypatch.setattr(notice._Compiling, "said", False)
     for patience, times_said in (1e6, 0), (0, 1), (0, 0):
-        monkeypatch.setattr(notice, "_PATIENCE", patience)
+        monkeypatch.setattr(notice, "_SECONDS_BEFORE_NOTICE", patience)
         constants.ANSWER += 1
         answer(constants)
         assert capsys.readouterr() == ("", f"{notice.NOTICE}\n" * times_said)

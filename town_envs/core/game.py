@@ -15,6 +15,7 @@ from town_envs.core.layout import Layout
 from town_envs.jit import State
 
 Position: TypeAlias = dict[str, Any]
+"""A position as a dict of JSON values, in the form that a game's `notation.write` returns."""
 
 
 class Rules(Protocol):
@@ -386,6 +387,14 @@ def _with_lists(value: Any) -> Any:
 
 
 def store(options: object, **checked: object) -> None:
-    """Put checked values in the place of the given ones, in a frozen `Options`."""
+    """Set fields of a frozen dataclass.
+
+    Call this in `Options.__post_init__`, to replace the values that the user gave with the checked
+    ones, such as a tuple in place of a list.
+
+    Args:
+        options: The dataclass instance to change.
+        **checked: The new value of each field, by name.
+    """
     for name, value in checked.items():
         object.__setattr__(options, name, value)

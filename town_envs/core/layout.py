@@ -41,7 +41,24 @@ class Field(NamedTuple):
 
 
 class Layout(Mapping[str, Field]):
-    """Fields by name, laid end to end from rows of name, shape and meaning."""
+    """Describes an observation as named fields that follow each other in one flat vector.
+
+    A layout is a mapping from each field's name to its `Field`. `first + second` joins two layouts,
+    and `str(layout)` gives a Markdown table of the fields.
+
+    Args:
+        *rows: One `(name, shape, meaning)` for each field, in order. `meaning` is a short
+            description for the reader.
+
+    Attributes:
+        size: The length of the whole vector.
+
+    Example:
+        >>> from town_envs.gamekit import Layout
+        >>> layout = Layout(("board", (3, 3), "1 for a stone"), ("turn", (1,), "1 on own turn"))
+        >>> layout.size, layout["turn"].start
+        (10, 9)
+    """
 
     def __init__(self, *rows: tuple[str, tuple[int, ...], str]) -> None:
         self._fields: dict[str, Field] = {}

@@ -56,14 +56,32 @@ def pick(key: np.uint64, count: int) -> int:
 
 @compiled
 def roll(state: State, count: int) -> int:
-    """A uniform number below `count`, from the game's own chance."""
+    """Draw a uniformly random integer, and advance the state's random generator.
+
+    Take all of a game's randomness from `roll` or `draw_from`, so that a seed repeats the game.
+
+    Args:
+        state: The game's state, which holds the generator.
+        count: The number of possible results. It must be at least 1.
+
+    Returns:
+        An integer from 0 to `count - 1`.
+    """
     state.rng_key += _STRIDE
     return pick(_scramble(state.rng_key), count)
 
 
 @compiled
 def draw_from(state: State, bits: int) -> int:
-    """A uniform member of a set that is not empty, from the game's own chance."""
+    """Draw a uniformly random member of a bit set, and advance the state's random generator.
+
+    Args:
+        state: The game's state, which holds the generator.
+        bits: A bit set that is not empty.
+
+    Returns:
+        The member that was drawn, from 0 to 63. It is not removed from the set.
+    """
     return int(if_has(state, "outcomes", _given_member, _random_member)(state, bits))
 
 

@@ -10,11 +10,34 @@ from town_envs.jit import State, compiled
 from town_envs.jit.bits import has, members, nth, size, write_bits
 
 NOBODY = -1
+"""Stands for no seat. `state.to_move` has this value once the game is over."""
 MAX_ACTIONS = 1024
 
 
 def state_dtype(most_actions: int, fields: list[tuple[Any, ...]]) -> np.dtype:
-    """A game's state: the common fields, then its own. It holds its options too."""
+    """Build the NumPy dtype of a game's state, which `rules.py` provides as `STATE`.
+
+    A state holds the position and also the options that the rules need. Besides your own fields, it
+    has `to_move` (the seat to move) and `num_players`. The names `moves`, `rng_key`, `offender` and
+    `winner_takes_all` are reserved for fields that the library manages.
+
+    Args:
+        most_actions: The largest number of actions that the game has under any options.
+        fields: The game's own fields, as for `np.dtype`. Each is `(name, dtype)` or `(name, dtype,
+            shape)`.
+
+    Returns:
+        An aligned structured dtype with the common fields and then the game's own.
+
+    Raises:
+        ValueError: If `most_actions` is above 1,024.
+
+    Example:
+        >>> import numpy as np
+        >>> from town_envs.gamekit import state_dtype
+        >>> state_dtype(21, [("heaps", np.int8, (3,))])["heaps"].shape
+        (3,)
+    """
     if most_actions > MAX_ACTIONS:
         raise InputError(f"a game may have at most {MAX_ACTIONS} actions, not {most_actions}")
     common = [
@@ -35,25 +58,54 @@ def is_over(state: State) -> bool:
 
 @compiled
 def end_game(state: State) -> None:
+    """Mark the game as over: `state.to_move` becomes `NOBODY`, and no move is legal.
+
+    Args:
+        state: The game's state, which is changed in place.
+    """
     state.to_move = NOBODY
     forget_moves(state)
 
 
 @compiled
 def seat_after(state: State, seat: int, steps: int = 1) -> int:
+    """Return a later seat in the order of play, in which seat 0 follows the last seat.
+
+    Args:
+        state: The game's state, which gives the number of players.
+        seat: The seat to count from.
+        steps: How many seats to go forward, from 0 to the number of players.
+
+    Returns:
+        The seat `(seat + steps) % state.num_players`.
+    """
     later = seat + steps
     return int(later - state.num_players if later >= state.num_players else later)
 
 
 @compiled
 def forget_moves(state: State) -> None:
+    """Make every move illegal. Call this before you list the new legal moves with `allow`.
+
+    Args:
+        state: The game's state, which is changed in place.
+    """
     for word in range(len(state.moves)):
         state.moves[word] = 0
 
 
 @compiled
 def allow(state: State, first_action: int, choices: int) -> None:
-    """Make `first_action + choice` legal for each member of the set `choices`."""
+    """Add up to 64 actions to the legal moves.
+
+    For example, `allow(state, 10, 0b101)` makes the actions 10 and 12 legal, and `allow(state, 10,
+    1)` makes only action 10 legal.
+
+    Args:
+        state: The game's state, which is changed in place.
+        first_action: The action that bit 0 of `choices` stands for.
+        choices: A bit set. For each member `n`, the action `first_action + n` becomes legal.
+    """
     word, offset = first_action >> 6, first_action & 63
     state.moves[word] |= choices << offset
     if word + 1 < len(state.moves):

@@ -1,7 +1,7 @@
-"""The only code that knows numba's insides.
+"""The only package that uses numba directly.
 
-Other code uses the names here, and the intrinsics in `bits`, `stack`, `simd`, `vectors`, `matmul`
-and `thread_pool`.
+Other code uses the names that are exported here, and the intrinsics in `bits`, `stack`, `simd`,
+`vectors`, `matmul` and `thread_pool`.
 """
 
 from town_envs.jit.compiling import Kernel, State, compiled, kernel, specialised

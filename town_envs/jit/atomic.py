@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 
 @intrinsic
 def atomic_add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
-    """Add to one of an array of int64, and return what it held before."""
+    """Add `amount` to `counters[index]`, an int64, atomically. Return the previous value."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         data = context.make_array(counters)(context, builder, args[0]).data

@@ -1,6 +1,7 @@
-"""Small sets held in the bits of one 64-bit integer: cells, tiles, towns, moves.
+"""Bit sets: sets of numbers from 0 to 63, held in the bits of one 64-bit integer.
 
-The functions with no Python body exist only in compiled code, as a few processor instructions.
+The games use them for cells, tiles, towns and moves. The intrinsics in this module work only in
+compiled code, where each becomes a few processor instructions.
 """
 
 from typing import Any
@@ -17,18 +18,33 @@ from town_envs.jit.simd import write_ends
 
 _WORD = ir.IntType(64)
 _ZERO_IS_DEFINED = ir.Constant(ir.IntType(1), 0)
-_SLOW_TO_DEPOSIT = "bdver4", "znver1", "znver2"  # AMD's processors that emulate `pdep`
+# On these AMD processors, the `pdep` instruction is slow.
+_SLOW_TO_DEPOSIT = "bdver4", "znver1", "znver2"
 
 
 @intrinsic
 def size(_: Any, bits: Any) -> Any:
-    """How many members the set has."""
+    """Count the members of a bit set. This works only in compiled code.
+
+    Args:
+        bits: A bit set.
+
+    Returns:
+        The number of bits that are 1.
+    """
     return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
 @intrinsic
 def lowest(_: Any, bits: Any) -> Any:
-    """The lowest member, or 64 for the empty set."""
+    """Find the smallest member of a bit set. This works only in compiled code.
+
+    Args:
+        bits: A bit set.
+
+    Returns:
+        The smallest member, or 64 if the set is empty.
+    """
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(
         args[0], _ZERO_IS_DEFINED
     )
@@ -36,23 +52,49 @@ def lowest(_: Any, bits: Any) -> Any:
 
 @compiled
 def only(member: int) -> int:
+    """Make a bit set with one member.
+
+    Args:
+        member: A number from 0 to 63.
+
+    Returns:
+        The bit set `1 << member`. Use `|` to join sets, and `only(n) - 1` for all numbers below
+        `n`.
+    """
     return 1 << np.int64(member)  # type: ignore[return-value]
 
 
 @compiled
 def has(bits: int, member: int) -> bool:
+    """Test whether a number is a member of a bit set.
+
+    Args:
+        bits: A bit set.
+        member: A number from 0 to 63.
+
+    Returns:
+        True if bit number `member` is 1.
+    """
     return bits & only(member) != 0
 
 
 @compiled
 def nth(bits: int, index: int) -> int:
-    """The member that has `index` members below it."""
+    """Find a member of a bit set by its rank. This works only in compiled code.
+
+    Args:
+        bits: A bit set.
+        index: The rank, which must be below `size(bits)`. Rank 0 is the smallest member.
+
+    Returns:
+        The member that is larger than exactly `index` other members.
+    """
     return int(lowest(only_nth(bits, index) | only(63)))
 
 
 @intrinsic
 def only_nth(_: Any, bits: Any, index: Any) -> Any:
-    """`only(nth(bits, index))`, in half the time."""
+    """Return `only(nth(bits, index))`, in half the time of that expression."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         _, processor, features = context.codegen().magic_tuple()
@@ -67,7 +109,7 @@ def only_nth(_: Any, bits: Any, index: Any) -> Any:
 
 @compiled
 def _only_nth_by_halving(bits: int, index: int) -> int:
-    """It has no branch to mispredict."""
+    """Compute `only_nth` by a binary search, without a branch that could be mispredicted."""
     member = 0
     for step in range(6):
         width = 32 >> step
@@ -91,7 +133,16 @@ class _MembersModel(models.StructModel):
 
 @intrinsic
 def members(_: Any, bits: Any) -> Any:
-    """The members in rising order, for a `for` loop."""
+    """Iterate over a bit set, as in `for cell in members(cells)`.
+
+    This works only in compiled code.
+
+    Args:
+        bits: A bit set.
+
+    Returns:
+        An iterator over the members, from the smallest to the largest.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         iterator = context.make_helper(builder, signature.return_type)
@@ -113,7 +164,14 @@ def _next_member(context: Any, builder: Any, signature: Any, args: Any, result: 
 
 @compiled
 def write_bits(out: np.ndarray, start: int, bits: int, count: int) -> None:
-    """Write the set as `count` zeros and ones, from `out[start]` on."""
+    """Write a bit set into an observation as zeros and ones. This works only in compiled code.
+
+    Args:
+        out: A contiguous one-dimensional array, usually the one that `observe` is given.
+        start: The index in `out` at which to write bit 0.
+        bits: A bit set. `out[start + n]` becomes 1 if `n` is a member, and 0 if it is not.
+        count: How many values to write, at most 64.
+    """
     if count < 8:
         for member in range(count):
             out[start + member] = has(bits, member)
@@ -129,7 +187,7 @@ def write_bits(out: np.ndarray, start: int, bits: int, count: int) -> None:
 
 @compiled
 def read_bits(values: np.ndarray, start: int, count: int) -> int:
-    """The inverse of `write_bits`."""
+    """Return the bit set that `write_bits` wrote into `values`."""
     bits = 0
     for member in range(count):
         bits |= (values[np.uint64(start + member)] > 0) << member

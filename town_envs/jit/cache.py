@@ -1,8 +1,10 @@
-"""Machine code on disk, in the folder that numba would choose.
+"""A disk cache for compiled kernels, in the folder that numba would choose.
 
-numba's own cache watches only a function's own file, trusts whatever it reads, and has an index
-that is not safe against two writers. Here an entry is one file, named after all that went into it:
-a checksum, a line of JSON that says where it came from, and numba's pickle.
+numba's own cache has three problems: it notices changes only to the function's own file, it does
+not check what it reads, and two processes that write at once can corrupt its index.
+
+In this cache an entry is one file, whose name is a hash of everything that went into the kernel.
+The file holds a checksum, a line of JSON that lists the source files, and numba's pickle.
 """
 
 import contextlib
@@ -29,7 +31,7 @@ _SETTINGS = "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT"
 
 
 class CodeCache(caching.NullCache):
-    """One kernel's entries. If no folder is writable, `cache_path` is None."""
+    """The cache entries of one kernel. `cache_path` is None if no folder is writable."""
 
     def __init__(self, function: Callable[..., Any], role: str, fingerprint: Fingerprint) -> None:
         self._function, self._role, self._fingerprint = function, role, fingerprint
@@ -44,7 +46,7 @@ class CodeCache(caching.NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         name = self._name(_target(signature, context.codegen()))
-        for folder in filter(None, [self.cache_path, self._first_choice()]):
+        for folder in filter(None, [self.cache_path, self._preferred_folder()]):
             if body := _checked_body(Path(folder, name)):
                 if b"NRT_" in body:  # Only code that allocates needs numba's slow-loading runtime.
                     context.refresh()
@@ -59,9 +61,11 @@ class CodeCache(caching.NullCache):
         files = {str(file): digest for file, digest in self._fingerprint.files.items()}
         origin = {"purpose": [self._role, target, sorted(files)], "files": files}
         body = json.dumps(origin).encode() + b"\n" + serialize.dumps(result._reduce())
-        with contextlib.suppress(OSError):  # A full or read-only disk only costs the next start.
+        # If the disk is full or read-only, the next process just compiles again.
+        with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            # numba's locators give each installation its own folders. Other locators may not.
+            # numba's own locators give each installation a separate folder. With another locator,
+            # pruning could delete the entries of another installation.
             if type(self._locator).__module__ == caching.__name__:
                 _prune(path.parent, origin["purpose"])
             write_atomically(path, _checksum(path, body) + body)
@@ -69,8 +73,11 @@ class CodeCache(caching.NullCache):
     def _name(self, target: str) -> str:
         return f"{self._function.__qualname__}_{target}{_SUFFIX}"
 
-    def _first_choice(self) -> Path:
-        """The folder that numba passes over if it is read-only, as in an image that was built."""
+    def _preferred_folder(self) -> Path:
+        """Return the folder that numba would use if it were writable.
+
+        A container image may have entries there that were compiled when the image was built.
+        """
         source = self._function.__code__.co_filename
         if not numba.config.CACHE_DIR:
             return Path(source).with_name("__pycache__")
@@ -109,7 +116,7 @@ def _is_stale(path: Path, replaced: object) -> bool:
 
 
 def _target(signature: Any, codegen: Any) -> str:
-    """Stands for the argument types, the processor and the compiler."""
+    """Return a hash of the argument types, the processor, and the compiler and its settings."""
     versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__
     settings = [bool(numba.config.BOUNDSCHECK), *(getattr(numba.config, n) for n in _SETTINGS)]
     described = f"{signature} {codegen.magic_tuple()} {versions} {settings}"

@@ -1,4 +1,4 @@
-"""Turning a game's plain functions into machine code that is cached on disk."""
+"""Compiles a game's plain functions to machine code that is cached on disk."""
 
 import functools
 import gc
@@ -23,10 +23,12 @@ from town_envs.system import locks
 Function = TypeVar("Function", bound=Callable[..., Any])
 Kernel: TypeAlias = Callable[..., Any]
 
-# One NumPy record, with its fields as attributes: a type that annotations cannot spell.
 State: TypeAlias = Any
+"""The annotation for a game's state: one NumPy record, whose fields are read as attributes.
 
-# Compiled code never allocates, so it can do without reference counts.
+Python's type system cannot describe such a record, so this is an alias of `Any`.
+"""
+# Compiled code never allocates memory, so numba's reference counting is switched off.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _IMPORTED_AT = time.time()
 
@@ -34,16 +36,30 @@ locks.TAKEN_LAST.append(global_compiler_lock)
 
 
 def compiled(function: Function) -> Function:
-    """Let kernels and other compiled functions call `function`."""
+    """Decorate a function so that compiled code, such as a game's rules, can call it.
+
+    numba compiles the function when an environment first needs it. The function must not allocate
+    memory, so it cannot make lists or new arrays. It can call other functions that have this
+    decorator. Indices are not checked unless the environment variable `NUMBA_BOUNDSCHECK` is 1.
+
+    Args:
+        function: A function in the subset of Python that numba supports.
+
+    Returns:
+        The same function. A call from Python runs it without compiling, which works only if it uses
+        nothing that exists only in compiled code, such as `size` or `members`.
+    """
     inlining.register(function)
     return function
 
 
 def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
-    """Make `build(game, *variant)` return its inner function compiled, callable from Python.
+    """Decorate a function `build(game, *variant)` that returns an inner function to compile.
 
-    The inner function may close over modules and over plain numbers. It is compiled for each
-    set of argument types. The variant is modules, or hashable values that `repr` spells.
+    The decorated function returns the compiled inner function, a kernel, which Python can call. The
+    inner function may use modules and plain numbers from the enclosing scope. It is compiled once
+    for each set of argument types. Each item of `variant` must be a module, or a hashable value
+    that its `repr` describes completely.
     """
 
     @functools.cache
@@ -52,8 +68,10 @@ def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
             raise InputError("the games exist only as compiled code: unset NUMBA_DISABLE_JIT")
         function = build(game, *variant)
         fingerprint = Fingerprint([function], _files_of_added(game))
-        spelled = [part.__name__ if isinstance(part, ModuleType) else part for part in variant]
-        role = f"{function.__module__}.{function.__qualname__} {game.id} {spelled}"
+        variant_names = [
+            part.__name__ if isinstance(part, ModuleType) else part for part in variant
+        ]
+        role = f"{function.__module__}.{function.__qualname__} {game.id} {variant_names}"
         digest = hashlib.sha256(f"{role} {fingerprint.digest}".encode()).hexdigest()[:12]
         function.__qualname__ = f"{function.__name__}_{game.name}_{digest}"
         dispatcher = numba.njit(function, nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS)
@@ -65,12 +83,19 @@ def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
 
 
 def specialised(kernel: Any, *examples: Any) -> Kernel:
-    """A kernel for arguments like these alone. Choosing among types takes longer than a move."""
+    """Return a kernel that takes only arguments with the types of `examples`.
+
+    This skips numba's dispatch on the argument types, which takes longer than making a move.
+    """
     return cast(Kernel, kernel.compile(tuple(map(numba.typeof, examples))))
 
 
 def _files_of_added(game: Any) -> list[Path]:
-    """An added game may use numba's overloads, which cannot be traced. So all its files count."""
+    """Return all the source files of an added game, or none for a built-in game.
+
+    An added game may use numba's overloads, which `Fingerprint` cannot follow. So a change to any
+    of its files must invalidate the cache.
+    """
     if game.package.startswith("town_envs."):
         return []
     folders = importlib.import_module(game.package).__path__
@@ -78,7 +103,7 @@ def _files_of_added(game: Any) -> list[Path]:
 
 
 def _is_as_imported(path: Path) -> bool:
-    """A file edited while this process runs may no longer hold the code that was imported."""
+    """Return whether the file has not been edited since this process imported the package."""
     return path.is_file() and not _IMPORTED_AT < path.stat().st_mtime <= time.time()
 
 
@@ -92,7 +117,8 @@ class _KernelCompiler(Compiler):
         finally:
             if was_collecting:
                 gc.enable()
-        # An inlined function that calls `print` needs its environment, as after loading.
+        # An inlined function that calls `print` needs its numba environment. numba sets that up
+        # only when it loads code from a cache, so we set it up here.
         for environment in result._find_referenced_environments():
             result.codegen.set_env(environment.env_name, environment)
         return result

@@ -1,6 +1,8 @@
-"""A kernel's fingerprint: the files of the functions it reaches, and the constants they read.
+"""Computes a kernel's fingerprint, which changes whenever the kernel must be compiled again.
 
-Constants count by value, since an imported number leaves no trace of the file that it came from.
+The fingerprint covers the source files of all functions that the kernel reaches, and the constants
+that those functions read. Constants are included by value, because an imported number does not say
+which file it came from.
 """
 
 import dis
@@ -16,14 +18,20 @@ from typing import Any
 
 import numpy as np
 
-# Their versions are in the name of each entry of the cache, so their contents need not be.
+# The name of each cache entry covers the versions of these libraries, so their code is not hashed.
 _LIBRARIES = {"numpy", "numba", "llvmlite", *sys.stdlib_module_names}
 _PLAIN = int | float | complex | str | bytes | np.generic | np.dtype | enum.Enum | None
 _COMPILER = [Path(__file__).with_name(name) for name in ("compiling.py", "inlining.py")]
 
 
 class Fingerprint:
-    """`files` has a digest of each source file, and `digest` covers those and the constants."""
+    """The fingerprint of some functions and of everything that they use.
+
+    Attributes:
+        functions: All the functions that were reached.
+        files: A digest of each source file.
+        digest: One digest of all the source files and constants.
+    """
 
     def __init__(self, functions: Iterable[Callable[..., Any]], files: Iterable[Path] = ()) -> None:
         self._paths = {*_COMPILER, *files}
@@ -32,21 +40,24 @@ class Fingerprint:
         self._modules: set[ModuleType] = set()
         self._attributes: set[str] = set()
         for function in functions:
-            self._note("", function)
+            self._add_value("", function)
         tried: set[tuple[ModuleType, str]] = set()
         while untried := self._module_attributes() - tried:
             tried |= untried
             for module, name in untried:
-                self._note(f"{module.__name__}.{name}", vars(module)[name])
+                self._add_value(f"{module.__name__}.{name}", vars(module)[name])
         self.files = {path: file_digest(path) for path in self._paths}
         facts = sorted([*self._facts, *map(str, self.files.values())])
         self.digest = hashlib.sha256(repr(facts).encode()).hexdigest()
 
     def _module_attributes(self) -> set[tuple[ModuleType, str]]:
-        """A module may be passed as an argument, so any attribute that is read may be its own."""
+        """Return each pair of a module and an attribute name that the functions might read.
+
+        A module can be passed as an argument, so any attribute name could refer to any module.
+        """
         return {(each, name) for each in self._modules for name in self._attributes & {*vars(each)}}
 
-    def _note(self, name: str, value: Any) -> None:
+    def _add_value(self, name: str, value: Any) -> None:
         if isinstance(value, _PLAIN):
             self._facts.add(f"{name} {value!r}")
         elif isinstance(value, np.ndarray):
@@ -55,7 +66,7 @@ class Fingerprint:
         elif isinstance(value, tuple | enum.EnumMeta):
             self._facts.add(f"{name} {getattr(value, '_fields', '')}")
             for index, item in enumerate(value):
-                self._note(f"{name}[{index}]", item)
+                self._add_value(f"{name}[{index}]", item)
         elif isinstance(value, ModuleType):
             self._facts.add(f"{name} {value.__name__}")
             if not _is_library(value.__name__):
@@ -76,10 +87,10 @@ class Fingerprint:
         read_globals, attributes = _names_read(code)
         self._attributes |= attributes
         for name in read_globals & function.__globals__.keys():
-            self._note(f"{function.__module__}.{name}", function.__globals__[name])
+            self._add_value(f"{function.__module__}.{name}", function.__globals__[name])
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            self._note(f"{owner}.{name}", cell.cell_contents)
-        self._note(owner, function.__defaults__)
+            self._add_value(f"{owner}.{name}", cell.cell_contents)
+        self._add_value(owner, function.__defaults__)
 
 
 def file_digest(path: Path) -> str | None:
@@ -95,7 +106,7 @@ def _is_library(module: str | None) -> bool:
 
 @functools.cache
 def _names_read(code: CodeType) -> tuple[set[str], set[str]]:
-    """The globals and the attributes, of inner functions too."""
+    """Return the names of the globals and the attributes that code and its inner functions read."""
     read_globals: set[str] = set()
     attributes: set[str] = set()
     for instruction in dis.get_instructions(code):

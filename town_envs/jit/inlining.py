@@ -1,8 +1,8 @@
-"""Functions that exist only inside the kernels that call them.
+"""Inlines `compiled` functions into the kernels that call them.
 
-numba's `register_jitable` optimises each function and makes machine code of it, and does both
-again for every caller up the chain. That was half of the time to compile a game. Here a function
-is only translated to LLVM's language, and the kernel that it ends up in is optimised once.
+numba's `register_jitable` optimises each function and generates machine code for it, and then does
+both again for each of its callers. That took half of the time to compile a game. This module only
+translates each function to LLVM IR, and the finished kernel is optimised once.
 """
 
 import functools
@@ -20,6 +20,7 @@ from numba.extending import lower_builtin
 
 
 def register(function: Callable[..., Any]) -> None:
+    """Tell numba how to type and to translate a call to `function`."""
     parameters = inspect.signature(function)
 
     class Call(AbstractTemplate):
@@ -60,18 +61,19 @@ def _translated(function: Callable[..., Any], argument_types: tuple[Any, ...]) -
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt, flags.fastmath, flags.error_model = False, False, "numpy"
-    # Inlining is for safety as well as speed: numba names a symbol after a per-process number
-    # for its record type, so two games cached by two processes could share a symbol.
+    # Inlining is for safety as well as for speed. numba builds a function's symbol from a number
+    # that each process gives to the record type. Without inlining, two games that were cached by
+    # two different processes could have functions with the same symbol.
     flags.forceinline = True
     typing, target = cpu_target.typing_context, cpu_target.target_context
-    library = _Unfinished(target.codegen(), function.__qualname__)
+    library = _UnlinkedLibrary(target.codegen(), function.__qualname__)
     return compiler.compile_extra(
         typing, target, function, argument_types, None, flags, {}, library=library
     )
 
 
-class _Unfinished(JITCodeLibrary):
-    """A function in LLVM's language, not yet joined to those that it calls."""
+class _UnlinkedLibrary(JITCodeLibrary):
+    """A function in LLVM IR that is not yet optimised or linked to the functions that it calls."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -86,7 +88,7 @@ class _Unfinished(JITCodeLibrary):
             if (library := waiting.pop()) in seen:
                 continue
             seen.add(library)
-            if isinstance(library, _Unfinished):
+            if isinstance(library, _UnlinkedLibrary):
                 joined.link_in(library._final_module, preserve=True)
                 waiting += library._linking_libraries
             else:

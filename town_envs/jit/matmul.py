@@ -1,8 +1,8 @@
-"""Products of small matrices, at close to the processor's peak.
+"""Multiplies small matrices, at close to the processor's peak speed.
 
-BLAS is built for large matrices, cannot be called where nothing may allocate, and rounds a row
-differently according to its neighbours. Here every sum is taken in one order, so a move's score
-does not depend on its batch.
+BLAS does not fit here. It is tuned for large matrices, it cannot be called from code that must not
+allocate, and its rounding of one row depends on the other rows. This module adds up every sum in a
+fixed order, so a move's score does not depend on the batch that the move is in.
 """
 
 from typing import Any
@@ -19,25 +19,29 @@ from town_envs.jit.compiling import Function
 
 LANES = 16  # Every layer's width is padded to a multiple of this.
 
-# The widest tiles whose sums and operands fit in the registers. They change no result.
+# The widest tiles whose sums and operands fit in the registers. The tile size affects only speed.
 _TARGETS_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 _TALL_TILE, _SHORT_TILE = (64, 64) if "+avx512f" in _TARGETS_FEATURES else (16, 32)
 
 
 def numeric(function: Function) -> Function:
-    """Like `compiled`, for arithmetic on arrays: it is not inlined, and its sums may vectorise."""
+    """Like `compiled`, but for arithmetic on arrays: it does not inline, and allows fast math."""
     options = {"_nrt": False, "error_model": "numpy", "forceinline": False}
     register_jitable(fastmath={"reassoc", "contract", "nsz", "arcp"}, **options)(function)
     return function
 
 
 def viewing(function: Function) -> Function:
-    """For a function that returns a view, which without reference counts only inlining allows."""
+    """Like `compiled`, but for a function that returns a view of an array.
+
+    Without reference counting, numba allows this only in a function that it inlines itself.
+    """
     register_jitable(inline="always", _nrt=True)(function)
     return function
 
 
 def padded(width: int) -> int:
+    """Round a width up to a multiple of `LANES`."""
     return -(-width // LANES) * LANES
 
 
@@ -103,7 +107,10 @@ def _add_tile(
 
 @numeric
 def add_product(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-    """`out += left @ right`. Rows of `out` and `right` are contiguous, and `padded`."""
+    """Compute `out += left @ right`.
+
+    The rows of `out` and `right` must be contiguous, and their width must be a multiple of `LANES`.
+    """
     rows, width = len(left), out.shape[1]
     in_sixes, in_fours = rows - rows % 6, rows - rows % 6 % 4
     tall, short = width - width % _TALL_TILE, width - width % _SHORT_TILE
@@ -144,7 +151,10 @@ def copy_rows(out: np.ndarray, source: np.ndarray) -> None:
 
 @viewing
 def flat(rows: np.ndarray) -> np.ndarray:
-    """One long loop is much quicker than a short one for each row."""
+    """Return a flat view of a matrix.
+
+    One long loop is much faster than a short loop for each row.
+    """
     view: np.ndarray = matrix(rows, 0, 1, rows.size)[0]
     return view
 
@@ -157,6 +167,6 @@ def clear(rows: np.ndarray) -> None:
 
 
 def aligned_zeros(size: int) -> np.ndarray:
-    """float32 that starts a cache line, so that no vector straddles two."""
+    """Return float32 zeros that start at a cache line, so that no SIMD vector spans two lines."""
     spare = np.zeros(size + 16, np.float32)
     return spare[-spare.ctypes.data // 4 % 16 :][:size]

@@ -1,4 +1,4 @@
-"""Telling people that compiling, not a hang, is what they are waiting for."""
+"""Prints a notice during a long compilation, so that users do not think the program has hung."""
 
 import contextlib
 import sys
@@ -6,12 +6,12 @@ import threading
 import time
 from collections.abc import Iterator
 
-NOTICE = "town_envs is compiling code for its first use; `town compile` does all of it ahead"
-_PATIENCE = 2.0  # seconds of compiling, in all
+NOTICE = "town_envs is compiling code for its first use; `town compile` does it all in advance"
+_SECONDS_BEFORE_NOTICE = 2.0  # counted over all compilations of this process
 
 
 class _Compiling:
-    """numba compiles one function at a time, so this needs no lock."""
+    """This process's compilations. No lock is needed, as numba compiles one function at a time."""
 
     depth = 0
     seconds = 0.0
@@ -29,7 +29,7 @@ def keep_quiet() -> None:
 
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
-    timer = threading.Timer(max(_PATIENCE - _Compiling.seconds, 0), _say_once)
+    timer = threading.Timer(max(_SECONDS_BEFORE_NOTICE - _Compiling.seconds, 0), _say_once)
     timer.start()
     start = time.monotonic()
     _Compiling.depth += 1

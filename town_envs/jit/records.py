@@ -1,4 +1,4 @@
-"""Whole states: what their types tell, and copying and hashing them a vector at a time."""
+"""Intrinsics that inspect the type of a state, and that copy or hash a state with SIMD."""
 
 from typing import Any
 
@@ -11,7 +11,10 @@ _WORD = ir.IntType(64)
 
 
 def _blocks(context: Any, builder: Any, kind: Any, value: Any, words: int) -> list[Any]:
-    """Pointers to vectors that cover so many words of a state or a row. The last may overlap."""
+    """Return pointers to SIMD vectors that cover the first `words` words of a state or an array.
+
+    The last vector may overlap the one before it.
+    """
     is_state = isinstance(kind, types.Record)
     data = value if is_state else context.make_array(kind)(context, builder, value).data
     data, width = builder.bitcast(data, _WORD.as_pointer()), min(words, 4)
@@ -22,7 +25,7 @@ def _blocks(context: Any, builder: Any, kind: Any, value: Any, words: int) -> li
 
 @intrinsic
 def copy_state(_: Any, target: Any, source: Any) -> Any:
-    """From a state to the start of a row, or back. Calling `memcpy` would take longer."""
+    """Copy a state to the start of an array, or back. This is faster than calling `memcpy`."""
     words = (source if isinstance(source, types.Record) else target).size // 8
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
@@ -35,13 +38,16 @@ def copy_state(_: Any, target: Any, source: Any) -> Any:
 
 @intrinsic
 def size_of(_: Any, state: Any) -> Any:
-    """In bytes."""
+    """Return the size of a state in bytes."""
     return types.int64(state), lambda *_: _WORD(state.size)
 
 
 @intrinsic(prefer_literal=True)
 def if_has(_: Any, state: Any, field: Any, function: Any, otherwise: Any) -> Any:
-    """One of two functions, by whether the state has a field. Only that one is compiled."""
+    """Return `function` if the state has this field, and `otherwise` if it does not.
+
+    The choice is made at compile time, so the other function is never compiled.
+    """
     if not isinstance(field, types.StringLiteral):
         return None
     chosen = function if field.literal_value in state.fields else otherwise
@@ -50,9 +56,11 @@ def if_has(_: Any, state: Any, field: Any, function: Any, otherwise: Any) -> Any
 
 @intrinsic(prefer_literal=True)
 def digests(_: Any, row: Any, keys: Any, words: Any) -> Any:
-    """Two sums over keyed words. As in XXH3, one takes only products that vectors are quick at.
+    """Return two 64-bit sums over the first `words` words of `row`, each XORed with its key.
 
-    That one alone would miss a change to one half of a word whose other half equals its key.
+    As in XXH3, the first sum multiplies the two halves of each word, which is fast with SIMD. That
+    sum misses a change to one half if the other half is zero after the XOR. So the second sum adds
+    up the words themselves.
     """
     if not isinstance(words, types.IntegerLiteral):
         return None

@@ -1,4 +1,4 @@
-"""SIMD writes to arrays, in compiled code. None of it has a Python body."""
+"""Intrinsics that write to arrays with SIMD instructions. They work only in compiled code."""
 
 import operator
 from typing import Any
@@ -14,7 +14,7 @@ _BYTES = types.Array(types.uint8, 1, "C")
 
 
 class _Levels(types.Type):
-    """Bytes that are set as values from 0 to 1, and hold `round(255 * value)`."""
+    """A uint8 array in which assigning a value from 0 to 1 stores `round(255 * value)`."""
 
     def __init__(self) -> None:
         super().__init__("levels")
@@ -47,7 +47,10 @@ def _set_level(context: Any, builder: Any, signature: Any, args: Any) -> None:
 
 
 def _level(builder: Any, value: Any) -> Any:
-    """Adding 2**23 rounds a float32 to a whole number, and leaves it in the lowest bits."""
+    """Generate `round(255 * value)` as uint8.
+
+    Adding 2**23 rounds a float32 to an integer, and leaves that integer in the lowest bits.
+    """
     lanes = getattr(value.type, "count", None)
     word, byte = (ir.VectorType(t, lanes) if lanes else t for t in (ir.IntType(32), _BYTE))
     scale, shift = (value.type([x] * lanes if lanes else x) for x in (255.0, 2.0**23))
@@ -59,7 +62,7 @@ def _level(builder: Any, value: Any) -> Any:
 def pointer_to(
     context: Any, builder: Any, kind: Any, array: Any, start: Any, pointee: Any, count: int
 ) -> Any:
-    """To `count` items from `array[start]` on."""
+    """Generate a pointer to the `count` items that start at `array[start]`."""
     fields = context.make_array(_stored(kind))(context, builder, array)
     if context.enable_boundscheck:
         for index in start, builder.add(start, _WORD(count - 1)):
@@ -77,7 +80,10 @@ def _is_row(kind: Any) -> bool:
 
 @intrinsic(prefer_literal=True)
 def write_ends(_: Any, out: Any, start: Any, bits: Any, count: Any, head: Any, tail: Any) -> Any:
-    """Of `count` bits, write the first `head` and the last `tail`, two constants, as 0s and 1s."""
+    """Write the first `head` and the last `tail` of `count` bits as zeros and ones.
+
+    `head` and `tail` must be constants. The two parts may overlap.
+    """
     if not _is_row(out) or not all(isinstance(end, types.IntegerLiteral) for end in (head, tail)):
         return None
     one = 255 if isinstance(out, _Levels) else 1
@@ -99,7 +105,11 @@ def write_ends(_: Any, out: Any, start: Any, bits: Any, count: Any, head: Any, t
 
 
 def _in_blocks(builder: Any, length: Any, lanes: int) -> Any:
-    """Yields a start and a count: blocks, the last overlapping, or single items if too few."""
+    """Generate a loop over `length` items, and yield the start and the size of each block.
+
+    A block has `lanes` items, and the last block may overlap the one before it. If there are fewer
+    than `lanes` items in all, each block is a single item.
+    """
     with builder.if_else(builder.icmp_signed(">=", length, _WORD(lanes))) as (enough, too_few):
         with enough, cgutils.for_range_slice(builder, _WORD(0), length, _WORD(lanes)) as (start, _):
             last = builder.sub(length, _WORD(lanes))
@@ -142,7 +152,8 @@ def write_levels(_: Any, out: Any, values: Any) -> Any:
 def prefetch(_: Any, rows: Any, row: Any, half: Any) -> Any:
     """Start to fetch the first (0) or second (1) half of a row that will be written soon.
 
-    The row need not exist. A processor fetches only a few lines at a time, hence the halves.
+    The row may lie beyond the end of the array. It is fetched in halves because a processor
+    fetches only a few cache lines at a time.
     """
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
@@ -162,11 +173,15 @@ def prefetch(_: Any, rows: Any, row: Any, half: Any) -> Any:
 
 @intrinsic
 def stream(_: Any, out: Any, staged: Any, is_last: Any) -> Any:
-    """Copy a row to memory in whole lines, past the cache, so that no line is fetched first.
+    """Copy `staged` to the row `out` with non-temporal stores of whole cache lines.
 
-    `staged` needs a line of room before it, where the end of each row waits for the next row.
-    So a run of calls must cover neighbouring rows, from the start of a line to the end of one.
-    The very last row fills up its line with whatever follows `staged`.
+    These stores bypass the cache, so the processor does not have to read the lines first. A row
+    usually ends in the middle of a line. That end is kept in the 64 bytes before `staged`, which
+    the caller must reserve, and is written together with the next row.
+
+    So a series of calls must cover consecutive rows, which together start and end at the boundary
+    of a line. If `is_last` is true, the final line is filled up with the bytes that follow
+    `staged`.
     """
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
@@ -194,7 +209,7 @@ def stream(_: Any, out: Any, staged: Any, is_last: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def constant_of(_: Any, module: Any, name: Any) -> Any:
-    """A whole number that a module may define, or else 0."""
+    """Return the module's integer constant with this name, or 0 if the module has none."""
     if not isinstance(name, types.StringLiteral):
         return None
     value = getattr(module.pymod, name.literal_value, 0)

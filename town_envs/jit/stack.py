@@ -1,6 +1,6 @@
-"""Working memory for compiled code, which never allocates.
+"""Working memory for compiled code, which cannot allocate on the heap.
 
-It lives on the stack of the function that asks for it, and must not be returned from there.
+The memory is on the stack of the function that asks for it, so that function must not return it.
 """
 
 from typing import Any
@@ -13,7 +13,7 @@ from numba.np.arrayobj import populate_array
 
 @intrinsic
 def copy_of(_: Any, state: Any) -> Any:
-    """A copy of a state, to try a move on."""
+    """Return a copy of a state, for example to try out a move."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         copy = cgutils.alloca_once(builder, context.get_data_type(state))

@@ -1,10 +1,12 @@
-"""A thread pool that shares one compiled loop over a batch, by work stealing.
+"""A thread pool that splits one compiled loop over a batch among threads, by work stealing.
 
-Waking a sleeping thread takes about as long as stepping a thousand games. So threads claim small
-chunks of the loop as they arrive, and a helper that has finished spins in compiled code, without
-the GIL, for a fraction of a millisecond in case another job follows. Each thread starts in a region
-of its own, whose games are still in its processor's cache, and then helps in the others. (numba's
-own `parallel=True` uses an OpenMP that does not survive `fork`.)
+Waking a sleeping thread takes about as long as stepping a thousand games. So each thread claims
+small chunks of the loop as soon as it is awake. When a helper thread has finished, it busy-waits in
+compiled code, without the GIL, for a fraction of a millisecond in case another job follows.
+
+Each thread starts in its own region of the batch, because those games are still in its processor's
+cache, and then helps in the other regions. numba's `parallel=True` is not used, because its OpenMP
+does not survive `fork`.
 """
 
 import os
@@ -24,17 +26,17 @@ CHUNK = 64
 _MIN_GAMES_PER_THREAD = 128
 _SPINS = 500_000
 
-# A job's counters are a heading, then two for each region, each pair in its own cache line.
-# The next job's leader sets _REPLACED in them.
+# A job's counters are a header and then two counters for each region. Each pair is in its own cache
+# line. The thread that starts the next job sets _REPLACED in the previous job's header.
 _COUNT, _REGIONS, _REGION_LENGTH, _REPLACED, _FAILED = range(5)
 _CLAIMED, _DONE = 16, 17
 _REGION = 16
 
-Job = tuple[
-    np.ndarray, np.ndarray, int
-]  # the counters, the previous job's, and the thread: 0 leads
+# This job's counters, the previous job's counters, and the thread's number (0 is the caller).
+Job = tuple[np.ndarray, np.ndarray, int]
 
-# The counters of any pool's latest job. A helper that spun on would keep a core from the next pool.
+# The counters of the latest job of any pool. They are shared so that a new job also ends the
+# busy-waiting of other pools' helpers, which would otherwise occupy cores.
 _latest = [np.zeros(_REGION, np.int64)]
 
 
@@ -49,7 +51,10 @@ def _read(_: Any, counters: Any, index: Any) -> Any:
 
 @compiled
 def next_chunk(job: Job, finished: range) -> range:
-    """Report a chunk as done (`range(0)` at first) and claim another; an empty one ends the job."""
+    """Report the chunk `finished` as done, and claim the next chunk.
+
+    Pass `range(0)` in the first call. An empty range in return means that the job is over.
+    """
     counters, previous, thread = job
     count, regions, length = counters[_COUNT], counters[_REGIONS], counters[_REGION_LENGTH]
     region = thread
@@ -77,7 +82,7 @@ def next_chunk(job: Job, finished: range) -> range:
     return range(0)
 
 
-def _help(jobs: "queue.SimpleQueue[Any]", errors: list[BaseException]) -> None:
+def _run_helper(jobs: "queue.SimpleQueue[Any]", errors: list[BaseException]) -> None:
     while work := jobs.get():
         try:
             work[0](*work[1:])
@@ -87,15 +92,15 @@ def _help(jobs: "queue.SimpleQueue[Any]", errors: list[BaseException]) -> None:
         del work  # An idle helper must not keep the last step's arrays alive.
 
 
-def _dismiss(queues: "list[queue.SimpleQueue[Any]]") -> None:
+def _stop_helpers(queues: "list[queue.SimpleQueue[Any]]") -> None:
     for jobs in queues:
         jobs.put(None)
 
 
 class ThreadPool:
-    """The calling thread and `threads - 1` helpers, which start when first needed.
+    """Runs one job at a time on the calling thread and on `threads - 1` helper threads.
 
-    It takes one job at a time.
+    The helper threads start when they are first needed. `count` is the full length of the loop.
     """
 
     def __init__(self, threads: int, count: int) -> None:
@@ -111,7 +116,8 @@ class ThreadPool:
     def run(self, kernel: Kernel, *arguments: Any, count: int | None = None) -> None:
         """Call `kernel(job, *arguments)` on every thread; return when all chunks are done.
 
-        `count` shortens the loop. An error in any thread is raised once all have stopped.
+        If `count` is given, the loop covers only that many items. An error in any thread is raised
+        after all threads have stopped.
         """
         whole = count is None or count == self._count
         counters = self._fresh_counters.copy() if whole else self._counters_for(count or 0)
@@ -134,7 +140,7 @@ class ThreadPool:
             raise
 
     def close(self) -> None:
-        _dismiss(self._queues)
+        _stop_helpers(self._queues)
         self._process = None
 
     def _counters_for(self, count: int) -> np.ndarray:
@@ -146,10 +152,12 @@ class ThreadPool:
     def _start_helpers(self) -> None:
         self._process = os.getpid()
         self._queues = [queue.SimpleQueue() for _ in range(self._fresh_counters[_REGIONS] - 1)]
-        weakref.finalize(self, _dismiss, self._queues)
+        weakref.finalize(self, _stop_helpers, self._queues)
         for jobs in self._queues:
             arguments = jobs, self._errors
-            threading.Thread(target=_help, args=arguments, name="town_envs", daemon=True).start()
+            threading.Thread(
+                target=_run_helper, args=arguments, name="town_envs", daemon=True
+            ).start()
 
     def _wait_for_helpers(self) -> None:
         for jobs in self._queues:

@@ -1,8 +1,10 @@
-"""A SIMD vector of eight float32 lanes.
+"""A SIMD vector of eight float32 lanes, for compiled code.
 
-The compiler seldom vectorises short loops over tables by itself. Vectors take `+ - * /`, and `>`
-gives 1 or 0; a plain number stands for eight of itself. Nothing is fused or approximated by the
-processor, so every machine gets the same bits.
+The compiler seldom vectorises short loops by itself. Vectors support `+ - * /`, and `>` gives 1 or
+0 in each lane. A plain number is broadcast to all lanes. A `table` here is a flat float32 array
+that holds one vector in each row.
+
+No fused or approximate instructions are used, so every machine computes exactly the same results.
 """
 
 import operator
@@ -33,7 +35,7 @@ _VECTOR = _Vector()
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == _VECTOR:
         return value
     number = context.cast(builder, value, kind, types.float32)
@@ -47,7 +49,7 @@ def _define(function: Any, build: Callable[[Any, Any, Any], Any]) -> None:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = zip(args, signature.args, strict=True)
-        return build(builder, *(_spread(context, builder, *pair) for pair in pairs))
+        return build(builder, *(_broadcast(context, builder, *pair) for pair in pairs))
 
     type_callable(function)(lambda _: typer)
     for kinds in (_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector):
@@ -63,11 +65,11 @@ def _exceeds(builder: Any, left: Any, right: Any) -> Any:
 
 
 def larger(left: Vector, right: Vector) -> Vector:
-    """Lane by lane."""
+    """Return the maximum of the two values in each lane."""
 
 
 def smaller(left: Vector, right: Vector) -> Vector:
-    """Lane by lane."""
+    """Return the minimum of the two values in each lane."""
 
 
 for _function, _build in {
@@ -87,8 +89,8 @@ for _function, _build in {
 
 @intrinsic
 def all_of(_: Any, number: Any) -> Any:
-    """The vector that has this number in every lane."""
-    return _VECTOR(number), lambda context, builder, _, args: _spread(
+    """Return the vector that has this number in every lane."""
+    return _VECTOR(number), lambda context, builder, _, args: _broadcast(
         context, builder, args[0], number
     )
 
@@ -129,7 +131,7 @@ def copy_lanes(table: np.ndarray, rows: np.ndarray, first_column: int) -> None:
 
 @intrinsic
 def flags(_: Any, lanes: Any) -> Any:
-    """1 in each lane that is a member of the set, and 0 in the others."""
+    """Return the vector with 1 in each lane that is in the bit set `lanes`, and 0 elsewhere."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         bits = builder.trunc(args[0], ir.IntType(WIDTH))
@@ -140,7 +142,7 @@ def flags(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes."""
+    """Return the sum of the lanes."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         sums = args[0]
@@ -154,6 +156,8 @@ def total(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def root(_: Any, vector: Any) -> Any:
+    """Return the square root of each lane."""
+
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS])
         sqrt = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f32")
@@ -176,7 +180,7 @@ def _exponent_and_fraction(_: Any, vector: Any) -> Any:
 
 @compiled
 def log2(positive: Vector) -> Vector:
-    """To within 0.002."""
+    """Return the base-2 logarithm of each lane, with an error below 0.002."""
     exponent, fraction = _exponent_and_fraction(positive)
     x = fraction * 2.0**-23
     return exponent + x + x * (1 - x) * (0.4209 - 0.1564 * x)

@@ -1,8 +1,8 @@
-"""A kernel as a handler of XLA's foreign function interface, which JAX calls without Python.
+"""Wraps a kernel as a handler for XLA's foreign function interface, so JAX needs no Python call.
 
-A handler is a C function of a call frame. It cuts the frame's buffers into chunks of rows, and
-shares the chunks with XLA's own threads. The structures are those of `xla/ffi/api/c_api.h`, which
-jaxlib ships. Here they are read as arrays of 64-bit words.
+A handler is a C function that takes a call frame. It splits the frame's buffers into chunks of
+rows, and shares the chunks with XLA's own threads. The C structures are defined in
+`xla/ffi/api/c_api.h`, which comes with jaxlib. This module reads them as arrays of 64-bit words.
 """
 
 import ctypes
@@ -35,18 +35,19 @@ _TYPE, _METADATA, _IS_METADATA = 1, 3, 1  # in XLA_FFI_Metadata_Extension
 _VERSION, _VERSION_0_1 = 3, 1 << 32  # in XLA_FFI_Metadata: the major and the minor version
 _INVALID_ARGUMENT = 3
 
-# A job is one call of a handler. It lies on the heap, since a helper may start after the call ends.
+# A job is one call of a handler. It is on the heap, because a helper thread may start only after
+# the call has returned.
 _FRAME, _RUN, _ROWS, _CHUNK, _CLAIMED, _DONE, _FAILURE, _OWNERS = range(8)
 
 _WORD = ir.IntType(64)
 _calloc = types.ExternalFunction("calloc", types.int64(types.int64, types.int64))
 _free = types.ExternalFunction("free", types.void(types.int64))
 _numbers = itertools.count()
-_kept: list[Any] = []  # Machine code holds the addresses of these objects.
+_keep_alive: list[Any] = []  # Machine code holds the addresses of these objects.
 
 
 class Buffer(NamedTuple):
-    """An array of a call frame. However many axes it has before `shape`, they count as rows."""
+    """An array in a call frame. All of its axes before `shape` are flattened into rows."""
 
     side: int  # ARGUMENTS or RESULTS
     number: int
@@ -62,10 +63,11 @@ def handler(
     buffers: Sequence[Buffer],
     chunk: int,
 ) -> Any:
-    """A C function that calls `loop(*constants, *scratch, *buffers)`, for `chunk` rows at a time.
+    """Return a C function that calls `loop(*constants, *scratch, *buffers)` on chunks of rows.
 
-    `constants` and `scratch` are numbers, arrays and named tuples of them. Each call of the loop
-    gets its own copy of `scratch`. An exception in the loop becomes an error of XLA's.
+    A chunk has `chunk` rows. `constants` and `scratch` hold numbers, arrays, and named tuples of
+    numbers and arrays. Each call of the loop gets its own copy of `scratch`. An exception in the
+    loop is reported as an XLA error.
     """
 
     def rows_of_buffers(builder: Any, copies: list[Any], frame: Any, first: Any, stop: Any) -> Any:
@@ -75,16 +77,16 @@ def handler(
             *(_rows(builder, frame, buffer, first, stop) for buffer in buffers),
         ]
 
-    _kept.append((constants, scratch))
+    _keep_alive.append((constants, scratch))
     counted = next(buffer for buffer in buffers if (buffer.side, buffer.number) == (RESULTS, 0))
     run = _c_function(loop, 3, rows_of_buffers)
     report = ctypes.cast(_report, ctypes.c_void_p).value
     settings = run, _helper(game), report, math.prod(counted.shape), chunk, cores()
-    return ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(_bound(_lead(game), *settings))
+    return ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(_bound(_main_kernel(game), *settings))
 
 
 @kernel
-def _lead(game: Any) -> Kernel:
+def _main_kernel(game: Any) -> Kernel:
     def lead(
         frame: int, run: int, helper: int, report: int, row_size: int, chunk: int, threads: int
     ) -> int:
@@ -111,7 +113,7 @@ def _lead(game: Any) -> Kernel:
 
 
 @kernel
-def _assist(game: Any) -> Kernel:
+def _helper_kernel(game: Any) -> Kernel:
     def assist(address: int) -> None:
         _run_chunks(_words(address))
         _release(address)
@@ -121,12 +123,15 @@ def _assist(game: Any) -> Kernel:
 
 @functools.cache
 def _helper(game: Any) -> int:
-    return _bound(_assist(game))
+    return _bound(_helper_kernel(game))
 
 
 @compiled
 def _run_chunks(job: np.ndarray) -> None:
-    """The frame is valid as long as a claimed chunk is not done."""
+    """Claim and run chunks until none is left.
+
+    The call frame is valid only while a claimed chunk is unfinished, so it is read only then.
+    """
     while True:
         first = atomic_add(job, _CLAIMED, job[_CHUNK])
         if first >= job[_ROWS]:
@@ -159,7 +164,7 @@ def _release(address: int) -> None:
 
 @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 def _report(frame: int, failure: int) -> Any:
-    """Make XLA's error from numba's record of an exception: the address and size of a pickle."""
+    """Create an XLA error from numba's record of an exception, which points to a pickle."""
 
     def word(address: int, index: int) -> int:
         return ctypes.c_int64.from_address(address + 8 * index).value
@@ -174,7 +179,7 @@ def _report(frame: int, failure: int) -> Any:
 
 @intrinsic
 def _words(_: Any, address: Any) -> Any:
-    """The memory at an address, as an array of int64."""
+    """View the memory at an address as an array of int64."""
     kind = types.Array(types.int64, 1, "C")
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -196,7 +201,7 @@ def _call(_: Any, address: Any, arguments: Any) -> Any:
 
 
 def _bound(function: Kernel, *numbers: Any) -> int:
-    """The address of a C function of one word, which calls `function(word, *numbers)`."""
+    """Return the address of a C function that takes a word and calls `function(word, *numbers)`."""
     return _c_function(
         function,
         1,
@@ -206,10 +211,11 @@ def _bound(function: Kernel, *numbers: Any) -> int:
 
 @global_compiler_lock
 def _c_function(function: Any, word_count: int, make_arguments: Callable[..., Any]) -> int:
-    """The address of a C function of words, which calls a kernel with the arguments made of them.
+    """Build a C function that takes `word_count` words and calls a kernel. Return its address.
 
-    It returns the kernel's result, or 0 for None, or the address of an exception's record.
-    `make_arguments` gives each argument's type and value, and lists the memory that it allocates.
+    `make_arguments` turns the words into the type and the value of each argument of the kernel. It
+    also lists the memory that it allocates, which is freed after the call. The C function returns
+    the kernel's result, 0 for None, or the address of the record of an exception.
     """
     context, name = cpu_target.target_context, f"town_envs_xla_{next(_numbers)}"
     module = context.create_module(name)
@@ -232,12 +238,15 @@ def _c_function(function: Any, word_count: int, make_arguments: Callable[..., An
     )
     library = context.codegen().create_library(name)
     library.add_ir_module(module)
-    _kept.append(library)
+    _keep_alive.append(library)
     return int(library.get_pointer_to_function(name))
 
 
 def _constant(builder: Any, value: Any, copies: list[Any] | None = None) -> tuple[Any, Any]:
-    """A value's type, and the value. Its arrays are copied if there is a list for the copies."""
+    """Generate a constant, and return its numba type and its LLVM value.
+
+    If `copies` is a list, arrays are copied to the heap, and the addresses are added to that list.
+    """
     context, kind = cpu_target.target_context, numba.typeof(value)
     if isinstance(value, tuple):
         items = [_constant(builder, item, copies)[1] for item in value]
@@ -253,7 +262,7 @@ def _constant(builder: Any, value: Any, copies: list[Any] | None = None) -> tupl
 
 
 def _rows(builder: Any, frame: Any, buffer: Buffer, first: Any, stop: Any) -> tuple[Any, Any]:
-    """The type and the value of `buffer[first:stop]`."""
+    """Return the numba type and the LLVM value of `buffer[first:stop]`."""
     address = frame
     for index in buffer.side, buffer.number, _DATA:
         words = builder.inttoptr(address, _WORD.as_pointer())
@@ -281,7 +290,7 @@ def _call_c_library(builder: Any, name: str, returned: Any, *words: Any) -> Any:
 
 @intrinsic
 def state_in(_: Any, row: Any, like: Any) -> Any:
-    """The start of a row, seen as a state of the kind that the array `like` holds."""
+    """View the start of `row` as a state with the dtype of the array `like`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(row)(context, builder, args[0]).data

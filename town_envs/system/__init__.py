@@ -1,1 +1,1 @@
-"""The machine and the process: files, signals, locks, memory, cores and progress."""
+"""Utilities for the operating system: files, signals, locks, memory, cores and progress output."""

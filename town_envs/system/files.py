@@ -1,4 +1,4 @@
-"""Writing files and folders that appear whole or not at all."""
+"""Writes files and folders atomically, so that a reader never sees one that is half written."""
 
 import contextlib
 import itertools
@@ -16,11 +16,12 @@ _WAITS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2) if os.name == "nt" else ()  # s
 
 @contextlib.contextmanager
 def drafting(path: Path) -> Iterator[Path]:
-    """A hidden place to write a file or a folder, which becomes `path` if the block succeeds.
+    """Yield a hidden temporary path, and rename it to `path` if the block succeeds.
 
-    Each writer has a draft of its own, so several may aim at one path.
+    The block may write a file or a folder there. Each call gets its own temporary path, so several
+    processes may write to the same `path` at once.
     """
-    # A link's target is replaced, not the link.
+    # If `path` is a symbolic link, the link stays and its target is replaced.
     target = Path(os.path.realpath(path))
     draft = draft_of(target)
     try:
@@ -38,7 +39,10 @@ def drafting(path: Path) -> Iterator[Path]:
 
 
 def _replace(path: Path, target: Path) -> Path:
-    """Windows refuses while either is open, as a reader or a virus scanner has it for a moment."""
+    """Rename `path` to `target`, with several attempts on Windows.
+
+    Windows refuses the rename while a reader or a virus scanner has either file open.
+    """
     for wait in _WAITS:
         with contextlib.suppress(PermissionError):
             return path.replace(target)
@@ -47,11 +51,12 @@ def _replace(path: Path, target: Path) -> Path:
 
 
 def draft_of(path: Path) -> Path:
+    """Return a new hidden temporary name next to `path`."""
     return path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}{DRAFT_SUFFIX}")
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """The file has its old content or its new, whatever happens."""
+    """Write a file so that it has either its old or its new content, even after a crash."""
     if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
         path.write_bytes(content)
         return
@@ -62,18 +67,20 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def is_draft(path: Path) -> bool:
-    """Whether this is what a writer that was killed left behind."""
-    ours = r".*\.[0-9a-f]{8}|step_\d+|config\.yaml|progress\.csv"  # The last three are format 1's.
+    """Return whether this is one of our temporary paths, as a killed process leaves behind."""
+    # The last three patterns are the temporary names in run folders of format 1.
+    ours = r".*\.[0-9a-f]{8}|step_\d+|config\.yaml|progress\.csv"
     return re.fullmatch(rf"\.({ours})\{DRAFT_SUFFIX}\d*", path.name, re.DOTALL) is not None
 
 
 def unused(path: Path) -> Path:
-    """The path, or if it is taken the first free one of `NAME-2`, `NAME-3`, …"""
+    """Return `path` if it does not exist, or else the first free one of `NAME-2`, `NAME-3`, …"""
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
     return next(free for free in itertools.chain([path], numbered) if not free.exists())
 
 
 def discard(path: Path) -> None:
+    """Delete a file or a folder, and ignore any failure."""
     with contextlib.suppress(OSError):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
 

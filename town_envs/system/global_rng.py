@@ -1,4 +1,4 @@
-"""The generators that a whole process shares: those of `random`, NumPy and torch."""
+"""Seeds and restores the global random generators of `random`, NumPy and torch."""
 
 import contextlib
 import contextvars
@@ -11,29 +11,30 @@ from typing import Any
 
 import numpy as np
 
-_one_borrower = threading.RLock()
-# Inside `seeded_globals`, the lock at which the borrower's own helper threads take turns.
+_outer_lock = threading.RLock()
+# Inside `seeded_globals`, threads that the block itself starts use this lock instead.
 _inner_lock = contextvars.ContextVar[Any]("inner_lock", default=None)
 
 
 def _forget_other_threads() -> None:
-    global _one_borrower
-    _one_borrower = threading.RLock()
+    global _outer_lock
+    _outer_lock = threading.RLock()
     _inner_lock.set(None)
 
 
-if hasattr(os, "register_at_fork"):  # The thread that holds a lock does not exist in a child.
+if hasattr(os, "register_at_fork"):  # After a fork, the thread that held a lock is gone.
     os.register_at_fork(after_in_child=_forget_other_threads)
 
 
 @contextlib.contextmanager
 def seeded_globals(seed: int | None) -> Iterator[None]:
-    """Lend the global generators, seeded if there is a seed, and give them back as they were.
+    """Seed the global generators for a block, and restore their states afterwards.
 
-    Threads take turns, so that none draws from another's stream. A thread that runs in a copy of
-    the borrower's context works for the borrower, and so does not wait for it.
+    If `seed` is None, the states are only restored. One thread at a time runs such a block, so that
+    no thread draws from another thread's stream. A thread that runs in a copy of the block's
+    `contextvars` context counts as part of the block, and so does not wait for the block to end.
     """
-    with _inner_lock.get() or _one_borrower, contextlib.ExitStack() as restore:
+    with _inner_lock.get() or _outer_lock, contextlib.ExitStack() as restore:
         restore.callback(_inner_lock.reset, _inner_lock.set(threading.RLock()))
         restore.callback(random.setstate, random.getstate())
         restore.callback(np.random.set_state, np.random.get_state(legacy=False))
@@ -48,7 +49,10 @@ def seeded_globals(seed: int | None) -> Iterator[None]:
 
 
 def _torch_generators() -> Iterator[tuple[Any, Any, Any]]:
-    """If torch has been imported: the CPU's, and those of any GPUs that are in use."""
+    """Yield functions to get, set and seed each generator of torch, if torch has been imported.
+
+    These are the generators of the CPU and of the GPUs that are in use.
+    """
     torch: Any = sys.modules.get("torch")
     if hasattr(torch, "default_generator"):
         for generator in torch.default_generator, *torch.cuda.default_generators:

@@ -1,4 +1,4 @@
-"""The processor, and how much of it this process may use."""
+"""Finds the name of the processor, and the number of cores that this process may use."""
 
 import functools
 import platform
@@ -18,7 +18,7 @@ def hardware() -> str:
 
 
 def cores() -> int:
-    """loky knows a container's quota as well as the process's affinity."""
+    """Count the usable cores. loky respects both a container's CPU quota and the CPU affinity."""
     import loky
 
     return int(loky.cpu_count())

@@ -1,4 +1,4 @@
-"""The one reader of the JSON that we store: records, checkpoints, entries and grids."""
+"""Reads the JSON files that we store: records, checkpoints, entries and grids."""
 
 import json
 from collections.abc import Collection
@@ -10,13 +10,16 @@ Model = TypeVar("Model")
 
 
 class NewerFormatError(InputError):
-    """Whole, but written by a later version."""
+    """The file is not damaged, but a later release wrote it in a format that is unknown here."""
 
 
 def read_json(
     file: BinaryIO, what: str, max_bytes: int, format_key: str, newest: int
 ) -> dict[str, Any]:
-    """An object whose `format_key` is one that we read. `what` is like "a record"."""
+    """Read a JSON object, and check that the version under `format_key` is at most `newest`.
+
+    `what` names the kind of file in error messages, for example "a record".
+    """
     if len(content := file.read(max_bytes + 1)) > max_bytes:
         raise InputError(f"too large: {what} may have at most {max_bytes:,} bytes")
     try:
@@ -34,7 +37,7 @@ def read_json(
 
 
 def validated(model: type[Model], fields: dict[str, Any]) -> Model:
-    """By a pydantic model."""
+    """Validate `fields` with a pydantic model, and report its errors as one `InputError`."""
     from pydantic import TypeAdapter, ValidationError  # It is slow to import.
 
     try:
@@ -45,7 +48,10 @@ def validated(model: type[Model], fields: dict[str, Any]) -> Model:
 
 
 def differences(then: Any, now: Any, ignored: Collection[str] = (), key: str = "") -> list[str]:
-    """A sentence for each key, with dots between its levels, whose value has changed."""
+    """Compare two nested dicts, and return a sentence for each value that has changed.
+
+    Nested keys are written with dots, in the sentences and in `ignored`.
+    """
     if key.removesuffix(".") in ignored:
         return []
     if isinstance(then, dict) and isinstance(now, dict):

@@ -1,4 +1,4 @@
-"""Locks that a forked child finds free."""
+"""Locks that are always unlocked in a forked child process."""
 
 import os
 import threading
@@ -9,11 +9,13 @@ _locks: "weakref.WeakSet[Any]" = weakref.WeakSet()
 _registry = threading.RLock()
 _held: list[Any] = []
 
-TAKEN_LAST: list[Any] = []  # Other libraries' locks, which a holder of ours may be waiting for.
+# Locks of other libraries. A fork takes them last, because a thread that holds one of our locks may
+# be waiting for one of them.
+TAKEN_LAST: list[Any] = []
 
 
 def fork_safe_lock() -> Any:
-    """A fork waits for it, so the child gets what it guards between two changes."""
+    """Return a lock that a fork waits for, so a child never sees the guarded data half changed."""
     with _registry:
         _locks.add(lock := threading.RLock())
     return lock

@@ -1,4 +1,4 @@
-"""Refusing work that would not fit in memory, before any of it is allocated."""
+"""Refuses work that would not fit in memory, before any memory is allocated for it."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -13,11 +13,14 @@ _PROCESS_LIMITS = {"RLIMIT_AS": "vms", "RLIMIT_DATA": "data"}
 
 
 class BatchTooLargeError(MemoryError, InputError):
-    """More was asked for than the memory of this machine or process holds."""
+    """The request needs more memory than this machine or this process has available."""
 
 
 def require_memory(needed_bytes: int, what: str) -> None:
-    """Raise unless there is room. `what` is the plural subject of "... need 3.0 GB of memory"."""
+    """Raise `BatchTooLargeError` unless `needed_bytes` of memory are available.
+
+    `what` is a plural noun phrase that starts the message, as in "4,096 games need 3.0 GB".
+    """
     if needed_bytes > _ALWAYS_FITS and needed_bytes > (available := _available()):
         raise BatchTooLargeError(
             f"{what} need {figure(Decimal(int(needed_bytes)) / 10**9, '.1f')} GB of memory, "
@@ -26,11 +29,12 @@ def require_memory(needed_bytes: int, what: str) -> None:
 
 
 def figure(number: Decimal, precision: str) -> str:
+    """Format a number for a message, in scientific notation if it is huge."""
     return format(number, f",{precision}" if number < 10**15 else ".1e")
 
 
 def _available() -> int:
-    import psutil  # Only large batches pay for this import.
+    import psutil  # Imported here, so that small batches do not wait for it.
 
     room = [psutil.virtual_memory().available, *_cgroup_limits()]
     process = psutil.Process()
@@ -43,7 +47,10 @@ def _available() -> int:
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """Of our control group and each above it. psutil and Dask read at most the topmost."""
+    """Yield the memory limits of this process's control group and of each of its ancestors.
+
+    psutil and Dask are not enough here, because they read at most the limit of the root group.
+    """
     for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []:
         _, controller, group = line.split(":", 2)
         name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)

@@ -1,4 +1,4 @@
-"""Progress and an estimate on standard error: a bar in a terminal, and plain lines in a log."""
+"""Shows progress and the time left on standard error: a bar in a terminal, or lines in a log."""
 
 import contextlib
 import datetime
@@ -14,19 +14,19 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 
 
 def printable(text: str) -> str:
-    """With escapes for control codes, changes of direction and halves of surrogate pairs."""
+    """Escape control characters, changes of text direction, and unpaired surrogates."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def tell(message: str, *, quiet: bool = False) -> None:
-    """One line on standard error."""
+    """Print one line on standard error."""
     if not quiet and sys.stderr is not None:
         print(printable(message), file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
 def progress(label: str, total: int, *, quiet: bool) -> Iterator[Callable[[], None]]:
-    """Gives a function to call whenever one of `total` steps is done."""
+    """Yield a function that the caller calls each time one of `total` steps is done."""
     label = printable(label)
     if quiet or sys.stderr is None:
         yield lambda: None
@@ -69,7 +69,8 @@ class _Lines:
         self.done += 1
         elapsed = time.monotonic() - self.began
         if self.done == 1:
-            self.first_took = elapsed  # Compiling makes it no guide to the pace.
+            # The first step may include compiling, so the estimate leaves it out.
+            self.first_took = elapsed
         if elapsed >= (FIRST_LINE_AFTER if self.done == self.total else self.next_line_at):
             self.next_line_at = elapsed + SECONDS_BETWEEN_LINES
             line = f"{self.prefix}{self.done / self.total:.0%} after {_clock(elapsed)}"

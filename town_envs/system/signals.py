@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, which every long job treats alike."""
+"""Handles Ctrl-C and SIGTERM, which every long job treats in the same way."""
 
 import contextlib
 import signal
@@ -21,7 +21,7 @@ def is_ignored(number: int) -> bool:
 
 
 def interruptible() -> contextlib.AbstractContextManager[None]:
-    """Either signal raises `Interrupted`, so that the block can save what it has."""
+    """Make both signals raise `Interrupted` inside the block, so that it can save its work."""
 
     def interrupt(number: int) -> None:
         raise Interrupted(number)
@@ -31,7 +31,10 @@ def interruptible() -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def deferred_signals(on_first: Callable[[], object] = lambda: None) -> Iterator[list[int]]:
-    """Collect the signals, and act on the first once the block is over. A third does not wait."""
+    """Delay both signals until the block ends, and then raise the first that was received.
+
+    `on_first` is called when the first signal arrives. A third signal interrupts the block at once.
+    """
     received: list[int] = []
 
     def note(number: int) -> None:
@@ -49,7 +52,11 @@ def deferred_signals(on_first: Callable[[], object] = lambda: None) -> Iterator[
 
 @contextlib.contextmanager
 def _handled_by(handler: Callable[[int], None]) -> Iterator[None]:
-    """An ignored signal stays ignored, as Ctrl-C is for a script's background job."""
+    """Handle both signals with `handler` inside the block.
+
+    A signal that is being ignored stays ignored. For example, a shell script makes its background
+    jobs ignore Ctrl-C.
+    """
     with contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
             for number in STOP_SIGNALS:

@@ -1,4 +1,4 @@
-"""The signature of a user's function or class."""
+"""Reads the signature of a user's function or class."""
 
 import inspect
 import sys
@@ -9,7 +9,7 @@ if sys.version_info >= (3, 14):
     from annotationlib import Format
 
     def signature_of(function: Callable[..., Any]) -> inspect.Signature:
-        """An annotation may name something that only a type checker imports."""
+        """Return the signature, even if an annotation names something that was never imported."""
         return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 else:

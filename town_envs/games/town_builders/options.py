@@ -1,3 +1,5 @@
+"""The options of Town Builders."""
+
 import dataclasses
 import re
 from dataclasses import dataclass
@@ -17,6 +19,23 @@ SKILLS = ("none", "vp", "cubes", "anywhere", "same_town", "extend", "move", "swa
 
 @dataclass(frozen=True)
 class Character:
+    """One character card, as an entry of the option `characters`.
+
+    Give it as a dict, such as `{"name": "mayor", "invest": 5, "skill": "none"}`.
+
+    Attributes:
+        name: The name that positions and move names use for the character. It must be unique, and
+            have 1 to 20 ASCII letters, digits or underscores.
+        invest: The number of cubes that the character invests in a turn, from 1 to 6.
+        skill: The character's special ability, which several characters may share. `none` has no
+            effect. `vp` gains 1 victory point at the start of the turn. `cubes` moves two cubes
+            from the stock to the hand at the start of the turn. `anywhere` chooses a different open
+            town for each invested cube. `same_town` may invest a cube in the same town as the
+            previous cube. `extend` puts an extra cube from the hand on any town's extension. `move`
+            moves the cube in one town's last taken slot to another open town. `swap` swaps two
+            cubes whose slots share an edge.
+    """
+
     name: str
     invest: int
     skill: str
@@ -24,6 +43,38 @@ class Character:
 
 @dataclass(frozen=True)
 class Options:
+    """The options of Town Builders. The defaults are the rules of the designer's draft.
+
+    Attributes:
+        num_players: The number of players, from 3 to 5.
+        start_cubes: The number of cubes in each player's hand at the start, from 0 to 10. The rest
+            of the player's 20 cubes start in their stock.
+        row_slots: The number of slots in each row of a town, from the top row down. A town has 1 to
+            8 rows, and a row has 1 to 4 slots. This option changes the size of the observation and
+            the number of actions.
+        row_vp: The victory points of each row of a town, from the top row down. Give one number
+            from 0 to 50 for each row in `row_slots`.
+        colours: The number of town colours, 3 or 4. The fourth colour adds three `yellow` town
+            cards.
+        colour_bonus: How the colour bonus is scored: `all_tied` or `max_only`. The bonus is the
+            player's largest number of cubes in the towns of one colour. `all_tied` scores that
+            number once for each colour in which the player reaches it, and `max_only` scores it
+            only once.
+        characters: The character cards. Give from `num_players` + 1 to 12 of them, each as a dict
+            with the keys `name`, `invest` and `skill`.
+        reward: How the result becomes rewards at the end of the game: `rank` or `win`. With `rank`,
+            a player gets the number of players they beat, minus the number who beat them, divided
+            by `num_players` − 1. With `win`, the winners share 1 equally and the other players
+            share −1 equally, and everyone gets 0 if all players tie.
+        start_vp: The victory points of each seat at the start. Give from `num_players` to 5
+            numbers, each from 0 to 10. Numbers for seats that are not in the game are ignored.
+        last_round: What happens when a condition for the end of the game is met: `cut` or `finish`.
+            With `cut`, the game ends after the current turn. With `finish`, turns and refills go on
+            as usual until the last seat has taken a character, so that all players have the same
+            number of turns. Nothing cancels that last round, not even a full town that is opened
+            again. `finish` adds six values to the observation.
+    """
+
     num_players: int = 3
     start_cubes: int = 2
     row_slots: tuple[int, ...] = (2, 2, 2, 2, 2)
@@ -64,16 +115,17 @@ class Options:
 
     @property
     def finishes_round(self) -> bool:
+        """Whether the last round is played to its end."""
         return self.last_round == "finish"
 
     @property
     def slot_places(self) -> list[tuple[int, int]]:
-        """Each slot's row and column."""
+        """The row and the column of each slot, in the order in which the slots fill."""
         return [(row, col) for row, width in enumerate(self.row_slots) for col in range(width)]
 
     @property
     def neighbouring_slots(self) -> list[tuple[int, int]]:
-        """The pairs of slots that share an edge, in the order in which they fill."""
+        """The pairs of slots that share an edge, sorted by the higher slot and then the lower."""
         places = self.slot_places
         return [
             (places.index(earlier), slot)
