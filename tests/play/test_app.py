@@ -77,7 +77,7 @@ def finish(client, game, shown):
 )
 def test_a_game_ends_in_a_record_of_it(client, name, players):
     game, shown = start(client, name, players, seat=players - 1, name="Ada")
-    assert "waits for the end" in client.get(f"{game}/record").json()["error"]
+    assert "only after the game" in client.get(f"{game}/record").json()["error"]
     shown = finish(client, game, shown)
     record = Record.from_json(client.get(f"{game}/record").content)
     assert record.players == ["random-v0"] * (players - 1) + ["Ada"]

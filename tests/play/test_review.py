@@ -90,7 +90,7 @@ def test_a_review_charts_every_move_up_to_the_result_and_lists_the_costliest(gam
     assert found["values"][-1] == pytest.approx(outcome)
     assert "?" not in found["chart"]
     costs = [move["cost"] for move in found["costliest"]]
-    assert 0 < len(costs) <= review.COSTLIEST
+    assert 0 < len(costs) <= review.MAX_REPORTED
     assert costs == sorted(costs, reverse=True)
     for move in found["costliest"]:
         assert move["played"]["move"] == record.moves[move["turn"]].name != move["advised"]["move"]
@@ -129,7 +129,7 @@ def test_each_request_is_short_and_shows_progress(monkeypatch):
     done = [client.post(path, json=wanted).json()["done"] for _ in range(15)]
     assert done[:6] == [1, 2, 3, 4, 5, 6]
     assert done == sorted(done)
-    assert done[-1] == 7 + review.SUSPECTS
+    assert done[-1] == 7 + review.MAX_CANDIDATES
     for wrong in {"agent": "runs/mine"}, {"agent": []}, {"seat": 2}:
         assert client.post(path, json=wanted | wrong).status_code == 400
 
@@ -139,7 +139,7 @@ def test_at_the_table_a_review_waits_for_the_end_of_the_game():
     game, shown = start(client)
     requests = {"review": {"agent": "greedy", "seat": 0}, "frame": {"turn": 0, "seat": 1}}
     for name, body in requests.items():
-        assert "waits for the end" in client.post(f"{game}/{name}", json=body).json()["error"]
+        assert "only after the game" in client.post(f"{game}/{name}", json=body).json()["error"]
     finish(client, game, shown)
     for name, body in requests.items():
         assert client.post(f"{game}/{name}", json=body).status_code == 200

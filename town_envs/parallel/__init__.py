@@ -1,1 +1,1 @@
-"""Chunks of work in worker processes, or on a Dask cluster."""
+"""Runs chunks of work in worker processes or on a Dask cluster."""

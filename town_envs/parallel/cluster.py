@@ -1,4 +1,4 @@
-"""Workers behind a Dask scheduler."""
+"""Runs chunks of work on the workers of a Dask scheduler."""
 
 import contextlib
 import re
@@ -12,7 +12,7 @@ from town_envs.checks import InputError, require, shown
 
 SECONDS_TO_CONNECT = 5
 
-_MIN_THREADS = 16  # to reckon with, since workers may yet join
+_MIN_THREADS = 16  # Assume at least this many threads, because more workers may still join.
 
 
 class Cluster:
@@ -28,8 +28,10 @@ class Cluster:
 
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            # As a task's result, the function is sent once and outlives any worker. But Dask
-            # runs a small group of tasks wherever their input is, so each of those gets a copy.
+            # Make the function the result of a task. It is then sent only once, and Dask can
+            # compute it again if a worker dies. But Dask runs a small group of tasks on the one
+            # worker that has their input. So if there are few chunks, each task gets its own copy
+            # of the function.
             threads = max(sum(self._client.nthreads().values()), _MIN_THREADS)
             is_small = len(chunks) <= 2 * threads
             shared = function if is_small else self._client.submit(bytes, function, pure=False)
@@ -71,7 +73,7 @@ def connect(address: str, *, quiet: bool) -> Iterator[Cluster]:
         raise ConnectionError(
             f"no Dask scheduler answered at {address} within {SECONDS_TO_CONNECT} seconds"
         ) from error
-    # Not `with client`, which would make it the default for the caller's own Dask work.
+    # `with client` would make this client the default for the caller's own Dask work.
     with contextlib.closing(client):
         if not quiet and not client.nthreads():
             print(f"waiting for workers to join the scheduler at {address}", file=sys.stderr)

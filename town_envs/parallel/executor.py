@@ -1,4 +1,4 @@
-"""Running independent chunks of work: in this process, in worker processes, or on a cluster."""
+"""Runs independent chunks of work in this process, in worker processes, or on a cluster."""
 
 import contextlib
 import pickle
@@ -27,11 +27,11 @@ class Workers(Protocol):
     def run(
         self, task: Callable[[bytes, bytes], bytes], function: bytes, chunks: list[bytes]
     ) -> Iterator[tuple[int, bytes]]:
-        """Each chunk's index and `task(function, chunk)`, in the order that they finish."""
+        """Yield each chunk's index and `task(function, chunk)`, as the chunks finish."""
 
 
 class Executor:
-    """What `open_executor` gives."""
+    """Applies a function to chunks of work. Create one with `open_executor`."""
 
     def __init__(self, workers: Workers | None, quiet: bool) -> None:
         self._workers, self._quiet = workers, quiet
@@ -39,13 +39,13 @@ class Executor:
     def map(
         self, function: Callable[[Chunk], Result], chunks: Iterable[Chunk], *, label: str = ""
     ) -> list[Result]:
-        """`function` of each chunk, in order."""
+        """Return the list of `function(chunk)` for each chunk, in order."""
         return list(self.in_order(function, chunks, label=label))
 
     def in_order(
         self, function: Callable[[Chunk], Result], chunks: Iterable[Chunk], *, label: str = ""
     ) -> Iterator[Result]:
-        """Each result as soon as those before it have come."""
+        """Yield the results in order, each as soon as it and all earlier ones are ready."""
         early: dict[int, Result] = {}
         due = 0
         for index, result in self.as_finished(function, chunks, label=label):
@@ -57,9 +57,10 @@ class Executor:
     def as_finished(
         self, function: Callable[[Chunk], Result], chunks: Iterable[Chunk], *, label: str = ""
     ) -> Iterator[tuple[int, Result]]:
-        """Each chunk's index and result. The first error ends the run and is raised here.
+        """Yield each chunk's index and result as soon as the chunk finishes.
 
-        Workers get a fresh copy of `function` for each chunk, and a cluster may run a chunk twice.
+        The first error stops the work and is raised here. Workers get a fresh copy of `function`
+        for each chunk, and a cluster may run a chunk twice.
         """
         chunks = list(chunks)
         with progress(label, len(chunks), quiet=self._quiet) as advance:
@@ -74,8 +75,11 @@ class Executor:
             yield from enumerate(function(chunk) for chunk in chunks)
             return
         imports = named_imports(with_sources=self._workers.are_remote)
-        work, parcels = _packed((imports, _packed(function))), [_packed(one) for one in chunks]
-        for index, packed in self._workers.run(_unpack_and_run, work, parcels):
+        work, packed_chunks = (
+            _packed((imports, _packed(function))),
+            [_packed(one) for one in chunks],
+        )
+        for index, packed in self._workers.run(_unpack_and_run, work, packed_chunks):
             result = pickle.loads(packed)
             if isinstance(result, Failure):
                 raise result.error()
@@ -86,11 +90,13 @@ class Executor:
 def open_executor(
     workers: int = 1, cluster: str | None = None, *, quiet: bool = False, graceful: bool = False
 ) -> Iterator[Executor]:
-    """Work in this process, in `workers` new ones, or on the Dask scheduler at `cluster`.
+    """Yield an executor for this process, for `workers` new processes, or for a Dask `cluster`.
 
-    Progress goes to standard error unless `quiet`. Ctrl-C ends new processes at once, unless they
-    are `graceful`: then Ctrl-C or SIGTERM reaches each running chunk as one SIGINT, no other chunk
-    begins, and `Interrupted` is raised when all have ended. A third signal does not wait.
+    Progress is shown on standard error unless `quiet` is true.
+
+    By default, Ctrl-C ends the worker processes at once. If `graceful` is true, Ctrl-C or SIGTERM
+    is passed on to each running chunk as one SIGINT, and no further chunk starts. `Interrupted` is
+    raised when the running chunks have ended, or at once after a third signal.
     """
     workers = whole_number("workers", workers, 1, MAX_WORKERS)
     if cluster is not None:
@@ -114,7 +120,7 @@ def _packed(value: Any) -> bytes:
         return bytes(cloudpickle.dumps(value))
     except (pickle.PicklingError, TypeError, RuntimeError) as error:
         raise InputError(
-            f"the work cannot be sent to other processes ({error}): use one worker, or a player "
+            f"the work cannot be sent to other processes ({error}): use one worker, or an agent "
             "that can be pickled"
         ) from error
 

@@ -1,4 +1,4 @@
-"""Telling a user's mistake, which needs one line, from a fault in code, which needs a traceback."""
+"""Tells a user's mistake, which gets a one-line message, from a bug, which gets a traceback."""
 
 import os
 import pickle
@@ -16,9 +16,11 @@ _LIBRARIES = tuple(sysconfig.get_path(kind) + os.sep for kind in ("stdlib", "pur
 
 
 def is_mistake(error: BaseException) -> bool:
-    """Whether this is a refusal of what the user asked for, or of the system to do it.
+    """Return whether the error is bad input or a failed system call, and not a bug.
 
-    Whatever has passed through the user's own code is a fault, save the checks of an added game.
+    An error that passed through the user's own code counts as a bug. The exception is a
+    `ValueError` from the `options` or `notation` module of an added game, because those modules
+    check input.
     """
     if isinstance(error.__cause__, WorkerError):
         return error.__cause__.is_mistake
@@ -30,13 +32,13 @@ def is_mistake(error: BaseException) -> bool:
 
 
 class WorkerError(Exception):
-    """The cause of an error that was raised in a worker: its traceback there."""
+    """Holds a worker's traceback. It is set as the cause of the error that the worker raised."""
 
     is_mistake = False
 
 
 class Failure(NamedTuple):
-    """An error on its way back from a worker, in a form that always unpickles."""
+    """An error that a worker sends back, in a form that can always be unpickled."""
 
     pickled: bytes
     summary: str
@@ -65,7 +67,11 @@ class Failure(NamedTuple):
 
 
 def _is_users(frame: FrameType) -> bool:
-    """Frozen and generated code has a name like `<string>`, and Cython's a relative one."""
+    """Return whether the frame runs the user's code, and not ours or an installed library's.
+
+    Frozen modules, generated code and Cython have no absolute file name, so they are not the
+    user's.
+    """
     file, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
     is_ours = module.partition(".")[0] in ("town_envs", "town_training")
     return not is_ours and os.path.isabs(file) and not file.startswith(_LIBRARIES)

@@ -1,4 +1,4 @@
-"""The modules that the user has named, which workers import too for what they register."""
+"""Imports the user's modules in every worker, so that workers know what those modules register."""
 
 import importlib
 import os
@@ -14,14 +14,17 @@ from town_envs.games import GAMES
 
 DOTTED_NAME = r"(?!\d)\w+(\.(?!\d)\w+)*"
 
-# Each named module, with the top-level modules that it brought in from the current folder.
+# For each module that the user named: the top-level modules it imported from the current folder.
 _named: dict[str, set[str]] = {}
 # In a cluster's worker: for each top-level module that was sent, its files and their folder.
 _received: dict[str, tuple[dict[str, bytes], tempfile.TemporaryDirectory[str]]] = {}
 
 
 class Imports(NamedTuple):
-    """What a worker is sent. `sources[top-level module][path]` is a file's content."""
+    """The modules that a worker must import.
+
+    `sources[top-level module][path]` is the content of a file, for workers on other machines.
+    """
 
     names: list[str]
     sources: dict[str, dict[str, bytes]]
@@ -40,10 +43,13 @@ def import_everywhere(name: str) -> None:
 
 
 def import_from_here(name: str) -> tuple[ModuleType, list[str]]:
-    """A module that may be in the current folder, and the modules newly loaded from there."""
+    """Import a module, which may be in the current folder.
+
+    Return the module, and the names of all modules that this import loaded from that folder.
+    """
     if not re.fullmatch(DOTTED_NAME, name) or (name.endswith(".py") and os.path.isfile(name)):
         raise InputError(
-            f"a module is named as in Python's import, like my_code for my_code.py in the "
+            f"name a module as you would in an import, like my_code for my_code.py in the "
             f"current folder, not {shown(name)}"
         )
     if os.getcwd() not in sys.path:
@@ -61,7 +67,10 @@ def import_from_here(name: str) -> tuple[ModuleType, list[str]]:
 
 
 def named_imports(*, with_sources: bool) -> Imports:
-    """`with_sources` is for workers that cannot read the current folder."""
+    """Return what workers must import.
+
+    Set `with_sources` if they cannot read the current folder.
+    """
     tops = sorted(set().union(*_named.values())) if with_sources else []
     return Imports(list(_named), {top: _sources(top) for top in tops})
 
@@ -77,13 +86,16 @@ def _is_local(module_name: str) -> bool:
 
 
 def _sources(top: str) -> dict[str, bytes]:
-    """All of a package, since a game's modules are imported only when they are needed."""
+    """Read every file of a package, because a game's modules are imported only when needed."""
     files = [*Path().glob(f"{top}.py"), *sorted(Path(top).rglob("*.py"))]
     return {file.as_posix(): file.read_bytes() for file in files}
 
 
 def _receive(top: str, files: dict[str, bytes]) -> None:
-    """A cluster's workers outlive a command, so they may hold an earlier copy of the module."""
+    """Make a module that was sent to this worker importable.
+
+    A cluster's workers keep running between commands, so they may have an older copy to replace.
+    """
     if top in _received:
         if _received[top][0] == files:
             return

@@ -1,4 +1,4 @@
-"""Worker processes on this machine."""
+"""Runs chunks of work in worker processes on this machine."""
 
 import _thread
 import contextlib
@@ -23,9 +23,10 @@ _ONE_THREAD_EACH = {
     for library in ("OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "VECLIB_MAXIMUM")
 }
 
-_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}  # It takes importing torch for a leak.
+# loky restarts a worker whose memory grows, and it mistakes importing torch for such a leak.
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
-# In a worker.
+# These two are used only inside a worker.
 _is_busy = False
 _asked_to_stop = threading.Event()
 
@@ -35,7 +36,7 @@ class Processes:
 
     def __init__(self, pool: loky.ProcessPoolExecutor, count: int, signals: list[int]) -> None:
         self._pool, self._signals = pool, signals
-        # Enough to keep every worker busy, and few enough that results do not pile up unread.
+        # This is enough to keep every worker busy, without letting unread results pile up.
         self._max_started = 4 * count
 
     def run(
@@ -56,7 +57,7 @@ class Processes:
                         yield index, result
                     elif not self._signals:  # Only the worker was interrupted.
                         signal.raise_signal(signal.SIGINT)
-                        if is_ignored(signal.SIGINT):  # The chunk is lost all the same.
+                        if is_ignored(signal.SIGINT):  # The chunk's result is lost, so stop anyway.
                             self._signals.append(signal.SIGINT)
         except BrokenProcessPool as error:
             if not self._signals:
@@ -69,12 +70,12 @@ class Processes:
 
 @contextlib.contextmanager
 def start_processes(count: int, *, graceful: bool = False) -> Iterator[Processes]:
-    """Workers that end with this block, or with this process however that ends."""
+    """Start workers that end when this block ends, or when this process ends for any reason."""
     lifeline, held_end = multiprocessing.Pipe(duplex=False)
     stop_line, stop_end = multiprocessing.Pipe(duplex=False)
     lines = lifeline, stop_line if graceful else None
     pool = loky.ProcessPoolExecutor(
-        count, initializer=_follow, initargs=lines, env=_ONE_THREAD_EACH | _NO_RESTARTS
+        count, initializer=_set_up_worker, initargs=lines, env=_ONE_THREAD_EACH | _NO_RESTARTS
     )
     requests: Any = deferred_signals(stop_end.close) if graceful else contextlib.nullcontext([])
     with lifeline, held_end, stop_line, stop_end, requests as signals:
@@ -87,8 +88,12 @@ def start_processes(count: int, *, graceful: bool = False) -> Iterator[Processes
             pool.shutdown(kill_workers=held_end.closed)
 
 
-def _follow(lifeline: Connection, stop_line: Connection | None) -> None:
-    """Leave Ctrl-C and standard output to the parent, and stop when it lets go of a pipe."""
+def _set_up_worker(lifeline: Connection, stop_line: Connection | None) -> None:
+    """Set up a worker. It leaves Ctrl-C and standard output to the parent process.
+
+    The worker exits when the parent closes `lifeline`, and interrupts its current chunk when the
+    parent closes `stop_line`.
+    """
     sys.stdout = sys.stderr
     if stop_line is None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -97,11 +102,11 @@ def _follow(lifeline: Connection, stop_line: Connection | None) -> None:
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         for number in STOP_SIGNALS:
             signal.signal(number, _interrupt_chunk)
-        _when_cut(stop_line, _ask_to_stop)
-    _when_cut(lifeline, lambda: os._exit(1))
+        _when_closed(stop_line, _ask_to_stop)
+    _when_closed(lifeline, lambda: os._exit(1))
 
 
-def _when_cut(line: Connection, action: Callable[[], object]) -> None:
+def _when_closed(line: Connection, action: Callable[[], object]) -> None:
     def listen() -> None:
         with contextlib.suppress(EOFError, OSError):
             line.recv()

@@ -1,1 +1,1 @@
-"""Drawing tools, and what is done with a game's drawing. Nothing here knows any one game."""
+"""Tools for drawing any game, and for turning a drawing into a window, a PNG or a GIF."""

@@ -1,4 +1,4 @@
-"""A small SVG writer that also remembers where the things that can be clicked are."""
+"""A small SVG writer that also records the clickable areas of a picture."""
 
 import html
 import unicodedata
@@ -13,13 +13,13 @@ INK = "#2b2d42"
 FAINT = "#6f6a60"
 ALARM = "#b3261e"
 
-# The width of a picture for a phone, where a unit is about a pixel.
+# The width of a picture for a phone. One unit is about one pixel there.
 NARROW = 400
 
 FONT = "Source Sans Pro"
 _ANCHORS = {"left": "start", "centre": "middle", "right": "end"}
 
-_NARROW = " .,:'·Ifijlrt"
+_NARROW_LETTERS = " .,:'·Ifijlrt"
 
 
 class Box(NamedTuple):
@@ -45,10 +45,13 @@ class Box(NamedTuple):
 
 
 class Spot(NamedTuple):
-    """A part of a picture that can be clicked or marked.
+    """A part of a picture that can be clicked or highlighted.
 
-    `label` names it for a screen reader. If moves call it by a number that the picture does not
-    show, that number is its `tag`, which the table shows on the spot's outline.
+    Attributes:
+        box: The area of the spot.
+        label: The name of the spot for a screen reader.
+        tag: The number that move names use for the spot, if the picture does not show that number.
+            The browser game prints the tag on the spot's outline.
     """
 
     box: Box
@@ -57,7 +60,10 @@ class Spot(NamedTuple):
 
 
 class Canvas:
-    """Keywords are SVG attributes, with `_` for `-`."""
+    """An SVG picture.
+
+    Extra keyword arguments of its methods are SVG attributes, with `_` for `-`.
+    """
 
     def __init__(self, width: int, height: int) -> None:
         self.width, self.height = width, height
@@ -86,7 +92,10 @@ class Canvas:
         align: str = "left",
         room: float = float("inf"),
     ) -> None:
-        """One line, its capitals centred on `y`. To fit in `room` it shrinks, and then is cut."""
+        """Draw one line of text, with its capital letters centred vertically on `y`.
+
+        Text that is wider than `room` is squeezed, and is cut short if that is not enough.
+        """
         # XML has no way to hold control characters or lone surrogates.
         words = "".join(
             "?" if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in words[:200]
@@ -129,16 +138,20 @@ class Canvas:
 
 
 def mixed(colour: str, other: str, share: float) -> str:
-    """`colour` with `share` of `other` stirred in."""
+    """Blend two `#rrggbb` colours. `share` is the weight of `other`, from 0 to 1."""
     channels = zip(bytes.fromhex(colour[1:]), bytes.fromhex(other[1:]), strict=True)
     return "#" + bytes(round(own + share * (added - own)) for own, added in channels).hex()
 
 
 def _ems(words: str) -> float:
-    """About how wide a line is."""
+    """Estimate the width of a line of text, in units of the font size."""
     spacing = (letter for letter in words if not unicodedata.combining(letter))
     return sum(
-        1 if unicodedata.east_asian_width(letter) in "WF" else 0.26 if letter in _NARROW else 0.53
+        1
+        if unicodedata.east_asian_width(letter) in "WF"
+        else 0.26
+        if letter in _NARROW_LETTERS
+        else 0.53
         for letter in spacing
     )
 

@@ -1,4 +1,4 @@
-"""What the games' pictures share, so that they look like one family."""
+"""Colours and shapes that the pictures of all games share."""
 
 from town_envs.pictures.canvas import CARD, INK, RULE, Box, Canvas, mixed
 
@@ -20,7 +20,7 @@ def panel(canvas: Canvas, box: Box, *, active: bool = False) -> None:
 
 
 def cube(canvas: Canvas, x: float, y: float, side: float, seat: int) -> None:
-    """A seat's piece, centred on `x`, `y`. It bears the seat's number as well as its colour."""
+    """Draw a seat's piece, centred on `x`, `y`, with the seat's colour and number."""
     colour = SEAT_COLOURS[seat]
     shade = mixed(colour, "#000000", 0.32)
     face = Box(x - side / 2, y - side / 2, side, side)
@@ -31,6 +31,7 @@ def cube(canvas: Canvas, x: float, y: float, side: float, seat: int) -> None:
 
 
 def lettering_on(colour: str) -> str:
+    """Return a text colour that is readable on this background."""
     red, green, blue = bytes.fromhex(colour[1:])
     return INK if 0.3 * red + 0.59 * green + 0.11 * blue > 150 else CARD
 
@@ -44,5 +45,5 @@ def counted(count: int, noun: str) -> str:
 
 
 def ordinal(place: int) -> str:
-    """`1st` for place 0, and so on round a table."""
+    """Return `1st` for place 0, `2nd` for place 1, and so on up to the number of seats."""
     return f"{place + 1}{('st', 'nd', 'rd', 'th')[min(place, 3)]}"

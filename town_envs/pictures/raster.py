@@ -1,4 +1,4 @@
-"""Pictures as pixels, with the [render] extra."""
+"""Turns pictures into pixels. This needs the `render` extra."""
 
 import io
 from collections.abc import Sequence
@@ -26,13 +26,13 @@ def png(canvas: Canvas, zoom: float = 1) -> bytes:
 
 
 def image(canvas: Canvas, zoom: float = 1) -> Any:
-    """A Pillow image in RGB."""
+    """Return the picture as a Pillow image in RGB."""
     return _pillow().open(io.BytesIO(png(canvas, zoom))).convert("RGB")
 
 
 def save_gif(frames: Sequence[Canvas], path: Path) -> None:
     pillow = _pillow()
-    # With one palette for all frames, each stores only what has changed since the one before.
+    # If all frames share a palette, each frame stores only its changes from the previous frame.
     palette = _palette([frames[0], frames[len(frames) // 2], frames[-1]])
     first, *rest = (
         image(frame).quantize(palette=palette, dither=pillow.Dither.NONE) for frame in frames
@@ -44,7 +44,10 @@ def save_gif(frames: Sequence[Canvas], path: Path) -> None:
 
 
 def _palette(samples: Sequence[Canvas]) -> Any:
-    """The commonest colours exactly, so that flat areas keep theirs, and a spread for the edges."""
+    """Build a palette with the most common colours, and with further colours for edges.
+
+    The most common colours are kept exactly, so that flat areas do not change colour.
+    """
     pillow, width, height = _pillow(), samples[0].width, samples[0].height
     sheet = pillow.new("RGB", (width, height * len(samples)))
     for number, sample in enumerate(samples):

@@ -1,4 +1,4 @@
-"""The one way to a game's drawing and wording: both are shown a seat's view and nothing more."""
+"""Calls a game's `drawing` and `wording` modules, and passes them only what a seat may see."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -12,9 +12,12 @@ Line: TypeAlias = tuple[str, list[str]]  # a title, and an entry for every seat
 
 
 class Choice(NamedTuple):
-    """How a person makes a legal move: any of `ways`, each a series of clicks.
+    """How a person makes one legal move in the browser.
 
-    A click is the name of a spot in the drawing. Any other text is shown as a button.
+    Attributes:
+        label: A description of the move.
+        ways: The series of clicks that make the move. A click is the name of a spot in the drawing.
+            Any other text is shown as a button.
     """
 
     label: str
@@ -22,14 +25,17 @@ class Choice(NamedTuple):
 
 
 class Report(NamedTuple):
-    """A move as the log tells it, after the mover's name, and the spots that it changed."""
+    """The log's text for a move, which follows the mover's name, and the spots that it changed."""
 
     words: str
     marks: list[str]
 
 
 class Event(NamedTuple):
-    """What happened without being a move: to a seat, or with no seat, the reason for the end."""
+    """Something that happened to a seat without a move.
+
+    If `seat` is None, it is why the game ended.
+    """
 
     seat: int | None
     words: str
@@ -40,9 +46,9 @@ class Scoring(NamedTuple):
 
     Attributes:
         score: Every seat's score.
-        parts: Lines that add up to the score, if it is a sum.
-        verdict: A sentence on how the scores decide the game.
-        tie_break: What decides between level scores. It is shown only for the seats that are level.
+        parts: Lines that add up to the score, if the score is a sum.
+        verdict: A sentence that says how the scores decide the game.
+        tie_break: What decides between equal scores. It is shown only for the seats that are tied.
     """
 
     score: Line
@@ -52,51 +58,55 @@ class Scoring(NamedTuple):
 
 
 class Drawing(Protocol):
-    """A game's `drawing.py`. Optional: the picture modes need it.
+    """A game's optional `drawing.py`, which every render mode except `ansi` needs.
 
-    It may also have `draw_narrow(view, options, names, seat)`, for a phone: the same spots in a
-    picture `NARROW` wide, with what `seat` clicks near the top.
+    The module may also have `draw_narrow(view, options, names, seat)`, for phones. That function
+    draws the same spots in a picture that is `NARROW` wide, with the spots that `seat` clicks near
+    the top.
     """
 
     def draw(self, view: Position, options: Any, names: Sequence[str]) -> Canvas:
-        """A picture whose size depends on the options alone."""
+        """Draw a position. The size of the picture must depend only on the options."""
 
 
 class Wording(Protocol):
-    """A game's `wording.py`. Optional: the table and replays need it, and a drawing.
+    """A game's optional `wording.py`. The browser game and replays need it, and also `drawing.py`.
 
-    It may also have `events(before, after, options)`, the list of `Event`s between two views
-    (`before` is None at the start); `warning(view, options)`, a line on an end that is near;
-    `changed(name, options)`, a clause on an option that is not the default; and `legend(options)`,
-    which tells a text player how to read positions and moves.
+    The module may also have these functions:
+
+    - `events(before, after, options)` lists the `Event`s between two views. `before` is None at the
+      start of the game.
+    - `warning(view, options)` returns one line of text if the end of the game is near.
+    - `changed(name, options)` returns a clause that describes an option that is not at its default.
+    - `legend(options)` tells a text agent how to read positions and moves.
     """
 
     TITLE: str
     SUMMARY: str
 
     def rules(self, options: Any) -> Mapping[str, str]:
-        """Paragraphs by heading."""
+        """Return the rules as paragraphs, each under its heading."""
 
     def choice(self, view: Position, options: Any, move: str) -> Choice: ...
 
     def prompt(
         self, view: Position, options: Any, clicked: Sequence[str], moves: Sequence[str]
     ) -> str:
-        """What to do next, after the clicks so far, which leave `moves` within reach."""
+        """Say what to click next. `moves` are the moves still possible after `clicked`."""
 
     def report(self, before: Position, move: str, after: Position) -> Report:
-        """`move` is the full name: tell no more of it than the two views show."""
+        """Describe a move. `move` is its full name, so reveal only what the two views show."""
 
     def scoring(self, view: Position, options: Any, scores: Sequence[int]) -> Scoring: ...
 
 
 def view_of(ruleset: Ruleset, position: Position, seat: int | None) -> Position:
-    """What `seat` sees, or with no seat what a spectator does: everything."""
+    """Return the position as `seat` sees it. If `seat` is None, nothing is hidden."""
     return position if seat is None else ruleset.game.notation.seen_by(position, seat)
 
 
 def wording_of(game: Game) -> Wording:
-    return _module(game, "wording", "the table and replays")
+    return _module(game, "wording", "the browser game and replays")
 
 
 def drawing_of(game: Game) -> Drawing:
@@ -127,7 +137,7 @@ def picture(
 
 def _mark(canvas: Canvas, box: Box) -> None:
     canvas.rect(box.grown(3), "none", min(box.width / 6 + 3, 15), stroke=INK, stroke_width=2.5)
-    # The table outlines what can be clicked, so where there is room a mark lies inside as well.
+    # The browser also outlines clickable spots. So a spot that is large enough gets a star as well.
     if (side := min(box.width, box.height)) > 40:
         with canvas.placed(box.x + side * 0.16, box.y + side * 0.16, side / 80):
             canvas.circle(0, 0, 10, INK, stroke=CARD, stroke_width=1.5)
@@ -156,7 +166,7 @@ def warning_at(ruleset: Ruleset, position: Position, seat: int | None) -> str:
 
 
 def changes(ruleset: Ruleset) -> list[str]:
-    """A clause for each option that changes the rules from the defaults."""
+    """Return a clause for each option that makes the rules differ from the default rules."""
     game, defaults = ruleset.game, ruleset.game.ruleset().option_values()
     in_words = game.has_module("wording") and getattr(wording_of(game), "changed", None)
     clauses = [

@@ -30,7 +30,10 @@ class Window:
         self._is_open = True
 
     def show(self, canvas: Canvas) -> None:
-        """Replace the picture once the last has had its time. A closed window stays closed."""
+        """Show a picture after the previous one has had its full time.
+
+        Do nothing if closed.
+        """
         while self._is_open and time.monotonic() < self._due:
             self._root.update()
             time.sleep(0.01)

@@ -1,1 +1,4 @@
-"""The browser table and replays: one server and one page for every game that has a wording."""
+"""The browser game and replays.
+
+One server and one page serve every game that has a `wording.py`.
+"""

@@ -1,4 +1,4 @@
-"""Agents at the table: whatever kind each is, it is asked in one way, and fails in one way."""
+"""Asks agents of any kind for moves in the browser game, and reports their failures."""
 
 import contextlib
 import logging
@@ -17,16 +17,21 @@ from town_envs.core.states import States
 
 _log = logging.getLogger(__name__)
 
-ADVICE = seed_key(0, "review")  # Hints and reviews share their chance, so that they agree.
+# Hints and reviews use the same random key, so that they recommend the same moves.
+ADVICE_KEY = seed_key(0, "review")
 
 
 class AgentFailedError(Exception):
-    """Its message is fit for the page. The cause is not: it may name hidden tiles, or a path."""
+    """An agent raised an error.
+
+    The message is safe to show on the page. The original error is not, because it may name hidden
+    tiles or a file path.
+    """
 
 
 @dataclass(frozen=True)
 class LoadedAgent:
-    """An agent from the menu. All that have one label share one `lock`."""
+    """An agent from the menu. All instances with the same label share one `lock`."""
 
     label: str
     agent: BatchedAgent
@@ -34,7 +39,10 @@ class LoadedAgent:
 
     @contextlib.contextmanager
     def working(self) -> Iterator[BatchedAgent]:
-        """Requests run in threads, which a user's function or object need not be ready for."""
+        """Yield the agent, and turn any error in the block into an `AgentFailedError`.
+
+        Requests run in threads. A user's code may not be thread-safe, so it runs under the lock.
+        """
         try:
             with self.lock if self.agent.runs_user_code else contextlib.nullcontext():
                 yield self.agent
@@ -44,10 +52,10 @@ class LoadedAgent:
 
 
 class SeatedAgent:
-    """An agent in some seats of one game, which it follows on a copy, so that it holds nobody up.
+    """An agent in some seats of one game. It uses its own copy of the game, so it blocks nobody.
 
-    Each call is given all the game's actions so far. A player with a memory lives through them
-    as it would in a game of its own: it is told each, and asked once at each of its turns.
+    Each call takes all of the game's actions so far. An agent with a memory experiences them as in
+    a normal game: it is told about every action, and is asked for a move once in each of its turns.
     """
 
     def __init__(
@@ -57,35 +65,35 @@ class SeatedAgent:
         self._start, self._seats, self._key = start, list(seats), key
         self._lock = threading.Lock()
         self._lineup: LineUp | None = None
-        self._heard = 0
+        self._actions_seen = 0
         self._ranking: list[int] = []
 
     def top_k_actions(self, actions: Sequence[int]) -> list[int]:
-        """The best action next, followed by the others in order if the agent can rank them."""
+        """Return the agent's best next action, and then the others in order if it can rank them."""
         with self._after(actions) as lineup:
             return self._decide(lineup)
 
-    def hear(self, actions: Sequence[int]) -> None:
+    def catch_up(self, actions: Sequence[int]) -> None:
         with self._after(actions):
             pass
 
     @contextlib.contextmanager
     def _after(self, actions: Sequence[int]) -> Iterator[LineUp]:
         with self._lock, self.loaded_agent.working():
-            # An agent that fails may be left in any state, so it begins again when next asked.
+            # An agent that fails may be left in any state, so the next call replays the game to it.
             lineup, self._lineup = self._lineup, None
-            if lineup is None or len(actions) < self._heard:
+            if lineup is None or len(actions) < self._actions_seen:
                 lineup = self._begin()
-            for action in actions[self._heard :]:
+            for action in actions[self._actions_seen :]:
                 if lineup.have_memory and lineup.states.to_move[0] in self._seats:
                     self._decide(lineup)
                 lineup.apply(ONLY_ROW, np.array([action]))
-                self._heard, self._ranking = self._heard + 1, []
+                self._actions_seen, self._ranking = self._actions_seen + 1, []
             yield lineup
             self._lineup = lineup
 
     def _begin(self) -> LineUp:
-        self._heard, self._ranking = 0, []
+        self._actions_seen, self._ranking = 0, []
         lineup = LineUp(self._start.copies(ONLY_ROW), [self.loaded_agent.agent], NOBODY)
         lineup.bots[0].reset(small_seed(self._key, self._seats[0] + 1))
         lineup.seated[0, self._seats] = 0
@@ -94,7 +102,7 @@ class SeatedAgent:
 
     def _decide(self, lineup: LineUp) -> list[int]:
         if not self._ranking:
-            keys = derive_keys(self._key, np.array([self._heard]))
+            keys = derive_keys(self._key, np.array([self._actions_seen]))
             self._ranking = (
                 lineup.ask(ONLY_ROW, keys).tolist()
                 if lineup.have_memory

@@ -1,4 +1,4 @@
-"""The requests behind `town play`."""
+"""The web application of `town play`."""
 
 import secrets
 import threading
@@ -29,7 +29,11 @@ _REQUESTS: dict[str, tuple[Callable[..., dict[str, Any]], tuple[str, ...]]] = {
 
 
 class GameApp:
-    """The open games, least recently used first. With a seed, each run deals the same series."""
+    """Holds the open games and answers the page's requests.
+
+    `_games` is ordered from the least to the most recently used. If a seed is given, every run of
+    the server deals the same series of games.
+    """
 
     def __init__(self, menu: Menu, seed: int | None = None) -> None:
         self._menu = menu

@@ -1,4 +1,4 @@
-"""A review's chart: each seat's win probability, or a solo game's expected score, move by move."""
+"""Draws a review's chart: each seat's win probability, or a solo game's expected score, by move."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ from town_envs.pictures.panels import SEAT_COLOURS
 
 _WIDTH, _HEIGHT = 400, 190
 _PLOT = Box(44, 14, 342, 150)
-_MARKER = 8  # its radius
+_MARKER = 8  # the radius of a marker
 
-# Where the first move and the last lie, as shares of the width.
+# The positions of the first and the last move, as fractions of the chart's width.
 SPAN = _PLOT.x / _WIDTH, _PLOT.right / _WIDTH
 
 
@@ -21,7 +21,10 @@ def chart(
     *,
     is_solo: bool,
 ) -> Canvas:
-    """`values[turn][seat]` may stop short of the end. `marked` are turns, with their seats."""
+    """Draw `values[turn][seat]`, which may not yet cover all moves.
+
+    `marked` lists the `(turn, seat)` pairs that get a numbered marker.
+    """
     canvas, levels = Canvas(_WIDTH, _HEIGHT), {0: "0%", 0.5: "50%", 1: "100%"}
     if is_solo:
         scores = [score for (score,) in values]
@@ -56,7 +59,7 @@ def chart(
 
 
 def _apart(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
-    """Each marker at the nearest height where it covers no earlier one."""
+    """Move each marker up or down as little as possible, so that it covers no earlier marker."""
     centres: list[tuple[float, float]] = []
     for x, y in points:
         heights = range(int(_PLOT.y), int(_PLOT.bottom) + 1)

@@ -1,4 +1,4 @@
-"""One moment of a game, as the page shows it to a seat or to a spectator."""
+"""Builds frames. A frame is one moment of a game, as the page shows it to a seat or a spectator."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,21 +18,21 @@ def seat_in(record: Record, seat: object) -> int | None:
 
 
 def moment(record: Record, turn: object, seat: object, names: Sequence[str]) -> dict[str, Any]:
-    """The frame that a page asks for, to look back at a game."""
+    """Check a page's request to look back at `turn` from `seat`, and return that frame."""
     moves = len(record.moves)
     asked_for = whole_number("turn", turn, 0, moves), seat_in(record, seat)
     return frame(record, *asked_for, names) | {"moves": moves}
 
 
 def frame(record: Record, turn: int, seat: int | None, names: Sequence[str]) -> dict[str, Any]:
-    """The game after `turn` moves."""
+    """Return the frame of the game after `turn` moves."""
     ruleset, positions, moves = record.ruleset, record.positions, record.moves[:turn]
     wording = scenes.wording_of(ruleset.game)
     reports = [
         scenes.report(ruleset, positions[number], move.name, positions[number + 1], seat)
         for number, move in enumerate(moves)
     ]
-    # A seat is shown all that has changed since its own last move.
+    # Highlight everything that has changed since the seat's own last move.
     own = [number + 1 for number, move in enumerate(moves) if seat in (move.seat, None)]
     news = reports[min(max(own, default=0), turn - 1) :]
     marks = list(dict.fromkeys(mark for report in news for mark in report.marks))
@@ -103,10 +103,10 @@ def _result(
 
 
 def _tie_break(line: scenes.Line | None, scores: list[int]) -> scenes.Line | None:
-    """The line, with entries only for the seats whose scores are level. None if no seats are."""
-    is_level = [scores.count(score) > 1 for score in scores]
-    if line is None or not any(is_level):
+    """Return the tie-break with entries only for the tied seats, or None if no seats are tied."""
+    is_tied = [scores.count(score) > 1 for score in scores]
+    if line is None or not any(is_tied):
         return None
     title, entries = line
-    shown = [entry if level else "–" for entry, level in zip(entries, is_level, strict=True)]
+    shown = [entry if tied else "–" for entry, tied in zip(entries, is_tied, strict=True)]
     return f"Tie-break: {title}", shown

@@ -1,4 +1,4 @@
-"""What the table offers: games, their player counts, and the agents that can play each."""
+"""The menu of the browser game: the games, their numbers of players, and the agents for each."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -25,10 +25,14 @@ _MOVES_ON_A_COVER = 24
 
 
 class Menu:
-    """The page knows an agent only by its label here, and cannot ask for any other.
+    """What the page can choose from. The page names an agent by its label, so it can load no other.
 
-    `players` maps further labels to what `resolve` takes. `variants` are games with other options
-    than the defaults, by a note that tells them apart; `recommended` is one for each player count.
+    Args:
+        resolve: Makes an agent from a name and a ruleset.
+        players: Extra agents, as a mapping from a label to a name that `resolve` takes.
+        variants: Games with other options than the defaults. Each key is a note that the menu shows
+            after the game's title.
+        recommended: A game's recommended rules for each number of players.
     """
 
     def __init__(
@@ -81,7 +85,7 @@ class Menu:
         return scenes.wording_of(_smallest(rulesets).game).TITLE + f" ({note})" * bool(note)
 
     def about(self) -> dict[str, str]:
-        """What each agent is: the built-in ones first, from the easiest."""
+        """Describe each agent. The built-in agents come first, starting with the weakest."""
         return {
             label: self.registered.get(label, "named on the command line") for label in self._agents
         }
@@ -108,7 +112,10 @@ class Menu:
         return LoadedAgent(name, agent, self._locks[name])
 
     def recorded_name(self, loaded_agent: LoadedAgent) -> str:
-        """The pinned name of a built-in agent. A checkpoint's own would give away its path."""
+        """Return the name for a game record: a built-in agent's pinned name, or else the label.
+
+        A checkpoint's own name is not used, because it would reveal a file path.
+        """
         return (
             loaded_agent.agent.name
             if self._agents[loaded_agent.label] == loaded_agent.label
@@ -116,7 +123,7 @@ class Menu:
         )
 
     def cover(self, game: object) -> str:
-        """A picture of a sample game in full swing."""
+        """Return an SVG picture of a sample game in progress."""
         ruleset = _smallest(self._by_player_count(game))
         states, keys = States(ruleset, 1), np.array([seed_key(0, "cover")])
         states.deal(ONLY_ROW, keys)
@@ -146,7 +153,7 @@ def _smallest(rulesets: Rulesets) -> Ruleset:
 
 
 def _by_player_count(base: Ruleset) -> Rulesets:
-    """`base` for each number of players that its options accept."""
+    """Return a copy of `base` for each number of players that its options allow."""
     rulesets = {base.num_players: base}
     for count in range(2, MAX_SEATS + 1):
         try:

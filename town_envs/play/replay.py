@@ -1,4 +1,4 @@
-"""The requests behind `town replay`."""
+"""The web application of `town replay`."""
 
 import hashlib
 
@@ -15,11 +15,15 @@ from town_envs.records import Record
 
 
 def replay_app(record: Record, seat: int | None = None, menu: Menu | None = None) -> Starlette:
-    """`seat` is whose view the page starts with, and `menu` has the agents that may review."""
+    """Build the application that shows one record.
+
+    The page starts with the view of `seat`. `menu` has the agents that can review the game.
+    """
     reviewers = menu or Menu()
     opening, reviews = moment(record, 0, seat, record.players), Reviews(reviewers, record)
 
-    # A page outlives its server, and the next on that port may show another record.
+    # A page may stay open after its server stops, and a new server on that port may have another
+    # record.
     own_id = hashlib.sha256(record.to_json().encode()).hexdigest()[:16]
 
     def opened() -> Response:

@@ -1,4 +1,4 @@
-"""An agent's review of a game: every seat's win probability, and the moves that cost most."""
+"""An agent's review of a game: each seat's win probability, and the most costly moves."""
 
 import threading
 import time
@@ -13,7 +13,7 @@ from town_envs.checks import one_of
 from town_envs.core.states import States
 from town_envs.pictures import scenes
 from town_envs.play import win_probability
-from town_envs.play.agents import ADVICE, LoadedAgent, SeatedAgent
+from town_envs.play.agents import ADVICE_KEY, LoadedAgent, SeatedAgent
 from town_envs.play.chart import SPAN, chart
 from town_envs.play.frames import seat_in
 from town_envs.play.menu import Menu
@@ -22,23 +22,25 @@ from town_envs.records import Record
 
 PLAYOUTS = 128
 PLAYOUTS_TO_CONFIRM = 1024
-SUSPECTS = 8
-COSTLIEST = 5
+MAX_CANDIDATES = 8
+MAX_REPORTED = 5
 
-_CLEARLY = 1.5  # margins; with one, some of eight suspects would often pass by luck
+# A cost must exceed its margin of error by this factor. With a factor of 1, one of the eight
+# candidates would often pass by luck.
+_MARGINS_REQUIRED = 1.5
 SECONDS_A_REQUEST = 0.25
-STAND_INS = ("ppo", "greedy")
+PLAYOUT_AGENTS = ("ppo", "greedy")
 
 
 class Reviews:
-    """The reviews of one game. Each request takes one further, so an abandoned one just stops."""
+    """The reviews of one game. Each request advances one a little, so an abandoned review stops."""
 
     def __init__(self, menu: Menu, record: Record) -> None:
         self._menu, self._record = menu, record
         self._begun: dict[str, Review] = {}
 
     def advance(self, agent: object, seat: object) -> dict[str, Any]:
-        """`seat` is whose moves to judge, or None for everybody's."""
+        """Continue an agent's review of the moves of `seat`, or of all moves if `seat` is None."""
         label = one_of("an agent", agent, self._menu.agents(self._record.ruleset))
         mover = seat_in(self._record, seat)
         if label not in self._begun:
@@ -47,9 +49,11 @@ class Reviews:
 
 
 class Review:
-    """Wherever the agent would have played another move, playouts put a rough cost on the one made.
+    """One agent's review of a game.
 
-    The worst of many rough costs are partly bad luck, so they are measured again on new playouts.
+    Wherever the agent would have chosen another move, playouts give a rough estimate of what the
+    actual move cost. The highest of many rough estimates are partly due to noise, so those
+    candidates are measured again with new playouts.
     """
 
     def __init__(self, menu: Menu, record: Record, label: str) -> None:
@@ -57,10 +61,10 @@ class Review:
         replay = _Replay(record)
         self._games, self._actions = replay.games, replay.actions
         seats, loaded_agent = range(len(record.players)), menu.loaded_agent(label, record.ruleset)
-        self._reviewer = SeatedAgent(loaded_agent, self._games[0], seats, ADVICE)
+        self._reviewer = SeatedAgent(loaded_agent, self._games[0], seats, ADVICE_KEY)
         self._agent: LoadedAgent | None = None
         self._values: list[list[float]] = []
-        self._advice: dict[int, int] = {}  # by turn, wherever there was a choice
+        self._advice: dict[int, int] = {}  # the agent's move in each turn that had a choice
         self._rough: dict[int, Cost] = {}
         self._confirmed: dict[int, Cost] = {}
         self._lock = threading.Lock()
@@ -74,11 +78,13 @@ class Review:
             return self._shown(agent, seat)
 
     def _quick_agent(self) -> LoadedAgent:
-        self._reviewer.hear([])  # This resets it, which must come before its first move.
+        """Choose the agent for playouts: the reviewer if it is fast enough, or a built-in one."""
+        # This resets the agent, which must happen before its first move.
+        self._reviewer.catch_up([])
         if win_probability.is_quick(self._reviewer.loaded_agent, self._games[0]):
             return self._reviewer.loaded_agent
         ruleset = self._record.ruleset
-        label = next(label for label in STAND_INS if label in self._menu.agents(ruleset))
+        label = next(label for label in PLAYOUT_AGENTS if label in self._menu.agents(ruleset))
         return self._menu.loaded_agent(label, ruleset)
 
     def _take_a_step(self, agent: LoadedAgent, seat: int | None) -> bool:
@@ -103,36 +109,38 @@ class Review:
     def _choices(self, seat: int | None) -> list[int]:
         return [turn for turn in self._advice if seat in (None, self._record.moves[turn].seat)]
 
-    def _suspects(self, seat: int | None) -> list[int]:
+    def _candidates(self, seat: int | None) -> list[int]:
         turns = [turn for turn in self._choices(seat) if turn in self._rough]
-        return sorted(turns, key=lambda turn: -self._rough[turn].mean)[:SUSPECTS]
+        return sorted(turns, key=lambda turn: -self._rough[turn].mean)[:MAX_CANDIDATES]
 
     def _unconfirmed(self, seat: int | None) -> list[int]:
-        return [turn for turn in self._suspects(seat) if turn not in self._confirmed]
+        return [turn for turn in self._candidates(seat) if turn not in self._confirmed]
 
     def _shown(self, agent: LoadedAgent, seat: int | None) -> dict[str, Any]:
         is_charted = len(self._values) == len(self._games)
-        left = len(self._unconfirmed(seat)) if is_charted else SUSPECTS
-        costs = {} if left else {turn: self._confirmed[turn] for turn in self._suspects(seat)}
-        clear = [turn for turn, cost in costs.items() if cost.mean > _CLEARLY * cost.margin]
-        worst = sorted(clear, key=lambda turn: -costs[turn].mean)[:COSTLIEST]
+        left = len(self._unconfirmed(seat)) if is_charted else MAX_CANDIDATES
+        costs = {} if left else {turn: self._confirmed[turn] for turn in self._candidates(seat)}
+        clear = [
+            turn for turn, cost in costs.items() if cost.mean > _MARGINS_REQUIRED * cost.margin
+        ]
+        worst = sorted(clear, key=lambda turn: -costs[turn].mean)[:MAX_REPORTED]
         marked = [(turn, self._record.moves[turn].seat) for turn in worst]
         choices, is_solo = self._choices(seat), self._record.ruleset.game.is_solo
         return {
             "agent": self._label,
             "played_out_by": agent.label,
-            "done": len(self._values) + SUSPECTS - left,
-            "total": len(self._games) + SUSPECTS,
+            "done": len(self._values) + MAX_CANDIDATES - left,
+            "total": len(self._games) + MAX_CANDIDATES,
             "measure": "score" if is_solo else "win",
             "values": self._values[:],
             "chart": chart(self._values, len(self._actions), marked, is_solo=is_solo).svg(),
             "span": SPAN,
             "choices": len(choices),
             "agreed": sum(turn not in self._rough for turn in choices),
-            "costliest": [self._told(turn, costs[turn]) for turn in worst],
+            "costliest": [self._describe_move(turn, costs[turn]) for turn in worst],
         }
 
-    def _told(self, turn: int, cost: Cost) -> dict[str, Any]:
+    def _describe_move(self, turn: int, cost: Cost) -> dict[str, Any]:
         ruleset, seat = self._record.ruleset, self._record.moves[turn].seat
         view = scenes.view_of(ruleset, self._record.positions[turn], seat)
 

@@ -1,4 +1,7 @@
-"""One person's game at the table. All that it returns is fit for that person's seat."""
+"""One person's game in the browser.
+
+Nothing that it returns reveals what that person may not see.
+"""
 
 import contextlib
 import threading
@@ -12,7 +15,7 @@ from town_envs.checks import InputError, listed, one_of, shown, whole_number, wi
 from town_envs.core.rng import derive_keys
 from town_envs.core.states import States
 from town_envs.pictures import scenes
-from town_envs.play.agents import ADVICE, AgentFailedError, SeatedAgent
+from town_envs.play.agents import ADVICE_KEY, AgentFailedError, SeatedAgent
 from town_envs.play.frames import frame, moment
 from town_envs.play.menu import Menu
 from town_envs.play.review import Reviews
@@ -23,13 +26,13 @@ HINTS = 3
 
 
 class StaleRequestError(Exception):
-    """A request that was meant for another moment of the game."""
+    """The request was meant for another turn of the game."""
 
 
 class RunningGame:
-    """A request names its `turn`: the number of moves that it has seen.
+    """A game in progress. Each request gives its `turn`, the number of moves that it has seen.
 
-    No agent thinks while the game is locked, so a move or a reload never waits for one.
+    Agents never run while the game is locked, so a move or a page reload never waits for an agent.
     """
 
     def __init__(self, menu: Menu, setup: object, key: np.uint64) -> None:
@@ -76,7 +79,10 @@ class RunningGame:
             }
 
     def move(self, turn: object, move: object) -> dict[str, Any]:
-        """Make the person's move. If it was made already, and its answer lost, answer again."""
+        """Make the person's move.
+
+        If the move was already made, the response was probably lost, so it is sent again.
+        """
         with self._lock:
             number = whole_number("turn", turn, 0)
             earlier = self._game.moves[number : number + 1]
@@ -99,13 +105,13 @@ class RunningGame:
         if label not in self._advisers:
             loaded_agent = self._menu.loaded_agent(label, self.ruleset)
             self._advisers.setdefault(
-                label, SeatedAgent(loaded_agent, self._start, [self.seat], ADVICE)
+                label, SeatedAgent(loaded_agent, self._start, [self.seat], ADVICE_KEY)
             )
         best = self._advisers[label].top_k_actions(actions)[:HINTS]
         return {"moves": [moves[action] for action in best]}
 
     def same_deal(self, agent: object) -> dict[str, Any]:
-        """The end of an agent's solo game on the same deal."""
+        """Let an agent play the deal of a finished solo game, and return its final frame."""
         if not (self.ruleset.game.is_solo and self.is_over):
             raise InputError("an agent plays the same deal only after a solo game")
         seated, game = self._seated(agent, 0), GameSoFar.starting_at(self._start)
@@ -113,7 +119,7 @@ class RunningGame:
         while game.to_move is not None:
             actions.append(seated.top_k_actions(actions)[0])
             game.play(game.states.action_name(0, actions[-1]))
-        seated.hear(actions)
+        seated.catch_up(actions)
         record = game.record([str(agent)])
         return frame(record, len(record.moves), 0, record.players)
 
@@ -132,12 +138,12 @@ class RunningGame:
         with self._lock:
             if not self.is_over:
                 raise InputError(
-                    f"{what} shows what is hidden, so it waits for the end of the game"
+                    f"{what} shows hidden information, so it is available only after the game"
                 )
             return self._game.record(self._recorded_names)
 
     def _expect(self, turn: object, *, own_turn: bool) -> tuple[int, list[int]]:
-        """The seat to move and the actions so far, if the request is meant for this moment."""
+        """Return the seat to move and the actions so far, or raise `StaleRequestError`."""
         with self._lock:
             seat, actions = self._game.to_move, self._actions
         is_current = whole_number("turn", turn, 0) == len(actions)
@@ -154,8 +160,8 @@ class RunningGame:
             now = self.shown()
         if now["result"]:
             for opponent in self._opponents.values():
-                with contextlib.suppress(AgentFailedError):  # The result stands all the same.
-                    opponent.hear(self._actions)
+                with contextlib.suppress(AgentFailedError):  # The game is over in any case.
+                    opponent.catch_up(self._actions)
         return now
 
     def _seated(self, label: object, seat: int) -> SeatedAgent:
@@ -163,11 +169,11 @@ class RunningGame:
         return SeatedAgent(loaded_agent, self._start, [seat], self._agent_key)
 
     def _choices(self, spots: Container[str]) -> list[dict[str, Any]]:
-        """Each legal move with its clicks, and the spots that it would change."""
+        """List each legal move with its clicks and with the spots that it would change."""
         ruleset, before = self.ruleset, self._game.positions[-1]
         wording, view = scenes.wording_of(ruleset.game), scenes.view_of(ruleset, before, self.seat)
         moves = self._game.states.legal_moves(0)
-        # Moves are tried on resampled copies, so that a preview cannot foretell a draw.
+        # Try the moves on resampled copies, so that a preview cannot reveal a future draw.
         rows = np.arange(len(moves))
         trials = self._game.states.copies(np.zeros_like(rows))
         trials.resample(rows, np.zeros(len(rows), np.uint64))
@@ -181,7 +187,10 @@ class RunningGame:
         return choices
 
     def _prompts(self, choices: list[dict[str, Any]]) -> dict[str, str]:
-        """What to say after each unfinished series of clicks, joined by `|`."""
+        """Map each unfinished series of clicks to its prompt.
+
+        A key is the clicks joined by `|`.
+        """
         within_reach: dict[tuple[str, ...], list[str]] = {}
         for choice in choices:
             for way in choice["ways"]:
@@ -197,5 +206,7 @@ class RunningGame:
 
 def _checked_name(name: object) -> str:
     if not isinstance(name, str) or len(name) > LONGEST_NAME:
-        raise InputError(f"a name is text of at most {LONGEST_NAME} characters, not {shown(name)}")
+        raise InputError(
+            f"a name must be text of at most {LONGEST_NAME} characters, not {shown(name)}"
+        )
     return name.strip()

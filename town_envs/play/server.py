@@ -1,4 +1,4 @@
-"""Serving a page to this machine's own browser, and to nothing else."""
+"""A web server that serves its page only to a browser on this machine."""
 
 import contextlib
 import errno
@@ -30,7 +30,7 @@ HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 4096
 
 _PAGE = Path(__file__).with_name("page")
-# Not left to `mimetypes`, which asks the system: Windows may call a script text/plain.
+# `mimetypes` is not used, because it asks the system, and Windows may call a script text/plain.
 _TYPES = {
     ".css": "text/css",
     ".html": "text/html",
@@ -51,7 +51,10 @@ def answer(content: object, status: int = 200) -> Response:
 
 
 def route(method: str, path: str, handler: Callable[..., Response]) -> Route:
-    """`handler` runs in a thread, with the path's parameters and, for POST, the JSON `body`."""
+    """Make a route whose `handler` runs in a thread.
+
+    The handler gets the path's parameters as keyword arguments, and for POST also the JSON `body`.
+    """
 
     async def endpoint(request: Request) -> Response:
         body = {"body": await _body(request)} if method == "POST" else {}
@@ -79,7 +82,7 @@ def application(page: str, routes: Sequence[Route]) -> Starlette:
 
 
 def listen(port: int) -> socket.socket:
-    """A socket on `port`, or on any free one for 0."""
+    """Open a listening socket on `port`, or on any free port if `port` is 0."""
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
@@ -88,7 +91,7 @@ def listen(port: int) -> socket.socket:
             f"cannot listen on port {port}: {reason}. Choose another with --port, or any free one "
             "with --port 0"
         ) from None
-    # Without this, the body of each answer waits about 40 ms behind its headers.
+    # Without this, the body of each response is sent about 40 ms after its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
@@ -98,7 +101,7 @@ def address_of(listener: socket.socket) -> str:
 
 
 class _Server(uvicorn.Server):
-    """uvicorn would stop even on a signal that this process was told to ignore."""
+    """A uvicorn server that does not stop on a signal that this process was told to ignore."""
 
     def __init__(self, config: uvicorn.Config) -> None:
         super().__init__(config)
@@ -144,9 +147,10 @@ async def _body(request: Request) -> object:
 
 
 class _OwnPageOnly:
-    """Refuses another site's requests, and a host name that has been pointed at this machine.
+    """Refuses requests from other sites, and from other host names that resolve to this machine.
 
-    Another site may link to the page itself, which holds no game and starts none.
+    Another site may link to the page itself, because loading the page neither shows nor starts a
+    game.
     """
 
     def __init__(self, app: ASGIApp) -> None:

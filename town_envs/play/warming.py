@@ -1,4 +1,4 @@
-"""Compiling the games and agents before they are asked for."""
+"""Compiles the games and the agents in advance, so that the first request does not wait."""
 
 import logging
 import threading
@@ -21,14 +21,14 @@ def warm_up_in_background(menu: Menu, rulesets: Sequence[Ruleset]) -> None:
     def run() -> None:
         try:
             warm_up(menu, rulesets)
-        except Exception:  # The request that needs what failed will say so.
+        except Exception:  # A request that needs the failed part will report the error itself.
             _log.debug("compiling ahead failed", exc_info=True)
 
     threading.Thread(target=run, name="warm-up", daemon=True).start()
 
 
 def warm_up(menu: Menu, rulesets: Sequence[Ruleset]) -> None:
-    """Every game first, and then each built-in agent, from the easiest."""
+    """Compile every game, and then each built-in agent, starting with the weakest."""
     one_for_each_game = {ruleset.game: ruleset for ruleset in reversed(rulesets)}
     starts = [_exercised(ruleset) for ruleset in reversed(one_for_each_game.values())]
     for label in menu.registered:
@@ -41,7 +41,7 @@ def warm_up(menu: Menu, rulesets: Sequence[Ruleset]) -> None:
 
 
 def _exercised(ruleset: Ruleset) -> States:
-    """A new game, after all that the table does with one has been done."""
+    """Deal a game, and run every operation that the browser game needs on a copy of it."""
     start = States(ruleset, 1)
     start.deal(ONLY_ROW, _KEYS)
     trial = start.copies(ONLY_ROW)

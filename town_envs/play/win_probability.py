@@ -1,4 +1,4 @@
-"""What a position is worth to a seat, and what a move costs it, on what that seat can see."""
+"""Estimates a seat's win probability and the cost of a move, using only what the seat can see."""
 
 import time
 from collections.abc import Sequence
@@ -14,21 +14,22 @@ from town_envs.core.rng import derive_keys, seed_key
 from town_envs.core.states import States
 from town_envs.play.agents import LoadedAgent
 
-# Where nothing is hidden, playouts would all be alike but for this share of random moves.
+# The fraction of random moves in playouts of a game without hidden information. Without random
+# moves, all those playouts would be the same.
 EPSILON = 0.1
-# The longest that a player may take over a batch of so many decisions, and still play games out.
+# For each batch size, the most seconds that a user's agent may take if it is to run playouts.
 _SECONDS_FOR = {1: 0.003, 128: 0.01}
 
 
 class Cost(NamedTuple):
-    """With the half-width of its 95% interval."""
+    """The mean cost of a move, and the half-width of its 95% confidence interval."""
 
     mean: float
     margin: float
 
 
 def is_quick(loaded_agent: LoadedAgent, game: States) -> bool:
-    """Whether an agent can make the many thousands of moves that playouts take."""
+    """Return whether an agent is fast enough for the many thousands of moves in playouts."""
     candidate = loaded_agent.agent
     if candidate.searches or candidate.has_memory or candidate.reads_moves:
         return False
@@ -46,9 +47,12 @@ def is_quick(loaded_agent: LoadedAgent, game: States) -> bool:
 
 
 def values(game: States, agent: LoadedAgent, count: int) -> list[float]:
-    """Each seat's share of the win, or alone its score, in `count` playouts from its own view."""
+    """Estimate each seat's win probability from its own view, with `count` playouts.
+
+    In a solo game, estimate the final score instead.
+    """
     seats = np.arange(game.ruleset.num_players)
-    viewers = seats if _hides_things(game) else seats[:1]
+    viewers = seats if _has_hidden_information(game) else seats[:1]
     worlds = _worlds(game, viewers.tolist(), count, "prospects")
     worth = _played_out(worlds, agent, count, "prospects").mean(axis=1)
     own: list[float] = worth[seats % len(viewers), seats].tolist()
@@ -58,7 +62,10 @@ def values(game: States, agent: LoadedAgent, count: int) -> list[float]:
 def cost(
     game: States, played: int, better: int, agent: LoadedAgent, count: int, purpose: str
 ) -> Cost:
-    """What the seat to move gives up by `played`. Both moves meet the same luck."""
+    """Estimate how much the seat to move loses by choosing `played` instead of `better`.
+
+    Both moves are evaluated with the same determinizations and the same random keys.
+    """
     seat = int(game.to_move[0])
     worlds = _worlds(game, [seat, seat], count, purpose)
     worlds.play(np.arange(2 * count), np.repeat([played, better], count))
@@ -67,7 +74,7 @@ def cost(
     return Cost(float(losses.mean()), float(1.96 * losses.std(ddof=1) / np.sqrt(count)))
 
 
-def _hides_things(game: States) -> bool:
+def _has_hidden_information(game: States) -> bool:
     return bool(game.game.observation.HIDDEN.size)
 
 
@@ -76,7 +83,7 @@ def _keys(count: int, purpose: str) -> np.ndarray:
 
 
 def _worlds(game: States, viewers: Sequence[int], count: int, purpose: str) -> States:
-    """For each viewer, `count` determinizations of the game."""
+    """Return `count` determinizations of the game for each viewer."""
     rows = np.arange(len(viewers) * count)
     worlds = game.copies(np.zeros_like(rows))
     keys = np.tile(_keys(count, f"{purpose}: worlds"), len(viewers))
@@ -85,9 +92,9 @@ def _worlds(game: States, viewers: Sequence[int], count: int, purpose: str) -> S
 
 
 def _played_out(worlds: States, agent: LoadedAgent, count: int, purpose: str) -> np.ndarray:
-    """`[viewers, count, seats]`: what each game was worth in the end."""
+    """Finish all games, and return their win shares or scores as `[viewers, count, seats]`."""
     keys = np.tile(_keys(count, f"{purpose}: moves"), len(worlds) // count)
-    mover = _EpsilonGreedy(agent, 0 if _hides_things(worlds) else EPSILON)
+    mover = _EpsilonGreedy(agent, 0 if _has_hidden_information(worlds) else EPSILON)
     LineUp(worlds, [mover]).play(np.arange(len(worlds)), KeyStreams(keys))
     results = worlds.results(np.arange(len(worlds)))
     worth = results.scores if worlds.game.is_solo else win_shares(results.ranks)
@@ -95,7 +102,7 @@ def _played_out(worlds: States, agent: LoadedAgent, count: int, purpose: str) ->
 
 
 class _EpsilonGreedy(BaseAgent):
-    """An agent without a memory, a share `epsilon` of whose moves are replaced by random ones."""
+    """Wraps an agent without a memory, and plays a random move with probability `epsilon`."""
 
     def __init__(self, loaded_agent: LoadedAgent, epsilon: float) -> None:
         self._loaded_agent, self._epsilon, self._random = loaded_agent, epsilon, RandomAgent()

@@ -1,16 +1,19 @@
-"""The one reader of configs and studies: YAML as people save it, checked by a pydantic model.
+"""Reads configs and studies from YAML, and checks them with a pydantic model.
 
-A model's `GameOptions` are checked against its `game`, which must come before them.
+A field of the type `GameOptions` is checked against the model's `game` field, which must be
+declared before it.
 
-`read_settings` raises one `SettingsError`, a `ValueError`, that lists every mistake with its file
-and line, or with its override. In a validator, a plain `ValueError` is reported at the field or
-section being checked, and a `MistakeError` at each key that it names below there. Pydantic runs a
-model's own validator only once its fields are sound; a field validator that reads `info.data` is
-reported together with the other fields' mistakes.
+`read_settings` raises one `SettingsError` (a `ValueError`) that lists every mistake, each with its
+file and line or with the override that caused it. If a validator raises a plain `ValueError`, the
+mistake is reported at the field or section that is being checked. A `MistakeError` is reported at
+each key that it names within that section.
+
+Pydantic runs a model validator only after all the fields are valid. To report a mistake together
+with those of other fields, use a field validator that reads `info.data`.
 
 Files are UTF-8, UTF-16 or UTF-32, of at most 100 kB, 20 levels and 20,000 values with aliases
 expanded. Keys are always text, an empty section means its defaults, and no tag builds an object.
-A key for text gets what was written, even if that spells a number.
+A setting of type `str` gets exactly what was written, even if that looks like a number.
 """
 
 from town_envs.settings.fields import GameName, Number, Settings, WholeNumber

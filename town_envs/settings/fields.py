@@ -1,4 +1,4 @@
-"""The base model of all settings, and the field types that forgive how values are written."""
+"""The base model of all settings, and field types that accept any usual spelling of a number."""
 
 import contextlib
 import re
@@ -18,13 +18,13 @@ _LARGEST_NUMBER = 10**100
 
 
 class Numeral(str):
-    """A number as it was written, so that a key for text gets `007` and not `7`."""
+    """A number as it was written in the file, so that a text setting gets `007` and not `7`."""
 
     __repr__ = str.__str__
 
 
 def number_in(text: str) -> int | float | str:
-    """The number that the text spells, such as `3e-4` or `1_000`, or else the text."""
+    """Parse text such as `3e-4` or `1_000` as a number. Return other text unchanged."""
     if len(text) <= 100 and re.fullmatch(r"\s*[-+]?[\d.][\d._eE+-]*\s*", text):
         for kind in int, float:
             with contextlib.suppress(ValueError):
@@ -33,7 +33,7 @@ def number_in(text: str) -> int | float | str:
 
 
 def with_numbers(value: Any) -> Any:
-    """With a number for each `Numeral` in it."""
+    """Return a nested value in which each `Numeral` is replaced by its number."""
     if type(value) is dict:
         return {key: with_numbers(item) for key, item in value.items()}
     if type(value) in (list, tuple):
@@ -42,7 +42,7 @@ def with_numbers(value: Any) -> Any:
 
 
 def as_number(value: Any) -> Any:
-    """`"1e6"` and `1e6` as 1000000; whatever is no number is left for a check to refuse."""
+    """Convert `"1e6"` or `1e6` to 1000000. Leave a non-number for a later check to refuse."""
     value = number_in(value) if isinstance(value, str) else value
     if isinstance(value, int) and abs(value) > _LARGEST_NUMBER:
         raise InputError("this number is too large")
@@ -56,7 +56,7 @@ GameName = Annotated[str, AfterValidator(lambda name: find_game(name).name)]
 
 
 def as_setting_type(hint: Any) -> Any:
-    """The same annotation, with each `int` and `float` in it read as a config's numbers are."""
+    """Return the annotation with `int` replaced by `WholeNumber`, and `float` by `Number`."""
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
         return Annotated[as_setting_type(arguments[0]), *arguments[1:]]
@@ -72,13 +72,16 @@ def as_choice(value: Any, choices: Sequence[Any]) -> Any:
 
 
 class UnknownKey(NamedTuple):
-    """Stands in for the value of an unknown key, to carry a hint into pydantic's error."""
+    """Replaces the value of an unknown key, so that a hint reaches pydantic's error."""
 
     hint: str
 
 
 class Settings(BaseModel):
-    """A section of settings: frozen, with no unknown keys. An empty one takes its defaults."""
+    """A frozen section of settings.
+
+    It refuses unknown keys, and uses its defaults if it is empty.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
@@ -100,9 +103,9 @@ class Settings(BaseModel):
         return self
 
     def with_defaults(self, values: Mapping[str, Any]) -> Self:
-        """With these values for the keys that were left unsaid."""
-        said = {key for key in self.model_fields_set if getattr(self, key) is not None}
-        return self.model_copy(update={key: values[key] for key in values.keys() - said})
+        """Return a copy that takes `values` for the keys that the user omitted or set to None."""
+        given_keys = {key for key in self.model_fields_set if getattr(self, key) is not None}
+        return self.model_copy(update={key: values[key] for key in values.keys() - given_keys})
 
 
 def _is_section(annotation: Any) -> TypeGuard[type[Settings]]:

@@ -1,4 +1,4 @@
-"""Mistakes in settings, and where they stand."""
+"""Errors in settings, and their places in the file."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -11,7 +11,7 @@ _MAX_LISTED = 50
 
 
 class Place(NamedTuple):
-    """A line of a file; or, with no line, a whole file or an override."""
+    """Where a value was written. If `line` is 0, `source` is a whole file or an override."""
 
     source: str
     line: int = 0
@@ -29,7 +29,10 @@ class Mistake(NamedTuple):
 
 
 class MistakeError(InputError):
-    """For validators: a whole sentence for each wrong key, as `"a.b"` or `("a", "b")`."""
+    """Raised by a validator to report mistakes at particular keys.
+
+    `messages` maps each wrong key, written as `"a.b"` or `("a", "b")`, to a full sentence.
+    """
 
     def __init__(self, messages: Mapping[Any, str]) -> None:
         super().__init__("; ".join(messages.values()))
@@ -40,7 +43,7 @@ class MistakeError(InputError):
 
 
 class SettingsError(InputError):
-    """Everything that is wrong with a config or study, in the order of its lines."""
+    """All the mistakes in a config or a study, sorted by line."""
 
     def __init__(self, mistakes: Iterable[Mistake]) -> None:
         self.mistakes = sorted(dict.fromkeys(mistakes), key=lambda mistake: mistake.place.line)

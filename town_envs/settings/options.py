@@ -1,4 +1,4 @@
-"""A game's options inside settings: read as forgivingly as other keys, each mistake at its line."""
+"""Checks a game's options in a config or a study, and reports each mistake at its own line."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from town_envs.settings.mistakes import KeyPath, MistakeError
 
 
 def checked_options(game: str | Game, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The given options in plain form, or a `MistakeError` that names each wrong one."""
+    """Return the options as plain values, or raise a `MistakeError` that names each wrong one."""
     game = find_game(game)
     known = [field.name for field in dataclasses.fields(game.options_class)]
     wrong: dict[KeyPath, str] = {
@@ -25,12 +25,13 @@ def checked_options(game: str | Game, options: Mapping[str, Any]) -> dict[str, A
     kept = _as_hinted(
         {name: options[name] for name in options if name in known}, game.options_class
     )
-    # A game names only its first mistake, so set that option aside and ask again.
+    # A game reports only its first mistake, so remove that option and check the others again.
     set_aside: set[str] = set()
     while error := _refusal(game, kept):
         names = error.names if isinstance(error, InputError) else ()
         blamed = next((name for name in names if name in kept), None) or _cause(game, kept, error)
-        # Otherwise it may come only of the default that stands in for an option set aside.
+        # A removed option takes its default, which can cause a new error. Report a later error only
+        # if it names none of the removed options.
         if not set_aside or (names and set_aside.isdisjoint(names)):
             wrong[(blamed,) if blamed else ()] = str(error)
         if blamed is None:
@@ -52,7 +53,10 @@ def _refusal(game: Game, options: Mapping[str, Any]) -> ValueError | None:
 
 
 def _cause(game: Game, options: Mapping[str, Any], error: ValueError) -> str | None:
-    """For a refusal that names no option: the last one without which it does not come."""
+    """Find the option to blame for an error that names none.
+
+    This is the last option whose removal changes the error.
+    """
     for name in reversed(list(options)):
         others = {other: value for other, value in options.items() if other != name}
         if repr(_refusal(game, others)) != repr(error):
@@ -61,7 +65,7 @@ def _cause(game: Game, options: Mapping[str, Any], error: ValueError) -> str | N
 
 
 def _as_hinted(value: Any, hint: Any) -> Any:
-    """The value as the type that the game declares, where it plainly spells one."""
+    """Convert a value to the type that the game declares, if the value clearly stands for one."""
     if dataclasses.is_dataclass(hint) and isinstance(value, Mapping):
         hints = get_type_hints(hint)
         return {key: _as_hinted(item, hints.get(key)) for key, item in value.items()}

@@ -1,4 +1,4 @@
-"""Read a file, apply overrides, check the result, and put each mistake at its line."""
+"""Reads a settings file, applies overrides, and reports each mistake with its line."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ def read_settings(
     *,
     context: Any = None,
 ) -> Model:
-    """The settings in a YAML file or a mapping, after overrides such as `ppo.gamma=0.99`.
+    """Read settings from a YAML file or a mapping, and apply overrides such as `ppo.gamma=0.99`.
 
     The model's validators get `context` as `info.context`.
     """
@@ -61,7 +61,7 @@ def read_settings(
 
 
 def read_option(text: str, source: str) -> Any:
-    """A value in YAML, for `checked_options`. `source` is what a mistake is said to be in."""
+    """Parse the YAML text of one option's value. Error messages name `source` as its origin."""
     value = (reader := Reader()).text(text, Place(source))
     if reader.mistakes:
         raise SettingsError(reader.mistakes)
@@ -79,7 +79,7 @@ def _overridden(root: Any, override: str, reader: Reader) -> Any:
         if depth == len(keys):
             return reader.text(text, place, keys)
         if not isinstance(section, dict | None):
-            message = f"{_dotted(keys[:depth])} is not a section, so set it as a whole"
+            message = f"{_dotted(keys[:depth])} is not a section, so set its whole value at once"
             raise SettingsError([Mistake(place, message)])
         reader.places.setdefault(keys[:depth], place)
         entries = section or {}
@@ -95,7 +95,7 @@ def _explained(detail: Any, places: Mapping[KeyPath, Place]) -> Iterator[Mistake
         for below, message in cause.messages.items():
             yield Mistake(places[_nearest((*path, *below), places)], message)
     else:
-        # Pydantic adds the names of a union's members to a path; the file has no such keys.
+        # Pydantic adds the names of a union's members to the path, but those are not keys.
         given = _nearest(path, places)
         name = _dotted(path if detail["type"] == "missing" else given)
         yield Mistake(places[given], _sentence(name, detail))
@@ -121,7 +121,7 @@ def _sentence(name: str, detail: Any) -> str:
 
 
 def _nearest(path: KeyPath, places: Mapping[KeyPath, Place]) -> KeyPath:
-    """The longest start of a path that the user wrote."""
+    """Return the longest prefix of `path` that the user wrote."""
     while path not in places:
         path = path[:-1]
     return path

@@ -1,4 +1,4 @@
-"""YAML as people save it, read as plain values with the line that each stands on."""
+"""Reads YAML as plain values, and remembers the line of each value."""
 
 import json
 import os
@@ -19,7 +19,13 @@ _PLAIN_TAGS = ("str", "int", "float", "bool", "null", "map", "seq", "timestamp",
 
 
 class Reader:
-    """Notes in `places` where each value was written, and in `mistakes` what can be read past."""
+    """Reads YAML, and collects what an error message needs.
+
+    Attributes:
+        places: Where each value was written.
+        mistakes: The mistakes after which reading could go on. Any other mistake raises a
+            `SettingsError` at once.
+    """
 
     def __init__(self) -> None:
         self.places: dict[KeyPath, Place] = {}
@@ -27,7 +33,10 @@ class Reader:
         self._values = 0
 
     def file(self, path: Path) -> Any:
-        """Bytes of a legacy encoding are replaced, which does no harm in a comment."""
+        """Read a file.
+
+        Bytes that cannot be decoded are replaced, which is harmless in a comment.
+        """
         whole = Place(str(path))
         try:
             with path.open("rb") as file:
@@ -40,19 +49,19 @@ class Reader:
         for number, line in enumerate(text.splitlines(), 1):
             if re.match(r" *\t\s*[^\s#]", line):
                 self._note(Place(str(path), number), "indented with a tab; YAML needs spaces")
-        text = re.sub(r"[^\S\r\n]", " ", text)  # To YAML, a no-break space is a letter.
+        text = re.sub(r"[^\S\r\n]", " ", text)  # YAML does not treat a no-break space as a space.
         value = self.text(text, Place(str(path), 1))
         self.places[()] = whole
         return value
 
     def text(self, text: str, origin: Place, path: KeyPath = ()) -> Any:
-        """Lines count from `origin`'s, if it has one. Nothing is constructed from a tag."""
+        """Read YAML text, whose first line is the line of `origin`. Tags never build objects."""
         self.places[path] = origin
         try:
             documents = list(YAML(typ="safe", pure=True).compose_all(text))
         except RecursionError:
             self._count(MAX_LEVELS + 1, origin)
-        # ruamel lets the last three out for an odd %YAML line or an escape beyond Unicode.
+        # ruamel raises the last three for an odd %YAML line or for an escape beyond Unicode.
         except (YAMLError, AssertionError, OverflowError, ValueError) as error:
             problem = getattr(error, "problem", None) or str(error).splitlines()[0]
             place, begun = (
@@ -67,7 +76,7 @@ class Reader:
         return self._node(filled[0], origin, path, 0) if filled else None
 
     def value(self, item: object, path: KeyPath = ()) -> Any:
-        """A plain copy of what a program gave."""
+        """Copy settings that were given as Python objects into plain dicts, lists and values."""
         self._count(len(path), self.places.setdefault(path, Place("")))
         if hasattr(item, "tolist") and not isinstance(item, type):  # from NumPy, torch or JAX
             item = item.tolist()
@@ -118,7 +127,7 @@ class Reader:
         return merged | own
 
     def _characters(self, written: str, place: Place) -> str:
-        """JSON escapes a character beyond U+FFFF as two halves, which the parser leaves apart."""
+        """Join surrogate pairs, which JSON uses beyond U+FFFF and the parser leaves apart."""
         text = written.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         if "\N{REPLACEMENT CHARACTER}" in text:
             self._note(place, f"{shown(written)} has unreadable characters; save the file as UTF-8")

@@ -15,7 +15,7 @@ function unanswered() {
   throw new Error("the server is not answering. Is the command still running?");
 }
 
-// With a `body` the request is a POST. `read` turns the response into the answer.
+// With a `body` the request is a POST. `read` extracts the result from the response.
 export async function ask(path, body, { signal, read = (response) => response.json() } = {}) {
   const posted = body && {
     method: "POST",
@@ -39,7 +39,7 @@ export async function ask(path, body, { signal, read = (response) => response.js
   }
 }
 
-// An agent may think for any length of time, as long as the server still answers for its status.
+// An agent may take any length of time, as long as the server still answers status requests.
 async function watchOverdue(attempt) {
   const giveUpLater = () => setTimeout(() => attempt.abort(), MILLISECONDS_OF_SILENCE);
   let deadline = giveUpLater();
@@ -58,10 +58,10 @@ async function watchOverdue(attempt) {
   clearTimeout(deadline);
 }
 
-// `action` follows an answer that the server no longer has this game, as after a restart.
+// Calls `action` when the server says that it no longer has this game, as after a restart.
 export const whenLost = (action) => (onLost = action);
 
-// With no error, takes the last one away.
+// Shows an error. Without an argument, hides the previous error.
 export function complain(error, tryAgain) {
   $("trouble").hidden = !error;
   $("cause").textContent = error ? `Sorry: ${error.message}` : "";

@@ -1,4 +1,4 @@
-// The picture, in the layout that suits the screen, and what is laid over its spots.
+// Shows the picture in the layout that suits the screen, with controls on top of its spots.
 
 import { $, clamp, drawn, element } from "./elements.js";
 
@@ -25,7 +25,7 @@ export function showBoard(shown) {
   draw();
 }
 
-// Shows one spot, or none, so large that a finger can hit the spots inside it.
+// Magnifies one spot so that a finger can hit the spots inside it. No spot ends the close-up.
 export function magnify(name, inner) {
   magnified = name && { name, inner };
   drawLens();

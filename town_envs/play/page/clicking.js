@@ -11,7 +11,7 @@ export function offer(newFrame, onMove) {
   refresh();
 }
 
-// Outlines one choice on the board, or none. It may come late, so it leaves the selection and focus.
+// Outlines one choice, or none. A hint may arrive late, so the selection and focus do not change.
 export function pointOut(choice, rank) {
   hint = choice && { ...choice, rank };
   markHint();
@@ -22,7 +22,7 @@ export const playOutlined = () => play(hint.move);
 function markHint() {
   const [hinted, ...later] =
     hint?.ways.find((way) => startsWith(way, clicked))?.slice(clicked.length) ?? [];
-  setDisabled($("play-hint"), !hinted); // Clicks that lead elsewhere take the outline away.
+  setDisabled($("play-hint"), !hinted); // Clicks towards another move remove the outline.
   for (const button of document.querySelectorAll("button.next")) {
     if (button.dataset.click === hinted) button.dataset.hint = hint.rank;
     else delete button.dataset.hint;
@@ -31,14 +31,14 @@ function markHint() {
   $("targets").append(...overlays(later, "advised"));
 }
 
-// Answers whether anything was selected.
+// Returns whether anything was selected.
 export function startOver() {
   if (!clicked?.length) return false;
   select([]);
   return true;
 }
 
-// The keyboard's focus is led on to the board only, since a button in the bar may cost something.
+// The focus moves on only to the board, because pressing a bar button by accident can be costly.
 // When a move is taken back, the focus returns to where that move began.
 function select(clicks) {
   const [first] = clicked;
@@ -68,7 +68,7 @@ function preview(button, names) {
   button.onmouseleave = button.onblur = () => $("marks").replaceChildren();
 }
 
-// A button that leaves `clicks` as the clicks so far, or makes the move that they complete.
+// Makes a button that selects `clicks`, or makes the move if those clicks complete one.
 function control(name, clicks, className) {
   const choice = madeBy(clicks);
   const button = element("button", { className, title: choice?.label ?? "" });

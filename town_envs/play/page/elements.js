@@ -12,7 +12,7 @@ export const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 
 export const drawn = (svg) => new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
 
-// Keeps what is chosen if it can, or else takes the first of `preferred` that is there.
+// Keeps the selected option if it still exists, or else selects the first available of `preferred`.
 export function fill(select, values, preferred, label = String) {
   const kept = [select.value, ...preferred].find((value) => values.includes(value));
   select.replaceChildren(...values.map((value) => new Option(label(value), value)));

@@ -24,7 +24,7 @@ export function reveal(element) {
 const overlap = (one, other) =>
   one.left < other.right && other.left < one.right && one.top < other.bottom && other.top < one.bottom;
 
-// Only the keyboard's focus is followed: scrolling would move a button from under the pointer.
+// Scroll only for keyboard focus. After a click, scrolling would move the button from the pointer.
 export function revealFocus() {
   const control = document.querySelector(":focus-visible");
   if (!control || $("notices").contains(control)) return;
@@ -38,7 +38,7 @@ addEventListener("focusin", ({ target }) => {
   revealFocus();
 });
 
-// When the focused control goes, the focus returns to a line of text, where Enter does nothing.
+// When the focused control is removed, the focus moves to a line of text, where Enter does nothing.
 new MutationObserver(() => {
   if (!focused || isShown(focused)) return;
   [...document.querySelectorAll(".focus-home")].find(isShown)?.focus({ preventScroll: true });

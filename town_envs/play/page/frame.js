@@ -1,4 +1,4 @@
-// One moment of a game, as the table and replays both show it.
+// One moment of a game, as both the browser game and replays show it.
 
 import { showBoard } from "./board.js";
 import { $, element, player } from "./elements.js";
@@ -9,7 +9,7 @@ export function showTitle({ title, changes } = {}) {
   $("variant").textContent = $("variant").title = changes?.join("; ") ?? "";
 }
 
-// A move has one number wherever it is named, so a moment is called by the move to come.
+// A moment is named after the next move, so that a move has the same number everywhere.
 export const momentOf = ({ turn, moves }) =>
   turn === moves ? `After all ${moves} moves` : `Before move ${turn + 1} of ${moves}`;
 
@@ -33,7 +33,7 @@ export function showMoment(frame) {
   showLog(frame);
 }
 
-// The newest comes first. What a move brought about stands above it.
+// The newest entry comes first, so the events that a move caused are listed above that move.
 function showLog(frame) {
   const line = ([seat, words], className) =>
     element("p", { className }, ...(seat === null ? [] : [player(frame, seat), " "]), `${words}.`);

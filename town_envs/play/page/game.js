@@ -1,4 +1,4 @@
-// The table. The address ends in the game's id, so a reload keeps the game and each tab has its own.
+// The browser game. The URL ends in the game's id, so each tab keeps its own game after a reload.
 
 import { ask, complain, notify, pause, whenLost } from "./asking.js";
 import { offer, startOver } from "./clicking.js";
@@ -17,7 +17,7 @@ const gameId = () => location.hash.slice(1);
 const gamePath = () => `games/${encodeURIComponent(gameId())}`;
 const named = (seat) => frame.names[seat] + (frame.names.length > 1 ? ` (seat ${seat})` : "");
 
-// Answers with nothing if it failed, or if the page has moved on in the meantime.
+// Returns nothing if the request failed, or if the page has shown a newer frame in the meantime.
 async function request(name, body, onFailure) {
   const asked = frame;
   const answer = await ask(`${gamePath()}/${name}`, body).catch((error) => {
@@ -135,7 +135,7 @@ async function lookBack(turn, seat = frame.seat) {
 // The page goes on showing the game's last position, and a finished game can still be saved.
 function loseGame() {
   if (!frame) return;
-  frame = { ...frame, choices: [] }; // A new object, so that answers on their way are dropped.
+  frame = { ...frame, choices: [] }; // A new object, so that pending responses are ignored.
   dropHints();
   dropReview();
   showMoment(frame);
@@ -180,7 +180,7 @@ async function showRival() {
   $("same-deal").replaceChildren(heading, drawn(sameDeal.picture));
 }
 
-// `setup()` answers with the game to start, or with nothing if there is none.
+// `setup()` returns the game to start, or nothing if there is none.
 async function start(setup, button) {
   const label = button.textContent;
   complain();
@@ -239,7 +239,8 @@ addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.repeat) event.preventDefault();
 });
 stepWithKeys(step, () => frame?.result && !$("game").classList.contains("lost"));
-// A person who comes back to this window may have restarted the server. Start reports a failure.
+// A person who returns to this window may have restarted the server, so load the menu again.
+// A failure is ignored here, because the Start button reports it.
 addEventListener("focus", () => $("setup").hidden || updateMenu().catch(() => {}));
 addEventListener("hashchange", followAddress);
 whenLost(loseGame);

@@ -1,4 +1,4 @@
-// An agent's favourite moves. One at a time is outlined on the board, and Play makes that one.
+// An agent's best moves. One of them is outlined on the board, and the Play button makes that move.
 
 import { ask, complain } from "./asking.js";
 import { playOutlined, pointOut, startOver } from "./clicking.js";
@@ -50,7 +50,7 @@ function showHints(choices) {
   const isAwaited = hasFocus();
   $("hints").replaceChildren(...choices.map((choice, place) => hintLine(choice, place + 1)));
   pointOut(choices[0], 1);
-  if (!isAwaited) return; // The person has gone on to something else, which must not be disturbed.
+  if (!isAwaited) return; // The person is now doing something else, so do not interrupt.
   $("hints").querySelector("input").focus({ preventScroll: true });
   revealOutline();
 }

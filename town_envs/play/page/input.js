@@ -1,6 +1,6 @@
-// Which clicks count, and the keys that step through a game.
+// Filters out accidental double clicks, and handles the keys that step through a game.
 
-// A double click is over sooner than this. Two clicks that are both meant take longer.
+// A double click takes less time than this, and two deliberate clicks take longer.
 const MILLISECONDS_A_DOUBLE_CLICK = 250;
 
 let previous = {};
@@ -9,7 +9,7 @@ let previous = {};
 export const setDisabled = (button, isDisabled) => button.setAttribute("aria-disabled", isDisabled);
 
 // The first half of a double click often puts another control under the pointer, such as Play
-// again. The second half must not press it. But one town may really be clicked twice running.
+// again. The second half must not press it. But one town may really be clicked twice in a row.
 function isUnmeant(control, { detail, timeStamp }) {
   if (detail < 2 || control === previous.control) return false;
   if (control.closest("#hints")) return false; // Choosing a hint only moves the outline.

@@ -1,4 +1,4 @@
-// Steps through a record. The controls hold what is wanted, and the address what is shown.
+// Steps through a record. The controls hold the requested moment, and the URL the one on screen.
 
 import { ask, complain, whenLost } from "./asking.js";
 import { $, clamp } from "./elements.js";
@@ -29,7 +29,7 @@ function show(shown) {
   history.replaceState(null, "", `#move=${frame.turn}&seat=${frame.seat ?? ""}`);
 }
 
-// Answers whether that moment is now shown.
+// Returns whether that moment is now shown.
 async function goTo(wanted, seat = viewer()) {
   if (isLost) return false;
   setControls({ turn: wanted, seat });

@@ -11,7 +11,7 @@ const isOneColumn = () =>
   $("room").getBoundingClientRect().right > $("review").getBoundingClientRect().left;
 const faint = (...words) => element("p", { className: "faint" }, ...words);
 
-// `goTo(turn, seat)` shows an earlier moment, and answers whether it did.
+// `goTo(turn, seat)` shows an earlier moment, and returns whether it succeeded.
 export function offerReview(frame, path, moves, goTo) {
   const visit = async (turn, seat) => {
     const isThere = await goTo(turn, seat);

@@ -40,7 +40,7 @@ function card(game, checked) {
 }
 
 // The server may have been restarted with other games or agents, so the menu is asked for every
-// time. Answers whether it has changed. What was chosen stays chosen, if it is still offered.
+// time. Returns whether it has changed. What was chosen stays chosen, if it is still offered.
 export async function updateMenu() {
   const offered = await ask("menu");
   const hasChanged = JSON.stringify(offered) !== JSON.stringify(games);
@@ -56,7 +56,7 @@ export async function updateMenu() {
   return hasChanged;
 }
 
-// One at a time: a cover may wait for the compiler, and a browser has few connections to spare.
+// Covers load one at a time, because one may wait for compiling and a browser has few connections.
 async function loadCovers(games) {
   for (const [place, cover] of [...$("games").querySelectorAll("img")].entries()) {
     await new Promise((done) => {
