@@ -31,6 +31,7 @@ from town_envs.api.batch.batch import Batch as batch  # noqa: N813
 from town_envs.api.single.pettingzoo_env import AECGame
 from town_envs.api.spaces import Discrete
 from town_envs.api.symmetry import symmetric
+from town_envs.api.variants import rule_variants
 from town_envs.arena.benchmark.running import benchmark
 from town_envs.arena.datasets import collect
 from town_envs.arena.evaluation.evaluate import evaluate
@@ -51,6 +52,7 @@ __all__ = [
     "move_features",
     "register_agent",
     "register_game",
+    "rule_variants",
     "symmetric",
     "text_player",
     "tournament",

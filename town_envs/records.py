@@ -280,7 +280,7 @@ class GameSoFar:
 
     @classmethod
     def starting_at(cls, states: States) -> Self:
-        return cls(states.ruleset, states.position(0), int(states.records["rng_key"][0]))
+        return cls(states.ruleset_of(0), states.position(0), int(states.records["rng_key"][0]))
 
     @property
     def to_move(self) -> int | None:

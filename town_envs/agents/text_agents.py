@@ -39,7 +39,7 @@ def rules_text(ruleset: Ruleset) -> str:
 
 
 def prompt_for(states: States, row: int) -> str:
-    ruleset, notation, seat = states.ruleset, states.game.notation, int(states.to_move[row])
+    ruleset, notation, seat = states.ruleset_of(row), states.game.notation, int(states.to_move[row])
     start, moves = recall(states, row, seat)
     parts = [rules_text(ruleset)]
     if not states.game.is_solo:

@@ -11,7 +11,7 @@ from town_envs.core.game import Game, Ruleset
 from town_envs.core.observing import FLOAT32, UINT8
 from town_envs.core.permutations import copy_values
 from town_envs.core.rng import derive_keys, seed_key
-from town_envs.core.states import blank_state, checked_keys, for_kernels
+from town_envs.core.states import blank_states, checked_keys, for_kernels
 from town_envs.jit import Kernel, State, kernel
 
 
@@ -80,7 +80,17 @@ def renamed(ruleset: Ruleset, given: np.ndarray, keys: np.ndarray) -> tuple[np.n
     return out.astype(given.dtype, copy=False), action_map
 
 
-_options_of = functools.lru_cache(64)(blank_state)
+@functools.lru_cache(64)
+def _options_of(ruleset: Ruleset) -> np.ndarray:
+    game, members = ruleset.game, ruleset.members
+    if len(members) == 1:
+        return blank_states(ruleset)
+    if not hasattr(symmetry := game.module("symmetry"), "shared_options"):
+        raise InputError(
+            f"the symmetries of {game.name} may differ between variants: its symmetry.py has no "
+            "shared_options"
+        )
+    return blank_states(Ruleset(game, symmetry.shared_options([each.options for each in members])))
 
 
 @kernel

@@ -28,6 +28,8 @@ from town_envs.system.signals import deferred_signals
 
 Columns: TypeAlias = dict[str, np.ndarray]
 
+_VARIANTS = "variants.json"
+
 
 def collect(
     player: object,
@@ -145,7 +147,9 @@ class _Stored(Mapping[str, np.ndarray]):
 
     @staticmethod
     def _checksums_in(archive: Any) -> dict[str, int]:
-        return {name: archive.zip.getinfo(f"{name}.npy").CRC for name in archive}
+        return {
+            name: archive.zip.getinfo(f"{name}.npy").CRC for name in archive if name != _VARIANTS
+        }
 
 
 class _WeightRecorder(BatchedAgent):
@@ -174,6 +178,8 @@ def _play(ruleset: Ruleset, agent: BatchedAgent, seed: int, reveals: bool, games
             "seat": states.to_move[rows].astype(np.int64),
             "game": games.start + rows,
         }
+        if ruleset.variants:
+            step["variant"] = states.records["variant"][rows].astype(np.int64)
         if reveals:
             step["state"] = states.reveal(rows)
         steps.append(
@@ -247,7 +253,13 @@ class _Spool:
             drafting(path) as draft,
             zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         ):
-            archive.comment = json.dumps(origin | {"games": self.games}).encode()
+            options = dict(origin["options"])
+            if isinstance(options.get("variants"), list):  # A comment holds only 64 kB.
+                archive.writestr(_VARIANTS, json.dumps(options["variants"]))
+                options["variants"] = _VARIANTS
+            archive.comment = json.dumps(
+                origin | {"options": options, "games": self.games}
+            ).encode()
             for name, (file, row) in self._columns.items():
                 header = np.lib.format.header_data_from_array_1_0(row)
                 header["shape"] = (self.rows, *row.shape[1:])

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from town_envs import __version__
 from town_envs.arena.intervals import Interval
+from town_envs.core.variants import described
 from town_envs.games import find_game
 from town_envs.system.progress import printable
 
@@ -84,9 +85,9 @@ def game_title(game: str, options: Mapping[str, Any]) -> str:
     """Return the game's id, with the number of players and each option that was changed."""
     defaults = find_game(game).ruleset().option_values()
     listed = [
-        f"{name}={json.dumps(value)}"
+        f"{name}={described(value) if name == 'variants' else json.dumps(value)}"
         for name, value in options.items()
-        if name == "num_players" or value != defaults[name]
+        if name == "num_players" or value != defaults.get(name)
     ]
     return f"{game} ({', '.join(listed)})" if listed else game
 

@@ -4,7 +4,7 @@ import dataclasses
 import importlib
 import importlib.util
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from town_envs.checks import InputError, shown, suggestion
 from town_envs.core import history
 from town_envs.core.layout import Layout
+from town_envs.core.variants import as_text, from_text, rulesets_of
 from town_envs.jit import State
 
 Position: TypeAlias = dict[str, Any]
@@ -67,6 +68,8 @@ class Observation(Protocol):
       be a valid observation.
     - `BY_SEAT` names the hidden fields that have an entry for each seat. `state(seat)` rotates
       these fields so that the observing seat comes first.
+    - A game with the option `observe_rules` defines `RULES`, the layout of the fields that this
+      option adds at the end, and `options_in(values, options)`, which reads the rules from them.
     """
 
     HIDDEN: Layout
@@ -137,7 +140,11 @@ class Notation(Protocol):
 
 
 class Symmetry(Protocol):
-    """The interface of a game's optional, compiled `symmetry.py`, for `town_envs.symmetric`."""
+    """The interface of a game's optional, compiled `symmetry.py`, for `town_envs.symmetric`.
+
+    To allow variants, the module also has `shared_options(list_of_options)` in plain Python.
+    That function returns options whose symmetries are symmetries of every variant.
+    """
 
     def apply(
         self,
@@ -279,7 +286,9 @@ class Game:
     def module(self, name: str) -> Any:
         return importlib.import_module(_find(self.package, name) or f"{self.package}.{name}")
 
-    def ruleset(self, /, **options: Any) -> "Ruleset":
+    def ruleset(self, /, variants: object = None, **options: Any) -> "Ruleset":
+        if variants is not None:
+            return self.ruleset(**options).with_variants(as_text(variants))
         if not options:
             return self._default_ruleset
         known = [field.name for field in dataclasses.fields(self.options_class)]
@@ -306,21 +315,45 @@ def _find(package: str, name: str) -> str | None:
 
 @dataclasses.dataclass(frozen=True)
 class Ruleset:
-    """A game together with a value for each of its options."""
+    """A game with its options, and with the variants that its games draw from, if there are any.
+
+    With variants, `options` has only the values that each variant starts from. The rules of one
+    game are then those of `States.ruleset_of`.
+    """
 
     game: Game
     options: Any
+    variants: str | None = None  # from `variants.as_text`
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the ruleset without its cached hash, which differs between processes."""
-        return Ruleset, (self.game, self.options)
+        return Ruleset, (self.game, self.options, self.variants)
 
     def __hash__(self) -> int:
         return self._hash
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.game, self.options))
+        return hash((self.game, self.options, self.variants))
+
+    @property
+    def base(self) -> "Ruleset":
+        """The same options without the variants."""
+        return Ruleset(self.game, self.options) if self.variants else self
+
+    @property
+    def members(self) -> tuple["Ruleset", ...]:
+        """The rules that a game may have, in the order of the states' `variant` numbers."""
+        return self._members if self.variants else (self,)
+
+    @cached_property
+    def _members(self) -> tuple["Ruleset", ...]:
+        return _members_of(self.base, str(self.variants))
+
+    def with_variants(self, variants: str | None) -> "Ruleset":
+        ruleset = Ruleset(self.game, self.options, variants)
+        _ = ruleset.members  # A wrong variant is refused now, before any game starts.
+        return ruleset
 
     @property
     def num_players(self) -> int:
@@ -332,10 +365,12 @@ class Ruleset:
 
     @cached_property
     def log_size(self) -> int:
-        return self.game.history.log_size(self)
+        return max(map(self.game.history.log_size, self.members))
 
     @cached_property
     def layout(self) -> Layout:
+        if self.variants:
+            return max((each.layout for each in self.members), key=lambda layout: layout.size)
         return self.game.observation.layout(self.options)
 
     @cached_property
@@ -345,6 +380,10 @@ class Ruleset:
         The list has the shorter lengths that a network may have been trained with, and then the
         current length.
         """
+        if self.variants:
+            by_size = {each.layout.size: each for each in (self.base, *self.members)}.values()
+            sizes = {size for each in by_size for size in each.observation_sizes}
+            return sorted(size for size in sizes if size <= self.layout.size)
         shorter: list[int] = getattr(self.game.observation, "shorter_sizes", lambda _: [])(
             self.options
         )
@@ -364,12 +403,17 @@ class Ruleset:
         return self.layout + self.game.observation.HIDDEN
 
     def option_values(self) -> dict[str, Any]:
-        """Return all the options as a dict that can be written as JSON."""
+        """Return every option, and `variants` if there are any, ready for JSON."""
         values: dict[str, Any] = _with_lists(dataclasses.asdict(self.options))
-        return values
+        return values | ({"variants": from_text(self.variants)} if self.variants else {})
 
     def changed(self, /, **options: Any) -> "Ruleset":
-        return self.game.ruleset(**(self.option_values() | options))
+        changed = self.game.ruleset(**(self.base.option_values() | options))
+        return changed if "variants" in options else changed.with_variants(self.variants)
+
+    @property
+    def observes_rules(self) -> bool:
+        return bool(getattr(self.options, "observe_rules", False))
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         """Unpickle only the game and the options.
@@ -378,6 +422,10 @@ class Ruleset:
         restored.
         """
         vars(self).update(game=saved["game"], options=saved["options"])
+
+
+# Checking a thousand variants takes a good part of a second.
+_members_of = lru_cache(16)(rulesets_of)
 
 
 def _with_lists(value: Any) -> Any:

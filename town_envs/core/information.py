@@ -45,7 +45,7 @@ def _as_text(states: States, row: int, seat: int) -> tuple[str, str]:
     first, moves = (_recall if hasattr(states.game.history, "recall") else _replay)(
         states, row, seat
     )
-    return _first_position(states.ruleset, first, seat), moves
+    return _first_position(states.ruleset_of(row), first, seat), moves
 
 
 @functools.lru_cache(_GAMES_REMEMBERED)
@@ -99,7 +99,7 @@ def _recall_kernel(game: Game) -> Kernel:
 
 def _replay(states: States, row: int, seat: int) -> tuple[bytes, str]:
     """Return the first state and the moves as text, by replaying the default log."""
-    ruleset, log = states.ruleset, states.logs[row]
+    ruleset, log = states.ruleset_of(row), states.logs[row]
     if log[history.USED] >= ruleset.log_size:
         raise InputError(
             f"an information state needs a game of fewer than {history.MAX_MOVES} moves"

@@ -6,7 +6,7 @@ import numpy as np
 
 from town_envs.core.game import Game
 from town_envs.core.observing import observation_writer, write_observation
-from town_envs.core.outcome import play_with_rewards, start, write_ranks, write_returns
+from town_envs.core.outcome import play_with_rewards, start_variant, write_ranks, write_returns
 from town_envs.core.permutations import copy_values
 from town_envs.core.state import is_legal
 from town_envs.jit import Kernel, State, kernel
@@ -18,10 +18,12 @@ from town_envs.jit.stack import empty
 def deal(game: Game) -> Kernel:
     rules, history = game.rules, game.history
 
-    def deal(states: State, logs: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> None:
+    def deal(
+        states: State, logs: np.ndarray, blanks: State, rows: np.ndarray, keys: np.ndarray
+    ) -> None:
         for i, row in enumerate(rows):
             states[row].rng_key = keys[i]
-            start(rules, states[row])
+            start_variant(rules, states[row], blanks)
             history.begin(states[row], logs[row])
 
     return deal

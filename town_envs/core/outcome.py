@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from town_envs.core.rng import derive, pick
 from town_envs.core.state import NOBODY, end_game, is_legal, is_over
 from town_envs.jit import State, compiled
+from town_envs.jit.records import copy_state
 from town_envs.jit.stack import zeros
 
 if TYPE_CHECKING:
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 
 MAX_SEATS = 8
 REWARDS = ("rank", "win")
+_VARIANT_KEY = 1 << 60  # an index in the game's random stream, far beyond those that play uses
 
 
 @compiled
@@ -88,3 +91,18 @@ def start(rules: "Rules", state: State) -> None:
     state.offender = NOBODY
     state.to_move = 0
     rules.deal(state)
+
+
+@compiled
+def start_variant(rules: "Rules", state: State, blanks: State) -> None:
+    """Draw one of `blanks`, the variants' blank states, and deal a new game under its rules.
+
+    The deal is the one that the same key would give without variants.
+    """
+    key, seats = state.rng_key, state.num_players
+    if len(blanks) > 1:
+        copy_state(state, blanks[pick(derive(key, _VARIANT_KEY), len(blanks))])
+        state.rng_key, state.num_players = key, seats
+    start(rules, state)
+    if len(blanks) > 1 and state.rng_key == key:  # Or a game without chance would keep its variant.
+        state.rng_key = derive(key, _VARIANT_KEY + 1)

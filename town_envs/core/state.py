@@ -47,6 +47,7 @@ def state_dtype(most_actions: int, fields: list[tuple[Any, ...]]) -> np.dtype:
         ("offender", np.int8),  # the seat whose illegal move ended the game, or NOBODY
         ("num_players", np.int8),
         ("winner_takes_all", np.bool_),  # the option reward="win"
+        ("variant", np.uint16),  # an index into `Ruleset.members`
     ]
     return np.dtype(common + fields, align=True)
 

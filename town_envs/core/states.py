@@ -1,5 +1,6 @@
 """`States`, an array of games, which validates its arguments and calls the compiled rules."""
 
+import functools
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -40,7 +41,8 @@ class States:
     def __init__(self, ruleset: Ruleset, count: int, *, lean: bool = False) -> None:
         self.ruleset = ruleset
         self.game = ruleset.game
-        self.records = np.repeat(blank_state(ruleset), count)
+        self.blanks = blank_states(ruleset)
+        self.records = np.repeat(self.blanks[:1], count)
         self.logs = np.zeros((count, _log_size(ruleset, lean)), np.uint32)
 
     def __len__(self) -> int:
@@ -50,6 +52,11 @@ class States:
     def to_move(self) -> np.ndarray:
         """The seat to move in each game, or `NOBODY`, as a view that follows later changes."""
         return self.records["to_move"]
+
+    def ruleset_of(self, row: int) -> Ruleset:
+        """Return the rules of one game: those of its variant, if there are variants."""
+        row, members = self._row(row), self.ruleset.members
+        return members[self.records["variant"].item(row) if len(members) > 1 else 0]
 
     def unfinished(self) -> np.ndarray:
         return np.flatnonzero(self.to_move != NOBODY)
@@ -82,12 +89,7 @@ class States:
 
     def _around(self, records: np.ndarray, logs: np.ndarray) -> "States":
         other = object.__new__(States)
-        other.ruleset, other.game, other.records, other.logs = (
-            self.ruleset,
-            self.game,
-            records,
-            logs,
-        )
+        vars(other).update(vars(self), records=records, logs=logs)
         return other
 
     def checked(self, rows: np.ndarray) -> np.ndarray:
@@ -106,7 +108,7 @@ class States:
 
     def deal(self, rows: np.ndarray, keys: np.ndarray) -> None:
         rows, keys = self.checked(rows), checked_keys(keys, len(rows))
-        kernels.deal(self.game)(self.records, self.logs, rows, keys)
+        kernels.deal(self.game)(self.records, self.logs, self.blanks, rows, keys)
 
     def start_from(self, rows: np.ndarray, positions: np.ndarray, keys: np.ndarray) -> None:
         """Start games from the records of loaded positions. `keys` determine the future draws."""
@@ -207,14 +209,19 @@ class States:
 
     def load(self, row: int, position: object, key: np.uint64) -> None:
         """Validate a position and put it in a row. `key` determines the future draws."""
-        notation = self.game.notation
+        if len(self.ruleset.members) > 1:
+            raise InputError(
+                "a position does not say which of the variants it belongs to: load it into an "
+                "environment that has that game's options, or use a copy or a snapshot"
+            )
+        notation, options = self.game.notation, self.ruleset_of(row).options
         name = position.get("game", self.game.name) if isinstance(position, Mapping) else None
         if isinstance(position, Mapping) and not (isinstance(name, str) and name == self.game.name):
             raise InputError(f"this position is for the game {shown(name)}, not {self.game.name}")
-        keys = notation.keys(self.ruleset.options) if hasattr(notation, "keys") else notation.KEYS
+        keys = notation.keys(options) if hasattr(notation, "keys") else notation.KEYS
         checked = with_keys("a position", position, ("game", *keys))
         loaded, first = States(self.ruleset, 1), np.zeros(1, np.int64)
-        notation.read(checked, self.ruleset.options, loaded.fields(0))
+        notation.read(checked, options, loaded.fields(0))
         if loaded.to_move[0] != NOBODY:
             loaded.start_from(first, loaded.records, np.array([key], np.uint64))
         if not loaded.records["moves"].any():
@@ -222,7 +229,7 @@ class States:
         self.put(first + self._row(row), loaded, first)
 
     def position(self, row: int) -> Position:
-        written = self.game.notation.write(self.fields(row), self.ruleset.options)
+        written = self.game.notation.write(self.fields(row), self.ruleset_of(row).options)
         return {"game": self.game.name, **written}
 
     def legal_actions(self, row: int) -> list[int]:
@@ -232,14 +239,15 @@ class States:
 
     def legal_moves(self, row: int) -> dict[int, str]:
         """Return a dict from each legal action to the move's name."""
-        state, name, options = self.fields(row), self.game.notation.move_name, self.ruleset.options
+        state, options = self.fields(row), self.ruleset_of(row).options
+        name = self.game.notation.move_name
         return {action: name(state, options, action) for action in self.legal_actions(row)}
 
     def action_name(self, row: int, action: object) -> str:
         number = whole_number("an action", action, 0, self.ruleset.action_count - 1)
         if number not in self.legal_actions(row):
             raise self.illegal_move(row, number)
-        return self.game.notation.move_name(self.fields(row), self.ruleset.options, number)
+        return self.game.notation.move_name(self.fields(row), self.ruleset_of(row).options, number)
 
     def action_id(self, row: int, name: object) -> int:
         actions = {move: action for action, move in self.legal_moves(row).items()}
@@ -264,8 +272,20 @@ class States:
         return whole_number("a game's index", row, 0, len(self) - 1)
 
 
-def blank_state(ruleset: Ruleset) -> np.ndarray:
+def blank_states(ruleset: Ruleset) -> np.ndarray:
     """Return an array of one state, which holds the options but no position."""
+    return _variants_states(ruleset) if ruleset.variants else _blank_state(ruleset)
+
+
+@functools.lru_cache(16)
+def _variants_states(ruleset: Ruleset) -> np.ndarray:
+    content = bytearray().join(_blank_state(member).tobytes() for member in ruleset.members)
+    records = np.frombuffer(content, ruleset.game.rules.STATE)
+    records["variant"] = np.arange(len(records))
+    return records
+
+
+def _blank_state(ruleset: Ruleset) -> np.ndarray:
     records = np.zeros(1, ruleset.game.rules.STATE)
     state = _Fields(records)
     state.to_move = state.offender = NOBODY

@@ -240,15 +240,32 @@ class Env:
             ValueError: If the state is being traced, or if the state is all zeros and so holds no
                 game.
         """
+        return self._as_states(state).position(0)
+
+    def options_of(self, state: State) -> dict[str, Any]:
+        """Return every option of one game, including those that its variant sets.
+
+        Args:
+            state: One game, outside `jax.jit`.
+
+        Returns:
+            The options, as plain values.
+
+        Raises:
+            ValueError: If the state is being traced, or holds no game.
+        """
+        return self._as_states(state).ruleset_of(0).option_values()
+
+    def _as_states(self, state: State) -> States:
         if isinstance(state, State) and isinstance(state._row, jax.core.Tracer):
-            raise InputError("position works only outside jit, vmap and scan")
+            raise InputError("position, options_of and to_svg work only outside jit, vmap and scan")
         self.observe(state, 0).block_until_ready()  # This call verifies the checksum.
         states = States(self._ruleset, 1, lean=True)
         content, size = np.asarray(state._row).tobytes(), states.records.nbytes
         if not any(content[size : size + 8]):
             raise InputError("this state is all zeros, and holds no game")
         states.records = np.frombuffer(content, states.records.dtype, 1)
-        return states.position(0)
+        return states
 
     def to_svg(self, state: State) -> str:
         """Draw a picture of one game that also shows all the hidden tiles.
@@ -259,7 +276,7 @@ class Env:
         Returns:
             The text of an SVG file.
         """
-        return str(Renderer(self._ruleset, "svg").render(self.position(state), None))
+        return str(Renderer(self._game, "svg").render(self._as_states(state), None))
 
     def _check(self, state: object) -> None:
         require_cpu()

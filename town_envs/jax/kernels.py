@@ -18,7 +18,7 @@ from town_envs.checks import InputError
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.history import USED
 from town_envs.core.observing import show
-from town_envs.core.outcome import play_with_rewards, start
+from town_envs.core.outcome import play_with_rewards, start_variant
 from town_envs.core.rng import derive
 from town_envs.core.state import MAX_ACTIONS, is_over, list_moves, random_move
 from town_envs.core.states import States
@@ -40,7 +40,7 @@ _AHEAD, _USUAL_LOG = 2, 64  # How many rows ahead to prefetch, and how many word
 class RowFormat(NamedTuple):
     """The constants that a loop needs to read and write the rows of one ruleset."""
 
-    blank: np.ndarray  # one state that holds the options but no position
+    blank: np.ndarray  # a state for each variant, which holds the options but no position
     keys: np.ndarray  # the keys of the checksum, as uint64
     half_keys: np.ndarray  # the same keys, as uint32: one for each word of a row
 
@@ -48,7 +48,7 @@ class RowFormat(NamedTuple):
     def of(cls, ruleset: Ruleset) -> "RowFormat":
         states = States(ruleset, 1, lean=True)
         keys = checksum_keys(ruleset, states.records.nbytes + 8 + states.logs.nbytes)
-        return cls(states.records, keys, keys.view(np.uint32))
+        return cls(states.blanks, keys, keys.view(np.uint32))
 
 
 @viewing
@@ -145,7 +145,7 @@ def advance(game: Game) -> Kernel:
                 clear(rows[i, : len(rows[i]) - len(log) + _words_used(log)])
                 copy_state(rows[i], form.blank[0])
                 state.rng_key = _stream(keys[i], _DEAL)
-                start(rules, state)
+                start_variant(rules, state, form.blank)
                 history.begin(state, log)
                 step_counts[i], is_game, over = 0, True, False
             prefetch(observations, i + 1, 1)

@@ -26,7 +26,7 @@ from town_envs.system.json_files import NewerFormatError, read_json, validated
 
 FORMAT_VERSION = 4
 DESCRIPTION, WEIGHTS, RESUME = "checkpoint.json", "weights.safetensors", "resume.safetensors"
-MAX_JSON_BYTES = 100_000
+MAX_JSON_BYTES = 20_000_000  # A list of variants is long.
 
 CONFIG, CHECKPOINTS = "config.yaml", "checkpoints"  # in a run's folder
 MAX_TENSOR_BYTES = 2_000_000_000

@@ -14,7 +14,8 @@ from town_envs.checks import InputError, whole_number
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.layout import Layout
 from town_envs.core.state import count_moves, list_moves
-from town_envs.core.states import blank_state
+from town_envs.core.states import blank_states
+from town_envs.core.variants import MAX_VARIANTS
 from town_envs.jit import Kernel, State, compiled, kernel
 from town_envs.jit.matmul import clear, numeric
 from town_envs.jit.stack import copy_of
@@ -139,14 +140,18 @@ def move_features(
 def restored(ruleset: Ruleset, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rebuild the view that each observation shows, and count each view's legal moves."""
     given = np.asarray(observations)
-    if given.ndim == 2 and given.shape[1] in ruleset.observation_sizes[:-1]:
+    if (
+        given.ndim == 2
+        and given.shape[1] in ruleset.observation_sizes[:-1]
+        and not ruleset.observes_rules
+    ):
         given = np.pad(given, ((0, 0), (0, ruleset.layout.size - given.shape[1])))
     if given.shape[1:] != (ruleset.layout.size,):
         raise InputError(
             f"expected observations of shape (n, {ruleset.layout.size}), not {given.shape}"
         )
     scaled = given / np.float32(255) if given.dtype == np.uint8 else given
-    views, counts = np.repeat(_blank_state(ruleset), len(given)), np.empty(len(given), np.int64)
+    views, counts = _states_with_rules(ruleset, scaled), np.empty(len(given), np.int64)
     _restore(ruleset.game)(np.require(scaled, np.float32, ["C", "A", "W"]), views, counts)
     return views, counts
 
@@ -191,7 +196,39 @@ def _centre(mean: np.ndarray, rows: np.ndarray) -> None:
             rows[move, column] = np.float32(DIFFERENCE_GAIN) * (rows[move, column] - mean[column])
 
 
-_blank_state = functools.lru_cache(blank_state)
+def _states_with_rules(ruleset: Ruleset, observations: np.ndarray) -> np.ndarray:
+    """Return a blank state for each observation, with the rules of that observation's game."""
+    if ruleset.observes_rules:
+        base, size = ruleset.base, ruleset.game.module("observation").RULES.size
+        rules = np.ascontiguousarray(observations[:, -size:], np.float32)
+        content = bytearray().join([_state_with_rules(base, row.tobytes()) for row in rules])
+        return np.frombuffer(content, ruleset.game.rules.STATE)
+    if len(ruleset.members) > 1:
+        has_option = hasattr(ruleset.options, "observe_rules")
+        raise InputError(
+            "these games have several variants, and an observation does not show which: "
+            + "set the option observe_rules, or " * has_option
+            + "use an agent that is given the environment, such as those of make_agent"
+        )
+    return np.repeat(_blank_states(ruleset), len(observations))
+
+
+_blank_states = functools.lru_cache(blank_states)
+
+
+@functools.lru_cache(4 * MAX_VARIANTS)
+def _state_with_rules(base: Ruleset, rules: bytes) -> bytes:
+    game = base.game
+    try:
+        options = game.module("observation").options_in(
+            np.frombuffer(rules, np.float32), base.options
+        )
+        own = Ruleset(game, options)
+        if (own.layout.size, own.action_count) != (base.layout.size, base.action_count):
+            raise InputError("they change the size of the observation or the number of actions")
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"an observation shows rules that cannot be: {error}") from None
+    return blank_states(own).tobytes()
 
 
 @kernel

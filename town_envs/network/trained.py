@@ -11,6 +11,7 @@ import numpy as np
 
 from town_envs.checks import InputError
 from town_envs.core.game import Game, Ruleset
+from town_envs.core.variants import VIEW_OPTIONS, described
 from town_envs.games import GAMES
 from town_envs.network import mlp, scorer
 from town_envs.network.checkpoints import Checkpoint, TrainedOn, sha256
@@ -149,14 +150,21 @@ def check_can_play(name: str, kind: str | None, trained_on: TrainedOn, ruleset: 
         raise InputError(f"{name} was trained on {own.game.id}, not {ruleset.game.id}")
     if kind == MOVES:
         return
-    then, now = own.option_values(), ruleset.option_values()
-    changed = [key for key in then if then[key] != now[key] and key != "num_players"]
-    changes = [f"{key}={then[key]}, not {now[key]}" for key in changed]
+    then, now = own.base.option_values(), ruleset.base.option_values()
+    changed = {
+        key: f"{key}={then[key]}, not {now[key]}"
+        for key in then
+        if then[key] != now[key] and key != "num_players"
+    }
+    if own.variants != ruleset.variants:
+        before, after = (described(each.option_values().get("variants")) for each in (own, ruleset))
+        changed["variants"] = f"variants={before}, not {after}"
+    changes = list(changed.values())
     if not fits((size, own.action_count), ruleset):
         fault = _wrong_shape(name, (size, own.action_count), ruleset)
         raise InputError(f"{fault}. It was trained with {'; '.join(changes)}" if changes else fault)
-    # `history` changes the observation but not the rules.
-    changes = [change for change in changes if not change.startswith("history=")]
+    reads_rules = own.observes_rules and size == own.layout.size
+    changes = [] if reads_rules else [changed[key] for key in changed if key not in VIEW_OPTIONS]
     if counts and ruleset.num_players not in counts:
         changes.append(f"num_players={' or '.join(map(str, counts))}, not {ruleset.num_players}")
     if changes:

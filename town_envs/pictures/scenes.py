@@ -174,7 +174,7 @@ def changes(ruleset: Ruleset) -> list[str]:
         if in_words
         else f"the option {name} is {json.dumps(value)} instead of {json.dumps(defaults[name])}"
         for name, value in ruleset.option_values().items()
-        if name != "num_players" and value != defaults[name]
+        if name not in ("num_players", "observe_rules") and value != defaults[name]
     ]
     return [clause for clause in dict.fromkeys(clauses) if clause]
 

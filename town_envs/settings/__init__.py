@@ -11,14 +11,14 @@ each key that it names within that section.
 Pydantic runs a model validator only after all the fields are valid. To report a mistake together
 with those of other fields, use a field validator that reads `info.data`.
 
-Files are UTF-8, UTF-16 or UTF-32, of at most 100 kB, 20 levels and 20,000 values with aliases
+Files are UTF-8, UTF-16 or UTF-32, of at most 4 MB, 20 levels and 250,000 values with aliases
 expanded. Keys are always text, an empty section means its defaults, and no tag builds an object.
 A setting of type `str` gets exactly what was written, even if that looks like a number.
 """
 
 from town_envs.settings.fields import GameName, Number, Settings, WholeNumber
 from town_envs.settings.mistakes import MistakeError, SettingsError
-from town_envs.settings.options import GameOptions, checked_options
+from town_envs.settings.options import GameOptions, checked_options, checked_variants
 from town_envs.settings.reader import read_option, read_settings
 from town_envs.shipped import find_config
 
@@ -31,6 +31,7 @@ __all__ = [
     "SettingsError",
     "WholeNumber",
     "checked_options",
+    "checked_variants",
     "find_config",
     "read_option",
     "read_settings",

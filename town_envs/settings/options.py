@@ -6,11 +6,14 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from pydantic import AfterValidator, ValidationInfo
 
-from town_envs.checks import InputError, shown, suggestion
+from town_envs.checks import InputError, listed, shown, suggestion
 from town_envs.core.game import Game
+from town_envs.core.variants import VariantError
 from town_envs.games import find_game
 from town_envs.settings.fields import FLAG_WORDS, as_number, with_numbers
 from town_envs.settings.mistakes import KeyPath, MistakeError
+
+MAX_LISTED_VARIANTS = 2000  # so that a run's config.yaml stays within the limits of the reader
 
 
 def checked_options(game: str | Game, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -42,6 +45,22 @@ def checked_options(game: str | Game, options: Mapping[str, Any]) -> dict[str, A
         raise MistakeError(wrong)
     values = game.ruleset(**kept).option_values()
     return {name: values[name] for name in kept}
+
+
+def checked_variants(game: str | Game, options: Mapping[str, Any], variants: Any) -> Any:
+    """Return a split's name or a list of variants in plain form, or raise a `MistakeError`."""
+    game = find_game(game)
+    if variants is None or variants == "none":
+        return None
+    if not isinstance(variants, str):
+        variants = [
+            _as_hinted(variant, game.options_class)
+            for variant in listed("variants", variants, 1, MAX_LISTED_VARIANTS)
+        ]
+    try:
+        return game.ruleset(**options, variants=variants).option_values()["variants"]
+    except VariantError as error:
+        raise MistakeError({(error.index,): str(error)}) from None
 
 
 def _refusal(game: Game, options: Mapping[str, Any]) -> ValueError | None:

@@ -13,7 +13,7 @@ from town_envs.checks import as_integer, shown
 from town_envs.settings.fields import Numeral, number_in
 from town_envs.settings.mistakes import KeyPath, Mistake, Place, SettingsError
 
-MAX_BYTES, MAX_LEVELS, MAX_VALUES = 100_000, 20, 20_000
+MAX_BYTES, MAX_LEVELS, MAX_VALUES = 4_000_000, 20, 250_000
 _STANDARD = "tag:yaml.org,2002:"
 _PLAIN_TAGS = ("str", "int", "float", "bool", "null", "map", "seq", "timestamp", "merge", "value")
 

@@ -416,6 +416,22 @@ class Batch:
         with self.lock:
             return self.started().position(i)
 
+    def options_of(self, i: int) -> dict[str, Any]:
+        """Return every option of one game, including those that its variant sets.
+
+        Args:
+            i: The game's index.
+
+        Returns:
+            The options of the game that is at that index now. After a restart, they are the
+            options of the new game.
+
+        Raises:
+            ValueError: If `i` is out of range, or if `reset` has not been called.
+        """
+        with self.lock:
+            return self.started().ruleset_of(i).option_values()
+
     def action_name(self, i: int, action: int) -> str:
         """Return the name of a legal action in one game.
 
@@ -513,7 +529,7 @@ class Batch:
         games = states.records, states.logs, ended.records, ended.logs, self._ended_by, self._orders
         advance = kernels.advance(self.states.game, self._dtype, self._streams)
         try:
-            self._pool.run(advance, *games, saved, self._auto_reset, *step)
+            self._pool.run(advance, *games, states.blanks, saved, self._auto_reset, *step)
         except Exception:
             self._started = False  # An error in the rules may have left some moves half made.
             raise

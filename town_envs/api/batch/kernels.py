@@ -7,7 +7,7 @@ import numpy as np
 from town_envs.core.game import Game
 from town_envs.core.history import USED, copy_log
 from town_envs.core.observing import MAX_STAGED, observation_writer
-from town_envs.core.outcome import play_with_rewards, start
+from town_envs.core.outcome import play_with_rewards, start_variant
 from town_envs.core.rng import derive
 from town_envs.core.state import NOBODY, is_legal, is_over, random_move
 from town_envs.jit import Kernel, State, kernel
@@ -45,6 +45,7 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
         ended_logs: np.ndarray,
         ended_by: np.ndarray,
         orders: np.ndarray,
+        blanks: State,
         saved: np.ndarray,
         restarts: bool,
         *step: Any,
@@ -79,7 +80,7 @@ def advance(game: Game, dtype: np.dtype, streams: bool) -> Kernel:
                     if history.observed(state):
                         copy_log(ended_logs[i], log)
                 if order == DEAL or (over and restarts):
-                    start(rules, state)
+                    start_variant(rules, state, blanks)
                     history.begin(state, log)
                 to_move[i] = state.to_move
                 if not streams:

@@ -10,7 +10,7 @@ import numpy as np
 
 from town_envs.api.opponents.bots import CompiledPolicy
 from town_envs.core.game import Game
-from town_envs.core.outcome import MAX_SEATS, play_with_rewards, start, write_returns
+from town_envs.core.outcome import MAX_SEATS, play_with_rewards, start_variant, write_returns
 from town_envs.core.rng import derive
 from town_envs.core.state import NOBODY, is_over
 from town_envs.jit import Kernel, State, compiled, kernel
@@ -81,14 +81,16 @@ def seed_seats(game: Game) -> Kernel:
 
 
 @compiled
-def deal_game(rules: Any, history: Any, state: State, log: np.ndarray, seat_record: State) -> None:
+def deal_game(
+    rules: Any, history: Any, state: State, log: np.ndarray, blanks: State, seat_record: State
+) -> None:
     """Choose the learner's seat, and deal the next game from the record's deal stream."""
     seat_record.seat = max(seat_record.fixed_seat, 0)
     if seat_record.fixed_seat == NOBODY and state.num_players > 1:
         seat_record.seat = _next_key(seat_record) % np.uint64(state.num_players)
     state.rng_key = derive(seat_record.deal_stream, seat_record.deals)
     seat_record.deals += 1
-    start(rules, state)
+    start_variant(rules, state, blanks)
     history.begin(state, log)
 
 
@@ -102,9 +104,11 @@ def _next_key(seat_record: State) -> np.uint64:
 def deal_games(game: Game) -> Kernel:
     rules, history = game.rules, game.history
 
-    def deal_games(states: State, logs: np.ndarray, seat_records: State, rows: np.ndarray) -> None:
+    def deal_games(
+        states: State, logs: np.ndarray, blanks: State, seat_records: State, rows: np.ndarray
+    ) -> None:
         for row in rows:
-            deal_game(rules, history, states[row], logs[row], seat_records[row])
+            deal_game(rules, history, states[row], logs[row], blanks, seat_records[row])
 
     return deal_games
 
@@ -122,7 +126,12 @@ def turn_taker(game: Game, policies: Sequence[CompiledPolicy]) -> Callable[..., 
 
     @compiled
     def take_turn(
-        state: State, log: np.ndarray, seat_record: State, action: int, rewards: np.ndarray
+        state: State,
+        log: np.ndarray,
+        blanks: State,
+        seat_record: State,
+        action: int,
+        rewards: np.ndarray,
     ) -> bool:
         """Make the learner's move or deal a game, and then move for the opponents.
 
@@ -132,7 +141,7 @@ def turn_taker(game: Game, policies: Sequence[CompiledPolicy]) -> Callable[..., 
         """
         for _ in range(MAX_DEALS):
             if action == DEAL:
-                deal_game(rules, history, state, log, seat_record)
+                deal_game(rules, history, state, log, blanks, seat_record)
             else:
                 play_with_rewards(rules, history, state, log, action, rewards)
             while state.to_move != seat_record.seat and not is_over(state):

@@ -155,9 +155,8 @@ class Seating:
         for _ in range(MAX_DEALS):
             if not len(rows):
                 return
-            deal_games(self.states.game)(
-                self.states.records, self.states.logs, self.seat_records, rows
-            )
+            games = self.states.records, self.states.logs, self.states.blanks
+            deal_games(self.states.game)(*games, self.seat_records, rows)
             self.begin(rows)
             self.answer(rows)
             rows = rows[self.states.to_move[rows] == NOBODY]

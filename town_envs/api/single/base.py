@@ -17,7 +17,7 @@ from town_envs.core.game import Game, Position, Ruleset
 from town_envs.core.information import information_state
 from town_envs.core.layout import Layout
 from town_envs.core.observing import show
-from town_envs.core.outcome import MAX_SEATS, play_with_rewards, start
+from town_envs.core.outcome import MAX_SEATS, play_with_rewards, start_variant
 from town_envs.core.rng import derive, derive_keys, seed_key
 from town_envs.core.state import NOBODY, is_legal, is_over
 from town_envs.core.states import IllegalMoveError, States
@@ -37,6 +37,7 @@ def _advance_one(game: Game) -> Kernel:
     def advance_one(
         states: State,
         log: np.ndarray,
+        blanks: State,
         rewards: np.ndarray,
         out: np.ndarray,
         mask: np.ndarray,
@@ -52,7 +53,7 @@ def _advance_one(game: Game) -> Kernel:
         state = states[0]
         if task == DEAL:
             state.rng_key = derive(derive(key, 0), number)
-            start(rules, state)
+            start_variant(rules, state, blanks)
             history.begin(state, log)
         elif task == MOVE and is_legal(state, number):
             play_with_rewards(rules, history, state, log, number, rewards)
@@ -67,7 +68,7 @@ def _advance_one(game: Game) -> Kernel:
 
 @functools.cache
 def _entry_point(game: Game) -> Kernel:
-    kinds = game.rules.STATE, np.uint32, np.float64, np.float32, np.int8
+    kinds = game.rules.STATE, np.uint32, game.rules.STATE, np.float64, np.float32, np.int8
     arrays = (np.zeros(1, kind) for kind in kinds)
     return specialised(_advance_one(game), *arrays, MOVE, 0, np.uint64(0))
 
@@ -153,7 +154,7 @@ class SingleGame:
     @property
     def options(self) -> dict[str, Any]:
         """A dict of all the game's options, including the options that have default values."""
-        return self.ruleset.option_values()
+        return self.states.ruleset_of(0).option_values()
 
     def position(self) -> Position:
         """Return the whole position, including the hidden information.
@@ -343,7 +344,7 @@ class SingleGame:
         if self.render_mode is None:
             warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=2)
             return None
-        return self._renderer.render(self.position(), None if self.spectator else self._viewer())
+        return self._renderer.render(self.started(), None if self.spectator else self._viewer())
 
     def close(self) -> None:
         """Close the window that `render_mode="human"` opened, if there is one."""
@@ -368,7 +369,7 @@ class SingleGame:
         if self._to_move is None or not self.ruleset.game.has_module("drawing"):
             return None
         seat = None if self.spectator else self._viewer()
-        return str(Renderer(self.ruleset, "svg").render(self.position(), seat))
+        return str(Renderer(self.ruleset.game, "svg").render(self.states, seat))
 
     def __getstate__(self) -> dict[str, Any]:
         made_on_demand = ("_renderer", "_kernel", "_advance")
@@ -383,7 +384,7 @@ class SingleGame:
 
     @functools.cached_property
     def _renderer(self) -> Renderer:
-        return Renderer(self.ruleset, str(self.render_mode))
+        return Renderer(self.ruleset.game, str(self.render_mode))
 
     @functools.cached_property
     def _kernel(self) -> Kernel:
@@ -402,13 +403,22 @@ class SingleGame:
 
     def _kernel_arrays(self) -> tuple[np.ndarray, ...]:
         states = self.states
-        return states.records, states.logs[0], self._rewards, self._observation, self._mask
+        return (
+            states.records,
+            states.logs[0],
+            states.blanks,
+            self._rewards,
+            self._observation,
+            self._mask,
+        )
 
     def _view_of(self, seat: int) -> tuple[np.ndarray, np.ndarray]:
         """Return a new observation and action mask for a seat that has already been validated."""
         view = self._observation.copy(), self._mask.copy()
         states = self.started()
-        self._kernel(states.records, states.logs[0], self._rewards, *view, SHOW, seat, 0)
+        self._kernel(
+            states.records, states.logs[0], states.blanks, self._rewards, *view, SHOW, seat, 0
+        )
         return view
 
     def _viewer(self) -> int:

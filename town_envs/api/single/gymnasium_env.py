@@ -210,6 +210,7 @@ def _advance_seat(game: Game, *policies: CompiledPolicy) -> Kernel:
         seat_records: State,
         states: State,
         log: np.ndarray,
+        blanks: State,
         rewards: np.ndarray,
         out: np.ndarray,
         mask: np.ndarray,
@@ -225,7 +226,9 @@ def _advance_seat(game: Game, *policies: CompiledPolicy) -> Kernel:
         if task == MOVE and not is_legal(state, number):
             return REFUSED
         if task != SHOW:
-            take_turn(state, log, seat_record, number if task == MOVE else kernels.DEAL, rewards)
+            take_turn(
+                state, log, blanks, seat_record, number if task == MOVE else kernels.DEAL, rewards
+            )
         show(observation, history, state, log, seat_record.seat, out, mask)
         return int(state.to_move)
 
@@ -234,7 +237,8 @@ def _advance_seat(game: Game, *policies: CompiledPolicy) -> Kernel:
 
 @functools.cache
 def _seat_entry_point(game: Game, policies: tuple[CompiledPolicy, ...]) -> Kernel:
-    kinds = kernels.SEAT_RECORD, game.rules.STATE, np.uint32, np.float64, np.float32, np.int8
+    state = game.rules.STATE
+    kinds = kernels.SEAT_RECORD, state, np.uint32, state, np.float64, np.float32, np.int8
     arrays = (np.zeros(1, kind) for kind in kinds)
     return specialised(_advance_seat(game, *policies), *arrays, MOVE, 0, np.uint64(0))
 

@@ -139,6 +139,22 @@ class SeatedBatch:
         self._require_games()
         return self.states.position(i)
 
+    def options_of(self, i: int) -> dict[str, Any]:
+        """Return every option of one game, including those that its variant sets.
+
+        Args:
+            i: The game's index.
+
+        Returns:
+            The options of the game that is at that index now. After a restart, they are the
+            options of the new game.
+
+        Raises:
+            ValueError: If `i` is out of range, or if `reset` has not been called.
+        """
+        self._require_games()
+        return self.states.ruleset_of(i).option_values()
+
     def state(self, seats: Any = None) -> np.ndarray:
         """Return a seat's observation followed by all the hidden information, for each game.
 
@@ -190,7 +206,13 @@ class SeatedBatch:
             self._observations.take(), self._masks.take(), rewards, flags, self._lasts.take()
         )
         step_all = kernels.step_all(states.game, self._dtype, *self.seating.policies)
-        games = states.records, states.logs, seating.seat_records, self._episode_stats
+        games = (
+            states.records,
+            states.logs,
+            states.blanks,
+            seating.seat_records,
+            self._episode_stats,
+        )
         limits = states.ruleset.action_count, self._limit
         illegal, out = self._illegal_actions, (*turn, self._first_masks)
         while outcome := step_all(*games, moves, *limits, illegal.has_warned, *out):

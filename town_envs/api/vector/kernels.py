@@ -61,6 +61,7 @@ def step_all(game: Game, dtype: np.dtype, *policies: CompiledPolicy) -> Kernel:
     def step_all(
         states: State,
         logs: np.ndarray,
+        blanks: State,
         seat_records: State,
         episodes: State,
         actions: np.ndarray,
@@ -96,7 +97,7 @@ def step_all(game: Game, dtype: np.dtype, *policies: CompiledPolicy) -> Kernel:
             # only one place keeps the compiled code small.
             while True:
                 action = actions[row] if moved and not restarts else DEAL
-                if not take_turn(state, log, seat_record, action, seat_rewards):
+                if not take_turn(state, log, blanks, seat_record, action, seat_rewards):
                     return NEVER_MOVES
                 out, mask = observations[row], first_masks[row] if restarts else masks[row]
                 if not restarts:

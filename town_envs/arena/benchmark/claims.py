@@ -7,7 +7,7 @@ from town_envs.agents import BatchedAgent, make_agent
 from town_envs.agents.registry import is_built_in
 from town_envs.arena.benchmark.entries import Entry, MultiplayerEntry
 from town_envs.arena.benchmark.replaying import Check
-from town_envs.arena.benchmark.suites import met_the_panel, own_history
+from town_envs.arena.benchmark.suites import met_the_panel, own_history, trained_on_its_variants
 from town_envs.checks import shown
 
 _WEIGHTS = "weights_sha256"
@@ -72,6 +72,8 @@ def contradictions(entry: Entry, agent: BatchedAgent | None) -> list[Check]:
         )
     if agent is not None and (history := own_history(agent, ruleset)) not in (None, entry.history):
         findings.append(f"history is {entry.history}, but {agent.name} was trained with {history}")
+    if agent is not None and trained_on_its_variants(agent, entry.suite):
+        findings.append(f"{agent.name} was trained on this benchmark's variants")
     if isinstance(entry, MultiplayerEntry):
         panel = [make_agent(name).settings(ruleset) for name in entry.suite.panel]
         if entry.against_settings != panel:

@@ -34,6 +34,7 @@ class Entry(BaseModel):
     seconds_per_game: float = Field(ge=0)
     scores: list[Any]
     history: int = Field(0, ge=0, le=64)
+    observe_rules: bool = False
     forced_moves: int = Field(0, ge=0)
     settings: dict[str, Any]
     version: str
@@ -44,7 +45,7 @@ class Entry(BaseModel):
 
     @property
     def suite(self) -> Suite:
-        return SUITES[self.benchmark].with_history(self.history)
+        return SUITES[self.benchmark].with_view(self.history, self.observe_rules)
 
     def summary(self) -> Any:
         """Compute the benchmark's result from the entry's scores."""

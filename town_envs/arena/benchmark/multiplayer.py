@@ -70,6 +70,7 @@ class MultiplayerBenchmark(GamesReport):
     seconds_per_game: float = field(compare=False)
     scores: list[float] = field(repr=False)
     history: int = 0
+    observe_rules: bool = False
     trained_against_panel: Declaration = "unstated"
     settings: dict[str, Any] = field(default_factory=dict)
     against_settings: list[dict[str, Any]] = field(default_factory=list, repr=False)
@@ -108,4 +109,5 @@ def summarise(
         seconds_per_game=seconds / len(scores),
         scores=scores.round(9).tolist(),
         history=getattr(suite.ruleset.options, "history", 0),
+        observe_rules=suite.ruleset.observes_rules,
     )

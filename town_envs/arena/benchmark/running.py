@@ -19,9 +19,10 @@ from town_envs.arena.benchmark.suites import (
     met_the_panel,
     own_history,
     suite_for,
+    trained_on_its_variants,
 )
 from town_envs.arena.benchmark.unfinished import SavedGames, Unfinished, play_on
-from town_envs.arena.evaluation.rotation import ruleset_for
+from town_envs.arena.evaluation.rotation import ruleset_for, wide_enough
 from town_envs.arena.outputs import UnsavedError, writable_file
 from town_envs.arena.reports import Report
 from town_envs.checks import InputError, flag, whole_number
@@ -38,6 +39,8 @@ def benchmark(
     *,
     num_players: int | None = None,
     history: int | None = None,
+    variants: str | None = None,
+    observe_rules: bool | None = None,
     deals: int | None = None,
     seed: int = 0,
     sample: bool = False,
@@ -98,7 +101,7 @@ def benchmark(
         ('town66_solo-benchmark-v0', 10)
     """
     agent, seed = as_agent(player, sample=sample), whole_number("seed", seed, 0)
-    suite = _suite(agent, game, num_players, history)
+    suite = _suite(agent, game, num_players, history, variants, observe_rules)
     count = suite.deal_count if deals is None else whole_number("deals", deals, 1, suite.deal_count)
     agent.check(suite.ruleset)
     facts: dict[str, Any] = {"settings": agent.settings(suite.ruleset)}
@@ -165,7 +168,14 @@ def summarise(suite: Suite, name: str, scores: np.ndarray, seconds: float, seed:
     return solo.summarise(name, scores, seconds, seed)
 
 
-def _suite(agent: BatchedAgent, game: Any, num_players: int | None, history: int | None) -> Suite:
+def _suite(
+    agent: BatchedAgent,
+    game: Any,
+    num_players: int | None,
+    history: int | None,
+    variants: str | None,
+    observe_rules: bool | None,
+) -> Suite:
     if game is None and agent.trained_on is None:
         if num_players not in (None, 1):
             raise InputError(
@@ -173,13 +183,21 @@ def _suite(agent: BatchedAgent, game: Any, num_players: int | None, history: int
             )
         game = SOLO.ruleset
     ruleset = ruleset_for([agent], game, {})
+    asked = game if isinstance(game, Ruleset) else ruleset.game.ruleset()
     if num_players not in (None, ruleset.num_players):
         ruleset = ruleset.changed(num_players=num_players)
     own = own_history(agent, ruleset)
     if own is not None and history not in (None, own):
         raise InputError(f"{agent.name} was trained with history {own}: leave the option out")
     given = getattr(ruleset.options, "history", 0) if history is None else history
-    return suite_for(ruleset).with_history(given if own is None else own)
+    suite = suite_for(ruleset, asked.variants if variants is None else variants)
+    if trained_on_its_variants(agent, suite):
+        raise InputError(
+            f"{agent.name} was trained on variants of {suite.name}, which must be unseen"
+        )
+    if observe_rules is None:
+        observe_rules = asked.observes_rules or wide_enough(suite.ruleset, [agent]).observes_rules
+    return suite.with_view(given if own is None else own, flag("observe_rules", observe_rules))
 
 
 def _declared(agent: BatchedAgent, ruleset: Ruleset, claim: bool | None) -> multiplayer.Declaration:

@@ -15,9 +15,10 @@ from town_envs.agents.registry import is_built_in, pinned
 from town_envs.agents.replaying import MoveLog
 from town_envs.api.opponents.lineup import Watcher
 from town_envs.arena.matches import Deals, chunks_of, play_deals, seeded_deals
-from town_envs.checks import InputError
+from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
 from town_envs.core.states import States
+from town_envs.core.variants import VIEW_OPTIONS
 from town_envs.games import find_game
 from town_envs.system.hardware import hardware
 
@@ -72,8 +73,11 @@ class Suite(NamedTuple):
         opponent, own = np.divmod(np.arange(games) % self.games_a_deal, seats)
         return np.where(np.arange(seats) == own[:, None], 0, 1 + opponent[:, None])
 
-    def with_history(self, history: int) -> "Suite":
-        return self._replace(ruleset=self.ruleset.changed(history=history)) if history else self
+    def with_view(self, history: int, observe_rules: bool) -> "Suite":
+        """Return the same games, with options that add to the observation and change no rule."""
+        view = {"history": history, "observe_rules": observe_rules}
+        given = {name: value for name, value in view.items() if value}
+        return self._replace(ruleset=self.ruleset.changed(**given)) if given else self
 
     def play(
         self,
@@ -134,19 +138,49 @@ class _Scripted(RandomAgent):
 
 SOLO = Suite("town66_solo-benchmark-v0", find_game("town66_solo-v0").ruleset(flips=2), 10_000)
 SUITES = {SOLO.name: SOLO} | {
-    name: Suite(name, find_game(game).ruleset(num_players=seats), GAMES_AN_OPPONENT // seats, PANEL)
-    for game, sizes in (("town66", (2, 3, 4)), ("town_builders", (3, 4, 5)))
+    name: Suite(name, Ruleset(game, options, variants), GAMES_AN_OPPONENT // seats, PANEL)
+    for game, sizes, variants in (
+        (find_game("town66"), (2, 3, 4), None),
+        (find_game("town_builders"), (3, 4, 5), None),
+        (find_game("town_builders"), (3, 4, 5), "test"),
+    )
     for seats in sizes
-    for name in [f"{game}-{seats}p-benchmark-v0"]
+    for options in [game.options_class(num_players=seats)]
+    for name in [f"{game.name}-{seats}p{'-variants' * bool(variants)}-benchmark-v0"]
 }
 
 
-def suite_for(ruleset: Ruleset) -> Suite:
-    """Return the benchmark for this game and number of players. Other options are ignored."""
-    for suite in SUITES.values():
-        if (suite.ruleset.game, suite.ruleset.num_players) == (ruleset.game, ruleset.num_players):
-            return suite
-    raise InputError(f"{ruleset.game.name} has no benchmark: use evaluate, or town eval")
+def suite_for(ruleset: Ruleset, variants: object = None) -> Suite:
+    """Return the benchmark of that game and number of players. Other options do not matter."""
+    game, seats = ruleset.game, ruleset.num_players
+    suites = {
+        suite.ruleset.variants: suite
+        for suite in SUITES.values()
+        if (suite.ruleset.game, suite.ruleset.num_players) == (game, seats)
+    }
+    if not suites:
+        raise InputError(f"{game.name} has no benchmark: use evaluate, or town eval")
+    if not isinstance(variants, str | None) or variants not in suites:
+        offer = "; its benchmark of variants plays the split test" * ("test" in suites)
+        raise InputError(
+            f"{game.name} has no benchmark with the variants {shown(variants)}{offer}. For other "
+            "variants, use evaluate, or town eval"
+        )
+    return suites[variants]
+
+
+def trained_on_its_variants(agent: BatchedAgent, suite: Suite) -> bool:
+    """Return whether the agent's checkpoint shows training on any of the suite's variants."""
+    own = agent.trained_on
+    if own is None or own.game != suite.ruleset.game or not suite.ruleset.variants:
+        return False
+    unseen = {_rules_in(member) for member in suite.ruleset.members}
+    return any(_rules_in(member) in unseen for member in own.members)
+
+
+def _rules_in(ruleset: Ruleset) -> tuple[Any, ...]:
+    ignored = "num_players", *VIEW_OPTIONS
+    return tuple(value for name, value in vars(ruleset.options).items() if name not in ignored)
 
 
 def own_history(agent: BatchedAgent, ruleset: Ruleset) -> int | None:

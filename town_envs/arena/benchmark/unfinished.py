@@ -37,7 +37,10 @@ class Unfinished:
         self, entry: Path, suite: Suite, agent: BatchedAgent, seed: int, deals: int
     ) -> None:
         ruleset = suite.ruleset
-        asked = [suite.name, ruleset.option_values(), agent.name, agent.settings(ruleset), seed]
+        options = ruleset.option_values()
+        if not ruleset.observes_rules:  # The names of folders from 0.3.0 do not cover this option.
+            options.pop("observe_rules", None)
+        asked = [suite.name, options, agent.name, agent.settings(ruleset), seed]
         digest = hashlib.sha256(json.dumps([*asked, deals], sort_keys=True).encode()).hexdigest()
         self.folder = entry.with_name(f"{entry.name}.unfinished-{digest[:12]}").absolute()
         self._suite, self._agent, self._seed = suite, agent, seed

@@ -97,7 +97,22 @@ def ruleset_for(
         reads_history = own and network and network.observation_size(own) > own.position_size
         if own and reads_history and own.game == ruleset.game:
             ruleset = ruleset.changed(history=max(own.options.history, ruleset.options.history))
-    return ruleset.changed(**options)
+    ruleset = ruleset.changed(**options)
+    return ruleset if "observe_rules" in options else wide_enough(ruleset, agents)
+
+
+def wide_enough(ruleset: Ruleset, agents: Sequence[BatchedAgent]) -> Ruleset:
+    """Set `observe_rules` if a network reads more of an observation than these options give."""
+    for agent in agents:
+        own, network = agent.trained_on, agent.evaluator
+        if not (own and network and own.game == ruleset.game):
+            continue
+        may_be_wider = hasattr(own.options, "observe_rules") and (
+            own.variants or own.observes_rules
+        )
+        if may_be_wider and network.observation_size(ruleset) > ruleset.layout.size:
+            return ruleset.changed(observe_rules=True)
+    return ruleset
 
 
 def deals_for(games: object, ruleset: Ruleset) -> int:

@@ -13,11 +13,17 @@ from town_envs.games.tiles.symmetry import (
 )
 from town_envs.games.tiles.town import CELLS, SIDE, TILES
 from town_envs.games.town66.observation import AT, LAYOUT, MOVE_WIDTH
+from town_envs.games.town66.options import Options
 from town_envs.games.town66.rules import DISCARD, EXCHANGE, HAND, PLACE, SEATS
 from town_envs.jit import State, compiled
 from town_envs.jit.stack import empty
 
 _HISTORY_AT = LAYOUT.size
+
+
+def shared_options(variants: list[Options]) -> Options:
+    """The symmetries are the same under all rules."""
+    return variants[0]
 
 
 @compiled

@@ -15,11 +15,17 @@ from town_envs.games.tiles.symmetry import (
 )
 from town_envs.games.tiles.town import CELLS
 from town_envs.games.town66_solo.observation import AT, LAYOUT
+from town_envs.games.town66_solo.options import Options
 from town_envs.games.town66_solo.rules import FLIP, FULL_STACK, PLACE, PLACE_DOWN, STACKS
 from town_envs.jit import State, compiled
 from town_envs.jit.stack import empty
 
 _HIDDEN_AT = LAYOUT.size
+
+
+def shared_options(variants: list[Options]) -> Options:
+    """The symmetries are the same under all rules."""
+    return variants[0]
 
 
 @compiled

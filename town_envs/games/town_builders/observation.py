@@ -1,12 +1,22 @@
 """What a seat sees of Town Builders: everything. Seats are listed from its own."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 
 from town_envs.core.layout import Layout
 from town_envs.core.state import seat_after
-from town_envs.games.town_builders.options import MAX_CHARACTERS, MAX_INVESTED, Options
+from town_envs.games.town_builders.options import (
+    MAX_CHARACTERS,
+    MAX_INVESTED,
+    MAX_ROW_VP,
+    MAX_ROWS,
+    SKILLS,
+    WIDEST_ROW,
+    Character,
+    Options,
+)
 from town_envs.games.town_builders.towns import COLOURS, CUBES, SEATS, TOWNS, town_count
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import only, write_bits
@@ -14,6 +24,19 @@ from town_envs.jit.stack import zeros
 
 # A position may start with 21 VP, and a seat has at most 11 turns.
 VP_SCALE = 32
+_SKILL_COUNT = len(SKILLS)
+# The options of the start are left out: once a game is dealt, they have no further effect.
+RULES = Layout(
+    ("row_slots", (MAX_ROWS,), "row: its slots ÷ 4; 0 for a row that the card lacks"),
+    ("row_vp", (MAX_ROWS,), "row: its points ÷ 50"),
+    ("invest", (MAX_CHARACTERS,), "character: its cubes ÷ 6; 0 for one that the game lacks"),
+    ("skill", (MAX_CHARACTERS, _SKILL_COUNT), f"character: one-hot, of {', '.join(SKILLS)}"),
+    ("fourth_colour", (1,), "1 if `colours` is 4"),
+    ("max_only", (1,), "1 if `colour_bonus` is `max_only`"),
+    ("finishes_round", (1,), "1 if `last_round` is `finish`"),
+    ("winner_takes_all", (1,), "1 if `reward` is `win`"),
+)
+RULES_AT = RULES.starts()
 
 
 def layout(options: Options) -> Layout:
@@ -36,12 +59,37 @@ def layout(options: Options) -> Layout:
         ("ending", (1,), "1 once this round is the last"),
         ("last_seat", (SEATS,), "one-hot: the seat whose turn ends a round"),
     )
+    if options.observe_rules:
+        return always + ending + RULES
     return always + ending if options.finishes_round else always
 
 
 def shorter_sizes(options: Options) -> list[int]:
-    """Checkpoints up to format 2 were trained without `last_seat`."""
+    """Checkpoints up to format 2 lack `last_seat`, and those of other options lack the rules."""
+    if options.observe_rules:
+        return [layout(options)[name].start for name in ("ending", "last_seat", "row_slots")]
     return [layout(options)["last_seat"].start] if options.finishes_round else []
+
+
+def options_in(values: np.ndarray, options: Options) -> Options:
+    """Return `options` with the rules that an observation's `RULES` fields show."""
+    seen = {name: field.of(values) for name, field in RULES.items()}
+    rows, count = np.count_nonzero(seen["row_slots"]), np.count_nonzero(seen["invest"])
+    invests, skills = seen["invest"][:count].tolist(), seen["skill"].argmax(axis=1)
+    return dataclasses.replace(
+        options,
+        num_players=3,  # The observation has the true number, and 3 is valid under all rules.
+        row_slots=tuple(round(WIDEST_ROW * each) for each in seen["row_slots"][:rows].tolist()),
+        row_vp=tuple(round(MAX_ROW_VP * each) for each in seen["row_vp"][:rows].tolist()),
+        characters=tuple(
+            Character(str(number), round(MAX_INVESTED * invest), SKILLS[skills[number]])
+            for number, invest in enumerate(invests)
+        ),
+        colours=4 if seen["fourth_colour"].any() else 3,
+        colour_bonus="max_only" if seen["max_only"].any() else "all_tied",
+        last_round="finish" if seen["finishes_round"].any() else "cut",
+        reward="win" if seen["winner_takes_all"].any() else "rank",
+    )
 
 
 HIDDEN = Layout()
@@ -75,6 +123,30 @@ def observe(state: State, seat: int, out: np.ndarray) -> None:
     if state.finishes_round:
         out[ending_at(state)] = state.ending
         out[ending_at(state) + 1 + state.num_players - 1 - seat] = 1
+    if state.observes_rules:
+        _observe_rules(state, rules_at(state), out)
+
+
+@compiled
+def _observe_rules(state: State, at: int, out: np.ndarray) -> None:
+    width = 0
+    for slot in range(state.slot_count):
+        row = state.rows_reached[slot + 1] - 1
+        width = width + 1 if row < state.rows_reached[slot] else 1
+        out[at + RULES_AT.row_slots + row] = width * (1 / WIDEST_ROW)
+        out[at + RULES_AT.row_vp + row] = state.row_vp[row] * (1 / MAX_ROW_VP)
+    for character in range(state.character_count):
+        out[at + RULES_AT.invest + character] = state.invest_of[character] * (1 / MAX_INVESTED)
+        out[at + RULES_AT.skill + _SKILL_COUNT * character + state.skill_of[character]] = 1
+    out[at + RULES_AT.fourth_colour] = state.colours == COLOURS
+    out[at + RULES_AT.max_only] = state.max_only
+    out[at + RULES_AT.finishes_round] = state.finishes_round
+    out[at + RULES_AT.winner_takes_all] = state.winner_takes_all
+
+
+@compiled
+def rules_at(state: State) -> int:
+    return ending_at(state) + 1 + SEATS
 
 
 @compiled

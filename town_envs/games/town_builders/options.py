@@ -4,7 +4,7 @@ import dataclasses
 import re
 from dataclasses import dataclass
 
-from town_envs.checks import InputError, listed, one_of, shown, whole_number, with_keys
+from town_envs.checks import InputError, flag, listed, one_of, shown, whole_number, with_keys
 from town_envs.core.game import store
 from town_envs.core.outcome import REWARDS
 
@@ -13,6 +13,7 @@ MAX_ROWS = 8
 WIDEST_ROW = 4
 MAX_CHARACTERS = 12
 MAX_INVESTED = 6
+MAX_ROW_VP = 50
 COLOUR_NAMES = ("red", "blue", "green", "yellow")
 SKILLS = ("none", "vp", "cubes", "anywhere", "same_town", "extend", "move", "swap")
 
@@ -93,6 +94,7 @@ class Options:
     reward: str = "rank"
     start_vp: tuple[int, ...] = (0, 1, 2, 3, 4)
     last_round: str = "cut"
+    observe_rules: bool = False
 
     def __post_init__(self) -> None:
         seats = whole_number("num_players", self.num_players, 3, PLAYER_COUNTS[-1])
@@ -104,13 +106,14 @@ class Options:
             num_players=seats,
             start_cubes=whole_number("start_cubes", self.start_cubes, 0, 10),
             row_slots=tuple(whole_number("each of row_slots", row, 1, WIDEST_ROW) for row in rows),
-            row_vp=tuple(whole_number("each of row_vp", vp, 0, 50) for vp in points),
+            row_vp=tuple(whole_number("each of row_vp", vp, 0, MAX_ROW_VP) for vp in points),
             colours=whole_number("colours", self.colours, 3, len(COLOUR_NAMES)),
             colour_bonus=one_of("colour_bonus", self.colour_bonus, ("all_tied", "max_only")),
             characters=_checked_characters(self.characters, seats),
             reward=one_of("reward", self.reward, REWARDS),
             start_vp=tuple(whole_number("each of start_vp", vp, 0, 10) for vp in starts),
             last_round=one_of("last_round", self.last_round, ("cut", "finish")),
+            observe_rules=flag("observe_rules", self.observe_rules),
         )
 
     @property

@@ -41,6 +41,7 @@ STATE = state_dtype(
         ("vp", np.int8, (SEATS,)),
         ("ending", np.bool_),  # this round is the last; only ever true with `finishes_round`
         ("finishes_round", np.bool_),
+        ("observes_rules", np.bool_),
         ("first_seat", np.int8),  # of each round: 0, unless the seats have been renumbered
         ("start_vp", np.int8, (SEATS,)),
         ("start_cubes", np.int8),
@@ -61,6 +62,7 @@ def action_count(options: Options) -> int:
 
 def configure(state: State, options: Options) -> None:
     state.finishes_round = options.finishes_round
+    state.observes_rules = options.observe_rules
     state.start_vp[: options.num_players] = options.start_vp[: options.num_players]
     state.start_cubes = options.start_cubes
     state.colours = options.colours

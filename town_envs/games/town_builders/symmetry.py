@@ -3,19 +3,27 @@
 import numpy as np
 
 from town_envs.core.permutations import copy_values, draw_below, draw_permutation, permute
-from town_envs.games.town_builders.observation import AT
-from town_envs.games.town_builders.options import MAX_INVESTED
+from town_envs.games.town_builders.observation import AT, RULES_AT, rules_at
+from town_envs.games.town_builders.options import MAX_INVESTED, Options
 from town_envs.games.town_builders.rules import EXTEND, INVEST, MOVE, SWAP
 from town_envs.games.town_builders.towns import COLOURS, SEATS, TOWNS
 from town_envs.jit import State, compiled
 from town_envs.jit.stack import empty
 
 
+def shared_options(variants: list[Options]) -> Options:
+    """A permutation of the first three colours is also a symmetry of a game with four."""
+    return min(variants, key=lambda options: options.colours)
+
+
 @compiled
 def apply(
     options: State, key: np.uint64, given: np.ndarray, out: np.ndarray, actions: np.ndarray
 ) -> None:
-    towns, colours = empty(TOWNS, np.int64), empty(COLOURS, np.int64)[: options.colours]
+    count = np.int64(options.colours)
+    if options.observes_rules and len(given) > rules_at(options):
+        count = 3 + (given[rules_at(options) + RULES_AT.fourth_colour] != 0)
+    towns, colours = empty(TOWNS, np.int64), empty(COLOURS, np.int64)[:count]
     ring = _ring_size(given)
     turn = draw_below(key, 0, ring)
     draw_permutation(key, 1, colours)

@@ -73,6 +73,21 @@ def benchmark(
     history: Annotated[
         int | None, typer.Option(help="TOWN66's option, for an agent that is not a checkpoint.")
     ] = None,
+    variants: Annotated[
+        str | None,
+        typer.Option(
+            metavar="test",
+            help="Play Town Builders' generalisation benchmark, in which each deal has rules from "
+            "the split test.",
+        ),
+    ] = None,
+    observe_rules: Annotated[
+        bool | None,
+        typer.Option(
+            help="Add Town Builders' rules to the agent's observation.",
+            show_default="if a checkpoint needs them",
+        ),
+    ] = None,
     trained_against_panel: Annotated[
         bool | None,
         typer.Option(help="What the entry declares.", show_default="what a checkpoint tells"),
@@ -104,6 +119,8 @@ def benchmark(
             game,
             num_players=players,
             history=history,
+            variants=variants,
+            observe_rules=observe_rules,
             deals=deals,
             seed=seed,
             trained_against_panel=trained_against_panel,

@@ -13,14 +13,18 @@ import cloudpickle
 from town_envs.agents import BatchedAgent, as_agent
 from town_envs.agents.registry import is_known_name
 from town_envs.agents.user_agents import FunctionAgent
-from town_envs.arena.evaluation.rotation import ruleset_for
+from town_envs.arena.evaluation.rotation import ruleset_for, wide_enough
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
 from town_envs.parallel.imports import DOTTED_NAME, import_from_here
 
 
 def ruleset_from_flags(
-    agents: Sequence[BatchedAgent], game: str | None, players: int | None, options: Sequence[str]
+    agents: Sequence[BatchedAgent],
+    game: str | None,
+    players: int | None,
+    options: Sequence[str],
+    variants: str | None = None,
 ) -> Ruleset:
     """`ruleset_for`, with `--players` and each `--option` as they were typed."""
     ruleset, changes = ruleset_for(agents, game, {}), dict(map(_option, options))
@@ -29,11 +33,18 @@ def ruleset_from_flags(
             raise InputError(f"{ruleset.game.name} is played alone, not by {players} players")
     elif players is not None and changes.setdefault("num_players", players) != players:
         raise InputError("--players and --option num_players disagree")
-    if not options:
-        return ruleset.changed(**changes)
-    from town_envs.settings import checked_options  # Pydantic is slow to import.
+    if options or variants is not None:  # Pydantic is slow to import.
+        from town_envs.settings import checked_options, checked_variants, read_option
 
-    return ruleset.changed(**checked_options(ruleset.game, ruleset.option_values() | changes))
+        changes = checked_options(ruleset.game, ruleset.base.option_values() | changes)
+        if variants is not None:
+            changes["variants"] = checked_variants(
+                ruleset.game, changes, read_option(variants, "--variants")
+            )
+    ruleset = ruleset.changed(**changes)
+    return (
+        ruleset if "observe_rules" in dict(map(_option, options)) else wide_enough(ruleset, agents)
+    )
 
 
 def agent_named(name: str, *, sample: bool = False, travelling: bool = False) -> BatchedAgent:

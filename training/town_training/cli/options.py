@@ -17,6 +17,15 @@ AGENTS = (
 
 Agent = Annotated[str, typer.Argument(metavar="AGENT", help=AGENTS)]
 NumPlayers = Annotated[int | None, typer.Option(help="The number of seats.")]
+Variants = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SPLIT",
+        help="The rule variants that each deal draws one from: train, validation or test, with a "
+        "count if wanted, as in train:10; a YAML list of option sets; or none.",
+        show_default="those that a checkpoint or config has",
+    ),
+]
 Sample = Annotated[
     bool, typer.Option("--sample", help="A network samples its moves, not playing the likeliest.")
 ]
@@ -44,6 +53,7 @@ class Games:
             "--option", metavar="KEY=VALUE", help="One of the game's options; repeatable."
         ),
     ] = None
+    variants: Variants = None
     seed: Annotated[int, typer.Option(help="Settles the deals and the agents' chance.")] = 0
     sample: Sample = False
     workers: Workers = 1
@@ -58,7 +68,9 @@ class Games:
     def ruleset(self, agents: "Sequence[BatchedAgent]") -> "Ruleset":
         from town_training.cli.lineup import ruleset_from_flags
 
-        return ruleset_from_flags(agents, self.game, self.players, self.options or [])
+        return ruleset_from_flags(
+            agents, self.game, self.players, self.options or [], self.variants
+        )
 
     def keywords(self, agents: "Sequence[BatchedAgent]") -> dict[str, Any]:
         """The arguments that `evaluate`, `tournament`, `collect` and `exploit` have in common."""

@@ -34,6 +34,7 @@ def play(
     """Play against the agents in a browser."""
     _require_server("town play")
     from town_envs.arena.balance.recommended import recommended_rulesets
+    from town_envs.arena.evaluation.rotation import wide_enough
     from town_envs.games import GAMES
     from town_envs.play.app import GameApp
     from town_envs.play.menu import Menu, is_shown
@@ -43,10 +44,12 @@ def play(
 
     with listen(port) as listener:
         labelled = _labelled(players or [])
-        trained = {
-            f"options of {label}": agent_named(name).trained_on for label, name in labelled.items()
+        agents = {f"options of {label}": agent_named(name) for label, name in labelled.items()}
+        variants = {
+            note: wide_enough(agent.trained_on.base, [agent])
+            for note, agent in agents.items()
+            if agent.trained_on
         }
-        variants = {note: ruleset for note, ruleset in trained.items() if ruleset}
         menu = Menu(_resolve, labelled, variants, recommended_rulesets())
         _introduce(labelled, menu.rulesets())
         for game in GAMES:

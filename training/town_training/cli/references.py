@@ -10,6 +10,7 @@ from town_envs.agents.registry import unpinned
 from town_envs.arena.evaluation.curves import Curve
 from town_envs.checks import InputError, shown, suggestion
 from town_envs.core.game import Ruleset
+from town_envs.core.variants import VIEW_OPTIONS
 from town_envs.shipped import shipped_folder
 from town_training.configs.settings import Config
 from town_training.logs import STEPS
@@ -54,10 +55,11 @@ def _require_default_rules(stem: str, ruleset: Ruleset) -> None:
     size = {} if ruleset.game.is_solo else {"num_players": ruleset.num_players}
     defaults = ruleset.game.ruleset(**size).option_values()
     for name, value in ruleset.option_values().items():
-        if name != "history" and value != defaults[name]:
+        if name not in VIEW_OPTIONS and value != defaults.get(name):
             raise InputError(
                 f"the curves of {stem} were measured with the option {name} at "
-                f"{shown(defaults[name])}, so they cannot be drawn beside games with {shown(value)}"
+                f"{shown(defaults.get(name))}, so they cannot be drawn beside games with "
+                f"{shown(value)}"
             )
 
 

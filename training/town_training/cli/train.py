@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from town_training import require_training
-from town_training.cli.options import Cluster
+from town_training.cli.options import Cluster, Variants
 from town_training.cli.running import say
 
 commands = typer.Typer()
@@ -26,6 +26,7 @@ def train(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Like ppo.learning_rate=1e-3; repeatable."),
     ] = None,
+    variants: Variants = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Carry on from the last whole checkpoint.")
     ] = False,
@@ -43,6 +44,8 @@ def train(
     from town_envs.checks import InputError
 
     is_grid, changes = seeds is not None or bool(vary), overrides or []
+    if variants is not None:
+        changes = [*changes, f"variants={variants}"]
     if not is_grid and workers != 1:
         raise InputError("--workers share out several runs, so they need --seeds or --vary")
     if seeds is not None and seed is not None:

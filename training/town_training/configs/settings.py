@@ -12,7 +12,15 @@ from town_envs.core.game import Ruleset
 from town_envs.games import find_game
 from town_envs.network.checkpoints import unregistered
 from town_envs.network.policy_settings import BUILT_IN, MOVES, PolicySettings
-from town_envs.settings import GameName, GameOptions, MistakeError, Number, Settings, WholeNumber
+from town_envs.settings import (
+    GameName,
+    GameOptions,
+    MistakeError,
+    Number,
+    Settings,
+    WholeNumber,
+    checked_variants,
+)
 from town_training.configs.algorithms import AlgorithmSettings, registered
 
 SELF, PAST = "self", "past"
@@ -84,6 +92,11 @@ class EvaluationSettings(Settings):
 class Config(Settings):
     game: GameName = Field(description="`town66`, `town66_solo` or `town_builders`")
     options: GameOptions = Field({}, description="the game's options")
+    variants: Any = Field(
+        None,
+        description="The rule variants that each new game draws one from: a list of up to 2,000 "
+        "option sets, or a split's name with a count if wanted, such as `train:10`.",
+    )
     algorithm: str = Field(
         "ppo",
         description="`ppo`, `search` for expert iteration, or a name given to `register_algorithm`",
@@ -121,6 +134,13 @@ class Config(Settings):
     _section: dict[str, Any] = PrivateAttr(default_factory=dict)
     _labels: list[str] | None = PrivateAttr(None)
 
+    @field_validator("variants")
+    @classmethod
+    def _checked_variants(cls, variants: Any, info: ValidationInfo) -> Any:
+        if "game" not in info.data or "options" not in info.data:
+            return variants
+        return checked_variants(info.data["game"], info.data["options"], variants)
+
     @field_validator("algorithm")
     @classmethod
     def _is_registered(cls, name: str, info: ValidationInfo) -> str:
@@ -153,7 +173,10 @@ class Config(Settings):
             raise InputError(f"{game.name} has no opponents, so it takes no self_play")
         for count in self_play.player_counts:
             try:
-                game.ruleset(**(info.data["options"] | {"num_players": count}))
+                game.ruleset(
+                    **(info.data["options"] | {"num_players": count}),
+                    variants=info.data.get("variants"),
+                )
             except ValueError as error:
                 raise MistakeError({"player_counts": f"player_counts: {error}"}) from None
         return self_play
@@ -235,7 +258,7 @@ class Config(Settings):
     @property
     def rulesets(self) -> list[Ruleset]:
         """The game at each table size that is trained on, smallest first."""
-        ruleset = find_game(self.game).ruleset(**self.options)
+        ruleset = find_game(self.game).ruleset(**self.options, variants=self.variants)
         counts = sorted(set(self.self_play.player_counts))
         return [ruleset.changed(num_players=count) for count in counts] or [ruleset]
 
@@ -250,7 +273,9 @@ class Config(Settings):
     def resolved(self) -> dict[str, Any]:
         """Every key with its value, as a config that gives the same run."""
         values: dict[str, Any] = {"format_version": FORMAT_VERSION, **self.model_dump(mode="json")}
-        values["options"] = self.rulesets[0].option_values()
+        values["options"] = self.rulesets[0].base.option_values()
+        if self.variants is None:
+            del values["variants"]
         values["policy"] = self.policy.for_game(self.rulesets[0].game).used()
         if self.self_play.player_counts:
             del values["options"]["num_players"]

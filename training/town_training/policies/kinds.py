@@ -149,7 +149,10 @@ class PolicySpec(NamedTuple):
             own = {
                 key: settings.pop(key) for key in policy_kwargs.OPTIMIZER_KEYS if key in settings
             }
-            own |= {"module": chosen, "ruleset": plain_ruleset(self.as_trained())}
+            ruleset = self.as_trained()
+            own |= {"module": chosen, "ruleset": plain_ruleset(ruleset)}
+            if self.trained_on.observation_size < ruleset.layout.size:
+                own["ruleset"]["observation_size"] = self.trained_on.observation_size
             return ModulePolicy, own | {"module_kwargs": settings}
         if issubclass(chosen, MovePolicy):
             features_of(self.ruleset.game, policy_settings.features)

@@ -34,9 +34,12 @@ class GameInfo(NamedTuple):
     num_actions: int
 
     @classmethod
-    def of(cls, ruleset: Ruleset) -> "GameInfo":
-        sizes = ruleset.layout.size, ruleset.state_layout.size, ruleset.action_count
-        return cls(ruleset.game.id, ruleset.option_values(), ruleset.layout, *sizes)
+    def of(cls, ruleset: Ruleset, size: int | None = None) -> "GameInfo":
+        """Describe a game to a module that reads the first `size` values of each observation."""
+        fields = [field for field in ruleset.layout.values() if field.start < (size or field.stop)]
+        layout = Layout(*((field.name, field.shape, field.meaning) for field in fields))
+        sizes = layout.size, layout.size + ruleset.game.observation.HIDDEN.size
+        return cls(ruleset.game.id, ruleset.option_values(), layout, *sizes, ruleset.action_count)
 
 
 class LossBatch(NamedTuple):
@@ -72,7 +75,10 @@ class ModulePolicy(LogitsPolicy):
         self.module_kwargs = module_kwargs
         self._instances = [] if isinstance(module, type) else [module]  # until `_build` adopts it
         self.ruleset = find_game(ruleset["game"]).ruleset(**ruleset["options"])
-        self.game, self._plain_ruleset = GameInfo.of(self.ruleset), ruleset
+        self.game, self._plain_ruleset = (
+            GameInfo.of(self.ruleset, ruleset.get("observation_size")),
+            ruleset,
+        )
         super().__init__(observation_space, action_space, lr_schedule, **settings)
 
     @classmethod

@@ -9,7 +9,7 @@ import numpy as np
 from town_envs.agents import BatchedAgent, GreedyAgent, RandomAgent
 from town_envs.agents.networks import NetworkAgent
 from town_envs.core.game import Ruleset
-from town_envs.core.states import blank_state
+from town_envs.core.states import blank_states
 from town_envs.network import scorer
 from town_envs.network.features import features_of
 from town_envs.network.layers import OUTPUTS, Network, Work
@@ -46,7 +46,7 @@ class Collector:
         self._ruleset, self._features, self._size = rulesets[-1], features, size
         self._threads, self._helpers = threads, ThreadPoolExecutor(threads, "town_training")
         self._blank_states = np.concatenate(
-            [blank_state(ruleset) for ruleset in rulesets], dtype=self._dtype
+            [blank_states(ruleset) for ruleset in rulesets], dtype=self._dtype
         )
         self._works: list[tuple[Work, Work]] = []
         capacity = size + _SPARE_SAMPLES * threads

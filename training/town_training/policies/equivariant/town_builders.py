@@ -10,7 +10,9 @@ from torch import Tensor, nn
 from town_training.policies.module_policy import GameInfo
 
 WIDTH = 48
-TOWNS, SEATS, CHARACTERS, CUBES = 8, 5, 12, 20
+TOWNS, SEATS, CHARACTERS, CUBES, ROWS = 8, 5, 12, 20, 8
+_FLAG_NAMES = "fourth_colour", "max_only", "finishes_round", "winner_takes_all"
+_FLAGS, _CARD = len(_FLAG_NAMES), 9  # A character's card has its cubes and one of eight skills.
 _KEY = 8  # the width in which a move's source and target meet
 
 
@@ -29,6 +31,42 @@ class Ring(nn.Module):
         return towns, whole + self.whole(torch.cat([whole, towns.sum(1) / 4], 1)).relu()
 
 
+class Rules(nn.Module):
+    """The layers that read the fields of `observe_rules`."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.card = nn.Sequential(nn.Linear(_CARD, 2 * _KEY), nn.ReLU())
+        self.town = nn.Linear(2 * SEATS + 2 + _FLAGS, width, bias=False)
+        self.whole = nn.Linear(2 * _KEY * (SEATS + 1) + 3 * SEATS + ROWS + _FLAGS, 2 * width, False)
+        self.take = nn.Linear(2 * width, 2 * _KEY)
+
+    def forward(
+        self, seen: dict[str, Tensor], filled: Tensor, ahead: Tensor, holds: Tensor, bonus: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return what the rules add to each town and to the whole, and each character's vector."""
+        widths, points = 4 * seen["row_slots"], 5 * seen["row_vp"]
+        firsts = (widths.cumsum(1) - widths + 100 * (widths == 0))[:, None]
+        reached, soon = ((filled + more > firsts + 0.5).sum(2, keepdim=True) for more in (0, 2))
+        last = (widths > 0).sum(1)[:, None, None].expand_as(reached)
+        by_row = nn.functional.pad(points, (1, 0))[:, None].expand(-1, TOWNS, -1)
+        now, when_full = (
+            by_row.gather(2, (rows - ahead).clamp_min(0)) * holds for rows in (reached, last)
+        )
+        flags = torch.cat([seen[name] for name in _FLAG_NAMES], 1)
+        stakes = by_row.gather(2, reached), by_row.gather(2, soon)
+        towns = torch.cat([now, when_full, *stakes, flags[:, None].expand(-1, TOWNS, -1)], 2)
+
+        invest = 2 * seen["invest"][..., None]
+        cards = self.card(torch.cat([invest, seen["skill"]], 2)) * (invest > 0)
+        held = seen["character"] @ cards
+        pool = (cards.sum(1) - held.sum(1)) / 3
+        score = (32 * seen["vp"] + bonus + 10 * now.sum(1)) / 8
+        leads = (score - score[:, :1]) * seen["seated"]
+        whole = held.flatten(1), pool, now.sum(1) / 2, when_full.sum(1) / 2, leads, points, flags
+        return self.town(towns), self.whole(torch.cat(whole, 1)), cards
+
+
 class Network(nn.Module):
     def __init__(self, game: GameInfo, width: int, depth: int) -> None:
         super().__init__()
@@ -44,6 +82,7 @@ class Network(nn.Module):
         self.take_and_value = nn.Sequential(
             nn.Linear(2 * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, CHARACTERS + 1)
         )
+        self.rules = Rules(width) if "row_vp" in layout else None
 
     def forward(self, seen: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         slots, colour, seated = seen["slots"], seen["colour"], seen["seated"][:, None]
@@ -69,7 +108,7 @@ class Network(nn.Module):
             (behind < 0.5) * seated,
         )
         inputs = *by_seat, taken, slots[:, :, 0], slots[:, :, 1], seen["invested"].transpose(1, 2)
-        towns = self.town(torch.cat(inputs, 2)).relu() * present
+        towns = self.town(torch.cat(inputs, 2))
 
         tied = (by_colour * (by_colour > most - 0.5)).sum(1)
         standing = (32 * seen["vp"] + tied + 3 * lead.sum(1)) / 8
@@ -81,7 +120,15 @@ class Network(nn.Module):
             (standing - standing[:, :1]) * seated[:, 0],
         )
         others = (present - is_open).sum(1), depth.sum(1) / 2, *(seen[name] for name in self.others)
-        whole = self.whole(torch.cat([seen["character"].flatten(1), *totals, *others], 1)).relu()
+        whole = self.whole(torch.cat([seen["character"].flatten(1), *totals, *others], 1))
+        if self.rules is not None:
+            bonus, filled = (
+                tied.where(seen["max_only"] == 0, most[:, 0]),
+                taken.sum(2, keepdim=True),
+            )
+            for_towns, for_whole, cards = self.rules(seen, filled, ahead, cubes > 0, bonus)
+            towns, whole = towns + for_towns, whole + for_whole
+        towns, whole = towns.relu() * present, whole.relu()
 
         place, ring = torch.arange(TOWNS, device=slots.device), present.sum(1, keepdim=True)
         following = (((place[:, None] + 1) * (place[:, None] + 1 < ring)) == place) * present
@@ -93,5 +140,8 @@ class Network(nn.Module):
         sources, targets = read[..., 4 : 4 + _KEY], read[..., 4 + _KEY : 4 + 2 * _KEY]
         moves = read[..., 2:3] + read[:, None, :, 3] + sources @ targets.transpose(1, 2) / _KEY
         swaps = read[..., 4 + 2 * _KEY :].transpose(1, 2)
-        logits = read[..., 0], rest[:, 1:], read[..., 1], moves.flatten(1), swaps.flatten(1)
+        takes = rest[:, 1:]
+        if self.rules is not None:
+            takes = takes + (cards * self.rules.take(whole)[:, None]).sum(2)
+        logits = read[..., 0], takes, read[..., 1], moves.flatten(1), swaps.flatten(1)
         return torch.cat(logits, 1), rest[:, 0]
