@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # processor, so it must not decide between equally good moves.
 _TIE = 1e-4
 _ROWS_AT_ONCE = 256  # Larger batches do not fit in the processor's cache.
-_NOT_WANTED = np.zeros((0, 0))
+_NO_OUTPUT = np.zeros((0, 0))
 _SAME_AS = "same_as.txt"
 
 
@@ -138,7 +138,7 @@ class CompiledEvaluator(Evaluator):
     def actions(
         self, states: States, rows: np.ndarray, keys: np.ndarray, sample: bool
     ) -> np.ndarray:
-        return self._run(states, rows, keys, sample, _NOT_WANTED, _NOT_WANTED)
+        return self._run(states, rows, keys, sample, _NO_OUTPUT, _NO_OUTPUT)
 
     def _run(
         self, states: States, rows: np.ndarray, keys: np.ndarray, sample: bool, *outputs: np.ndarray
@@ -217,9 +217,9 @@ class ArrayEvaluator(Evaluator):
 
     @property
     def trained_on(self) -> Ruleset | None:
-        from town_envs.network.trained import ruleset_shaped
+        from town_envs.network.trained import ruleset_with_shape
 
-        return self.origin.ruleset if self.origin else ruleset_shaped(self.shape)
+        return self.origin.ruleset if self.origin else ruleset_with_shape(self.shape)
 
     def check(self, ruleset: Ruleset) -> None:
         from town_envs.network.trained import check_can_play, check_shape

@@ -45,8 +45,10 @@ _EXPERTS = [
     ("ppo-v1", settings.version_1),
     ("expert-v2", settings.version_2),
 ]
-_KEPT_FOR_CONFIGS = ("self", "past")
-_SPELLING = re.compile(rf"({'|'.join(_BUILT_IN)})(?:-v(\d+))?(?::([^@]*))?(?:@(.+))?", re.DOTALL)
+_RESERVED_NAMES = ("self", "past")
+_NAME_PATTERN = re.compile(
+    rf"({'|'.join(_BUILT_IN)})(?:-v(\d+))?(?::([^@]*))?(?:@(.+))?", re.DOTALL
+)
 
 _registered: dict[str, Callable[[int | None], object]] = {}
 
@@ -93,7 +95,7 @@ def register_agent(name: str, make: Callable[[int | None], object]) -> None:
     """
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"an agent's name must be letters, digits, _, . and -, not {shown(name)}")
-    if _SPELLING.fullmatch(name) or name in _KEPT_FOR_CONFIGS:
+    if _NAME_PATTERN.fullmatch(name) or name in _RESERVED_NAMES:
         raise InputError(f"the name {name} is built in: choose another")
     if not callable(make):
         raise InputError(f"register_agent takes a function of the seed, not {shown(make)}")
@@ -101,7 +103,7 @@ def register_agent(name: str, make: Callable[[int | None], object]) -> None:
 
 
 @contextlib.contextmanager
-def registered_meanwhile(name: str, make: Callable[[int | None], object]) -> Iterator[None]:
+def temporarily_registered(name: str, make: Callable[[int | None], object]) -> Iterator[None]:
     """Register an agent for one `with` block, and then restore the name's earlier meaning."""
     before = {name: _registered[name]} if name in _registered else {}
     register_agent(name, make)
@@ -230,7 +232,7 @@ def make_agent(
         return NetworkAgent(
             CompiledEvaluator(str(parsed), parsed.versioned), sample=sample, seed=seed
         )
-    shipped, effort = _EXPERTS[version]
+    shipped, settings_for = _EXPERTS[version]
     prior: BatchedAgent
     if network is not None:
         parsed = parsed._replace(folder=getattr(network, "__name__", type(network).__name__))
@@ -240,21 +242,29 @@ def make_agent(
         prior.name = str(parsed)
     else:
         prior = NetworkAgent(CompiledEvaluator(str(parsed), shipped), sample=sample, seed=seed)
-    return prior if simulations == 0 else ExpertAgent(str(parsed), prior, effort, simulations, seed)
+    return (
+        prior
+        if simulations == 0
+        else ExpertAgent(str(parsed), prior, settings_for, simulations, seed)
+    )
 
 
 def as_agent(source: object, *, sample: bool = False) -> BatchedAgent:
     """Turn a name, a path, a model, an agent object or a policy function into a `BatchedAgent`."""
     if isinstance(source, str | os.PathLike):
         return make_agent(source, sample=sample)
-    agent = plugins.model_agent(source, sample=sample) if plugins.is_model(source) else _own(source)
+    agent = (
+        plugins.model_agent(source, sample=sample)
+        if plugins.is_model(source)
+        else _wrap_user_agent(source)
+    )
     if agent is not source and is_built_in(agent.name):
         # Results must not present a user's agent as a built-in agent.
         agent.name = f"own {agent.name}"
     return agent.sampling() if sample else agent
 
 
-def _own(source: object) -> BatchedAgent:
+def _wrap_user_agent(source: object) -> BatchedAgent:
     """Wrap a user's object or function. Only this function distinguishes between their kinds."""
     if isinstance(source, Agent) and not isinstance(source, type):
         if callable(getattr(source, "watch", None)):
@@ -328,7 +338,7 @@ def checkpoint_named(name: Name, game: Game | None = None) -> "Checkpoint":
 
 
 def _parse_name(name: object, newest: int = NEWEST) -> _ParsedName | None:
-    found = isinstance(name, str) and _SPELLING.fullmatch(name)
+    found = isinstance(name, str) and _NAME_PATTERN.fullmatch(name)
     if not found:
         return None
     default = min(_BUILT_IN[found[1]][0], newest)
@@ -365,7 +375,7 @@ def _stored_agent(path: Name, seed: int | None, sample: bool) -> BatchedAgent:
     elif kind and (load := plugins.checkpoint_loader(kind)):
         agent = load(name, checkpoint, sample=sample, seed=seed)
     else:
-        raise checkpoint.needs_its_class()
+        raise checkpoint.missing_class_error()
     agent.trained_with = checkpoint.description.trained_with
     return agent
 

@@ -45,9 +45,9 @@ def prompt_for(states: States, row: int) -> str:
     if not states.game.is_solo:
         parts.append(f"You are seat {seat}, of seats 0 to {ruleset.num_players - 1}.")
     if moves:
-        told = (move if states.game.is_solo else f"seat {who}: {move}" for who, move in moves)
+        lines = (move if states.game.is_solo else f"seat {who}: {move}" for who, move in moves)
         parts.append(f"At the start you saw:\n{notation.text(start, ruleset.options)}")
-        parts.append("\n".join(["The moves since then:", *told]))
+        parts.append("\n".join(["The moves since then:", *lines]))
     now = notation.text(notation.seen_by(states.position(row), seat), ruleset.options)
     legal = "\n".join(["Your legal moves:", *states.legal_moves(row).values()])
     return "\n\n".join([*parts, f"Now you see:\n{now}", legal, _ASK])

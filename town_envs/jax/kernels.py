@@ -62,21 +62,21 @@ def _checksum_functions(game: Game) -> tuple[Callable[..., None], Callable[..., 
     words = game.rules.STATE.itemsize // 8
 
     @compiled
-    def seal_for(form: RowFormat, row: np.ndarray) -> np.uint64:
+    def checksum_of(form: RowFormat, row: np.ndarray) -> np.uint64:
         log = _log_in(form, row)
         return row_checksum(digests(row, form.keys, words), log[: _words_used(log)], form.half_keys)
 
     @compiled
     def put_checksum(form: RowFormat, row: np.ndarray) -> None:
-        sealed = seal_for(form, row)
-        row[2 * words], row[2 * words + 1] = sealed, sealed >> np.uint64(32)
+        checksum = checksum_of(form, row)
+        row[2 * words], row[2 * words + 1] = checksum, checksum >> np.uint64(32)
 
     @compiled
     def holds_game(form: RowFormat, row: np.ndarray) -> bool:
-        sealed = np.uint64(row[2 * words]) | np.uint64(row[2 * words + 1]) << np.uint64(32)
-        if sealed and sealed != seal_for(form, row):
+        checksum = np.uint64(row[2 * words]) | np.uint64(row[2 * words + 1]) << np.uint64(32)
+        if checksum and checksum != checksum_of(form, row):
             raise InputError(DAMAGED)
-        return bool(sealed)
+        return bool(checksum)
 
     return put_checksum, holds_game
 

@@ -139,7 +139,7 @@ class Checkpoint:
             f"the weights in {self.folder} do not fit the network that it describes: {fault}"
         )
 
-    def needs_its_class(self) -> InputError:
+    def missing_class_error(self) -> InputError:
         if policy_settings := self.description.policy:
             return InputError(f"{self.folder}: {unregistered(policy_settings.kind)}")
         return InputError(

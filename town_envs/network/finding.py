@@ -30,18 +30,20 @@ class RunCheckpoints:
         """List the checkpoints whose description can be read, oldest first."""
         found = []
         for folder in self.checkpoint_folders():
-            with _passing_over_damage():
+            with _skipping_damaged():
                 found.append(Checkpoint.read(folder))
         return found
 
     def latest(self, *, to_resume: bool = False) -> Checkpoint | None:
         """Return the newest checkpoint that is not damaged, or None if there is none."""
-        return _first_whole(self.checkpoints()[::-1], to_resume)
+        return _first_undamaged(self.checkpoints()[::-1], to_resume)
 
     def best(self) -> Checkpoint | None:
         """Return the checkpoint with the best evaluation score. In a tie, return the newest."""
         scored = [found for found in self.checkpoints() if found.description.score is not None]
-        return _first_whole(sorted(scored, key=lambda found: found.description.score or 0)[::-1])
+        return _first_undamaged(
+            sorted(scored, key=lambda found: found.description.score or 0)[::-1]
+        )
 
 
 def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
@@ -76,7 +78,7 @@ def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
 
 
 @contextlib.contextmanager
-def _passing_over_damage() -> Iterator[None]:
+def _skipping_damaged() -> Iterator[None]:
     try:
         yield
     except NewerFormatError:
@@ -87,9 +89,9 @@ def _passing_over_damage() -> Iterator[None]:
         pass
 
 
-def _first_whole(checkpoints: list[Checkpoint], to_resume: bool = False) -> Checkpoint | None:
+def _first_undamaged(checkpoints: list[Checkpoint], to_resume: bool = False) -> Checkpoint | None:
     for checkpoint in checkpoints:
-        with _passing_over_damage():
+        with _skipping_damaged():
             checkpoint.weights()
             if to_resume:
                 checkpoint.arrays(RESUME)

@@ -43,8 +43,8 @@ def build(arrays: Arrays, inputs: int, actions: int, *, uses_tanh: bool = True) 
         check_chain(arrays, [*hidden, head], [inputs, *widths, outputs])
         towers.append([*hidden, head])
     actor, critic = towers
-    if strangers := [key for key in arrays if key.rpartition(".")[0] not in actor + critic]:
-        raise InputError(f"{strangers[0]} is not part of an MlpPolicy")
+    if unknown_keys := [key for key in arrays if key.rpartition(".")[0] not in actor + critic]:
+        raise InputError(f"{unknown_keys[0]} is not part of an MlpPolicy")
     return Network(*pack(arrays, actor + critic), len(actor), uses_tanh, 1.0)
 
 

@@ -23,9 +23,9 @@ from town_envs.network.layers import Arrays
 
 _STOCK_POLICY = "sb3_contrib.common.maskable.policies"
 _ACTIVATION = re.compile(r"<class 'torch\.nn\.modules\.activation\.(Tanh|ReLU)'>")
-_HARMLESS = {":type:", ":serialized:", "net_arch", "activation_fn", "ortho_init"}
-_HARMLESS |= {"optimizer_class", "optimizer_kwargs", "share_features_extractor"}
-_DAMAGE = (
+_ALLOWED_KWARGS = {":type:", ":serialized:", "net_arch", "activation_fn", "ortho_init"}
+_ALLOWED_KWARGS |= {"optimizer_class", "optimizer_kwargs", "share_features_extractor"}
+_READ_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
@@ -47,7 +47,7 @@ def read_zip(path: Path) -> Sb3Model:
             uses_tanh = _uses_tanh(json.loads(_member(outer, "data")))
             with zipfile.ZipFile(io.BytesIO(_member(outer, "policy.pth"))) as inner:
                 return Sb3Model(_tensors(inner), uses_tanh)
-    except _DAMAGE as error:
+    except _READ_ERRORS as error:
         raise refusal(path, f"it is damaged, or is not a saved model ({error})") from None
     except ValueError as error:
         raise refusal(path, error) from None
@@ -76,7 +76,7 @@ def _uses_tanh(data: dict[str, Any]) -> bool:
         raise InputError("its policy is not MaskablePPO's own MlpPolicy")
     if data.get("_last_original_obs") is not None:
         raise InputError("it was trained under VecNormalize, whose statistics it does not hold")
-    if unknown := settings.keys() - _HARMLESS:
+    if unknown := settings.keys() - _ALLOWED_KWARGS:
         raise InputError(f"its policy_kwargs have {', '.join(sorted(unknown))}")
     if "activation_fn" not in settings:
         return True

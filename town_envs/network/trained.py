@@ -96,7 +96,7 @@ class TrainedNetwork:
         """
         if self.trained_on is not None:
             return self.trained_on.ruleset
-        return ruleset_shaped(self.shape)
+        return ruleset_with_shape(self.shape)
 
     def check(self, name: str, ruleset: Ruleset) -> None:
         if self.trained_on is not None:
@@ -135,7 +135,7 @@ def check_shape(name: str, shape: tuple[int, int], ruleset: Ruleset) -> None:
         raise InputError(_wrong_shape(name, shape, ruleset))
 
 
-def ruleset_shaped(shape: tuple[Any, ...]) -> Ruleset | None:
+def ruleset_with_shape(shape: tuple[Any, ...]) -> Ruleset | None:
     return next((game.ruleset() for game in GAMES if fits(shape, game.ruleset())), None)
 
 

@@ -92,8 +92,8 @@ class SpielGame(pyspiel.Game):
             utility_sum=None if game.is_solo else 0,
             max_game_length=ruleset.log_size,
         )
-        spelt, defaults = _parameters(ruleset), _parameters(game.ruleset())
-        changed = {name: value for name, value in spelt.items() if value != defaults[name]}
+        given, defaults = _parameters(ruleset), _parameters(game.ruleset())
+        changed = {name: value for name, value in given.items() if value != defaults[name]}
         super().__init__(_game_type(game), info, changed)
 
     def new_initial_state(self) -> "SpielState":

@@ -15,7 +15,7 @@ from town_envs.checks import InputError, shown, whole_number
 from town_envs.core.game import Ruleset
 from town_envs.network.checkpoints import WEIGHTS, Description, TrainedOn, write_checkpoint
 from town_envs.network.policy_settings import MLP, PolicySettings
-from town_envs.network.trained import ruleset_shaped
+from town_envs.network.trained import ruleset_with_shape
 from town_envs.system.signatures import signature_of
 from town_training.policies import policy_kwargs
 from town_training.policies.checking import check_reloads, has_finite_weights
@@ -150,6 +150,6 @@ def _ruleset_of(model: MaskablePPO) -> Ruleset:
     if ruleset := ruleset_if_ours(model.env) or getattr(model.policy, "ruleset", None):
         return ruleset
     shape = *model.observation_space.shape, getattr(model.action_space, "n", None)  # type: ignore[misc]
-    if model.env is None and (ruleset := ruleset_shaped(shape)):
+    if model.env is None and (ruleset := ruleset_with_shape(shape)):
         return ruleset
     raise InputError("the model has none of our environments to tell its game by: call set_env")

@@ -11,7 +11,7 @@ from town_envs.core.rng import derive, pick
 from town_envs.core.state import MAX_ACTIONS, count_moves, is_over, random_move
 from town_envs.jit import State, compiled
 
-_FINE = 1 << 20
+_RESOLUTION = 1 << 20
 
 
 class Workspace(NamedTuple):
@@ -41,7 +41,7 @@ def value_of(
         if is_over(world):
             break
         key = derive(key, MAX_ACTIONS)
-        if pick(key, _FINE) < epsilon * _FINE:
+        if pick(key, _RESOLUTION) < epsilon * _RESOLUTION:
             action = random_move(world, derive(key, count_moves(world)))
         else:
             action = best_rated_move(tactics, world, key, workspace.actions, workspace.ratings)

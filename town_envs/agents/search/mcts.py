@@ -20,7 +20,7 @@ from town_envs.jit.stack import empty, zeros
 from town_envs.network.layers import Work, argmax
 
 BRANCHES = 6
-_DEEPEST = 256
+_MAX_DEPTH = 256
 _MAX_NODES = 1 << 17
 _DECISION, _USED = range(2)
 
@@ -82,7 +82,7 @@ class Tree(NamedTuple):
     settings: MctsSettings
     network: Any  # a compiled network or a `Mailbox`
     work: Work
-    sees_all: bool
+    perfect_information: bool
     nodes: State
     slots: np.ndarray  # a hash table of indices into `nodes`, which is never cleared
     counts: np.ndarray
@@ -97,9 +97,9 @@ def new_workspace(
 ) -> Tree:
     size = min(1 << (64 * simulations).bit_length(), _MAX_NODES)
     tables = np.empty(size, NODE), np.zeros(2 * size, np.int32), np.zeros(2, np.int64)
-    key_state, sees_all = np.zeros(1, game.rules.STATE), not game.observation.HIDDEN.size
+    key_state, perfect_information = np.zeros(1, game.rules.STATE), not game.observation.HIDDEN.size
     scratch = key_state, key_state.view(np.uint64), work.actions.copy(), work.priors.copy()
-    return Tree(settings, network, work, sees_all, *tables, *scratch)
+    return Tree(settings, network, work, perfect_information, *tables, *scratch)
 
 
 @compiled
@@ -110,19 +110,21 @@ def value_of(
     if workspace.counts[_DECISION] != simulation.decision:
         workspace.counts[_DECISION], workspace.counts[_USED] = simulation.decision, 0
     searcher, action, steps, decisions = world.to_move, simulation.action, 0, 0
-    path, branches = empty(_DEEPEST, np.int32), empty(_DEEPEST, np.int8)
-    is_certain = empty(_DEEPEST, np.bool_)  # whether each move can lead to one position only
+    path, branches = empty(_MAX_DEPTH, np.int32), empty(_MAX_DEPTH, np.int8)
+    is_deterministic = empty(
+        _MAX_DEPTH, np.bool_
+    )  # whether each move can lead to one position only
     while True:
         rng_key = world.rng_key
         rules.play(world, action)
-        is_certain[steps] = workspace.sees_all and world.rng_key == rng_key
+        is_deterministic[steps] = workspace.perfect_information and world.rng_key == rng_key
         write_returns(rules, world, values)
         if is_over(world):
             break
         known = workspace.nodes[path[steps - 1]].child[branches[steps - 1]] if steps else -1
         path[steps] = known if known >= 0 else _find(rules, workspace, world)
         node, is_full = workspace.nodes[path[steps]], path[steps] + 1 == len(workspace.nodes)
-        if steps and is_certain[steps] and not is_full:
+        if steps and is_deterministic[steps] and not is_full:
             workspace.nodes[path[steps - 1]].child[branches[steps - 1]] = path[steps]
         if node.count == 0:
             count = architecture.policy_and_value(inputs, workspace.network, world, workspace.work)
@@ -137,7 +139,7 @@ def value_of(
             )
             node.expanded_in = simulation.number
         decisions += node.expanded_in == simulation.number and world.to_move == searcher
-        if decisions >= workspace.settings.depth or is_full or steps + 1 == _DEEPEST:
+        if decisions >= workspace.settings.depth or is_full or steps + 1 == _MAX_DEPTH:
             for seat in range(world.num_players):
                 values[seat] = node.estimate[seat]
             break
@@ -145,9 +147,9 @@ def value_of(
         action, steps = int(node.action[branches[steps]]), steps + 1
     for step in range(steps - 1, -1, -1):
         node = workspace.nodes[path[step]]
-        _update_edge(node, branches[step], is_certain[step + 1], values[: world.num_players])
-        _back_up(node, workspace.settings, is_certain[step], values[: world.num_players])
-    return bool(is_certain[0])
+        _update_edge(node, branches[step], is_deterministic[step + 1], values[: world.num_players])
+        _back_up(node, workspace.settings, is_deterministic[step], values[: world.num_players])
+    return bool(is_deterministic[0])
 
 
 @compiled
@@ -239,35 +241,37 @@ def _select(node: State, settings: MctsSettings) -> int:
 
 
 @compiled
-def _update_edge(node: State, branch: int, is_certain: bool, values: np.ndarray) -> None:
+def _update_edge(node: State, branch: int, is_deterministic: bool, values: np.ndarray) -> None:
     node.visits += 1
     node.edge_visits[branch] += 1
-    share = 1 if is_certain else 1 / node.edge_visits[branch]
+    share = 1 if is_deterministic else 1 / node.edge_visits[branch]
     for seat in range(len(values)):
         node.q[branch, seat] += share * (values[seat] - node.q[branch, seat])
 
 
 @compiled
-def _back_up(node: State, settings: MctsSettings, is_certain: bool, values: np.ndarray) -> None:
+def _back_up(
+    node: State, settings: MctsSettings, is_deterministic: bool, values: np.ndarray
+) -> None:
     """Update a node's estimate, and write to `values` the sample for the move that led to it.
 
     If that move is deterministic, the sample is the new estimate. Otherwise the sample is the
     increase in `visits * estimate`. The mean of the move's samples then weights the estimate of
     each resulting position by how often that position occurs.
     """
-    best, weights, whole = -np.inf, zeros(BRANCHES, np.float64), 0.0
+    best, weights, total_weight = -np.inf, zeros(BRANCHES, np.float64), 0.0
     for branch in range(node.count):
         weights[branch] = _q_value(node, branch, settings) if node.edge_visits[branch] else -np.inf
         best = max(best, weights[branch])
     for branch in range(node.count):
         lag = (best - weights[branch]) / (node.opponent_temperature * settings.temperature)
         weights[branch] = node.edge_visits[branch] * np.exp(-lag)
-        whole += weights[branch]
+        total_weight += weights[branch]
     for seat in range(len(values)):
         estimate = settings.value_weight * node.value[seat]
         for branch in range(node.count):
             estimate += weights[branch] * node.q[branch, seat]
-        estimate /= whole + settings.value_weight
-        earlier = 0 if is_certain else node.visits - 1
+        estimate /= total_weight + settings.value_weight
+        earlier = 0 if is_deterministic else node.visits - 1
         values[seat] = estimate + earlier * (estimate - node.estimate[seat])
         node.estimate[seat] = estimate

@@ -140,11 +140,11 @@ def _score(move: State, prior_weight: float) -> float:
 @compiled
 def _sort_best_first(moves: State, prior_weight: float) -> None:
     for i in range(1, len(moves)):
-        rising = copy_of(moves[i])
-        while i > 0 and _score(rising, prior_weight) > _score(moves[i - 1], prior_weight):
+        inserted = copy_of(moves[i])
+        while i > 0 and _score(inserted, prior_weight) > _score(moves[i - 1], prior_weight):
             moves[i] = moves[i - 1]
             i -= 1
-        moves[i] = rising
+        moves[i] = inserted
 
 
 @compiled
@@ -182,18 +182,20 @@ def _is_round_over(at: State, moves: State, schedule: Schedule) -> bool:
 
 @compiled
 def _lead_over_the_worse_half(at: State, moves: State, schedule: Schedule) -> float:
-    worth = schedule.prior_weight + schedule.prior_weight_growth * at.worlds
-    _sort_best_first(moves[: at.remaining], worth)
-    return _score(moves[0], worth) - _score(moves[(at.remaining + 1) // 2], worth)
+    prior_weight_now = schedule.prior_weight + schedule.prior_weight_growth * at.worlds
+    _sort_best_first(moves[: at.remaining], prior_weight_now)
+    return _score(moves[0], prior_weight_now) - _score(
+        moves[(at.remaining + 1) // 2], prior_weight_now
+    )
 
 
 @compiled
 def _halve(at: State, moves: State, schedule: Schedule) -> None:
-    worth = schedule.prior_weight + schedule.prior_weight_growth * at.worlds
-    _sort_best_first(moves[: at.remaining], worth)
+    prior_weight_now = schedule.prior_weight + schedule.prior_weight_growth * at.worlds
+    _sort_best_first(moves[: at.remaining], prior_weight_now)
     for place in range(at.remaining):
-        lead = _score(moves[0], worth) - _score(moves[place], worth)
-        moves[place].gap = lead / (worth + schedule.temperature * at.worlds)
+        lead = _score(moves[0], prior_weight_now) - _score(moves[place], prior_weight_now)
+        moves[place].gap = lead / (prior_weight_now + schedule.temperature * at.worlds)
     at.remaining, at.round_began = (at.remaining + 1) // 2, at.worlds
 
 
@@ -213,7 +215,7 @@ def _conclude(at: State, moves: State, ratings: np.ndarray, weights: np.ndarray)
 @kernel
 def search(game: Game, evaluator: Evaluator, inputs: Any, architecture: Any) -> Kernel:
     rules, tactics = game.rules, tactics_of(game)
-    dealer = inputs if hasattr(inputs, "resample") else rules
+    resampler = inputs if hasattr(inputs, "resample") else rules
 
     def search(
         states: State,
@@ -241,7 +243,7 @@ def search(game: Game, evaluator: Evaluator, inputs: Any, architecture: Any) -> 
                     return False
                 world = copy_of(state)
                 world.rng_key, key = evaluator.world_keys(keys[at.decision], at.worlds)
-                dealer.resample(world, state.to_move)
+                resampler.resample(world, state.to_move)
                 waits, modules = False, Modules(rules, tactics, inputs, architecture)
                 for place, move in enumerate(moves[: at.remaining]):
                     if move.worlds > at.worlds:

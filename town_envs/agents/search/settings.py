@@ -13,7 +13,7 @@ from town_envs.agents.search.policy_rollouts import RolloutSettings
 from town_envs.agents.search.sequential_halving import Schedule
 from town_envs.core.game import Ruleset
 
-_AMPLE = 100  # From this number of simulations on, the settings for a large budget apply.
+_LARGE_BUDGET = 100  # From this number of simulations on, the settings for a large budget apply.
 
 
 class SearchSettings(NamedTuple):
@@ -35,7 +35,7 @@ def version_0(ruleset: Ruleset, simulations: int | None) -> SearchSettings:
 
 
 def version_1(ruleset: Ruleset, simulations: int | None) -> SearchSettings:
-    schedule, tree = _VERSION_1[ruleset.game.information](ruleset, simulations or _AMPLE)
+    schedule, tree = _VERSION_1[ruleset.game.information](ruleset, simulations or _LARGE_BUDGET)
     simulations = simulations or schedule.simulations
     # Sequential halving needs about two simulations for each candidate.
     candidates = min(schedule.candidates, max(2, simulations // 2))
@@ -55,7 +55,7 @@ def version_2(ruleset: Ruleset, simulations: int | None) -> SearchSettings:
     if ruleset.game.is_solo:
         return version_1(ruleset, simulations or 330)
     settings = version_1(ruleset, simulations)
-    if ruleset.game.information != "perfect" or (simulations or _AMPLE) < _AMPLE:
+    if ruleset.game.information != "perfect" or (simulations or _LARGE_BUDGET) < _LARGE_BUDGET:
         return settings
     tree = settings.evaluator_settings._replace(
         heuristic_log_prior=-math.inf, opponent_temperature=12.0
@@ -80,7 +80,7 @@ def _imperfect(ruleset: Ruleset, simulations: int) -> tuple[Schedule, MctsSettin
     budget = 800 if ruleset.num_players < 4 else 420
     schedule = Schedule(budget, 6, min_log_prior=-7.0, prior_weight=0.15, prior_weight_growth=0.003)
     # The policy is overconfident, but only a large number of determinizations can correct it.
-    if simulations >= _AMPLE:
+    if simulations >= _LARGE_BUDGET:
         schedule = Schedule(budget, 8, 0, -30.0, prior_weight=0.06, prior_weight_growth=0.001)
     # `value_weight` is 0, because the network's value at an opponent's node does not take the
     # searching seat's hand into account.
@@ -96,7 +96,7 @@ def _perfect(ruleset: Ruleset, simulations: int) -> tuple[Schedule, MctsSettings
     a large budget, a move must do well against many replies, and not only against the reply that
     the network predicts.
     """
-    if simulations < _AMPLE:
+    if simulations < _LARGE_BUDGET:
         schedule = Schedule(simulations, 12, min_log_prior=-16.0, prior_weight=0.1, typical_std=0.2)
         tree = MctsSettings(
             3, c_puct=0.6, prior_weight=0.05, prior_visits=1.0, temperature=0.2, value_weight=0.05

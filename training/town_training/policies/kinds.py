@@ -109,7 +109,7 @@ class PolicySpec(NamedTuple):
         description = checkpoint.description
         policy_settings = description.policy
         if own_class is None and (policy_settings is None or policy_settings.kind not in _classes):
-            raise checkpoint.needs_its_class()
+            raise checkpoint.missing_class_error()
         policy_settings = policy_settings or PolicySettings(kind=str(description.policy_class))
         return cls(policy_settings, checkpoint.trained_on, own_class, description.optimizer)
 
