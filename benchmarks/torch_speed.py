@@ -57,7 +57,13 @@ def main() -> None:
         later = run(checkouts[0], game, 10 * UPDATES)[2]
         ratio = f"{speed / other[0][0]:.1f}×" if other else ""
         rows.append([f"`{game}`", f"{speed:,.0f}", ratio, f"{share:.0%}", f"{later / peak:.2f}×"])
-    heading = ["game", "moves a second", "to the other", "on the games", "memory at 10× the steps"]
+    heading = [
+        "game",
+        "moves per second",
+        "speed relative to the other checkout",
+        "share of time spent on the games",
+        "relative peak memory of a run 10 times as long",
+    ]
     print(table(heading, rows))
 
 

@@ -40,7 +40,7 @@ _QUICK = [
     (Call("`gymnasium.make` against `ppo`", "one_seat", ("ppo",)), _PETTINGZOO),
     (Call("`make_vec` of 256 against `random`", "vector", (256, "random")), _steps(256)),
     (Call("`make_vec` of 8 against `ppo`", "vector", (8, "ppo")), _steps(8)),
-    (Call("a batch of 1,024 at the largest table", "steps", (1024, True)), _steps(1024)),
+    (Call("a batch of 1,024 with the most players", "steps", (1024, True)), _steps(1024)),
     (Call("`state(seats)`, 1,024 rows", "on_a_batch", (1024, "state")), _steps(1024)),
     (Call("`symmetric`, 1,024 rows", "on_a_batch", (1024, "symmetric")), _steps(1024)),
     (Call("`symmetric`, 8 rows", "on_a_batch", (8, "symmetric")), _steps(8)),
