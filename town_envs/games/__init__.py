@@ -1,4 +1,4 @@
-"""The games, one folder each, and the registry that finds them by name."""
+"""The games, each in its own folder, and the registry that finds a game by name."""
 
 import re
 
@@ -13,9 +13,9 @@ GAMES = [
 
 
 def find_game(name: str | Game) -> Game:
-    """The game called `town66`, `town66-v0`, `TOWN66`, `Town66-v0` or the like.
+    """Find a game by a name such as `town66`, `town66-v0`, `TOWN66` or `Town66-v0`.
 
-    A name with no version means `-v0`, and always will.
+    A name without a version means `-v0`, and will keep that meaning in later releases.
     """
     if isinstance(name, Game):
         return name
@@ -25,5 +25,5 @@ def find_game(name: str | Game) -> Game:
             if re.sub("[_-]", "", game.id) in (bare, f"{bare}v0"):
                 return game
     hint = suggestion(name, list(dict.fromkeys(game.name for game in GAMES)))
-    own = "for a game that a module of yours registers, pass --import MODULE"
+    own = "if one of your own modules registers the game, pass --import MODULE"
     raise InputError(f"unknown game {shown(name)}; {hint} ({own})")

@@ -1,4 +1,4 @@
-"""Tiles, cells and boards as text."""
+"""Reads and writes tiles, cells and boards as text."""
 
 import functools
 from collections.abc import Iterable
@@ -17,12 +17,13 @@ def cell_name(cell: int) -> str:
     return f"{cell // SIDE},{cell % SIDE}"
 
 
-# For compiled code, each with a space before it.
+# The same names as bytes for compiled code, each with a space before it.
 TILE_WORDS = word_table(f" {name}" for name in TILE_NAMES)
 CELL_WORDS = word_table(f" {cell_name(cell)}" for cell in range(CELLS))
 
 
 def tiles_in(tiles: int) -> list[int]:
+    """List the members of a bit set of tiles."""
     members = []
     while tiles:
         members.append((tiles & -tiles).bit_length() - 1)
@@ -39,8 +40,8 @@ def _tile_names(tiles: int) -> tuple[str, ...]:
     return tuple(TILE_NAMES[tile] for tile in tiles_in(tiles))
 
 
-class Box:
-    """The 36 tiles, each of which a position may name once."""
+class TilePool:
+    """The tiles that a position has not named yet. It refuses a tile that is named twice."""
 
     def __init__(self) -> None:
         self.left = set(TILE_NAMES)
@@ -57,7 +58,7 @@ class Box:
         return [self.take(name, where) for name in listed(where, names, 0, most)]
 
 
-def read_board(board: object, box: Box, state: State) -> None:
+def read_board(board: object, pool: TilePool, state: State) -> None:
     entries: list[str] = []
     for row, line in enumerate(listed("board", board, SIDE, SIDE)):
         if not isinstance(line, str) or len(line.split(" ")) != SIDE:
@@ -67,7 +68,7 @@ def read_board(board: object, box: Box, state: State) -> None:
         entries += line.split(" ")
     for cell, entry in enumerate(entries):
         if entry != ".":
-            tile = box.take(entry.removesuffix("*"), f"cell {cell_name(cell)}")
+            tile = pool.take(entry.removesuffix("*"), f"cell {cell_name(cell)}")
             face_down = entry.endswith("*")
             cells_for = town.cells_for_face_down if face_down else town.cells_for
             if not cells_for(state, tile, 1 << cell):

@@ -1,4 +1,4 @@
-"""The town's part of an observation."""
+"""Writes and reads the part of an observation that shows the town."""
 
 import numpy as np
 
@@ -27,13 +27,16 @@ def observe_town(state: State, out: np.ndarray) -> None:
 
 @compiled
 def tile_bits(tile: int) -> int:
-    """A tile's `TILE_WIDTH` values, for `write_bits`: its colour, then its shape."""
+    """Return a tile's one-hot colour and one-hot shape as `TILE_WIDTH` bits, for `write_bits`."""
     return int(_TILE_BITS[tile])
 
 
 @compiled
 def restore_town(observation: np.ndarray, face_down: int, state: State) -> None:
-    """Whatever the numbers are, no cell gets two tiles."""
+    """Rebuild the town from an observation.
+
+    No cell gets two tiles, even if the input is invalid.
+    """
     town.clear(state)
     with_shape = zeros(SIDE, np.int64)
     for shape in range(SIDE):
@@ -47,7 +50,7 @@ def restore_town(observation: np.ndarray, face_down: int, state: State) -> None:
 
 @compiled
 def restore_tile(observation: np.ndarray, start: int) -> int:
-    """The tile whose `tile_bits` were written, or -1 if there is none."""
+    """Return the tile whose `tile_bits` begin at `observation[start]`, or -1 if there is none."""
     for colour in members(read_bits(observation, start, SIDE)):
         for shape in members(read_bits(observation, start + SIDE, SIDE)):
             return int(SIDE * colour + shape)

@@ -1,4 +1,7 @@
-"""Colours and shapes may be renamed, and the town transposed, which keeps its corner."""
+"""The symmetries of a town: permuting the colours, permuting the shapes, and transposing.
+
+Transposing is the only geometric symmetry, because the town must keep its starting corner.
+"""
 
 from typing import NamedTuple
 
@@ -9,7 +12,7 @@ from town_envs.games.tiles.observation import AT
 from town_envs.games.tiles.town import CELLS, SIDE
 from town_envs.jit import compiled
 
-KEYS_USED = 2 * SIDE + 1  # by `draw_symmetry`
+KEYS_USED = 2 * SIDE + 1  # the number of derived keys that `draw_symmetry` uses
 _CELLS = np.array([np.arange(CELLS), np.arange(CELLS).reshape(SIDE, SIDE).T.ravel()])
 
 
@@ -20,9 +23,12 @@ class TownSymmetry(NamedTuple):
 
 
 @compiled
-def draw_symmetry(key: np.uint64, room: np.ndarray) -> TownSymmetry:
-    """`room` has `2 * SIDE` integers, which the result refers to."""
-    colours, shapes = room[:SIDE], room[SIDE:]
+def draw_symmetry(key: np.uint64, scratch: np.ndarray) -> TownSymmetry:
+    """Draw a random symmetry.
+
+    Its permutations are views of `scratch`, which has `2 * SIDE` items.
+    """
+    colours, shapes = scratch[:SIDE], scratch[SIDE:]
     draw_permutation(key, 0, colours)
     draw_permutation(key, SIDE, shapes)
     return TownSymmetry(colours, shapes, draw_below(key, 2 * SIDE, 2))
@@ -52,7 +58,7 @@ def apply_to_cells(
 
 @compiled
 def apply_to_tile_set(symmetry: TownSymmetry, given: np.ndarray, out: np.ndarray, at: int) -> None:
-    """To a field of `[colour, shape]`."""
+    """Apply the symmetry to a field with the shape `[colour, shape]`."""
     for colour in range(SIDE):
         to = at + SIDE * symmetry.colours[colour]
         permute(out, to, given, at + SIDE * colour, symmetry.shapes, 1)
@@ -62,13 +68,13 @@ def apply_to_tile_set(symmetry: TownSymmetry, given: np.ndarray, out: np.ndarray
 def apply_to_tile(
     symmetry: TownSymmetry, out: np.ndarray, to: int, given: np.ndarray, start: int
 ) -> None:
-    """To a tile's colour and then its shape."""
+    """Apply the symmetry to one tile, which is a one-hot colour and then a one-hot shape."""
     permute(out, to, given, start, symmetry.colours, 1)
     permute(out, to + SIDE, given, start + SIDE, symmetry.shapes, 1)
 
 
 @compiled
 def map_cells(symmetry: TownSymmetry, actions: np.ndarray, start: int, to: int) -> None:
-    """The actions from `start` on, one for each cell, become those from `to` on."""
+    """Map the 36 actions that begin at `start`, one for each cell, to those that begin at `to`."""
     for cell in range(CELLS):
         actions[np.uint64(start) + np.uint64(cell)] = to + _CELLS[symmetry.transposes, cell]

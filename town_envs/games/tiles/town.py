@@ -1,6 +1,7 @@
-"""Where a tile may stand.
+"""The town, and the rules for where a tile may be placed.
 
-A tile is `6 * colour + shape` and a cell `6 * row + column`, so any set of either is 36 bits.
+A tile is the number `6 * colour + shape`, and a cell is the number `6 * row + column`. So a set of
+tiles or of cells is a bit set of 36 bits.
 """
 
 from typing import Any
@@ -24,8 +25,8 @@ ROW_AND_COLUMN = np.array(
 )
 
 TOWN_FIELDS: list[tuple[Any, ...]] = [
-    ("placed", np.int64),  # tiles
-    ("occupied", np.int64),  # cells, like the rest
+    ("placed", np.int64),  # a set of tiles
+    ("occupied", np.int64),  # a set of cells, as are all the fields below
     ("face_down", np.int64),
     ("with_colour", np.int64, (SIDE,)),
     ("with_shape", np.int64, (SIDE,)),
@@ -52,19 +53,22 @@ def neighbours(cells: int) -> int:
 
 @compiled
 def frontier(town: State) -> int:
-    """The empty cells that share an edge with a tile; in an empty town, the corner."""
+    """Return the empty cells that share an edge with a tile, or the corner of an empty town."""
     return int((neighbours(town.occupied) | only(CORNER)) & ~town.occupied)
 
 
 @compiled
 def cells_for_face_down(town: State, tile: int, among: int) -> int:
-    """The cells with no tile of this colour in their row or column."""
+    """Return the cells in `among` whose row and column have no tile of this tile's colour."""
     return int(among & ~town.barred_to_colour[COLOUR[tile]])
 
 
 @compiled
 def cells_for(town: State, tile: int, among: int) -> int:
-    """The cells with no tile of this colour, and no face-up tile of this shape, in line."""
+    """Return the cells in `among` whose row and column allow this tile's colour and shape.
+
+    The shape of a face-down tile does not count.
+    """
     return int(cells_for_face_down(town, tile, among) & ~town.barred_to_shape[SHAPE[tile]])
 
 
@@ -96,7 +100,7 @@ def turn_face_down(town: State, cell: int) -> None:
 
 @compiled
 def kind_at(cells_by_kind: np.ndarray, cell: int) -> int:
-    """The colour or the shape on an occupied cell."""
+    """Return the colour or the shape on an occupied cell, given `with_colour` or `with_shape`."""
     found = 0
     for kind in range(SIDE):
         found += kind * has(cells_by_kind[kind], cell)
@@ -113,7 +117,10 @@ def lines_through(cells: int) -> int:
 
 @compiled
 def copy_town(state: State, other: State, left_out: int) -> None:
-    """Copy only what a position shows of the town, without the tiles on a set of cells."""
+    """Copy the town into `other`, without the tiles on the cells in `left_out`.
+
+    Only the fields that `notation.write` reads are copied.
+    """
     for kind in range(SIDE):
         other.with_colour[kind] = state.with_colour[kind] & ~left_out
         other.with_shape[kind] = state.with_shape[kind] & ~left_out

@@ -1,4 +1,4 @@
-"""The tiles that a move of TOWN66 drew, which a record lists beside the move."""
+"""Finds the tiles that a move of TOWN66 drew. A game record lists them next to the move."""
 
 from town_envs.core.game import Position
 

@@ -1,4 +1,4 @@
-"""The moves of a game of TOWN66, and what each seat saw of them."""
+"""Keeps TOWN66's log of moves, and shows each seat the part of it that the seat may see."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +85,10 @@ def _retrace(game: "Game") -> Kernel:
 
 
 def retraced(states: "States", row: int) -> tuple[list[int], list[list[int]]]:
-    """The first hands, and for each move the tiles given and drawn, the mover and the kind."""
+    """Return the starting hands, and `[given, drawn, seat, kind]` for each move.
+
+    `given` and `drawn` are the bit sets of the tiles that left and that entered the seat's hand.
+    """
     log, hands = states.logs[row], states.records["hands"][row].copy()
     words = log[FIRST : log[USED]]
     traced = np.zeros((4, len(words)), np.int64)

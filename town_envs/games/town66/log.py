@@ -1,7 +1,8 @@
-"""One word of TOWN66's log for each move, which can be read back from the hand that it left.
+"""Encodes each move of TOWN66 as one word of the log.
 
-From its lowest bit, a word has the seat; the kind, the colours and the shapes as an observation
-shows them; and the slots of the tiles that were drawn.
+Starting at its lowest bit, a word holds the seat, the kind of move, the colours and the shapes of
+the tiles that left the hand, and the hand slots of the tiles that were drawn. The kind, colours and
+shapes are one-hot, as in an observation. Decoding the drawn tiles needs the hand after the move.
 """
 
 from town_envs.games.tiles.observation import tile_bits
@@ -11,7 +12,7 @@ from town_envs.games.town66.rules import SEATS
 from town_envs.jit import compiled
 from town_envs.jit.bits import lowest, members, only, only_nth, size
 
-EXCHANGES_AT_START, FIRST = 1, 2  # words of the log
+EXCHANGES_AT_START, FIRST = 1, 2  # indices in the log
 PLACED, EXCHANGED, DISCARDED, KEPT, RETIRED = range(len(KINDS))
 COLOURS_AT = SEATS + len(KINDS)
 SHAPES_AT = COLOURS_AT + SIDE
@@ -20,7 +21,10 @@ SEAT_BITS, SIX_BITS = (1 << SEATS) - 1, (1 << SIDE) - 1
 
 @compiled
 def word_for(seat: int, kind: int, given: int, drawn: int, hand: int) -> int:
-    """`given` are the tiles that left the hand, and `hand` is as the move left it."""
+    """Encode a move.
+
+    `given` has the tiles that left the hand, and `hand` is the hand afterwards.
+    """
     word = seat | only(SEATS + kind)
     for tile in members(given):
         word |= tile_bits(tile) << COLOURS_AT
@@ -41,7 +45,10 @@ def kind_of(word: int) -> int:
 
 @compiled
 def given_in(word: int) -> int:
-    """Tiles that go together share a colour or a shape, so their colours and shapes tell them."""
+    """Decode the tiles that left the hand.
+
+    Tiles that leave together share a colour or a shape, so their colours and shapes identify them.
+    """
     given = 0
     for colour in members(word >> COLOURS_AT & SIX_BITS):
         given |= (word >> SHAPES_AT & SIX_BITS) << SIDE * colour
@@ -50,6 +57,7 @@ def given_in(word: int) -> int:
 
 @compiled
 def drawn_in(word: int, hand: int) -> int:
+    """Decode the tiles that were drawn. `hand` is the hand after the move."""
     drawn = 0
     for slot in members(word >> MOVE_WIDTH):
         drawn |= only_nth(hand, slot)

@@ -7,7 +7,7 @@ from town_envs.checks import InputError, listed, one_of, whole_number
 from town_envs.core.game import Position
 from town_envs.core.state import NOBODY
 from town_envs.games.tiles.notation import (
-    Box,
+    TilePool,
     board_text,
     cell_name,
     read_board,
@@ -24,20 +24,20 @@ KEYS = ("board", "hands", "out", "to_move", "phase", "exchanges")
 
 def read(position: Mapping[str, Any], options: Options, state: State) -> None:
     seats = options.num_players
-    box = Box()
-    read_board(position["board"], box, state)
+    pool = TilePool()
+    read_board(position["board"], pool, state)
     if not state.occupied:
         raise InputError("the board needs its first tile on the corner 0,0")
     if state.face_down:
         raise InputError("a tile lies face down, which only the solo game allows")
     hands = listed(f"hands, with num_players={seats},", position["hands"], seats, seats)
     for seat, hand in enumerate(hands):
-        state.hands[seat] = sum(1 << tile for tile in box.take_all(hand, f"hand {seat}", HAND))
+        state.hands[seat] = sum(1 << tile for tile in pool.take_all(hand, f"hand {seat}", HAND))
     state.out_order = STILL_IN
     for entry in listed("out", position["out"], 0, seats):
         seat = whole_number("a seat in out", entry, 0, seats - 1)
         if state.out_order[seat] != STILL_IN:
-            raise InputError(f"seat {seat} is in out twice")
+            raise InputError(f"seat {seat} is listed in out twice")
         state.out_order[seat] = state.seats_out
         state.seats_out += 1
     phase = one_of("phase", position["phase"], ("place", "discard", "over"))
@@ -77,7 +77,7 @@ def move_name(state: State, options: Options, action: int) -> str:
 
 
 def move_seen_by_others(name: str) -> str:
-    """Tiles go back into the bag face down, and their backs show only the colour."""
+    """Hide the shapes of tiles that go back into the bag, whose backs show only the colour."""
     verb, *tiles = name.split()
     if verb not in ("discard", "exchange"):
         return name

@@ -1,4 +1,4 @@
-"""What a seat sees of TOWN66. Seats are listed from its own, in the order of play."""
+"""TOWN66's observation. Seats are listed in the order of play, starting with the observer."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ LAYOUT = TOWN + Layout(
     ("hand", (HAND, TILE_WIDTH), "own tiles by slot: colour, then shape, both one-hot"),
     ("unseen", (6, 6), "colour, shape: 1 for a tile in the bag or in another hand"),
     ("backs", (SEATS, SIDE), "seat, colour: tiles of that colour in the hand ÷ 4"),
-    ("seated", (SEATS,), "1 for each seat at the table"),
+    ("seated", (SEATS,), "1 for each seat in the game"),
     ("out", (SEATS,), "0 while a seat plays on; then ¼ for the first seat out, ½ the second, …"),
     ("to_move", (SEATS,), "one-hot; all 0 once the game is over"),
     ("phase", (2,), "`place`, `discard`; both 0 once the game is over"),

@@ -1,4 +1,4 @@
-"""What a seat has seen of a game of TOWN66, read back from its log for an information state."""
+"""Builds a seat's information state from TOWN66's log."""
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def recall(state: State, log: np.ndarray, seat: int, first: State, text: np.ndar
         if drawn[move]:
             at = _write_tiles(text, write_word(text, at, _DRAWS[0]), drawn[move], mover == seat)
     copy_town(state, first, filled)
-    _keep_out(state, first, movers)
+    _restore_out_order(state, first, movers)
     if len(words):
         first.to_move, first.exchanges = seat_of(words[0]), log[EXCHANGES_AT_START]
         first.discarding = kind_of(words[0]) in (DISCARDED, KEPT)
@@ -64,8 +64,8 @@ def _write_tiles(text: np.ndarray, at: int, tiles: int, are_seen: bool) -> int:
 
 
 @compiled
-def _keep_out(state: State, first: State, movers: int) -> None:
-    """Only a seat that is out and has made no move was out at the start."""
+def _restore_out_order(state: State, first: State, movers: int) -> None:
+    """Mark the seats that were already out at the start: those that are out and never moved."""
     for seat in range(SEATS):
         first.out_order[seat] = STILL_IN
     for place in range(state.seats_out):

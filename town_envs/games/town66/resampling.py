@@ -1,12 +1,17 @@
-"""Determinization that heeds the whole game: it draws a past that looks the same to the seat.
+"""Determinization that is consistent with the whole game so far.
 
-Colours are public, so every such past is equally likely by chance. The other hands are dealt, and
-the game is rewound: a rival puts back any tile of the colour that it drew, and takes back any of
-the colour that it returned. A past is rejected if a tile that the seat itself returned is not in
-the bag, if an exchange finds no three of a shape, or if a retired rival held a tile that fitted.
+It samples a past that looks the same to the seat as the real one. Colours are public, so the random
+draws make every such past equally likely.
 
-Colours are independent unless a rival's exchange joins them, so each group is rejected on its own.
-A group that fails `EXACT_TRIES` times is repaired one move at a time, which is not quite uniform.
+First the other hands are dealt, and then the game is rewound. To undo a draw, an opponent puts back
+any tile of the colour that it drew. To undo a return, it takes any tile of that colour from the
+bag. A past is rejected if a tile that the seat itself returned is not in the bag, if an exchange
+needs three tiles of one shape and there are none, or if an opponent retired while holding a tile
+that fitted.
+
+Colours are independent of each other unless an opponent's exchange links them, so each group of
+linked colours is sampled separately. A group that is rejected `EXACT_TRIES` times is repaired one
+move at a time instead, which is not exactly uniform.
 """
 
 from typing import NamedTuple
@@ -35,21 +40,21 @@ from town_envs.jit.stack import copy_of, empty, zeros
 
 EXACT_TRIES = 2000
 MAX_MOVES = 4096
-_EVERY_MOVE, _HOLDS = -1, -1
+_EVERY_MOVE, _CONSISTENT = -1, -1
 
 
 class _Past(NamedTuple):
-    """For each move, its word and its sets of tiles."""
+    """Each move's word in the log, and the bit sets of the tiles that it gave up and drew."""
 
     words: np.ndarray
     given: np.ndarray
     drawn: np.ndarray
-    fitted: np.ndarray  # for each seat that retired, the tiles that it cannot have held
+    fitted: np.ndarray  # for each seat that retired: the tiles that fitted, which it cannot hold
 
 
 @compiled
 def retrace(hands: np.ndarray, words: np.ndarray, given: np.ndarray, drawn: np.ndarray) -> None:
-    """Take the hands back to the start, and write each move's tiles."""
+    """Rewind `hands` to the start of the game, and fill in `given` and `drawn` for each move."""
     for move in range(len(words) - 1, -1, -1):
         word = np.int64(words[move])
         seat = seat_of(word)  # type: ignore[arg-type]
@@ -70,7 +75,7 @@ def resample(state: State, seat: int, words: np.ndarray) -> None:
         tries, fresh, at = 0, group, _EVERY_MOVE
         while True:
             failed, tries = _rewind(state, seat, past, group, fresh, at), tries + 1
-            if failed == _HOLDS:
+            if failed == _CONSISTENT:
                 break
             if tries >= EXACT_TRIES:
                 fresh = _colours_of(given[failed]) if roll(state, 4) else group
@@ -83,7 +88,7 @@ def resample(state: State, seat: int, words: np.ndarray) -> None:
 
 @compiled
 def _forget_shapes(state: State, seat: int, past: _Past, groups: np.ndarray) -> None:
-    """Leave only what the seat has seen, and find the groups of colours and what had fitted."""
+    """Erase the shapes that the seat has not seen. Also fill in `groups` and `past.fitted`."""
     for colour in range(SIDE):
         groups[colour] = town.tiles_of_colour(colour)
     for opponent in range(state.num_players):
@@ -108,9 +113,10 @@ def _forget_shapes(state: State, seat: int, past: _Past, groups: np.ndarray) -> 
 
 @compiled
 def _rewind(state: State, seat: int, past: _Past, group: int, fresh: int, at: int) -> int:
-    """Choose a group's tiles from the present back, and return the move that fails, if any.
+    """Choose the hidden tiles of one group of colours, from the last move back to the first.
 
-    The colours of `fresh` are drawn anew at the move `at`. Other choices stand where they can.
+    The colours in `fresh` are sampled again at move `at`. All other choices are kept where
+    possible. Return the move that could not be undone, or `_CONSISTENT` if there is none.
     """
     moves, hands = len(past.words), empty(SEATS, np.int64)
     bag = _deal(state, seat, past.fitted, group, fresh * (at in (_EVERY_MOVE, moves)))
@@ -123,14 +129,14 @@ def _rewind(state: State, seat: int, past: _Past, group: int, fresh: int, at: in
         word, anew = past.words[move], fresh * (at in (_EVERY_MOVE, move))
         mover, is_placed = seat_of(word), kind_of(word) == PLACED
         if mover != seat:
-            drawn = _alike(state, drawn, hands[mover], anew)
+            drawn = _same_colours(state, drawn, hands[mover], anew)
         bag |= drawn
         if mover != seat and not is_placed and given:
             is_of_a_shape = size(word >> COLOURS_AT & SIX_BITS) > 1
             given = (
-                _of_a_shape(state, given, bag, anew)
+                _same_shape(state, given, bag, anew)
                 if is_of_a_shape
-                else _alike(state, given, bag, anew)
+                else _same_colours(state, given, bag, anew)
             )
         past.given[move] = past.given[move] & ~group | given
         past.drawn[move] = past.drawn[move] & ~group | drawn
@@ -138,12 +144,15 @@ def _rewind(state: State, seat: int, past: _Past, group: int, fresh: int, at: in
             return move
         bag &= ~given
         hands[mover] = hands[mover] & ~drawn | given
-    return _HOLDS
+    return _CONSISTENT
 
 
 @compiled
 def _deal(state: State, seat: int, fitted: np.ndarray, group: int, fresh: int) -> int:
-    """Deal the rivals their tiles of the colours in `fresh`, and return the group's bag."""
+    """Deal the opponents new tiles in the colours of `fresh`.
+
+    Return the group's tiles in the bag.
+    """
     unseen = rules.unseen_by(state, seat)
     for first in members(fresh & FIRST_SHAPE):
         colour, wrong = town.tiles_of_colour(COLOUR[first]), 1
@@ -151,15 +160,18 @@ def _deal(state: State, seat: int, fitted: np.ndarray, group: int, fresh: int) -
             left, wrong = unseen, 0
             for opponent in range(state.num_players):
                 if opponent != seat:
-                    dealt = _alike(state, state.hands[opponent] & colour, left, colour)
+                    dealt = _same_colours(state, state.hands[opponent] & colour, left, colour)
                     state.hands[opponent] = state.hands[opponent] & ~colour | dealt
                     left, wrong = left & ~dealt, wrong | dealt & fitted[opponent]
     return rules.bag(state) & group
 
 
 @compiled
-def _alike(state: State, tiles: int, among: int, fresh: int) -> int:
-    """As many of each colour as `tiles` has."""
+def _same_colours(state: State, tiles: int, among: int, fresh: int) -> int:
+    """Choose tiles from `among` with the same number of each colour as `tiles`.
+
+    A tile that is already in `among` is kept, unless it is in `fresh`.
+    """
     chosen = tiles & among & ~fresh
     for back in members(tiles & ~chosen):
         chosen |= only(draw_from(state, among & ~chosen & town.tiles_of_colour(COLOUR[back])))
@@ -167,10 +179,12 @@ def _alike(state: State, tiles: int, among: int, fresh: int) -> int:
 
 
 @compiled
-def _of_a_shape(state: State, tiles: int, bag: int, fresh: int) -> int:
-    """Three of one shape, in the colours of `tiles`. They may not all be in the bag.
+def _same_shape(state: State, tiles: int, bag: int, fresh: int) -> int:
+    """Choose three tiles of one shape, in the colours of `tiles`.
 
-    Each choice must have the same chance in every past, so their number is one that all can see.
+    Each choice must have the same probability in every past. So the number of choices depends only
+    on public information, and some choices give tiles that are not in the bag. The caller rejects
+    those.
     """
     if not tiles & (fresh | ~bag):
         return tiles
@@ -194,7 +208,7 @@ def _rewrite(hands: np.ndarray, past: _Past) -> None:
 
 @compiled
 def _backs(tiles: int) -> int:
-    """The lowest tiles of the same colours."""
+    """Replace tiles by the lowest tiles of the same colours, which erases their shapes."""
     backs = 0
     for tile in members(tiles):
         backs |= only(lowest(town.tiles_of_colour(COLOUR[tile]) & ~backs))
@@ -211,7 +225,7 @@ def _colours_of(tiles: int) -> int:
 
 @compiled
 def _fitting(state: State, placed: int) -> int:
-    """The tiles that fitted the town when it had only those in `placed`."""
+    """Return the tiles that fitted the town when it had only the tiles in `placed`."""
     then, fitting = copy_of(state), 0
     town.clear(then)
     for tile in members(placed):

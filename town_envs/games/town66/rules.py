@@ -1,4 +1,7 @@
-"""The rules of TOWN66. A hand is a set of tiles; its slots hold them in sorted order."""
+"""The rules of TOWN66.
+
+A hand is a bit set of tiles, and its slots are its tiles in sorted order.
+"""
 
 import numpy as np
 
@@ -103,7 +106,7 @@ def offer_moves(state: State) -> None:
         allow(state, PLACE + CELLS * slot, cells)
         anywhere |= cells
         exchanges |= are_three_alike(hand & ~only(tile)) << slot
-    exchanges |= are_three_alike(hand) << 3  # A hand of three leaves its empty fourth slot.
+    exchanges |= are_three_alike(hand) << 3  # In a hand of three, the empty fourth slot stays.
     if bag(state) != 0 and state.exchanges < state.max_exchanges:
         allow(state, EXCHANGE, exchanges)
     allow(state, RETIRE, anywhere == 0)
@@ -159,7 +162,7 @@ def score(state: State, seat: int) -> int:
 
 @compiled
 def standing(state: State, seat: int) -> int:
-    """Fewer tiles rank higher; among equals, going out later does."""
+    """Fewer tiles rank higher. With equal numbers of tiles, going out later ranks higher."""
     return int(state.out_order[seat] - (SEATS + 1) * score(state, seat))
 
 
@@ -170,7 +173,7 @@ def unseen_by(state: State, seat: int) -> int:
 
 @compiled
 def resample(state: State, seat: int) -> None:
-    """From the position alone. `resampling.py` heeds the moves that led to it."""
+    """Deal the other hands again, using only the position. `resampling.py` also uses past moves."""
     unseen = unseen_by(state, seat)
     for other in range(state.num_players):
         if other != seat:

@@ -1,4 +1,7 @@
-"""The symmetries of TOWN66: the town's. A renamed hand is sorted again, which moves its slots."""
+"""The symmetries of TOWN66, which are those of the town.
+
+A hand is sorted again after its colours and shapes are permuted, so its tiles may change slots.
+"""
 
 import numpy as np
 
@@ -57,7 +60,7 @@ def apply(
 
 @compiled
 def _tile_at(row: np.ndarray, at: int) -> int:
-    """The tile with the highest colour and shape there. An empty slot sorts last."""
+    """Decode the tile at `row[at]`. An empty slot gives `TILES`, so that it sorts last."""
     colour = shape = 0
     is_held = False
     for kind in range(SIDE):

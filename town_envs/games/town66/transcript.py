@@ -1,4 +1,4 @@
-"""A game of TOWN66 as its draws and actions. An outcome is a tile."""
+"""Writes a game of TOWN66 as a list of chance outcomes and actions. Each outcome is a tile."""
 
 import functools
 
@@ -23,21 +23,21 @@ def outcome_name(options: Options, earlier: int, outcome: int) -> str:
 def transcript(states: States, row: int) -> list[int]:
     (hands, moves), state = retraced(states, row), states.fields(row)
     cells = np.bitwise_and(state.with_colour[COLOUR], state.with_shape[SHAPE]).tolist()
-    told = [tile for hand in hands for tile in tiles_in(hand)] + [cells.index(1)]
+    events = [tile for hand in hands for tile in tiles_in(hand)] + [cells.index(1)]
     for given, drawn, seat, kind in moves:
         hand, kept = hands[seat], hands[seat] & ~given
         if kind == PLACED:
             cell = cells[given.bit_length() - 1].bit_length() - 1
-            told.append(PLACE + CELLS * _slot(hand, given) + cell)
+            events.append(PLACE + CELLS * _slot(hand, given) + cell)
         elif kind == EXCHANGED:
-            told.append(EXCHANGE + (_slot(hand, kept) if kept else HAND - 1))
+            events.append(EXCHANGE + (_slot(hand, kept) if kept else HAND - 1))
         elif kind == DISCARDED:
-            told.append(DISCARD + _slot(hand, given))
+            events.append(DISCARD + _slot(hand, given))
         else:
-            told.append(KEEP if kind == KEPT else RETIRE)
-        told += tiles_in(drawn)
+            events.append(KEEP if kind == KEPT else RETIRE)
+        events += tiles_in(drawn)
         hands[seat] = kept | drawn
-    return told
+    return events
 
 
 def memory_size(ruleset: Ruleset) -> int:
@@ -45,7 +45,7 @@ def memory_size(ruleset: Ruleset) -> int:
 
 
 def memory(states: States, row: int, seat: int) -> list[float]:
-    """Three numbers a move: its kind and its mover, the tiles given up, and the tiles drawn."""
+    """Encode each move as three numbers: its kind and seat, the tiles given up, the tiles drawn."""
     numbers = []
     for given, drawn, mover, kind in retraced(states, row)[1]:
         numbers += [
@@ -58,7 +58,7 @@ def memory(states: States, row: int, seat: int) -> list[float]:
 
 @functools.cache
 def _as_number(tiles: int, face_up: bool) -> float:
-    """Each tile is one digit of a fraction. Of a tile that is face down, only the colour counts."""
+    """Encode tiles as the digits of a fraction. A face-down tile contributes only its colour."""
     digits = [1 + tile if face_up else 1 + SIDE * (tile // SIDE) for tile in tiles_in(tiles)]
     return sum(digit / (TILES + 1) ** place for place, digit in enumerate(digits, 1))
 

@@ -1,4 +1,7 @@
-"""The moves of a solo game. The stacks still hold the tiles that were taken, so actions suffice."""
+"""Keeps the log of a solo game.
+
+The log needs only the actions, because a tile stays in the `stacks` array after it is taken.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -39,7 +42,7 @@ def begin(state: State, log: np.ndarray) -> None:
 
 @compiled
 def resample(rules: "Rules", state: State, seat: int, log: np.ndarray, hides: bool) -> None:
-    """No move tells anything of the tiles below the tops."""
+    """Resample from the position alone. Past moves reveal nothing about the hidden tiles."""
     rules.resample(state, seat)
 
 

@@ -7,7 +7,7 @@ from town_envs.checks import InputError, listed
 from town_envs.core.game import Position
 from town_envs.games.tiles.notation import (
     TILE_NAMES,
-    Box,
+    TilePool,
     board_text,
     cell_name,
     read_board,
@@ -22,16 +22,16 @@ KEYS = ("board", "stacks")
 
 
 def read(position: Mapping[str, Any], options: Options, state: State) -> None:
-    box = Box()
-    read_board(position["board"], box, state)
+    pool = TilePool()
+    read_board(position["board"], pool, state)
     if (face_down := state.face_down.bit_count()) > options.flips:
         raise InputError(f"too many tiles lie face down: {face_down}, with flips={options.flips}")
     for stack, names in enumerate(listed("stacks", position["stacks"], STACKS, STACKS)):
-        tiles = box.take_all(names, f"stack {stack}", FULL_STACK)
+        tiles = pool.take_all(names, f"stack {stack}", FULL_STACK)
         state.heights[stack] = len(tiles)
         state.stacks[stack, : len(tiles)] = tiles[::-1]
-    if box.left:
-        raise InputError(f"missing from the board and the stacks: {' '.join(sorted(box.left))}")
+    if pool.left:
+        raise InputError(f"missing from the board and the stacks: {' '.join(sorted(pool.left))}")
     state.to_move = 0
 
 

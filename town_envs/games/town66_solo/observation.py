@@ -1,4 +1,4 @@
-"""What the player sees of TOWN66 solo."""
+"""The observation of TOWN66 solo."""
 
 import numpy as np
 

@@ -91,7 +91,7 @@ def offer_moves(state: State) -> None:
 
 @compiled
 def change_town(state: State, action: int) -> None:
-    """All of a move but uncovering the next tile."""
+    """Apply a move to the town, without removing the tile from its stack."""
     if action >= FLIP:
         town.turn_face_down(state, action - FLIP)
     else:

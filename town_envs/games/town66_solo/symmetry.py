@@ -1,4 +1,4 @@
-"""The symmetries of TOWN66 solo: the town's, and any order of the stacks."""
+"""The symmetries of TOWN66 solo: those of the town, and any permutation of the stacks."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""A solo game as its draws and actions. An outcome is a tile, and the deal draws them all."""
+"""Writes a solo game as a list of chance outcomes and actions. The deal draws all 36 tiles."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def memory_size(ruleset: Ruleset) -> int:
 
 
 def memory(states: States, row: int, seat: int) -> list[float]:
-    """The tiles that have left each place in the stacks, and then the actions."""
+    """Encode the tile that was taken from each place in the stacks, and then the actions."""
     state, log = states.fields(row), states.logs[row]
     has_left = np.arange(FULL_STACK) >= state.heights[:, None]
     tiles = has_left * (state.stacks + 1) / TILES

@@ -16,7 +16,7 @@ from town_envs.jit import State
 KEYS = ("towns", "players", "to_move", "phase", "invested")
 PHASES = ("skill", "invest", "take")
 MAX_VP = 20
-MAX_TURNS = CUBES // rules.REFILL + 1  # of one seat, each of which may bring a point
+MAX_TURNS = CUBES // rules.REFILL + 1  # of one seat; a skill may give it a point in each turn
 
 
 def keys(options: Options) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""What a seat sees of Town Builders: everything. Seats are listed from its own."""
+"""Town Builders' observation. Nothing is hidden. Seats are listed starting with the observer."""
 
 import dataclasses
 from typing import Any
@@ -44,7 +44,7 @@ def layout(options: Options) -> Layout:
     always = Layout(
         ("colour", (TOWNS, COLOURS), "town: one-hot; all 0 for a town that is not in the ring"),
         ("character", (SEATS, MAX_CHARACTERS), "seat: one-hot, in the order of `characters`"),
-        ("seated", (SEATS,), "1 for each seat at the table"),
+        ("seated", (SEATS,), "1 for each seat in the game"),
         ("hand", (SEATS,), "cubes ÷ 20"),
         ("stock", (SEATS,), "cubes ÷ 20"),
         ("vp", (SEATS,), "points ÷ 32"),
@@ -96,7 +96,7 @@ HIDDEN = Layout()
 # Only the size of `slots` depends on the options, so every field up to it starts at a fixed place.
 AT = layout(Options()).starts()
 WRITE_ONLY = True
-ALWAYS_WRITTEN = AT.seated // 32 * 32  # so that what is cleared starts a whole vector
+ALWAYS_WRITTEN = AT.seated // 32 * 32  # rounded down, so that clearing starts at a whole vector
 _ENTRIES = TOWNS * SEATS
 
 
@@ -158,7 +158,7 @@ def ending_at(state: State) -> int:
 def _observe_slots(state: State, seat: int, out: np.ndarray) -> None:
     slots: Any = np.int64(state.slot_count)
     seats = np.int64(state.num_players)
-    if SEATS * slots < 64:  # As a rule a town fits in one word, which is quicker to write.
+    if SEATS * slots < 64:  # A town usually fits in one word, which is faster to write.
         for town in range(town_count(state)):
             held: Any = 0
             for other in range(SEATS):

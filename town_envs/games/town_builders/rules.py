@@ -1,4 +1,4 @@
-"""The rules of Town Builders: turns and their phases. `towns.py` has the ring and its scoring."""
+"""The rules of Town Builders: turns and their phases. `towns.py` has the towns and scoring."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ NO_SKILL, GAINS_VP, GAINS_CUBES, ANYWHERE, SAME_TOWN, EXTENDS, MOVES, SWAPS = ra
 SKILL_PHASE, INVEST_PHASE, TAKE_PHASE = range(3)
 CARDS_PER_COLOUR = 3
 REFILL = 2
-MAX_PAIRS = 52  # of neighbouring slots, in eight rows of four
+MAX_PAIRS = 52  # the number of pairs of neighbouring slots in eight rows of four
 
 INVEST = 0  # + town
 TAKE = INVEST + TOWNS  # + character
@@ -42,7 +42,7 @@ STATE = state_dtype(
         ("ending", np.bool_),  # this round is the last; only ever true with `finishes_round`
         ("finishes_round", np.bool_),
         ("observes_rules", np.bool_),
-        ("first_seat", np.int8),  # of each round: 0, unless the seats have been renumbered
+        ("first_seat", np.int8),  # starts each round: 0, unless the seats were renumbered
         ("start_vp", np.int8, (SEATS,)),
         ("start_cubes", np.int8),
         ("colours", np.int8),
@@ -123,7 +123,7 @@ def cubes_to_invest(state: State) -> int:
 
 @compiled
 def fresh_towns(state: State) -> int:
-    """The open towns that have not had a cube in this phase."""
+    """Return the open towns that have not had a cube in this phase."""
     fresh = int(state.open_towns)
     for cube in range(state.invested_count):
         fresh &= ~only(state.invested[cube])
@@ -169,7 +169,7 @@ def offer_moves(state: State) -> None:
 
 @compiled
 def forget_investments(state: State) -> None:
-    """Wholly, so that a search sees when two orders of the same cubes meet."""
+    """Clear `invested` completely, so that a search sees equal positions as equal states."""
     state.invested_count = 0
     for cube in range(MAX_INVESTED):
         state.invested[cube] = 0
@@ -254,12 +254,13 @@ def full_town_count(state: State) -> int:
 
 @compiled
 def place_in_round(state: State, seat: int) -> int:
-    """How many turns of a round come before this seat's."""
+    """Return the number of turns in a round that come before this seat's turn."""
     return seat_after(state, seat, state.num_players - state.first_seat)
 
 
 @compiled
 def refill_and_play_on(state: State) -> bool:
+    """Refill the hand of the seat to move, and return whether the game continues."""
     out_of_cubes = state.stock[state.to_move] < REFILL
     if not out_of_cubes:
         take_cubes(state, REFILL)
@@ -280,7 +281,7 @@ def score(state: State, seat: int) -> int:
 
 @compiled
 def standing(state: State, seat: int) -> int:
-    """More points rank higher; among equals, more cubes in hand do."""
+    """More points rank higher. With equal points, more cubes in hand rank higher."""
     return int((CUBES + 1) * score(state, seat) + state.hand[seat])
 
 

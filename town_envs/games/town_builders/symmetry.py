@@ -1,4 +1,4 @@
-"""The symmetries of Town Builders: the ring may be turned, and its colours renamed."""
+"""The symmetries of Town Builders: rotating the ring, and permuting the colours."""
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def apply(
 
 @compiled
 def _ring_size(row: np.ndarray) -> int:
-    """Each row tells the size of its own ring, so that rows may come from different tables."""
+    """Count the towns in an observation, so that a batch may mix different numbers of players."""
     ring = 0
     for town in range(TOWNS):
         has_colour = False

@@ -1,4 +1,4 @@
-"""The ring of towns: where cubes go, and what they are worth."""
+"""The ring of towns: placing cubes, and scoring them."""
 
 from typing import Any
 
@@ -15,21 +15,22 @@ COLOURS = len(COLOUR_NAMES)
 CUBES = 20
 SLOTS = MAX_ROWS * WIDEST_ROW
 NO_TOWN = -1
-ONE_CUBE = 256  # in a claim, more than any head start
+ONE_CUBE = 256  # the value of a cube in `claim`; more than any advantage from being first
 
 RING_FIELDS: list[tuple[Any, ...]] = [
     ("slot_count", np.int8),
     ("max_only", np.bool_),
-    ("open_towns", np.uint8),  # a set
+    ("open_towns", np.uint8),  # a bit set of towns
     ("extension_total", np.uint8),
     ("colour", np.uint8, (TOWNS,)),
     ("filled", np.uint8, (TOWNS,)),
     ("colour_cubes", np.int8, (SEATS, COLOURS)),
     ("row_vp", np.int8, (MAX_ROWS,)),
-    ("rows_reached", np.int8, (SLOTS + 1,)),  # by so many cubes
+    ("rows_reached", np.int8, (SLOTS + 1,)),  # by number of cubes: the rows that they reach
     ("slots", np.uint32, (TOWNS, SEATS)),  # the set of slots that a seat holds in a town
     ("extension_cubes", np.uint8, (TOWNS, SEATS)),
-    ("extension_first", np.uint8, (TOWNS, SEATS)),  # the place of the seat's first in `extension`
+    # the index of the seat's first cube in `extension`
+    ("extension_first", np.uint8, (TOWNS, SEATS)),
     ("extension", np.uint8, (SEATS * CUBES, 2)),  # town and owner, in the order placed
 ]
 
@@ -68,7 +69,7 @@ def add_cube(state: State, town: int, owner: int) -> None:
 
 @compiled
 def remove_last_cube(state: State, town: int) -> int:
-    """Returns the cube's owner."""
+    """Remove the cube in the town's last taken slot, and return its owner."""
     state.filled[town] -= 1
     owner = owner_of(state, town, state.filled[town])
     state.slots[town, owner] ^= only(state.filled[town])
@@ -105,7 +106,7 @@ def owner_of(state: State, town: int, slot: int) -> int:
 
 @compiled
 def first_after(town: int, among: int) -> int:
-    """The first of a set of towns, clockwise from `town`; or NO_TOWN."""
+    """Return the first town in `among` that is clockwise after `town`, or `NO_TOWN`."""
     later = among & ~(only(town + 1) - 1)
     return NO_TOWN if among == 0 else int(lowest(later if later else among))
 
@@ -117,7 +118,10 @@ def cubes_in(state: State, town: int, seat: int) -> int:
 
 @compiled
 def claim(state: State, town: int, seat: int) -> int:
-    """Higher for more cubes, then for the earlier first cube; 0 for no cube."""
+    """Return a number by which the seats rank in a town, or 0 for a seat with no cube there.
+
+    More cubes give a higher number. With equal cubes, the earlier first cube gives a higher number.
+    """
     slots, cubes = state.slots[town, seat], cubes_in(state, town, seat)
     first = min(lowest(slots), SLOTS) + state.extension_first[town, seat] * (slots == 0)
     return max(int(ONE_CUBE * cubes - first), 0)

@@ -1,4 +1,7 @@
-"""A game of Town Builders as its draws and actions. An outcome is a town card or a character."""
+"""Writes a game of Town Builders as a list of chance outcomes and actions.
+
+Each outcome is a town card or a character.
+"""
 
 from town_envs.core.game import Ruleset
 from town_envs.core.history import first_state_and_actions
@@ -30,6 +33,6 @@ def memory_size(ruleset: Ruleset) -> int:
 
 
 def memory(states: States, row: int, seat: int) -> list[float]:
-    """Nothing is hidden, so this is the transcript."""
+    """Return the transcript, scaled to between 0 and 1. Nothing is hidden from any seat."""
     highest = max(OUTCOMES, states.ruleset.action_count)
     return [(event + 1) / highest for event in transcript(states, row)]

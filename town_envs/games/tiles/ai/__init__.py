@@ -1,1 +1,1 @@
-"""Strategy for the tile games, which the rules know nothing of."""
+"""Strategy that both tile games share. The rules do not depend on it."""

@@ -1,1 +1,1 @@
-"""What people are shown of the tile games."""
+"""Drawing and wording that both tile games share."""

@@ -1,4 +1,4 @@
-"""The tiles and the town, drawn. A tile is a name such as `C4`, or `C?` for its back."""
+"""Draws the tiles and the town. A tile is given by a name such as `C4`, or `C?` for its back."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ COLOURS = {
     "F": ("plum", "#642a58"),
 }
 
-# A name, then walls, roof and openings as paths in a square of 100.
+# Each shape's name, and its walls, roof and openings as SVG paths in a 100 by 100 square.
 SHAPES = {
     "1": (
         "cottage",
@@ -64,14 +64,14 @@ _TOWN = Box(44, 44, 560, 560)
 _PITCH, _TILE = 91, 85
 
 
-def called(tile: str) -> str:
-    """`red tower (A2)`, or `red tile` if only its back is seen."""
+def tile_label(tile: str) -> str:
+    """Return a label such as `red tower (A2)`, or `red tile` if only the back is visible."""
     colour = COLOURS[tile[0]][0]
     return f"{colour} tile" if tile[1] == "?" else f"{colour} {SHAPES[tile[1]][0]} ({tile[:2]})"
 
 
 def cells(board: Sequence[str]) -> dict[str, str]:
-    """What stands on each cell, by its name."""
+    """Map each cell's name to its entry on the board."""
     return {
         f"{row},{column}": entry
         for row, line in enumerate(board)
@@ -103,7 +103,7 @@ def draw_tile(canvas: Canvas, tile: str, x: float, y: float, side: float) -> Non
 
 
 def draw_gap(canvas: Canvas, box: Box) -> None:
-    """Where a tile could be, and is not."""
+    """Draw an empty place for a tile."""
     canvas.rect(box, "#f3eee2", box.width * 0.14)
 
 
@@ -120,7 +120,9 @@ def draw_town(canvas: Canvas, board: Sequence[str]) -> None:
             canvas.rect(box, _PLOT, 12)
         else:
             draw_tile(canvas, entry, box.x, box.y, _TILE)
-        content = "empty" if entry == "." else called(entry) + ", face down" * entry.endswith("*")
+        content = (
+            "empty" if entry == "." else tile_label(entry) + ", face down" * entry.endswith("*")
+        )
         canvas.spot(f"cell {cell}", box, f"row {row}, column {column}: {content}")
 
 
@@ -139,7 +141,7 @@ def draw_heading(canvas: Canvas, title: str, note: str) -> None:
 
 
 def draw_tiles_left(canvas: Canvas, board: Sequence[str], column: Box, top: float) -> None:
-    """Every tile that is not in the town yet, from `top` to the foot of `column`."""
+    """Draw every tile that is not in the town yet, between `top` and the bottom of `column`."""
     box = column._replace(y=top, height=column.bottom - top)
     placed = {entry[:2] for entry in cells(board).values()} - {"."}
     panel(canvas, box)

@@ -1,6 +1,6 @@
-"""What the wordings of both tile games say alike."""
+"""Text that both tile games use."""
 
-from town_envs.games.tiles.ui.artwork import called
+from town_envs.games.tiles.ui.artwork import tile_label
 
 TILES = (
     "There is one tile for each of six colours (A to F) and six house shapes (1 to 6). The back "
@@ -21,4 +21,4 @@ NOTATION = (
 
 def tile_on(tile: str, cell: str) -> str:
     row, column = cell.split(",")
-    return f"the {called(tile)} at row {row}, column {column}"
+    return f"the {tile_label(tile)} at row {row}, column {column}"

@@ -1,1 +1,1 @@
-"""Strategy for TOWN66, which the rules know nothing of."""
+"""Strategy for TOWN66. The rules do not depend on it."""

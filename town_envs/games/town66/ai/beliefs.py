@@ -1,6 +1,6 @@
-"""Where the unseen tiles are likely to be: players keep the tiles that fit, and shed the others.
+"""Estimates who holds each unseen tile, given that players keep tiles that fit and discard others.
 
-Part of version 1 of the move features, so it never changes.
+This module is part of version 1 of the move features, so its results must never change.
 """
 
 import numpy as np
@@ -15,29 +15,32 @@ from town_envs.jit.bits import lowest, members, only, size
 from town_envs.jit.stack import empty
 from town_envs.jit.vectors import WIDTH, all_of, larger, load, store, total
 
-BAG = 0  # Among the holders it takes the place of seat 0, whose own tiles are no secret.
+BAG = 0  # The bag takes the index of seat 0, because seat 0 knows its own tiles.
 
-# How likely a rival is to hold a tile that fits nowhere, only later, on one cell now, or on more.
-# The proportions are those of games between trained players.
-_KEPT = np.array(
+# How likely an opponent is to hold a tile. The columns are for a tile that fits nowhere, fits only
+# later, fits one cell now, or fits several cells now. The proportions come from games between
+# trained agents.
+_HOLDING_WEIGHTS = np.array(
     [
         [50, 70, 38, 18],  # a seat that is out
-        [2, 7, 12, 18],  # one that has shed a tile
-        [4, 12, 15, 18],  # one with a full hand
+        [2, 7, 12, 18],  # a seat that has discarded a tile
+        [4, 12, 15, 18],  # a seat with a full hand
     ]
 )
-_BY_USEFULNESS = WIDTH * _KEPT.shape[1]
+_BY_USEFULNESS = WIDTH * _HOLDING_WEIGHTS.shape[1]
 _NEUTRAL, _SWEEPS, _TINY = 18, 3, 1e-9
 
 
 @compiled
 def _usefulness(state: State, tile: int) -> int:
+    """Return the tile's column in `_HOLDING_WEIGHTS`."""
     cells = town.cells_for(state, tile, EVERY_CELL & ~state.occupied)
     return int((cells != 0) + min(size(cells & town.frontier(state)), 2))
 
 
 @compiled
-def _habit(state: State, opponent: int) -> int:
+def _hand_status(state: State, opponent: int) -> int:
+    """Return the opponent's row in `_HOLDING_WEIGHTS`."""
     return int(
         (state.out_order[opponent] == STILL_IN) * (1 + (size(state.hands[opponent]) == HAND))
     )
@@ -45,16 +48,19 @@ def _habit(state: State, opponent: int) -> int:
 
 @compiled
 def locate(view: State, held: np.ndarray) -> None:
-    """Write to `held[WIDTH * tile + holder]` the chance that a holder has an unseen tile.
+    """Write the probability that each holder has each unseen tile to `held[WIDTH * tile + holder]`.
 
-    The weights are scaled in turn to each holder's count of a colour, and to one holder a tile.
+    This is iterative proportional fitting. The weights are scaled alternately so that each holder
+    has its known number of tiles of each colour, and so that each tile has one holder.
     """
     unseen, counts = rules.unseen_by(view, 0), empty(WIDTH, np.float32)
     weights = empty(_BY_USEFULNESS, np.float32)
-    for usefulness in range(_KEPT.shape[1]):
+    for usefulness in range(_HOLDING_WEIGHTS.shape[1]):
         store(weights, usefulness, all_of(_NEUTRAL))
         for opponent in range(1, view.num_players):
-            weights[WIDTH * usefulness + opponent] = _KEPT[_habit(view, opponent), usefulness]
+            weights[WIDTH * usefulness + opponent] = _HOLDING_WEIGHTS[
+                _hand_status(view, opponent), usefulness
+            ]
     for colour in range(SIDE):
         alike = town.tiles_of_colour(colour)
         store(counts, 0, all_of(0))
@@ -75,7 +81,7 @@ def locate(view: State, held: np.ndarray) -> None:
 
 @compiled
 def chance_of_holding(view: State, held: np.ndarray, opponent: int, tiles: int) -> float:
-    """That a rival has at least one of these unseen tiles."""
+    """Return the probability that an opponent has at least one of these unseen tiles."""
     none, hand = 1.0, view.hands[opponent] if opponent else 0
     for back in members(hand):
         alike, expected = town.tiles_of_colour(COLOUR[back]), 0.0
@@ -87,14 +93,14 @@ def chance_of_holding(view: State, held: np.ndarray, opponent: int, tiles: int) 
 
 @compiled
 def resample(state: State, seat: int) -> None:
-    """Like the rules' own, but a rival's tiles are drawn by how likely it is to have kept them."""
+    """Like `rules.resample`, but draw each opponent's tiles in proportion to `_HOLDING_WEIGHTS`."""
     unseen, usefulness = rules.unseen_by(state, seat), empty(TILES, np.int8)
     for tile in members(unseen):
         usefulness[tile] = _usefulness(state, tile)
     for opponent in range(state.num_players):
         if opponent != seat:
             kept, backs, state.hands[opponent] = (
-                _KEPT[_habit(state, opponent)],
+                _HOLDING_WEIGHTS[_hand_status(state, opponent)],
                 state.hands[opponent],
                 0,
             )

@@ -1,6 +1,8 @@
-"""Each TOWN66 move described by where it leads before any draw, naming no colour, shape or cell.
+"""Version 0 of TOWN66's move features.
 
-Checkpoints depend on every number here: a change needs a new version beside this one.
+They describe the position after a move and before any draw. They do not depend on which colours,
+shapes or cells are involved. Checkpoints depend on every number here, so a change needs a new
+version in a new file.
 """
 
 import numpy as np
@@ -20,16 +22,34 @@ from town_envs.jit.stack import copy_of, zeros
 PER_TILE = 7
 PER_OPPONENT = 12
 LAYOUT = Layout(
-    ("kind", (5,), "place, exchange, discard, keep, retire"),
-    ("table", (3,), "two, three or four players"),
-    ("town", (6,), "tiles placed, frontier cells, cells still fillable, the bag, exchanges"),
-    ("held", (HAND + 1,), "tiles in one's own hand"),
-    ("hand", (HAND, PER_TILE), "each one's room, the roomiest first"),
-    ("danger", (3,), "how easily the next rival could leave this hand with no placement"),
-    ("draw", (6,), "the share of unseen tiles, by their room"),
-    ("finished", (HAND + 3,), "finished seats by tiles held, and those that have fewer or not"),
-    ("playing", (SEATS,), "how many rivals play on"),
-    ("rivals", (SEATS - 1, PER_OPPONENT), "those rivals, in the order of play"),
+    ("kind", (5,), "one-hot: place, exchange, discard, keep or retire"),
+    ("table", (3,), "one-hot: two, three or four players"),
+    (
+        "town",
+        (6,),
+        "counts of placed tiles, frontier cells, fillable cells, fillable frontier cells, tiles "
+        "in the bag, and exchanges left",
+    ),
+    ("held", (HAND + 1,), "one-hot: the number of tiles in the mover's hand"),
+    (
+        "hand",
+        (HAND, PER_TILE),
+        "for each of the mover's tiles, how many cells it fits; the tile with the most comes first",
+    ),
+    ("danger", (3,), "how easily the next opponent could leave the mover with no placement"),
+    ("draw", (6,), "the shares of unseen tiles, by how many cells they fit"),
+    (
+        "finished",
+        (HAND + 3,),
+        "the seats that are out: by the tiles they hold, and by whether that is fewer than the "
+        "mover's",
+    ),
+    ("playing", (SEATS,), "one-hot: the number of opponents who are still playing"),
+    (
+        "rivals",
+        (SEATS - 1, PER_OPPONENT),
+        "the hand of each opponent who is still playing, in the order of play",
+    ),
 )
 AT = LAYOUT.starts()
 
@@ -80,7 +100,7 @@ def shortlist(state: State, actions: np.ndarray) -> int:
 
 @compiled
 def begin_move(state: State, action: int) -> int:
-    """Change the town, and return what stays in the hand before any draw."""
+    """Apply the move to the town, and return the tiles that stay in the hand before any draw."""
     hand = int(state.hands[0])
     if action < EXCHANGE:
         tile = nth(hand, action // CELLS)
@@ -160,7 +180,7 @@ def _describe_others(state: State, unseen: int, row: np.ndarray) -> None:
 
 @compiled
 def _describe_opponent(state: State, opponent: int, unseen: int, out: np.ndarray) -> None:
-    """Averages over the unseen tiles that each of its backs could be."""
+    """Describe an opponent's hand, averaged over the unseen tiles that it could contain."""
     empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
     stuck = pinched = 1.0
     for back in members(state.hands[opponent]):

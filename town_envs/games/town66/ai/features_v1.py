@@ -1,6 +1,7 @@
-"""Version 0's description of a TOWN66 move, with the threats to one's cells and a forecast.
+"""Version 1 of TOWN66's move features.
 
-Checkpoints depend on every number here: a change needs a new version beside this one.
+It adds to version 0 the threats to the mover's placements, and a forecast of the end of the game.
+Checkpoints depend on every number here, so a change needs a new version in a new file.
 """
 
 import numpy as np
@@ -12,31 +13,65 @@ from town_envs.games.tiles.town import EVERY_CELL, TILES
 from town_envs.games.town66 import rules
 from town_envs.games.town66.ai import beliefs, features_v0, forecast, outlook, replies
 from town_envs.games.town66.ai.beliefs import BAG
-from town_envs.games.town66.ai.pressure import CLAIMS, least_contested, press
+from town_envs.games.town66.ai.pressure import CLAIMS, add_pressure, least_contested
 from town_envs.games.town66.rules import HAND, SEATS, STILL_IN
 from town_envs.jit import State, compiled
 from town_envs.jit.bits import members, size
 from town_envs.jit.stack import copy_of, empty, zeros
 from town_envs.jit.vectors import WIDTH, add, load
 
-# Before this many tiles there is room for all, and looking further takes long.
+# With fewer tiles in the town, almost every tile fits, and the forecasts would take a long time.
 CROWDED_FROM = 11
 _NOWHERE, _LATER, _NOW = range(3)  # where a tile fits
 _BY_COUNT = 3 * WIDTH
 
 _OWN = Layout(
-    ("threats", (HAND,), "the chance that each tile keeps a frontier cell, the safest first"),
-    ("safety", (3,), "that some tile keeps one, that one is certain to, and tiles with a future"),
+    (
+        "threats",
+        (HAND,),
+        "the probability that each own tile still has a frontier cell next turn, the safest tile "
+        "first",
+    ),
+    (
+        "safety",
+        (3,),
+        "the probability that any own tile keeps a cell, whether one certainly does, and how "
+        "many still fit somewhere",
+    ),
     (
         "reach",
         (3,),
-        "the cells that one's tiles fit, now and ever, and tiles left without their own",
+        "the cells that own tiles fit now, the cells they could ever fit, and how many tiles "
+        "exceed those cells",
     ),
-    ("bag", (3,), "the chance that a drawn tile fits now, or ever; that none of three fits now"),
-    ("rivals_stuck", (2,), "the chance that any rival, or every one, cannot place"),
-    ("rivals_tiles", (SEATS - 1, 3), "for each: that chance, and tiles that fit never, or later"),
-    ("future", (3,), "tiles out of the town that fit somewhere, and cells for them, for each seat"),
-    ("crowded", (1,), f"1 from {CROWDED_FROM} tiles on; until then the rest are 0"),
+    (
+        "bag",
+        (3,),
+        "the probabilities that a drawn tile fits now, that it could ever fit, and that none of "
+        "three fits now",
+    ),
+    (
+        "rivals_stuck",
+        (2,),
+        "the probabilities that at least one opponent cannot place, and that none can",
+    ),
+    (
+        "rivals_tiles",
+        (SEATS - 1, 3),
+        "for each opponent: the probability that it cannot place, and its expected tiles that "
+        "never fit or fit only later",
+    ),
+    (
+        "future",
+        (3,),
+        "the unseen tiles that fit somewhere, and how many placements and frontier cells there "
+        "are for each seat",
+    ),
+    (
+        "crowded",
+        (1,),
+        f"1 from {CROWDED_FROM} placed tiles on; before that, all later fields are 0",
+    ),
 )
 LAYOUT = features_v0.LAYOUT + _OWN + replies.LAYOUT + forecast.LAYOUT + outlook.LAYOUT
 AT = LAYOUT.starts()
@@ -76,14 +111,17 @@ def _describe_unseen(
     loads: np.ndarray,
     row: np.ndarray,
 ) -> None:
-    """`played` is the chance that each tile is the one that its holder places next."""
+    """Describe the unseen tiles.
+
+    `played[tile]` is the probability that its holder places it next.
+    """
     empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
     counts = zeros(_BY_COUNT, np.float32)
     alive = fillable = fitting = 0
     for tile in members(unseen):
         cells = town.cells_for(state, tile, empty)
         if played[tile] > 0:
-            press(loads, tile, cells & frontier, played[tile])
+            add_pressure(loads, tile, cells & frontier, played[tile])
         add(counts, _NOWHERE + (cells != 0) + (cells & frontier != 0), load(held, tile))
         alive, fillable = alive + (cells != 0), fillable | cells
         fitting |= (cells & frontier != 0) << tile

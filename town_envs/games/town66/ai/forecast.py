@@ -1,7 +1,8 @@
-"""How a game ends after each of up to eight moves, if from then on every seat sheds a tile a turn.
+"""Forecasts how the game ends after each of up to eight moves.
 
-Seats are oneself and then the rivals who play on, in their order. Part of version 1 of the move
-features, so it never changes.
+The forecast assumes that from then on every seat discards one tile in each turn. Seat 0 is the
+mover, and the opponents who are still playing follow in the order of play. This module is part of
+version 1 of the move features, so its results must never change.
 """
 
 from typing import NamedTuple
@@ -22,21 +23,34 @@ from town_envs.jit.stack import copy_of, empty, zeros
 from town_envs.jit.vectors import WIDTH, add, all_of, copy_lanes, larger, load, root, store
 
 LAYOUT = Layout(
-    ("lasting", (SEATS, HAND), "for each seat: the chance of not being stuck by each turn"),
-    ("choice", (SEATS, 2), "the root of its number of placements, in its next two turns"),
-    ("left", (SEATS,), "the tiles that it ends with"),
-    ("beating", (SEATS,), "twice one's reward by rank, and the chance to beat each other seat"),
+    (
+        "lasting",
+        (SEATS, HAND),
+        "for each seat and each coming turn: the probability that it is not yet stuck",
+    ),
+    (
+        "choice",
+        (SEATS, 2),
+        "for each seat: the square root of its number of placements in each of its next two turns",
+    ),
+    ("left", (SEATS,), "for each seat: the expected number of tiles that it ends with"),
+    (
+        "beating",
+        (SEATS,),
+        "twice the mover's expected reward by rank, and then the probability of beating each "
+        "other seat",
+    ),
 )
 AT, COUNT = LAYOUT.starts(), LAYOUT.size
-_ENDINGS = HAND + 1  # stuck in one of the turns, or out with no tiles
+_ENDINGS = HAND + 1  # A seat gets stuck in one of its turns, or goes out with no tiles.
 _BY_FEATURE, _BY_SEAT, _BY_ENDING = WIDTH * COUNT, WIDTH * SEATS, WIDTH * SEATS * _ENDINGS
-_A_TILE = 100  # in a standing, where a move of delay counts 1
+_A_TILE = 100  # the cost of one tile in a standing, where going out one move later is worth 1
 
 
 class Seats(NamedTuple):
-    held: np.ndarray  # by seat: its tiles at its next turn
-    lasting: np.ndarray  # by seat: that it has not been stuck
-    endings: np.ndarray  # by seat and ending: its chance
+    held: np.ndarray  # by seat: the number of tiles that it holds in its next turn
+    lasting: np.ndarray  # by seat: the probability that it is not yet stuck
+    endings: np.ndarray  # by seat and ending: the probability of that ending
 
 
 @compiled
@@ -69,7 +83,7 @@ def describe(
 
 @compiled
 def _seat_opponents(state: State, held: np.ndarray, game: MeanField, seats: Seats) -> int:
-    """Returns the number of seats."""
+    """Load the bag and the opponents who are still playing. Return the number of seats."""
     unseen, count = rules.unseen_by(state, 0), 1
     for tile in members(unseen):
         store(game.in_hand, TILES * BAG + tile, all_of(held[WIDTH * tile + beliefs.BAG]))
@@ -85,8 +99,8 @@ def _seat_opponents(state: State, held: np.ndarray, game: MeanField, seats: Seat
 
 @compiled
 def _make_moves(state: State, actions: np.ndarray, game: MeanField, seats: Seats) -> None:
-    """An exchange counts as a whole turn."""
-    draws, sheds = zeros(WIDTH, np.float32), zeros(WIDTH, np.float32)
+    """Make one action in each lane. An exchange is treated as a whole turn."""
+    draws, discards = zeros(WIDTH, np.float32), zeros(WIDTH, np.float32)
     mean_field.list_placements(game, state)
     for lane, action in enumerate(actions):
         after = copy_of(state)
@@ -95,11 +109,11 @@ def _make_moves(state: State, actions: np.ndarray, game: MeanField, seats: Seats
         for tile in members(state.hands[0] & ~after.placed):
             holder = 0 if has(hand, tile) else BAG
             game.in_hand[WIDTH * (TILES * holder + tile) + lane] = 1
-        sheds[lane] = action < EXCHANGE and rules.bag(state) != 0
-        draws[lane] = sheds[lane] + exchanged
+        discards[lane] = action < EXCHANGE and rules.bag(state) != 0
+        draws[lane] = discards[lane] + exchanged
         seats.held[lane], seats.lasting[lane] = size(hand) + exchanged, action != RETIRE
     mean_field.begin(game)
-    mean_field.draw_and_shed(game, 0, load(draws, 0), 0.6 * load(sheds, 0), all_of(1))
+    mean_field.draw_and_discard(game, 0, load(draws, 0), 0.6 * load(discards, 0), all_of(1))
 
 
 @compiled
@@ -113,7 +127,9 @@ def _take_turns(game: MeanField, seats: Seats, count: int, has_bag: bool, out: n
                 held = load(seats.held, seat) - turn
                 plays = load(seats.lasting, seat) * (held > 0)
                 can, choice = mean_field.place(game, seat, larger(held, 1), plays)
-                mean_field.draw_and_shed(game, seat, all_of(has_bag), all_of(has_bag), plays * can)
+                mean_field.draw_and_discard(
+                    game, seat, all_of(has_bag), all_of(has_bag), plays * can
+                )
                 store(seats.endings, _ENDINGS * seat + turn, plays * (1 - can))
                 add(seats.lasting, seat, plays * (can - 1))
                 add(out, AT.left + seat, plays * (1 - can) * held)

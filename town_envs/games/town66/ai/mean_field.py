@@ -1,9 +1,10 @@
-"""A mean-field approximation of TOWN66: every fact is a probability, and all are independent.
+"""A mean-field approximation of TOWN66, in which every fact is an independent probability.
 
-A turn spreads one placement over all that the seat might make. Eight games are worked on at once,
-one in each lane. The constants were fitted to how moves turn out between trained players.
+In each turn, a seat makes a fraction of every placement that it might make. Eight games are
+processed at once, one in each SIMD lane. The constants were fitted to the outcomes of moves in
+games between trained agents.
 
-Part of version 1 of the move features, so it never changes.
+This module is part of version 1 of the move features, so its results must never change.
 """
 
 from typing import NamedTuple
@@ -19,27 +20,31 @@ from town_envs.jit.bits import has, members, only
 from town_envs.jit.stack import zeros
 from town_envs.jit.vectors import WIDTH, Vector, add, all_of, larger, load, smaller, store
 
-BAG = SEATS  # the last of the holders
+BAG = SEATS  # The bag comes after the seats among the holders of tiles.
 BY_HAND = WIDTH * (SEATS + 1) * TILES
 _BY_CLAIM = WIDTH * CLAIMS
 _TINY = 1e-6
 
 
 class MeanField(NamedTuple):
-    """Placements are counted tile by tile, over the cells that it fitted before any lane's move."""
+    """The state of the approximation.
+
+    Placements are numbered tile by tile, over the cells that the tile fitted before the lanes'
+    moves.
+    """
 
     tiles: int
     empty: int
-    stop: np.ndarray  # by tile: the placement after its last
+    stop: np.ndarray  # by tile: the index just after its last placement
     cell: np.ndarray  # by placement
-    allowed: np.ndarray  # by placement: that nothing is in its way
-    fits: np.ndarray  # by placement: that its cell touches the town as well
-    touching: np.ndarray  # by cell
-    in_hand: np.ndarray  # by holder and tile
-    cells: np.ndarray  # by tile: how many it fits
-    playable: np.ndarray  # by tile: that it fits any
-    unwanted: np.ndarray  # by tile: how readily it is shed
-    favour: np.ndarray  # by tile: the weight of its placements in the last turn
+    allowed: np.ndarray  # by placement: the probability that no other tile blocks it
+    fits: np.ndarray  # by placement: the probability that it is allowed and touches the town
+    touching: np.ndarray  # by cell: the probability that it touches the town
+    in_hand: np.ndarray  # by holder and tile: the probability that the holder has the tile
+    cells: np.ndarray  # by tile: the expected number of cells that it fits
+    playable: np.ndarray  # by tile: the probability that it fits at least one cell
+    unwanted: np.ndarray  # by tile: its weight when a tile is discarded
+    favour: np.ndarray  # by tile: the weight of its placements in the latest turn
 
 
 @compiled
@@ -68,13 +73,16 @@ def put_town(field: MeanField, lane: int, state: State) -> None:
 
 @compiled
 def begin(field: MeanField) -> None:
-    """Call once every lane has its town."""
-    _spoil(field, zeros(_BY_CLAIM, np.float32), all_of(0))
+    """Compute the initial probabilities. Call this after `put_town` has filled every lane."""
+    _apply_claims(field, zeros(_BY_CLAIM, np.float32), all_of(0))
 
 
 @compiled
 def place(field: MeanField, seat: int, held: Vector, plays: Vector) -> tuple[Vector, Vector]:
-    """The chance that a seat with `held` tiles can place one, and its number of placements."""
+    """Let a seat that holds `held` tiles place one.
+
+    Return the probability that it can place a tile, and its expected number of placements.
+    """
     loads, hand, first = zeros(_BY_CLAIM, np.float32), TILES * seat, 0
     whole, choice, stuck, playable, known = (
         all_of(_TINY),
@@ -92,7 +100,7 @@ def place(field: MeanField, seat: int, held: Vector, plays: Vector) -> tuple[Vec
         for placement in range(first, field.stop[tile]):
             _claim(loads, tile, field.cell[placement], favour * load(field.fits, placement))
         first = field.stop[tile]
-    # Independent chances would let a hidden hand be empty, which overstates being stuck.
+    # With independent probabilities a hidden hand could be empty, which overestimates being stuck.
     stuck *= larger(1 - larger(1 - known / held, 0) * playable * playable / (held * held), 0)
     share, used = plays * (1 - stuck) / whole, 1.2 / whole
     for cell in members(field.empty):
@@ -107,7 +115,7 @@ def place(field: MeanField, seat: int, held: Vector, plays: Vector) -> tuple[Vec
     for tile in members(field.tiles):
         gone = used * load(field.favour, tile) * load(field.cells, tile)
         store(field.in_hand, hand + tile, larger(load(field.in_hand, hand + tile) - gone, 0))
-    _spoil(field, loads, share)
+    _apply_claims(field, loads, share)
     return 1 - stuck, choice
 
 
@@ -122,8 +130,8 @@ def _claim(loads: np.ndarray, tile: int, cell: int, weight: Vector) -> None:
 
 
 @compiled
-def _spoil(field: MeanField, loads: np.ndarray, share: Vector) -> None:
-    """Bar each placement as far as other tiles have made its claims, and appraise the tiles."""
+def _apply_claims(field: MeanField, loads: np.ndarray, share: Vector) -> None:
+    """Block each placement to the extent that other tiles made its claims, and update the tiles."""
     first = 0
     for tile in members(field.tiles):
         now, ever, missing = all_of(0), all_of(0), all_of(1)
@@ -132,7 +140,7 @@ def _spoil(field: MeanField, loads: np.ndarray, share: Vector) -> None:
             a, b, c, d, e = claims_of(tile, field.cell[placement])
             lines = (load(loads, b) + load(loads, c)) + (load(loads, d) + load(loads, e))
             claimed = 1.2 * load(loads, a) + lines - own * load(field.fits, placement)
-            allowed = load(field.allowed, placement) * _chance(1 - share * claimed)
+            allowed = load(field.allowed, placement) * _clip_probability(1 - share * claimed)
             fits = allowed * load(field.touching, a)
             store(field.allowed, placement, allowed)
             store(field.fits, placement, fits)
@@ -140,17 +148,19 @@ def _spoil(field: MeanField, loads: np.ndarray, share: Vector) -> None:
         first, worth = field.stop[tile], 1 + 0.25 * ever + 0.75 * now
         store(field.cells, tile, now)
         store(field.unwanted, tile, 1 / (worth * worth))
-        # A tile's cells tend to be lost together.
+        # A tile's cells are not independent: it tends to lose them together.
         store(field.playable, tile, (1 - missing) * (1 - 0.8 * missing))
 
 
 @compiled
-def _chance(number: Vector) -> Vector:
+def _clip_probability(number: Vector) -> Vector:
     return smaller(larger(number, 0), 1)
 
 
 @compiled
-def draw_and_shed(field: MeanField, seat: int, draws: Vector, sheds: Vector, plays: Vector) -> None:
+def draw_and_discard(
+    field: MeanField, seat: int, draws: Vector, discards: Vector, plays: Vector
+) -> None:
     hand, bag = TILES * seat, TILES * BAG
     in_bag, unwanted_in_bag, unwanted_in_hand = all_of(_TINY), all_of(0), all_of(_TINY)
     for tile in members(field.tiles):
@@ -158,10 +168,10 @@ def draw_and_shed(field: MeanField, seat: int, draws: Vector, sheds: Vector, pla
         unwanted_in_bag += load(field.in_hand, bag + tile) * load(field.unwanted, tile)
         unwanted_in_hand += load(field.in_hand, hand + tile) * load(field.unwanted, tile)
     share = smaller(draws / in_bag, 1)
-    rate = 0.8 * sheds / (unwanted_in_hand + share * unwanted_in_bag)
+    rate = 0.8 * discards / (unwanted_in_hand + share * unwanted_in_bag)
     for tile in members(field.tiles):
-        before, urge = load(field.in_hand, hand + tile), rate * load(field.unwanted, tile)
+        before, discard_rate = load(field.in_hand, hand + tile), rate * load(field.unwanted, tile)
         after = smaller(before + share * load(field.in_hand, bag + tile), 1)
-        after = after / (1 + urge + urge * urge)
+        after = after / (1 + discard_rate + discard_rate * discard_rate)
         store(field.in_hand, hand + tile, after)
         add(field.in_hand, bag + tile, plays * (before - after))

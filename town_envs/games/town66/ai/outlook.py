@@ -1,6 +1,7 @@
-"""Each tile's chance of being placed in the end, after each of up to eight moves.
+"""Estimates each tile's probability of ever being placed, after each of up to eight moves.
 
-Part of version 1 of the move features, so it never changes.
+It uses the plans of `belief_propagation.py`, which are the possible ways to finish the town. This
+module is part of version 1 of the move features, so its results must never change.
 """
 
 import numpy as np
@@ -38,13 +39,27 @@ from town_envs.jit.vectors import (
 )
 
 LAYOUT = Layout(
-    ("length", (3,), "the log of the plans' weight, and the tiles that they place"),
-    ("own_odds", (4,), "one's own tiles that they place: how many, how surely, all, and the best"),
-    ("other_odds", (SEATS, 2), "the first two for a drawn tile, and for each rival who plays on"),
+    (
+        "length",
+        (3,),
+        "the log of the weighted number of ways to finish the town, and how many tiles those "
+        "ways place",
+    ),
+    (
+        "own_odds",
+        (4,),
+        "own tiles' probabilities of being placed: their sum, sum of squares, product and maximum",
+    ),
+    (
+        "other_odds",
+        (SEATS, 2),
+        "the same sum and sum of squares for a drawn tile, and for each opponent who is still "
+        "playing",
+    ),
 )
 AT, COUNT = LAYOUT.starts(), LAYOUT.size
 _BY_FEATURE = WIDTH * COUNT
-_IN_A_HAND = 4  # how much likelier a tile is to be placed from there
+_IN_A_HAND = 4  # how much more likely a tile is to be placed if it is in a hand
 
 
 @compiled
@@ -66,7 +81,7 @@ def describe(
             own[tile] |= only(lane)
         fit(plans, fits, lane, after)
     list_placements(plans, fits, tiles)
-    # The chance that each tile is in the bag, or with each rival who plays on, in their order.
+    # The probability that each tile is in the bag, or with each opponent who is still playing.
     unseen, where, place = rules.unseen_by(state, 0), zeros(BY_TILE, np.float32), 0
     for holder in range(state.num_players):
         if state.out_order[holder] == STILL_IN:
@@ -75,13 +90,13 @@ def describe(
             place += 1
     for tile in members(tiles):
         in_a_hand = flags(own[tile]) + (total(load(where, tile)) - where[WIDTH * tile + BAG])
-        store(plans.leaving, tile, 1 / (1 + _IN_A_HAND * in_a_hand))
+        store(plans.skip_weight, tile, 1 / (1 + _IN_A_HAND * in_a_hand))
     weight, out = propagate(plans, tiles, 3), zeros(_BY_FEATURE, np.float32)
     every_own, per_draw = all_of(1), 2 / max(size(rules.bag(state)), 1)
     for tile in members(tiles):
-        placed = 1 - load(plans.leaving, tile) / load(plans.totals, tile)
+        placed = 1 - load(plans.skip_weight, tile) / load(plans.totals, tile)
         mine = placed * flags(own[tile])
-        weight -= log2(load(plans.leaving, tile))
+        weight -= log2(load(plans.skip_weight, tile))
         every_own *= 1 - flags(own[tile]) + mine
         add(out, AT.length + 1, placed / 3)
         add(out, AT.length + 2, placed * placed / 2)

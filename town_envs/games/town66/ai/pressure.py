@@ -1,6 +1,6 @@
-"""How hard tiles compete for the town's cells and lines, if each took one of its cells at random.
+"""Measures how strongly tiles compete for cells and lines, if each tile took a random legal cell.
 
-Part of version 1 of the move features, so it never changes.
+This module is part of version 1 of the move features, so its results must never change.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from town_envs.jit.bits import members, size
 # A placement claims five things: its cell, and its colour and its shape in a row and in a column.
 CELL, COLOUR_IN_ROW, COLOUR_IN_COLUMN, SHAPE_IN_ROW, SHAPE_IN_COLUMN = range(0, 5 * CELLS, CELLS)
 CLAIMS = 5 * CELLS
-ROW, COLUMN = COLOUR, SHAPE  # A cell is numbered as a tile is.
+ROW, COLUMN = COLOUR, SHAPE  # Cells are numbered like tiles.
 
 
 @compiled
@@ -28,8 +28,8 @@ def claims_of(tile: int, cell: int) -> tuple[int, int, int, int, int]:
 
 
 @compiled
-def press(loads: np.ndarray, tile: int, cells: int, weight: float) -> None:
-    """Share `weight` out among a tile's cells, and add each share to all that it would claim."""
+def add_pressure(loads: np.ndarray, tile: int, cells: int, weight: float) -> None:
+    """Divide `weight` among a tile's cells, and add each part to that placement's five claims."""
     share = np.float32(weight / max(size(cells), 1))
     for cell in members(cells):
         a, b, c, d, e = claims_of(tile, cell)
@@ -42,7 +42,7 @@ def press(loads: np.ndarray, tile: int, cells: int, weight: float) -> None:
 
 @compiled
 def least_contested(loads: np.ndarray, tile: int, cells: int, most: float) -> float:
-    """The load against the tile's quietest cell, up to `most`."""
+    """Return the lowest total load on any of the tile's placements, but at most `most`."""
     least = np.float32(most)
     for cell in members(cells):
         a, b, c, d, e = claims_of(tile, cell)

@@ -1,6 +1,6 @@
-"""What the next placement can do to a hand: one's own, or a rival's.
+"""Describes what the next placement, by the mover or by an opponent, can do to the mover's hand.
 
-Part of version 1 of the move features, so it never changes.
+This module is part of version 1 of the move features, so its results must never change.
 """
 
 import numpy as np
@@ -27,21 +27,37 @@ from town_envs.jit.stack import zeros
 from town_envs.jit.vectors import WIDTH
 
 LAYOUT = Layout(
-    ("own_next", (6,), "at best after one's next placement: tiles that fit, and a rival stuck"),
-    ("reply_odds", (5,), "that a rival can leave one no placement, just one, or a dead tile"),
-    ("replies", (4,), "tiles that fit after a rival's mean placement: one's own, and unseen"),
+    (
+        "own_next",
+        (6,),
+        "the best case after the mover's next placement: tiles that fit, and the probability "
+        "that the next opponent is stuck",
+    ),
+    (
+        "reply_odds",
+        (5,),
+        "the probabilities that an opponent can leave the mover no playable tile, at most one, "
+        "or a tile that never fits",
+    ),
+    (
+        "replies",
+        (4,),
+        "the own and the unseen tiles that fit after the next opponent's placement, on average",
+    ),
 )
 AT = LAYOUT.starts()
 
-# The tiles that share a colour or a shape with each.
-_KIN = FIRST_COLOUR << SIDE * COLOUR.astype(np.int64) | FIRST_SHAPE << SHAPE.astype(np.int64)
+# For each tile: the tiles that have the same colour or the same shape.
+_CONFLICTING = FIRST_COLOUR << SIDE * COLOUR.astype(np.int64) | FIRST_SHAPE << SHAPE.astype(
+    np.int64
+)
 _MIN_NOW, _MIN_EVER, _MIN_UNSEEN, _MAX_UNSEEN = range(0, 4 * TILES, TILES)
 _BY_TILE = 4 * TILES
 
 
 @compiled
 def next_opponent(state: State) -> int:
-    """0 if there is none."""
+    """Return the next opponent who is still playing, or 0 if there is none."""
     found = 0
     for opponent in range(state.num_players - 1, 0, -1):
         found = opponent if state.out_order[opponent] == STILL_IN else found
@@ -74,8 +90,8 @@ def describe(state: State, hand: int, unseen: int, held: np.ndarray, out: np.nda
         ever_apart = now_apart | _fitting(fitters, rest & ~reach & ~line)
         ever_in_line = now_in_line | _fitting(fitters, rest & ~reach & line)
         for tile in members(fitters[cell]):
-            now = (now_apart | now_in_line & ~_KIN[tile]) & ~only(tile)
-            ever = (ever_apart | ever_in_line & ~_KIN[tile]) & ~only(tile)
+            now = (now_apart | now_in_line & ~_CONFLICTING[tile]) & ~only(tile)
+            ever = (ever_apart | ever_in_line & ~_CONFLICTING[tile]) & ~only(tile)
             if has(hand, tile):
                 _note_own(state, hand, unseen, held, now, ever, out)
                 continue

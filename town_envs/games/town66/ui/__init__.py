@@ -1,1 +1,1 @@
-"""What people are shown of TOWN66."""
+"""TOWN66's drawing and wording, and its measures for balance studies."""

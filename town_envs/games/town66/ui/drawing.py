@@ -1,4 +1,4 @@
-"""TOWN66's picture: the town, and beside it every seat's hand."""
+"""Draws TOWN66: the town, and every seat's hand next to it."""
 
 from collections.abc import Sequence
 
@@ -60,7 +60,7 @@ def _draw_seat(canvas: Canvas, box: Box, view: Position, seat: int, name: str) -
             continue
         artwork.draw_tile(canvas, hand[slot], place.x, place.y, side)
         if "?" not in hand[slot]:
-            canvas.spot(f"tile {hand[slot]}", place, artwork.called(hand[slot]))
+            canvas.spot(f"tile {hand[slot]}", place, artwork.tile_label(hand[slot]))
 
 
 def _status(view: Position, seat: int) -> str:

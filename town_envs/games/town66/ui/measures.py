@@ -1,4 +1,4 @@
-"""What balance studies measure in TOWN66: how games are won."""
+"""TOWN66's own measures for balance studies: how the games are won."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from town_envs.core.states import States
 
 class Tally:
     def __init__(self, states: States) -> None:
-        """The finished games tell all."""
+        """Do nothing, because the measures need only the finished games."""
 
     def watch(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
         pass
@@ -18,7 +18,7 @@ class Tally:
         return {
             "how_won": Measure(
                 "How the game was won",
-                "Both can hold in one game. The tie-break favours whoever went out later.",
+                "A game can count in both columns. The tie-break favours whoever went out later.",
                 "share",
                 ["with an empty hand", "on the tie-break"],
                 np.stack([tiles_left[:, 0] == 0, tiles_left[:, 0] == tiles_left[:, 1]], axis=1),

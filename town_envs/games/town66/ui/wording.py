@@ -1,10 +1,10 @@
-"""What the table tells a person about TOWN66, and the clicks that make each move."""
+"""The text that people read about TOWN66, and the clicks that make each move in the browser."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from town_envs.core.game import Position
-from town_envs.games.tiles.ui.artwork import called
+from town_envs.games.tiles.ui.artwork import tile_label
 from town_envs.games.tiles.ui.wording import NOTATION, PLACING, TILES, tile_on
 from town_envs.games.town66.options import Options
 from town_envs.pictures.panels import counted, ordinal
@@ -53,7 +53,7 @@ def choice(view: Position, options: Options, move: str) -> Choice:
         case ["place", tile, cell]:
             return Choice(f"Place {tile_on(tile, cell)}", [(f"tile {tile}", f"cell {cell}")])
         case ["discard", tile]:
-            return Choice(f"Discard the {called(tile)}", [(f"tile {tile}",)])
+            return Choice(f"Discard the {tile_label(tile)}", [(f"tile {tile}",)])
         case ["exchange", *tiles]:
             label = f"Exchange {', '.join(tiles)}"
         case _:
@@ -64,7 +64,7 @@ def choice(view: Position, options: Options, move: str) -> Choice:
 def prompt(view: Position, options: Options, clicked: Sequence[str], moves: Sequence[str]) -> str:
     may_exchange = any(move.startswith("exchange") for move in moves)
     if clicked:
-        return f"Click a marked plot for the {called(clicked[0].split()[1])}."
+        return f"Click a marked plot for the {tile_label(clicked[0].split()[1])}."
     if "retire" in moves:
         return f"None of your tiles fits: {'exchange three, or ' * may_exchange}retire."
     if view["phase"] == "place":
@@ -98,13 +98,13 @@ def report(before: Position, move: str, after: Position) -> Report:
 
 
 def _listed(tiles: Sequence[str]) -> str:
-    return ", ".join(f"{'a' if '?' in tile else 'the'} {called(tile)}" for tile in tiles)
+    return ", ".join(f"{'a' if '?' in tile else 'the'} {tile_label(tile)}" for tile in tiles)
 
 
 def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
-    verdict = "The fewest tiles win. Where they are level, going out later is better."
+    verdict = "The fewest tiles win. In a tie, going out later is better."
     if scores.count(min(scores)) > 1:
-        verdict = "The fewest tiles are level, so going out later decides it."
+        verdict = "There is a tie for the fewest tiles, so going out later decides it."
     went_out = [ordinal(view["out"].index(seat)) for seat in range(len(scores))]
     tiles_left = [str(score) for score in scores]
     return Scoring(("Tiles left in hand", tiles_left), [], verdict, ("went out", went_out))

@@ -1,1 +1,1 @@
-"""Strategy for TOWN66 solo, which the rules know nothing of."""
+"""Strategy for TOWN66 solo. The rules do not depend on it."""

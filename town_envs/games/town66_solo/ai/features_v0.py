@@ -1,6 +1,7 @@
-"""Each solo move described by the position it leads to, naming no colour, shape or cell.
+"""Version 0 of the move features of TOWN66 solo.
 
-Checkpoints depend on every number here: a change needs a new version beside this one.
+They describe the position after a move. They do not depend on which colours, shapes or cells are
+involved. Checkpoints depend on every number here, so a change needs a new version in a new file.
 """
 
 import numpy as np
@@ -20,18 +21,37 @@ from town_envs.jit.stack import copy_of, zeros
 LEVELS = 5
 PER_STACK = 13
 LAYOUT = Layout(
-    ("kind", (3,), "place, place-down, flip"),
-    ("flips_left", (3,), "at least one, at least two, and how many"),
-    ("town", (5,), "tiles placed, frontier cells, lines begun, fewer and more of rows and columns"),
-    ("room", (9,), "hidden tiles, by how many empty cells they fit"),
+    ("kind", (3,), "one-hot: place, place-down or flip"),
+    (
+        "flips_left",
+        (3,),
+        "whether at least one flip is left, whether at least two are, and their number",
+    ),
+    (
+        "town",
+        (5,),
+        "placed tiles, frontier cells, and the used rows and columns: their sum, minimum and "
+        "maximum",
+    ),
+    ("room", (9,), "the number of hidden tiles, by how many empty cells they fit"),
     ("room_now", (6,), "the share of hidden tiles, by how many frontier cells they fit"),
-    ("room_sums", (4,), "smooth sums of the same"),
+    ("room_sums", (4,), "smoothed sums over the unplaced tiles of how many cells they fit"),
     ("unfilled", (LEVELS,), "empty cells that fewer than 1, 2, … unplaced tiles fit"),
     ("fillable_now", (LEVELS,), "frontier cells that at least 1, 2, … unplaced tiles fit"),
-    ("excess", (5,), "tiles that cannot all be placed, or cells all filled, for lack of lines"),
-    ("forced", (2,), "tiles whose only cell is also another's only cell; cells only a flip fills"),
-    ("tops", (4,), "what the known tops can do between them"),
-    ("stacks", (STACKS, PER_STACK), "each stack and its top, the tallest first"),
+    (
+        "excess",
+        (5,),
+        "how many tiles cannot be placed, or cells cannot be filled, because too few rows or "
+        "columns allow them",
+    ),
+    (
+        "forced",
+        (2,),
+        "tiles that compete for their only cell, and frontier cells that only a face-down tile "
+        "can fill",
+    ),
+    ("tops", (4,), "the placements of the known top tiles, taken together"),
+    ("stacks", (STACKS, PER_STACK), "each stack and its top tile, the tallest stack first"),
 )
 AT = LAYOUT.starts()
 
@@ -42,7 +62,7 @@ RISK = 1 / (1 + np.arange(CELLS + 1))
 
 @compiled
 def turn_to_mover(state: State) -> None:
-    """There is only one seat."""
+    """Do nothing, because there is only one seat."""
 
 
 @compiled
@@ -80,21 +100,21 @@ def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
 
 
 @compiled
-def _rows_met(cells: int) -> int:
+def _row_count(cells: int) -> int:
     pairs = cells | cells >> 1 | cells >> 2
     return int(size((pairs | pairs >> 3) & LEFT_COLUMN))
 
 
 @compiled
-def _columns_met(cells: int) -> int:
+def _column_count(cells: int) -> int:
     halves = cells | cells >> 3 * SIDE
     return int(size((halves | halves >> SIDE | halves >> 2 * SIDE) & TOP_ROW))
 
 
 @compiled
 def _excess(tiles: int, cells: int) -> int:
-    """Tiles of one kind need a row and a column each."""
-    return int(max(size(tiles) - min(_rows_met(cells), _columns_met(cells)), 0))
+    """Count the surplus tiles of one colour or shape. Each tile needs its own row and column."""
+    return int(max(size(tiles) - min(_row_count(cells), _column_count(cells)), 0))
 
 
 @compiled
@@ -102,7 +122,7 @@ def _describe_town(state: State, row: np.ndarray) -> None:
     flips = rules.flips_left(state)
     row[AT.flips_left], row[AT.flips_left + 1] = flips >= 1, flips >= 2
     row[AT.flips_left + 2] = flips / 3
-    rows, columns = _rows_met(state.occupied), _columns_met(state.occupied)
+    rows, columns = _row_count(state.occupied), _column_count(state.occupied)
     row[AT.town] = size(state.occupied) / 12 - 1.5
     row[AT.town + 1] = size(town.frontier(state)) / 5
     row[AT.town + 2] = (rows + columns) / 6
@@ -154,7 +174,7 @@ def _describe_room(state: State, hidden: int, row: np.ndarray) -> None:
 
 @compiled
 def _unfillable(line: int, for_colour: np.ndarray, for_shape: np.ndarray) -> int:
-    """The empty cells of a line need a colour and a shape each."""
+    """Count the empty cells of a line that must stay empty. Each needs its own colour and shape."""
     colours = shapes = 0
     for kind in range(SIDE):
         colours += for_colour[kind] & line != 0

@@ -1,7 +1,8 @@
-"""Version 0's description of a solo move, and how many ways it leaves to finish the town.
+"""Version 1 of the move features of TOWN66 solo.
 
-Flips are scored only where they let a top be placed that otherwise could not be.
-Checkpoints depend on every number here: a change needs a new version beside this one.
+It adds to version 0 an estimate of the number of ways to finish the town after the move. A move
+that uses a flip is scored only if it lets a top tile be placed that could not be placed otherwise.
+Checkpoints depend on every number here, so a change needs a new version in a new file.
 """
 
 import numpy as np
@@ -16,7 +17,8 @@ from town_envs.jit import State, compiled
 from town_envs.jit.bits import has, members, only, size
 from town_envs.jit.vectors import WIDTH
 
-# From this many tiles on, a top that fits elsewhere may be worth a flip too.
+# Once the town has this many tiles, a top tile may be worth placing face down even though it fits
+# face up on another cell.
 LATE = 20
 
 LAYOUT = features_v0.LAYOUT + outlook.LAYOUT

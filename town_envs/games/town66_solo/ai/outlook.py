@@ -1,6 +1,7 @@
-"""What the plans for finishing a town say of the moves that lead to it, eight moves at a time.
+"""Describes up to eight moves at once by the ways in which the town can be finished after each.
 
-Part of version 1 of the move features, so it never changes.
+Such a way is a plan of `belief_propagation.py`. This module is part of version 1 of the move
+features, so its results must never change.
 """
 
 from typing import NamedTuple
@@ -40,29 +41,48 @@ from town_envs.jit.vectors import (
 )
 
 LAYOUT = Layout(
-    ("plans", (3,), "the log of their weight: face up, with the flips left, and a flip's gain"),
-    ("rescue", (2,), "the largest share of a flip's gain that is one tile's; the tops' share"),
-    ("left_out", (3,), "hidden tiles that a plan leaves out: how many, and how surely"),
-    ("next_tile", (4,), "how well a hidden tile's best frontier cell suits the plans"),
-    ("top_left_out", (3,), "known tops that a plan leaves out, and the tiles below them"),
-    ("next_top", (5,), "how well their best frontier cells suit the plans, face up and down"),
+    (
+        "plans",
+        (3,),
+        "the log of the weighted number of ways to finish the town: without flips, with the "
+        "flips left, and the gain from one flip",
+    ),
+    (
+        "rescue",
+        (2,),
+        "the share of a flip's gain that comes from the best single tile, and the share that "
+        "comes from the top tiles",
+    ),
+    ("left_out", (3,), "how many hidden tiles those ways leave out, and with what certainty"),
+    ("next_tile", (4,), "how often those ways put a hidden tile on a frontier cell"),
+    (
+        "top_left_out",
+        (3,),
+        "how many known top tiles those ways leave out, and how many tiles lie below them",
+    ),
+    (
+        "next_top",
+        (5,),
+        "how often those ways put a top tile on a frontier cell, face up and face down",
+    ),
 )
 AT, COUNT = LAYOUT.starts(), LAYOUT.size
 
-# A tile that is left out blocks those below it. So a top's weight falls with its stack's height.
-LEAVING = 0.03 * 0.82 ** np.arange(FULL_STACK + 1)
-# The log of the plans' weight in a typical town of each size, so that what is left is small.
+# A top tile that is left out blocks the tiles below it, so its weight falls with the stack's
+# height.
+SKIP_WEIGHTS = 0.03 * 0.82 ** np.arange(FULL_STACK + 1)
+# The log of the plans' weight in a typical town of each size. Subtracting it centres the feature.
 TYPICAL = np.interp(np.arange(CELLS + 1), [0, 4, 10, 16, 22, 36], [36, 9, -11, -20, -25, -25])
 _BY_FEATURE, _BY_COLOUR, _BY_CELL_AND_COLOUR = WIDTH * COUNT, 2 * WIDTH * SIDE, CELLS * SIDE
 
 
 class Towns(NamedTuple):
-    """Each entry is the set of lanes in which something holds."""
+    """The towns after the moves. Each entry is the bit set of the lanes in which a fact is true."""
 
     unplaced: np.ndarray  # by tile
     on_frontier: np.ndarray  # by cell
     fits_face_down: np.ndarray  # by colour and cell
-    has_flips: np.ndarray  # at least one, and at least two
+    has_flips: np.ndarray  # for at least one flip, and for at least two
 
 
 @compiled
@@ -115,7 +135,11 @@ def _try_moves(
         for flips in range(2):
             towns.has_flips[flips] |= (rules.flips_left(after) > flips) << lane
     for tile in members(EVERY_TILE & ~state.placed):
-        store(plans.leaving, tile, larger(1 - flags(towns.unplaced[tile]), LEAVING[heights[tile]]))
+        store(
+            plans.skip_weight,
+            tile,
+            larger(1 - flags(towns.unplaced[tile]), SKIP_WEIGHTS[heights[tile]]),
+        )
     list_placements(plans, fits, EVERY_TILE & ~state.placed)
 
 
@@ -130,7 +154,7 @@ def _describe_tiles(
         for cell in members(plans.fits[tile]):
             now = chance * load(plans.weights, placement) * flags(towns.on_frontier[cell])
             best, near, placement = larger(best, now), near + now, placement + 1
-        left_out, loss = chance * load(plans.leaving, tile), is_left * log2(best + 1 / 64)
+        left_out, loss = chance * load(plans.skip_weight, tile), is_left * log2(best + 1 / 64)
         if heights[tile]:
             add(out, AT.top_left_out, left_out)
             add(out, AT.top_left_out + 1, left_out * (heights[tile] / 4))
@@ -153,7 +177,11 @@ def _describe_tiles(
 def _describe_flips(
     state: State, heights: np.ndarray, plans: Plans, towns: Towns, weight: Vector, out: np.ndarray
 ) -> None:
-    """A flip's gain is the weight of the plans with one tile face down, over that of the rest."""
+    """Describe what a flip can gain.
+
+    The gain is the weight of the plans that have one tile face down, divided by the weight of the
+    plans that have none.
+    """
     free, empty = zeros(_BY_COLOUR, np.float32), EVERY_CELL & ~state.occupied
     for colour in range(SIDE):
         for cell in members(town.cells_for_face_down(state, SIDE * colour, empty)):

@@ -1,4 +1,4 @@
-"""The solo heuristic: leave placements open, spread out, and go face down only when stuck."""
+"""The solo heuristic: keep placements open, spread out, and place face down only when stuck."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from town_envs.jit.stack import copy_of
 
 SEARCH = SearchStyle(simulations=1800, head_start=2.5)
 
-# A tile's first few cells matter most.
+# The value of a tile by the number of cells that it fits. The first few cells matter most.
 WORTH_OF_CELLS = np.sqrt(np.arange(CELLS + 1))
 FILLABLE_CELL = 1.4
 CELL_WITH_A_CHOICE = 0.2
@@ -38,7 +38,7 @@ def rate_moves(state: State, actions: np.ndarray, ratings: np.ndarray) -> None:
 
 @compiled
 def _prospects(state: State) -> float:
-    """For a town that a move has changed, with the stacks as they were before."""
+    """Rate a state whose town is from after a move, and whose stacks are from before that move."""
     empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
     worth = FLIP_LEFT * rules.flips_left(state) + FRONTIER_CELL * size(frontier)
     fillable = with_a_choice = 0

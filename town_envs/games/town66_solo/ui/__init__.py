@@ -1,1 +1,1 @@
-"""What people are shown of TOWN66 solo."""
+"""The drawing and wording of TOWN66 solo."""

@@ -1,4 +1,4 @@
-"""TOWN66 solo's picture: the town, and beside it the three stacks."""
+"""Draws TOWN66 solo: the town, and the three stacks next to it."""
 
 from collections.abc import Sequence
 
@@ -67,7 +67,7 @@ def _draw_stack(canvas: Canvas, stack: Sequence[str], x: float, foot: float) -> 
         canvas.rect(place, edge, 14, stroke=CARD, stroke_width=1.2)
         place = place._replace(y=place.y - _THICKNESS)
     artwork.draw_tile(canvas, stack[0], place.x, place.y, _TILE)
-    canvas.spot(f"tile {stack[0]}", place, artwork.called(stack[0]))
+    canvas.spot(f"tile {stack[0]}", place, artwork.tile_label(stack[0]))
 
 
 def _draw_flips(canvas: Canvas, box: Box, left: int, allowed: int) -> None:

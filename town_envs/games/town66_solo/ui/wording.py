@@ -1,9 +1,9 @@
-"""What the table tells a person about TOWN66 solo, and the clicks that make each move."""
+"""The text that people read about TOWN66 solo, and the clicks for each move in the browser."""
 
 from collections.abc import Sequence
 
 from town_envs.core.game import Position
-from town_envs.games.tiles.ui.artwork import called, cells
+from town_envs.games.tiles.ui.artwork import cells, tile_label
 from town_envs.games.tiles.ui.wording import NOTATION, PLACING, TILES, tile_on
 from town_envs.games.town66_solo.options import Options
 from town_envs.pictures.panels import counted
@@ -60,7 +60,7 @@ def prompt(view: Position, options: Options, clicked: Sequence[str], moves: Sequ
         return "Nothing fits face up. Click a marked tile to place it face down, or flip one."
     if clicked[0] == _FLIP:
         return "Click the tile to turn face down. It costs a flip."
-    tile = called(clicked[0].split()[1])
+    tile = tile_label(clicked[0].split()[1])
     if _FACE_DOWN in clicked:
         return f"Click a marked plot for the {tile}, face down. It costs a flip."
     if fits_face_up:

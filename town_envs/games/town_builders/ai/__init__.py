@@ -1,1 +1,1 @@
-"""Strategy for Town Builders, which the rules know nothing of."""
+"""Strategy for Town Builders. The rules do not depend on it."""

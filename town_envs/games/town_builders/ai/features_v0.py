@@ -1,6 +1,7 @@
-"""Each Town Builders move described by the position it leads to, naming no town or colour.
+"""Version 0 of the move features of Town Builders.
 
-Checkpoints depend on every number here: a change needs a new version beside this one.
+They describe the position after a move. They do not depend on which town or colour is involved.
+Checkpoints depend on every number here, so a change needs a new version in a new file.
 """
 
 import numpy as np
@@ -20,16 +21,41 @@ PER_SEAT = 13
 STANDINGS = 7
 LAYOUT = Layout(
     ("phase", (3,), "the phase in which the move is made"),
-    ("table", (3,), "three, four or five players"),
-    ("thumb", (2,), "how far the heuristic rates the move below its favourite"),
-    ("clock", (8,), "how near each ending is, and what is left of this turn"),
-    ("race", (6,), "one's lead over the others: now, and if every town were full"),
-    ("skill", (len(SKILLS),), "one's own character"),
-    ("pool", (len(SKILLS),), "the characters in the pool"),
-    ("open_towns", (STANDINGS, 3), "by one's lead there: how many, their free slots, their stakes"),
-    ("full_towns", (3,), "those in which one is first, is second, or could gain a place"),
-    ("colours", (4,), "the gaps between one's colours, and the room to close them"),
-    ("seats", (SEATS, PER_SEAT), "each seat's points and means, from one's own on"),
+    ("table", (3,), "one-hot: three, four or five players"),
+    (
+        "thumb",
+        (2,),
+        "how far the heuristic rates the move below its best move, and whether it is the best",
+    ),
+    (
+        "clock",
+        (8,),
+        "how close the game is to each of its endings, and the cubes left to invest in this turn",
+    ),
+    ("race", (6,), "the mover's lead over the other seats: now, and if every town were full"),
+    ("skill", (len(SKILLS),), "one-hot: the skill of the mover's character"),
+    ("pool", (len(SKILLS),), "the skills of the characters in the pool"),
+    (
+        "open_towns",
+        (STANDINGS, 3),
+        "open towns, grouped by the mover's lead there: their number, free slots and points at "
+        "stake",
+    ),
+    (
+        "full_towns",
+        (3,),
+        "the full towns in which the mover is first, is second, or could gain a place",
+    ),
+    (
+        "colours",
+        (4,),
+        "the gaps between the mover's cube counts by colour, and the free slots to close them",
+    ),
+    (
+        "seats",
+        (SEATS, PER_SEAT),
+        "each seat's points, cubes and character, starting with the mover",
+    ),
 )
 AT = LAYOUT.starts()
 
@@ -45,15 +71,15 @@ def shortlist(state: State, actions: np.ndarray) -> int:
 def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
     ratings = zeros(MAX_ACTIONS, np.float64)
     tactics.rate_moves(state, actions, ratings)
-    favourite = ratings[0]
+    best_rating = ratings[0]
     for i in range(len(actions)):
-        favourite = max(favourite, ratings[i])
+        best_rating = max(best_rating, ratings[i])
     for i, action in enumerate(actions):
         after, row = copy_of(state), rows[i]
         rules.play(after, action)
         row[AT.phase + state.phase] = row[AT.table + state.num_players - 3] = 1
-        row[AT.thumb] = max(ratings[i] - favourite, -12.0) / 4
-        row[AT.thumb + 1] = ratings[i] == favourite
+        row[AT.thumb] = max(ratings[i] - best_rating, -12.0) / 4
+        row[AT.thumb + 1] = ratings[i] == best_rating
         _describe_clock(after, row)
         _describe_points(after, row)
         _describe_colours(after, row)
@@ -104,7 +130,7 @@ def _describe_points(state: State, row: np.ndarray) -> None:
         at = AT.seats + PER_SEAT * seat
         row[at], row[at + 1] = (now[seat] - now[0]) / 8, (when_full[seat] - when_full[0]) / 8
         row[at + 2] = bonus / 10
-        _describe_means(state, seat, row[at + 3 : at + PER_SEAT])
+        _describe_resources(state, seat, row[at + 3 : at + PER_SEAT])
     _describe_race(state, now, row[AT.race :])
     _describe_race(state, when_full, row[AT.race + 3 :])
 
@@ -141,7 +167,7 @@ def _describe_standing(state: State, town: int, claims: np.ndarray, row: np.ndar
 
 
 @compiled
-def _describe_means(state: State, seat: int, out: np.ndarray) -> None:
+def _describe_resources(state: State, seat: int, out: np.ndarray) -> None:
     character, cubes = state.character[seat], state.colour_cubes[seat]
     skill, most, total = state.skill_of[character], 0, 0
     for colour in range(COLOURS):

@@ -1,7 +1,8 @@
-"""Each Town Builders move described by a forecast of how the game would end after it.
+"""Version 1 of the move features of Town Builders.
 
-Of the swaps that change nothing that matters, only one is scored.
-Checkpoints depend on every number here: a change needs a new version beside this one.
+They describe a move by a forecast of how the game would end after it. Many swaps have no effect on
+play, and only one of those is scored. Checkpoints depend on every number here, so a change needs a
+new version in a new file.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from town_envs.games.town_builders import rules, towns
 from town_envs.games.town_builders.ai import views
 from town_envs.games.town_builders.ai.forecast import colours, majorities
 from town_envs.games.town_builders.ai.forecast.majorities import BY_SEAT, Standings
-from town_envs.games.town_builders.ai.forecast.turns import Turns, cubes_until_full, foresee
+from town_envs.games.town_builders.ai.forecast.turns import Turns, cubes_until_full, forecast_turns
 from town_envs.games.town_builders.options import SKILLS
 from town_envs.games.town_builders.rules import REFILL, SWAP
 from town_envs.games.town_builders.towns import SEATS, TOWNS
@@ -22,32 +23,87 @@ from town_envs.jit.stack import copy_of, zeros
 from town_envs.jit.vectors import Vector, all_of, flags, larger, load, smaller, total
 
 OF_A_SEAT = Layout(
-    ("points", (2,), "its lead over oneself, now and forecast; for oneself, the points"),
-    ("towns", (2,), "the towns that it leads, and the places that a cube would gain it"),
-    ("bonus", (3,), "now; the best that three colours can reach; the cubes to level them"),
-    ("next_bonus", (2,), "near the end: the best after its next turn, and the ways to it"),
-    ("broker", (2,), "near the end: the bonus that a broker could take, and the chance of one"),
-    ("cubes", (4,), "in its top three colours, in hand, to place on its next turn and in all"),
-    ("turns", (4,), "its chances of one more and of two; its stock, and whether that is low"),
-    ("skill", (3,), "gains cubes, moves, or invests cube by cube"),
+    (
+        "points",
+        (2,),
+        "the seat's lead over the mover, now and in the forecast; for the mover, its points",
+    ),
+    ("towns", (2,), "the towns that the seat leads, and the places that one more cube would gain"),
+    (
+        "bonus",
+        (3,),
+        "the colour bonus now, the best reachable bonus, and the cubes needed to equalise three "
+        "colours",
+    ),
+    (
+        "next_bonus",
+        (2,),
+        "near the end: the best bonus after the seat's next turn, and the share of moves that "
+        "reach it",
+    ),
+    (
+        "broker",
+        (2,),
+        "near the end: the bonus that a broker could take away, and the probability of that",
+    ),
+    (
+        "cubes",
+        (4,),
+        "the seat's cubes: in its top three colours, in hand, to place next turn, and to place "
+        "in all",
+    ),
+    (
+        "turns",
+        (4,),
+        "the probabilities of one and of two more turns, the seat's stock, and how low that "
+        "stock is",
+    ),
+    (
+        "skill",
+        (3,),
+        "whether the seat's character gains cubes, moves a cube, or invests cube by cube",
+    ),
 )
 LAYOUT = Layout(
     ("phase", (3,), "the phase in which the move is made"),
-    ("table", (3,), "three, four or five players"),
-    ("skill", (len(SKILLS),), "one's own character"),
-    ("pool", (len(SKILLS),), "the characters in the pool"),
-    ("turns", (5,), "one's own turns to come: none, one, two, three, more"),
-    ("clock", (7,), "how near each ending is"),
-    ("race", (2, 4), "one's leads and chances of finishing ahead: now, and forecast"),
-    ("leads", (6, 2), "the open towns, and their free slots, in which one leads by so much"),
-    ("places", (4,), "the towns in which one is absent, is second, lies last, or could be passed"),
-    ("gaps", (3, 4), "one-hot: how far one's second and third colours trail the first"),
-    ("slack", (4,), "cubes to come beyond those that level one's colours; their remainder by 3"),
-    ("colours", (2,), "the gaps between one's colours, against the room to close them"),
+    ("table", (3,), "one-hot: three, four or five players"),
+    ("skill", (len(SKILLS),), "one-hot: the skill of the mover's character"),
+    ("pool", (len(SKILLS),), "the skills of the characters in the pool"),
+    ("turns", (5,), "one-hot: the mover has at most 0, 1, 2, 3, or 4 or more turns left"),
+    ("clock", (7,), "how close the game is to each of its endings"),
+    (
+        "race",
+        (2, 4),
+        "the mover's leads and probabilities of finishing ahead: now, and in the forecast",
+    ),
+    (
+        "leads",
+        (6, 2),
+        "for each of six sizes of the mover's lead: the open towns with at least that lead, and "
+        "their free slots",
+    ),
+    (
+        "places",
+        (4,),
+        "the towns in which the mover has no cube, is second, owns the last cube, or could be "
+        "overtaken",
+    ),
+    ("gaps", (3, 4), "one-hot: how far the mover's second and third colours are behind its first"),
+    (
+        "slack",
+        (4,),
+        "the mover's future cubes beyond those needed to equalise its colours, and their "
+        "remainder modulo 3",
+    ),
+    (
+        "colours",
+        (2,),
+        "the gaps between the mover's colours, compared with the free slots to close them",
+    ),
     (
         "seats",
         (SEATS, OF_A_SEAT.size),
-        "each seat's points and prospects, from one's own on",
+        "each seat's points and prospects, starting with the mover",
     ),
 )
 AT, OF, PER_SEAT = LAYOUT.starts(), OF_A_SEAT.starts(), OF_A_SEAT.size
@@ -71,7 +127,7 @@ def shortlist(state: State, actions: np.ndarray) -> int:
 
 @compiled
 def _swap_matters(state: State, town: int, first: int, second: int) -> bool:
-    """Whether it changes who came first in the town, or whose cube lies last."""
+    """Return whether a swap changes the order of first cubes, or who owns the last cube."""
     ahead = state.slots[town, towns.owner_of(state, town, first)]
     behind = state.slots[town, towns.owner_of(state, town, second)]
     if ahead == behind:
@@ -101,16 +157,16 @@ def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
         is_late = _describe_clock(after, turns, row)
         _describe_towns(after, turns, now, in_the_end, row)
         _describe_colours(after, turns, is_late, now, in_the_end, row)
-        _describe_means(after, turns, now, in_the_end, row)
+        _describe_resources(after, turns, now, in_the_end, row)
         _describe_race(after, turns, now, 0, row)
         _describe_race(after, turns, in_the_end, 1, row)
 
 
 @compiled
 def _describe_clock(state: State, turns: Turns, row: np.ndarray) -> bool:
-    """Returns whether about two rounds are left, or fewer."""
+    """Describe how close the end is, and return whether at most about two rounds are left."""
     fewest, if_spread = cubes_until_full(state)
-    foresee(state, 0.3 * fewest + 0.7 * if_spread, turns)
+    forecast_turns(state, 0.3 * fewest + 0.7 * if_spread, turns)
     rounds = 0.0
     for seat in range(state.num_players):
         rounds += turns.most[seat] / state.num_players
@@ -165,7 +221,7 @@ def _describe_own_places(state: State, standings: Standings, free: Vector, row: 
         row[AT.leads + 2 * level + 1] = total(is_ahead * free) / state.slot_count
     row[AT.places] = (towns.town_count(state) - total(is_there)) / 3
     row[AT.places + 1] = total(is_there * ((rank > 0) - (rank > 1))) / 2
-    row[AT.places + 2] = size(colours.exposed(state, 0)) / 2
+    row[AT.places + 2] = size(colours.towns_with_last_cube(state, 0)) / 2
     row[AT.places + 3] = total((lead > 0) - (lead > 1)) / 2
 
 
@@ -210,7 +266,7 @@ def _describe_colours(
 def _describe_last_turns(
     state: State, turns: Turns, seat: int, bonus: int, in_time: float, row: np.ndarray
 ) -> float:
-    """Returns the bonus that the seat can expect."""
+    """Describe the seat's colour bonus in its last turns, and return its expected bonus."""
     one, two, best, ways = turns.has_one[seat], turns.has_two[seat], 0, 0.0
     if turns.most[seat] > 0:
         must_take = turns.wait[seat] == state.num_players
@@ -235,7 +291,7 @@ def _describe_last_turns(
 
 
 @compiled
-def _describe_means(
+def _describe_resources(
     state: State, turns: Turns, now: np.ndarray, in_the_end: np.ndarray, row: np.ndarray
 ) -> None:
     row[AT.skill + state.skill_of[state.character[0]]] = 1
@@ -269,8 +325,8 @@ def _describe_race(
     row[AT.seats + OF.points + which] = points[0] / 20
     for seat in range(1, state.num_players):
         lead = points[0] - points[seat] + (state.hand[0] - state.hand[seat]) / 50
-        doubt = 0.001 + 4 * which * (turns.cubes[0] + turns.cubes[seat]) + (not is_over(state))
-        ahead = lead / np.sqrt(lead * lead + doubt)
+        variance = 0.001 + 4 * which * (turns.cubes[0] + turns.cubes[seat]) + (not is_over(state))
+        ahead = lead / np.sqrt(lead * lead + variance)
         best, first = max(best, points[seat]), first * (1 + ahead) / 2
         row[AT.seats + PER_SEAT * seat + OF.points + which] = -lead / 6
         row[at] += lead / opponents / 4

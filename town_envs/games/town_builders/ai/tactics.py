@@ -1,8 +1,8 @@
 """The Town Builders heuristic.
 
-Make the move that most improves one's own points over the others', counting each town as if it
-had filled a little further, and keep the colours level. Take extra cubes early, and otherwise the
-character that can invest most.
+It makes the move that most increases its lead in points, counting each town as if it were a little
+fuller, and keeps its cube counts equal across the colours. Early in the game it prefers a character
+that gains extra cubes, and later the character that can invest the most.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ from town_envs.jit.stack import copy_of, zeros
 
 SEARCH = SearchStyle(simulations=600, head_start=0.5, epsilon=0.1, score_margin_weight=0.1)
 
-# Placing cubes, in points
+# Weights for placing cubes, measured in points.
 OPPONENT_POINT = 0.23
 FUTURE_POINT = 2.3
 CUBE_OF_LEAD = 1.1
@@ -26,7 +26,7 @@ BONUS_EARLY = 0.3
 BONUS_LATE = 1.5
 UNEVEN_COLOURS = 0.4
 
-# Taking a character, in cubes invested
+# Weights for taking a character, measured in invested cubes.
 _WORTH_BY_NAME = {"vp": 1.7, "cubes": 0.9, "extend": 0.5, "move": 1.4, "swap": 1.5}
 SKILL_WORTH = np.array([_WORTH_BY_NAME.get(skill, 0.1) for skill in SKILLS])
 EARLY_CUBES = 4.0
@@ -60,7 +60,7 @@ def rate_moves(state: State, actions: np.ndarray, ratings: np.ndarray) -> None:
 
 @compiled
 def _earliness(state: State) -> float:
-    """From 1 at the start to 0 when a stock runs out."""
+    """Return how early it is in the game: about 1 at the start, and 0 when a stock is empty."""
     least = CUBES
     for seat in range(state.num_players):
         least = min(least, state.stock[seat])
@@ -128,7 +128,7 @@ def _rate_investments(
 def _rate_swaps(
     trial: State, early: float, before: np.ndarray, actions: np.ndarray, ratings: np.ndarray
 ) -> None:
-    """Only a swap at or across some seat's first cube can change a claim."""
+    """Rate swaps. A swap can change a town's ranking only if it moves or crosses a first cube."""
     firsts = zeros(TOWNS, np.int64)
     for town in range(TOWNS):
         for seat in range(SEATS):
@@ -148,7 +148,11 @@ def _rate_swaps(
 def _rate_moved_cubes(
     trial: State, early: float, before: np.ndarray, actions: np.ndarray, ratings: np.ndarray
 ) -> None:
-    """Moves come source by source, and a target gains the same from any cube of one owner."""
+    """Rate the moves of a cube from one town to another.
+
+    The actions are sorted by source town, so each source cube is removed only once. A target town's
+    gain depends only on the cube's owner, so it is cached.
+    """
     seat, gains, is_known = trial.to_move, zeros(_BY_OWNER, np.float64), zeros(_BY_OWNER, np.bool_)
     colours, lifted, owner, loss = _colour_worth(trial, trial.colour_cubes[seat], early), -1, 0, 0.0
     for i, action in enumerate(actions):

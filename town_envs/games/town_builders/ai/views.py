@@ -1,4 +1,4 @@
-"""A Town Builders position as its mover sees it, from a state or from an observation alike."""
+"""Builds the view of the seat to move, and gives the same view from a state or an observation."""
 
 import numpy as np
 
@@ -34,7 +34,10 @@ def turn_to_mover(state: State) -> None:
 
 @compiled
 def _first_when_restored(state: State, town: int, seat: int) -> int:
-    """`restore` places extension cubes town by town, and each seat's together."""
+    """Return the value that `restore` would give to `extension_first[town, seat]`.
+
+    `restore` places extension cubes town by town, with each seat's cubes next to each other.
+    """
     earlier = 0
     for other in range(state.num_players):
         for other_town in range(town):
@@ -89,7 +92,7 @@ def _restore_cubes(observation: np.ndarray, town: int, state: State) -> None:
             if observation[seen.AT.slots + state.slot_count * (SEATS * town + seat) + slot] > 0:
                 towns.add_cube(state, town, seat)
                 break
-    # Of an extension's order, only who came first matters.
+    # In an extension, only the order of the seats' first cubes affects play.
     orders = observation[seen.AT.extension_order + SEATS * town :]
     for earlier in range(state.num_players):
         for seat in range(state.num_players):

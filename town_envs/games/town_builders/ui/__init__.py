@@ -1,1 +1,1 @@
-"""What people are shown of Town Builders."""
+"""The drawing and wording of Town Builders, and its measures for balance studies."""

@@ -1,4 +1,4 @@
-"""Town Builders' town cards and character cards, drawn at the canvas's origin."""
+"""Draws the town cards and the character cards of Town Builders, at the origin of the canvas."""
 
 import textwrap
 from collections.abc import Mapping
@@ -48,7 +48,7 @@ def town_name(number: int, town: Mapping[str, Any]) -> str:
 def draw_town(
     canvas: Canvas, number: int, town: Mapping[str, Any], options: Options, card: Box = TOWN
 ) -> None:
-    """`card` is `TOWN`, or a taller one."""
+    """Draw a town card. `card` is the box `TOWN`, or a taller box."""
     trade, colour, emblem = TRADES[town["colour"]]
     lettering = lettering_on(colour)
     canvas.rect(card._replace(y=3), mixed(RULE, INK, 0.12), 12)

@@ -1,4 +1,4 @@
-"""Town Builders' picture: the ring of towns round the pool of characters, and the seats."""
+"""Draws Town Builders: the ring of towns around the pool of characters, and the seats."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from town_envs.pictures.panels import counted, cube, panel, starting_with
 WIDTH, HEIGHT = 1168, 752
 _CENTRE = 408, 374
 _RADII = 326, 266
-_SQUARENESS = 0.86  # 1 is an ellipse; below it, corners fill out so that eight cards fit
+_SQUARENESS = 0.86  # 1 gives an ellipse. Less gives fuller corners, so that eight cards fit.
 _SIDEBAR = Box(820, 16, 328, 722)
 _LAWN, _ROAD = "#e7ead3", "#d3c7ac"
 _DOING = {"skill": "to use the skill", "invest": "to invest", "take": "to take a character"}
@@ -37,7 +37,7 @@ def draw(view: Position, options: Options, names: Sequence[str]) -> Canvas:
 
 
 def draw_narrow(view: Position, options: Options, names: Sequence[str], seat: int) -> Canvas:
-    """The ring in two rows, then the pool in two columns, then the seats."""
+    """Draw for a phone: the ring in two rows, then the pool in two columns, then the seats."""
     pool, scored = _pool(view, options), points(view, options)
     columns = math.ceil(len(view["towns"]) / 2)
     scale = (NARROW - 8) / (columns * (TOWN.width + 10))
@@ -62,7 +62,7 @@ def draw_narrow(view: Position, options: Options, names: Sequence[str], seat: in
 def _draw_clock(
     canvas: Canvas, view: Position, options: Options, x: float, y: float, room: float
 ) -> None:
-    """How far the game is from each of its two endings."""
+    """Show how close the game is to each of its two endings."""
     words, is_near = "game over", bool(ending.warning(view, options))
     if view["phase"] != "over":
         turns = counted(ending.max_turns_left(view, options), "turn")
@@ -93,7 +93,7 @@ def _draw_arrow(canvas: Canvas, x: float, y: float, across: float, down: float, 
 
 
 def _on_ring(turns: float) -> tuple[float, float]:
-    """The point that lies `turns` of the way round, clockwise from the top."""
+    """Return the point at the fraction `turns` of the ring, clockwise from the top."""
     across, down = math.sin(turns * math.tau), -math.cos(turns * math.tau)
     return (
         _CENTRE[0] + _RADII[0] * math.copysign(abs(across) ** _SQUARENESS, across),

@@ -1,4 +1,4 @@
-"""How near a game of Town Builders is to its end, and why it ended, in words."""
+"""Describes how close a game of Town Builders is to its end, and why it ended."""
 
 from town_envs.core.game import Position
 from town_envs.games.town_builders.options import Character, Options
@@ -16,16 +16,19 @@ def full_towns(view: Position, options: Options, short_by: int = 0) -> int:
 
 
 def max_turns_left(view: Position, options: Options) -> int:
-    """This turn included. Full towns, or a banker taken later, can end the game sooner."""
+    """Return the largest number of turns that can be left, including the current turn.
+
+    The game can end sooner if towns fill up, or if a seat later takes the banker.
+    """
     seats, mover = options.num_players, view["to_move"]
     turns = 1
     if not view.get("ending") and full_towns(view, options) < seats:
-        turns = min(_turns_until_dry(view, options, seat) for seat in range(seats))
+        turns = min(_turns_until_stock_is_empty(view, options, seat) for seat in range(seats))
     return turns + (-(mover + turns) % seats if options.last_round == "finish" else 0)
 
 
 def warning(view: Position, options: Options) -> str:
-    """Only what is certain, whatever is played."""
+    """Warn that the end is near. The warning says only what is true whichever moves follow."""
     if view["phase"] == "over":
         return ""
     seats, turns = options.num_players, max_turns_left(view, options)
@@ -48,7 +51,7 @@ def warning(view: Position, options: Options) -> str:
 
 
 def reason(before: Position, after: Position, options: Options) -> str:
-    """Why the move between the two positions brought on the end, if it did."""
+    """Say why the move between two positions triggered the end, or return "" if it did not."""
     if before.get("ending") or not (after["phase"] == "over" or after.get("ending")):
         return ""
     seat = before["to_move"]
@@ -58,7 +61,7 @@ def reason(before: Position, after: Position, options: Options) -> str:
     return f"{cause}, which ends the game{' after this round' * (after['phase'] != 'over')}"
 
 
-def _turns_until_dry(view: Position, options: Options, seat: int) -> int:
+def _turns_until_stock_is_empty(view: Position, options: Options, seat: int) -> int:
     wait = (seat - view["to_move"]) % options.num_players
     refills: int = view["players"][seat]["stock"] // REFILL
     if wait and held_by(view, options, seat).skill == "cubes":

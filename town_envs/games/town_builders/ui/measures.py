@@ -1,4 +1,4 @@
-"""What balance studies measure in Town Builders: characters, endings, points and colours."""
+"""Town Builders' own measures for balance studies: characters, endings, points and colours."""
 
 import numpy as np
 
@@ -21,12 +21,12 @@ class Tally:
         self.dealt = self._held(states, np.arange(len(states)))
         self.turns = np.zeros(len(states), np.int64)
         self.stock_ran_out = np.zeros(len(states), bool)
-        # In each seat's first turn, and in its later ones.
+        # Index 0 counts the seats' first turns, and index 1 counts all their later turns.
         self.offered = np.zeros((2, len(states), len(self.names)), np.int64)
         self.taken = np.zeros_like(self.offered)
 
     def _held(self, states: States, rows: np.ndarray) -> np.ndarray:
-        """`[rows, seats, characters]`: true where the seat holds the character."""
+        """Return a bool `[rows, seats, characters]` that is true where a seat has a character."""
         characters = states.records["character"][rows, : self.seats]
         held: np.ndarray = characters[:, :, None] == np.arange(len(self.names))
         return held
@@ -57,7 +57,7 @@ class Tally:
             ),
             "turns_by_seat": Measure(
                 "Turns by seat",
-                "Unless the last round is finished, earlier seats may get a turn more.",
+                "Unless the last round is finished, earlier seats may get one more turn.",
                 "number",
                 seat_labels(self.seats),
                 (self.turns[:, None] + np.arange(self.seats)[::-1]) // self.seats,
@@ -93,7 +93,7 @@ class Tally:
             ),
             "opener_win_by_character": Measure(
                 "The starting player's win share, by the character dealt",
-                "The same for seat 0 alone, so from fewer games.",
+                "The win share of seat 0 alone, so each figure is based on fewer games.",
                 "share",
                 self.names,
                 won[:, 0],
@@ -132,7 +132,8 @@ def _without_starting_points(states: States) -> Measure:
     rescored.records["vp"][:, :seats] -= rescored.records["start_vp"][:, :seats]
     return Measure(
         "Win share by seat, without the starting points",
-        "The same games scored again without them; the players did not know that they would be.",
+        "The same games, scored again without the starting points. The agents still played for "
+        "the original scores.",
         "share",
         seat_labels(seats),
         win_shares(rescored.results(rows).ranks),
@@ -161,7 +162,7 @@ def _points(states: States, wins: np.ndarray) -> dict[str, Measure]:
     return {
         "points": Measure(
             "Where the points come from",
-            "Shares of all points scored. The rest is starting points and those from skills.",
+            "Shares of all points scored. “The rest” is starting points and points from skills.",
             "share",
             SOURCES,
             points.sum(axis=1),
@@ -170,7 +171,7 @@ def _points(states: States, wins: np.ndarray) -> dict[str, Measure]:
         ),
         "winner_lead": Measure(
             "Where the winner's lead comes from, in points",
-            "The winner's points from each source, less the average of the other players'.",
+            "The winner's points from each source, minus the mean of the other players.",
             "number",
             SOURCES,
             winner - others,
@@ -195,7 +196,7 @@ def _colours(states: States, wins: np.ndarray) -> dict[str, Measure]:
         ),
         "winner_spread": Measure(
             "How evenly the winner spread",
-            "The share of winners by how many colours are level with their largest.",
+            "The share of winners, by how many of their colours are tied for the most cubes.",
             "share",
             LEVEL[:colours],
             winner_level,
@@ -203,7 +204,7 @@ def _colours(states: States, wins: np.ndarray) -> dict[str, Measure]:
         ),
         "win_by_spread": Measure(
             "Win share by how evenly a player spread",
-            "Of the players who ended with so many colours level, the share who won.",
+            "The win share of the players who ended with this many colours tied for the most.",
             "share",
             LEVEL[:colours],
             winner_level,
@@ -215,6 +216,6 @@ def _colours(states: States, wins: np.ndarray) -> dict[str, Measure]:
 
 
 def _winner_and_others(values: np.ndarray, wins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From `[games, seats, labels]`: the winner's values, and the mean of the other seats'."""
+    """Split `[games, seats, labels]` into the winner's values and the mean of the other seats."""
     winner = (values * wins[:, :, None]).sum(axis=1)
     return winner, (values.sum(axis=1) - winner) / (wins.shape[1] - 1)

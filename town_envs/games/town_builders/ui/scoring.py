@@ -1,4 +1,4 @@
-"""A position's points, item by item, from the functions that score the game."""
+"""Splits each seat's score into its parts, using the functions that score the game."""
 
 from typing import NamedTuple
 
@@ -40,12 +40,13 @@ def _itemise(game: Game) -> Kernel:
 
 def points(view: Position, options: Options) -> Points:
     states, seats = States(Ruleset(find_game(view["game"]), options), 1), options.num_players
-    # Only a position with a move left can be loaded, and points do not depend on the phase.
+    # Only a position with a legal move can be loaded, and the points do not depend on the phase.
     states.load(0, view | {"phase": "take", "to_move": 0, "invested": []}, np.uint64(0))
     total, bonus = np.zeros(seats, np.int64), np.zeros(seats, np.int64)
     by_town = np.zeros((seats, len(view["towns"]), 3), np.int64)
     _itemise(states.game)(states.records, total, bonus, by_town)
     by_colour = states.records["colour_cubes"][0, :seats, : options.colours]
     held = np.array([player["vp"] for player in view["players"]])
-    start = np.minimum(options.start_vp[:seats], held)  # A written position may have fewer.
+    # A position from a user may have fewer points.
+    start = np.minimum(options.start_vp[:seats], held)
     return Points(total, start, held - start, bonus, by_town, by_colour)

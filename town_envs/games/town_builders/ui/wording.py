@@ -1,4 +1,4 @@
-"""What the table tells a person about Town Builders, and the clicks that make each move."""
+"""The text that people read about Town Builders, and the clicks for each move in the browser."""
 
 from collections.abc import Sequence
 from itertools import permutations
@@ -82,7 +82,7 @@ def changed(name: str, options: Options) -> str:
         "row_vp": f"a town's rows are worth {points} points",
         "colours": f"the towns come in {options.colours} colours",
         "colour_bonus": "the colour bonus is paid only once",
-        "characters": _changed_cast(options),
+        "characters": _changed_characters(options),
         "reward": "only winning counts",
         "start_vp": f"the seats start with {', '.join(map(str, starts))} points"
         * (starts != Options.start_vp[: options.num_players]),
@@ -90,7 +90,7 @@ def changed(name: str, options: Options) -> str:
     }[name]
 
 
-def _changed_cast(options: Options) -> str:
+def _changed_characters(options: Options) -> str:
     now, before = ({one.name for one in cast} for cast in (options.characters, Options.characters))
     clauses = []
     for one in options.characters:
@@ -135,7 +135,10 @@ def prompt(view: Position, options: Options, clicked: Sequence[str], moves: Sequ
 
 
 def _has_no_cubes_to_rearrange(view: Position, options: Options, skill: str) -> bool:
-    """A swap or a move can always be undone, so this is never true after one has been made."""
+    """Return whether the skill `swap` or `move` has no legal use.
+
+    Both skills are reversible, so this is never true just after the skill has been used.
+    """
     counts, slots = [len(town["cubes"]) for town in view["towns"]], sum(options.row_slots)
     if skill == "move":
         return not any(source and target < slots for source, target in permutations(counts, 2))
@@ -185,7 +188,7 @@ def events(before: Position | None, after: Position, options: Options) -> list[E
 
 
 def _automatic_skill(before: Position | None, after: Position, options: Options) -> str:
-    """What became of the skill as a turn began, unless it is waiting for a move."""
+    """Describe what the skill did at the start of a turn, or return "" if it needs a move."""
     seat = after["to_move"]
     now, character = after["players"][seat], held_by(after, options, seat)
     dealt = {"vp": options.start_vp[seat], "hand": options.start_cubes}
@@ -232,13 +235,13 @@ def scoring(view: Position, options: Options, scores: Sequence[int]) -> Scoring:
     return Scoring(
         ("Total", [str(score) for score in scores]),
         [*parts, ("Colour bonus", bonuses)],
-        "The most points win. Where they are level, more cubes in hand do.",
+        "The most points win. In a tie, more cubes in hand win.",
         ("cubes in hand", [counted(player["hand"], "cube") for player in players]),
     )
 
 
 def _bonus(bonus: int, counts: Sequence[int]) -> str:
-    """Such as `14 (7 × 2: farming 7, industry 7, arts 2)`."""
+    """Format a colour bonus, as in `14 (7 × 2: farming 7, industry 7, arts 2)`."""
     most = max(counts)
     trades = (TRADES[colour][0].lower() for colour in COLOUR_NAMES)
     by_trade = ", ".join(f"{trade} {count}" for trade, count in zip(trades, counts, strict=False))

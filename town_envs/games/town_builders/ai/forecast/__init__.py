@@ -1,4 +1,4 @@
-"""How a game of Town Builders is likely to end, for version 1 of the move features.
+"""Forecasts how a game of Town Builders will end, for version 1 of the move features.
 
-Checkpoints depend on every number here, so it never changes.
+Checkpoints depend on every number in this package, so its results must never change.
 """

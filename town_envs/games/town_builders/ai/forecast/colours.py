@@ -1,6 +1,7 @@
-"""The colour bonus that a seat can reach, and can be robbed of.
+"""Estimates the colour bonus that a seat can reach, and the bonus that it can lose.
 
-A *tally* is a count of cubes for each colour, a byte each, so that adding tallies adds the counts.
+A *tally* is an integer that holds a count of cubes for each colour, one byte each. So adding two
+tallies adds their counts.
 """
 
 import numpy as np
@@ -16,6 +17,7 @@ _MAX_CHOICES = 128
 
 @compiled
 def one_of(colour: int) -> int:
+    """Return the tally of one cube of this colour."""
     return 1 << 8 * np.int64(colour)  # type: ignore[return-value]
 
 
@@ -52,7 +54,7 @@ def bonus_of(state: State, tally: int) -> int:
 
 @compiled
 def best_in_time(state: State, tally: int, cubes: int, free: int) -> int:
-    """With up to so many more cubes, placed at will in a tally of free slots."""
+    """Return the best bonus with up to `cubes` more cubes. `free` is the tally of free slots."""
     first, second, third = top_three(tally)
     most, most_of_two, most_of_three = top_three(tally + free)
     to_pair, to_level = first - second, 2 * first - second - third
@@ -72,8 +74,8 @@ def _colours_of(state: State, some_towns: int) -> int:
 
 
 @compiled
-def exposed(state: State, seat: int) -> int:
-    """The towns whose last cube is this seat's, which a broker could move."""
+def towns_with_last_cube(state: State, seat: int) -> int:
+    """Return the towns whose last cube belongs to this seat. A broker could move such a cube."""
     found = 0
     for town in range(towns.town_count(state)):
         found |= (np.int64(state.slots[town, seat]) << 1 >> state.filled[town] & 1) << town
@@ -82,9 +84,12 @@ def exposed(state: State, seat: int) -> int:
 
 @compiled
 def _after_a_move(state: State, seat: int, tallies: np.ndarray) -> int:
-    """List the seat's tally as it is, and with one of its cubes moved to another colour."""
+    """List the seat's tally now, and after each move of one of its cubes to another colour.
+
+    Return the number of entries that were written to `tallies`.
+    """
     tallies[0], count, targets = tally_of(state, seat), 1, _colours_of(state, state.open_towns)
-    for source in members(_colours_of(state, exposed(state, seat))):
+    for source in members(_colours_of(state, towns_with_last_cube(state, seat))):
         for target in members(targets & ~only(source)):
             tallies[count], count = tallies[0] - one_of(source) + one_of(target), count + 1
     return count
@@ -102,9 +107,9 @@ def worst_after_a_move(state: State, seat: int) -> int:
 def best_in_a_turn(
     state: State, seat: int, character: int, hand: int, is_begun: bool
 ) -> tuple[int, float]:
-    """The best bonus after one turn, and the share of the ways to invest that can give it.
+    """Return the best bonus after one turn, and the share of the ways to invest that reach it.
 
-    `is_begun` is for the seat that is investing now.
+    `is_begun` is true for a seat that is already in its invest phase.
     """
     tallies, gains = empty(_MAX_CHOICES, np.int64), empty(_MAX_CHOICES, np.int64)
     tallies[0], count, skill = tally_of(state, seat), 1, state.skill_of[character]
@@ -146,7 +151,7 @@ def _list_runs(state: State, starts: int, cubes: int, may_stay: bool, gains: np.
 
 @compiled
 def _list_choices(state: State, among: int, cubes: int, gains: np.ndarray) -> int:
-    """The tallies of so many cubes, each in another of these towns."""
+    """List the tallies of all ways to put `cubes` cubes into different towns in `among`."""
     there, count = 0, 0
     for town in members(among):
         there += one_of(state.colour[town])

@@ -1,4 +1,4 @@
-"""What the towns pay each seat now, and are likely to pay in the end. Each town is a lane."""
+"""Estimates each seat's points from the towns, now and at the end. Each town is one SIMD lane."""
 
 from typing import NamedTuple
 
@@ -27,13 +27,13 @@ _ABSENT = 1000
 
 
 class Standings(NamedTuple):
-    """A vector for each seat. A lead is in cubes, plus a half for having come first."""
+    """Each array has one vector for each seat. A lead is in cubes, plus a half for being first."""
 
     cubes: np.ndarray
     ranks: np.ndarray
     likely_ranks: np.ndarray
-    leads: np.ndarray  # over the strongest rival
-    within_reach: np.ndarray  # the rivals that one more cube would pass
+    leads: np.ndarray  # over the strongest opponent
+    within_reach: np.ndarray  # the opponents that one more cube would overtake
 
 
 @compiled
@@ -46,7 +46,11 @@ def free_slots(state: State) -> Vector:
 
 @compiled
 def rank(state: State, coming: np.ndarray, shares: Vector, standings: Standings) -> None:
-    """Fill zeroed `standings`. Each town gets its share of the cubes that each seat has to come."""
+    """Fill in `standings`, which must be zeroed.
+
+    `coming[seat]` is the number of cubes that a seat will still place, and `shares` is the fraction
+    of those cubes that each town is expected to get.
+    """
     firsts = zeros(BY_SEAT, np.float32)
     for seat in range(state.num_players):
         store(standings.leads, seat, all_of(_ABSENT))
@@ -61,14 +65,14 @@ def rank(state: State, coming: np.ndarray, shares: Vector, standings: Standings)
             lead = load(standings.cubes, seat) - load(standings.cubes, other)
             lead += ((opponent > own) - (own > opponent)) * 0.5
             likely = lead + shares * (coming[seat] - coming[other])
-            doubt = 0.001 + 0.4 * shares * (coming[seat] + coming[other])
-            edge = 0.5 * likely / root(likely * likely + doubt)
-            _note(standings, seat, lead, edge)
-            _note(standings, other, 0 - lead, 0 - edge)
+            variance = 0.001 + 0.4 * shares * (coming[seat] + coming[other])
+            edge = 0.5 * likely / root(likely * likely + variance)
+            _add_comparison(standings, seat, lead, edge)
+            _add_comparison(standings, other, 0 - lead, 0 - edge)
 
 
 @compiled
-def _note(standings: Standings, seat: int, lead: Vector, edge: Vector) -> None:
+def _add_comparison(standings: Standings, seat: int, lead: Vector, edge: Vector) -> None:
     is_behind = all_of(0) > lead
     add(standings.ranks, seat, is_behind)
     add(standings.likely_ranks, seat, 0.5 - edge)
@@ -78,7 +82,7 @@ def _note(standings: Standings, seat: int, lead: Vector, edge: Vector) -> None:
 
 @compiled
 def rows_after(state: State, more: Vector) -> Vector:
-    """How deep each town's cubes reach with so many more, between whole rows."""
+    """Return the fractional number of rows that each town would reach with `more` extra cubes."""
     table = zeros(WIDTH, np.float32)
     store(table, 0, more)
     for town in range(towns.town_count(state)):
@@ -91,7 +95,11 @@ def rows_after(state: State, more: Vector) -> Vector:
 
 @compiled
 def majority_payout(state: State, presence: Vector, rows: Vector) -> float:
-    """`row_vp` at these heights, between its rows and falling to 0 above the top, summed."""
+    """Sum a seat's points over the towns, each weighted by `presence`.
+
+    `rows` has the fractional row that the seat scores in each town. The points are interpolated
+    between the rows of `row_vp`, and fall to 0 above the top row.
+    """
     points, above = all_of(0), 0
     for row in range(state.rows_reached[state.slot_count]):
         points += (state.row_vp[row] - above) * smaller(larger(rows - row, 0), 1)

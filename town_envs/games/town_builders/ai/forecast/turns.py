@@ -1,4 +1,4 @@
-"""The turns and cubes that each seat has to come."""
+"""Forecasts how many more turns each seat will have, and how many more cubes it will place."""
 
 from typing import NamedTuple
 
@@ -14,20 +14,23 @@ from town_envs.jit.vectors import WIDTH, all_of, flags, load, smaller, store, to
 
 
 class Turns(NamedTuple):
-    """By seat. A turn that has only its `take` left does not count."""
+    """Each array has one entry for each seat. A turn with only its `take` left is not counted."""
 
-    most: np.ndarray  # until a stock runs out
-    wait: np.ndarray  # the turns that come before its next
-    hand: np.ndarray  # on that turn
-    cubes_next: np.ndarray  # that it will place then,
-    cubes: np.ndarray  # and in all
-    has_one: np.ndarray  # the chance that the towns leave it that turn,
-    has_two: np.ndarray  # and the one after
+    most: np.ndarray  # the number of turns that it has until a stock runs out
+    wait: np.ndarray  # the number of other turns before its next turn
+    hand: np.ndarray  # its cubes in hand in its next turn
+    cubes_next: np.ndarray  # the cubes that it will place in its next turn
+    cubes: np.ndarray  # the cubes that it will place in all its turns
+    has_one: np.ndarray  # the probability that the towns do not fill before its next turn
+    has_two: np.ndarray  # the same for the turn after that
 
 
 @compiled
 def cubes_until_full(state: State) -> tuple[float, float]:
-    """Until enough towns are full to end the game: if they are put there, and if spread evenly."""
+    """Count the cubes that must be placed before enough towns are full to end the game.
+
+    Return the count if all cubes go to the fullest towns, and the count if they are spread evenly.
+    """
     table = zeros(WIDTH, np.float32)
     for town in members(state.open_towns):
         table[town] = state.slot_count - state.filled[town]
@@ -43,8 +46,8 @@ def cubes_until_full(state: State) -> tuple[float, float]:
 
 
 @compiled
-def foresee(state: State, until_full: float, turns: Turns) -> None:
-    """Fill zeroed `turns`, for towns that end the game after about so many more cubes."""
+def forecast_turns(state: State, until_full: float, turns: Turns) -> None:
+    """Fill in the zeroed `turns`, given that about `until_full` more cubes will end the game."""
     if is_over(state):
         return
     seats, last = int(state.num_players), 1000
@@ -69,7 +72,7 @@ def foresee(state: State, until_full: float, turns: Turns) -> None:
         decided_after = decided_after if grace else before
         is_certain = wait <= grace
         turns.has_one[seat] = (turns.most[seat] > 0) * (
-            1 if is_certain else _goes_on(until_full - decided_after)
+            1 if is_certain else _survival_probability(until_full - decided_after)
         )
         turns.cubes_next[seat] = _cubes_next(state, seat, wait, turns.hand[seat]) * (
             turns.most[seat] > 0
@@ -80,7 +83,7 @@ def foresee(state: State, until_full: float, turns: Turns) -> None:
         spare = (
             until_full - before - 2.2 * (turns.wait[seat] - first - _turns_of_grace(state, seat))
         )
-        turns.has_two[seat] = (turns.most[seat] > 1) * _goes_on(spare)
+        turns.has_two[seat] = (turns.most[seat] > 1) * _survival_probability(spare)
         supply = turns.hand[seat] + REFILL * (turns.most[seat] - 1)
         turns.cubes[seat] = turns.cubes_next[seat]
         if turns.most[seat] > 1:
@@ -89,7 +92,7 @@ def foresee(state: State, until_full: float, turns: Turns) -> None:
 
 @compiled
 def _turns_of_grace(state: State, seat: int) -> int:
-    """The turns just before this seat's in which an ending still leaves it its own."""
+    """Count the turns just before this seat's in which an ending would still let it move."""
     return rules.place_in_round(state, seat) if state.finishes_round else 0
 
 
@@ -104,5 +107,5 @@ def _cubes_next(state: State, seat: int, wait: int, hand: int) -> int:
 
 
 @compiled
-def _goes_on(spare_cubes: float) -> float:
+def _survival_probability(spare_cubes: float) -> float:
     return min(max(0.4 + spare_cubes / 6, 0.0), 1.0)
