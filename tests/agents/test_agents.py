@@ -86,7 +86,7 @@ def test_random_plays_each_legal_move_equally_often():
         ("town_builders", 5, 0.65),
     ],
 )
-def test_greedy_beats_random_tables(game, players, share):
+def test_greedy_beats_random_opponents(game, players, share):
     result = town_envs.evaluate("greedy", game, against="random", games=2000, num_players=players)
     assert result.win_rate_ci95[0] > share
 
@@ -94,7 +94,7 @@ def test_greedy_beats_random_tables(game, players, share):
 @pytest.mark.parametrize(
     ("game", "players"), [("town66", 3), ("town66", 4), ("town_builders", 3), ("town_builders", 5)]
 )
-def test_greedy_tables_beat_a_lone_random_player(game, players):
+def test_greedy_opponents_beat_a_lone_random_agent(game, players):
     assert town_envs.evaluate("random", game, num_players=players).ci95[1] < -0.4
 
 
@@ -102,7 +102,7 @@ def test_greedy_tables_beat_a_lone_random_player(game, players):
     ("game", "options", "budget"),
     [("town66", {"num_players": 3}, 64), ("town_builders", {"num_players": 4}, 8)],
 )
-def test_a_small_search_beats_greedy_tables(game, options, budget):
+def test_a_small_search_beats_greedy_opponents(game, options, budget):
     assert town_envs.evaluate(f"search:{budget}", game, games=200, **options).ci95[0] > 0
 
 

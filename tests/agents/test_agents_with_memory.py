@@ -108,7 +108,7 @@ def test_each_game_and_seat_has_a_copy_that_hears_every_move(game, seats, tmp_pa
     assert np.mean(paid) == pytest.approx(result.mean)
 
 
-def test_a_solo_player_hears_its_own_moves_and_its_score():
+def test_a_solo_agent_hears_its_own_moves_and_its_score():
     result = town_envs.evaluate(Diarist(), "town66_solo", games=3)
     assert [each.results for each in Diarist.copies] == [[[score]] for score in result.per_deal]
     assert all(len(each.heard) == len(each.seen) for each in Diarist.copies)

@@ -68,7 +68,7 @@ def test_a_file_from_any_framework_plays_as_its_network_does_and_needs_no_torch(
         ({"kind": TensorProto.BOOL}, "takes observations as bool"),
     ],
 )
-def test_a_file_that_cannot_be_a_player_is_told_why(changes, message):
+def test_a_file_that_cannot_be_an_agent_is_told_why(changes, message):
     status, _, err = town("eval", write_onnx("net.onnx", **changes))
     assert status == 2 and message in err
 

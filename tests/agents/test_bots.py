@@ -62,7 +62,7 @@ class TallyingBot(Bot):
         return RandomAgent().step(states, rows, keys)
 
 
-def test_a_new_kind_of_player_with_a_memory_needs_only_its_own_class():
+def test_a_new_kind_of_agent_with_a_memory_needs_only_its_own_class():
     games = town_envs.collect(player := Tallying(), "town66", games=5)["game"]
     assert sorted(player.lengths) == sorted(np.bincount(games))
     env = started("gymnasium town66", opponent=(player := Tallying()), seat=1)

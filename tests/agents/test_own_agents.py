@@ -29,7 +29,7 @@ def test_an_opponent_may_be_a_name_a_path_or_a_registered_name():
     assert games[0] != future(started("gymnasium town66"))
 
 
-def test_registered_players_keep_their_memories():
+def test_registered_agents_keep_their_memories():
     counter = Counter()
     town_envs.register_agent("diarist", lambda seed: Diarist())
     town_envs.register_agent("counter", lambda seed: counter)
@@ -51,7 +51,7 @@ def test_a_data_set_is_made_with_a_copy_in_each_seat():
     ).tolist()
 
 
-def test_an_entry_records_the_settings_that_a_player_declares(tmp_path):
+def test_an_entry_records_the_settings_that_an_agent_declares(tmp_path):
     diarist = Diarist()
     diarist.settings = {"depth": 3, "widths": (1, 2)}
     town_envs.benchmark(diarist, deals=2, entry=tmp_path / "entry.json")

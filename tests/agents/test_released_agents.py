@@ -53,7 +53,7 @@ def is_costly(player, game, options):
     [slow_if(is_costly(*plan), plan) for plan in PLANS],
     ids=lambda plan: f"{plan[0]} {plan[1]} {len(plan[2])}",
 )
-def test_a_pinned_player_keeps_its_moves(plan):
+def test_a_pinned_agent_keeps_its_moves(plan):
     assert departures(plan) == [], players.__doc__
 
 

@@ -255,7 +255,7 @@ def test_random_plays_every_legal_move_and_no_other(game):
         pytest.param("town_builders", "expert:0", marks=pytest.mark.slow),
     ],
 )
-def test_a_built_in_player_moves_as_it_does_in_a_batch(game, player):
+def test_a_built_in_agent_moves_as_it_does_in_a_batch(game, player):
     env = make(game)
     states, agent = played(env, 48, moves=6), make_agent(player)
     games, step = batch_at(env, states)

@@ -138,7 +138,7 @@ def test_a_bot_is_shown_no_true_secret():
     assert shown[0] == shown[1] and len(shown[0][1]) > 15
 
 
-def test_bots_in_python_and_in_cpp_are_players():
+def test_bots_in_python_and_in_cpp_are_agents():
     from examples.libraries.with_openspiel import is_mcts
 
     def mcts(game, seed):

@@ -55,7 +55,7 @@ def test_the_file_alone_shows_these_to_be_false(change, word):
     assert failures(entry) == [] and fails_on(word, entry | change)
 
 
-def test_a_built_in_players_moves_must_be_those_of_the_entrys_seed():
+def test_a_built_in_agents_moves_must_be_those_of_the_entrys_seed():
     entry = entered("random", seed=5)
     assert failures(entry) == [] and fails_on("with seed 0", entry | {"seed": 0})
     entry = entered("ppo-v0", seed=5, sample=True, deals=10)

@@ -33,7 +33,7 @@ def grid(tmp_path):
     return tmp_path
 
 
-def test_players_are_paired_by_deal():
+def test_agents_are_paired_by_deal():
     command = "compare random greedy random --game town66_solo --games 60 --seed 2"
     printed = json.loads(town(f"{command} --json").out)
     random, greedy = (
@@ -81,7 +81,7 @@ def test_a_grid_is_compared_setting_by_setting_and_drawn(grid):
     assert (grid / "curves.svg").read_text().count("PolyCollection") == 2
 
 
-def test_a_folder_of_seeds_meets_a_player_and_is_doubted_without_its_summary(grid):
+def test_a_folder_of_seeds_meets_an_agent_and_is_doubted_without_its_summary(grid):
     (grid / "a=1" / "summary.json").unlink()
     _, out, err = town("compare --games 8 --json greedy", grid / "a=1")
     player, seeds = json.loads(out)["players"]
@@ -106,7 +106,7 @@ def test_a_grid_that_cannot_be_compared_is_refused(grid, changes, more, message)
     assert (status, out) == (2, "") and message in err
 
 
-def test_one_run_is_drawn_beside_a_shipped_curve_at_its_own_table(tmp_path, monkeypatch):
+def test_one_run_is_drawn_beside_a_shipped_curve_for_its_player_count(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run = short_run("run", "town66", "options.num_players=3")
     assert town("compare run --games 3 --plot a.svg --reference town66_raw").status == 0

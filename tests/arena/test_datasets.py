@@ -33,7 +33,7 @@ def test_the_rows_are_the_games_move_by_move(game, options):
         assert data["outcome"][rows] == pytest.approx(returns[data["seat"][rows]])
 
 
-def test_a_searching_player_adds_weights_on_legal_moves():
+def test_a_searching_agent_adds_weights_on_legal_moves():
     data = town_envs.collect("search:8", "town66", games=3)
     assert data.keys() == COLUMNS | {"weights"}
     assert data["weights"].sum(axis=1) == pytest.approx(1, abs=1e-5)

@@ -87,7 +87,7 @@ def test_an_entry_survives_a_windows_editor(entry, path, encoding):
     assert town("verify", path).status == 0
 
 
-def test_another_player_or_other_settings_do_not_pass_for_the_entrys(entry, path):
+def test_another_agent_or_other_settings_do_not_pass_for_the_entrys(entry, path):
     status, out, _ = town("verify --agent random --deals 20", path)
     assert status == 1 and "plays differently on 12 of 12" in out
     path.write_text(json.dumps(entry | {"settings": {"weights_sha256": "ab"}}))
@@ -107,12 +107,12 @@ class Sampler:
     ("player", "deals"),
     [(Sampler(), 22), (lambda _, masks: (np.random.random(masks.shape) * masks).argmax(1), 250)],
 )
-def test_players_that_sample_are_replayed_exactly(player, deals, path):
+def test_agents_that_sample_are_replayed_exactly(player, deals, path):
     town_envs.benchmark(player, deals=deals, seed=3, entry=path)
     assert verify(read_entry(path), as_agent(player), deals=5, seed=1).failed == []
 
 
-def test_a_player_that_has_learnt_the_deals_by_heart_fails_on_fresh_ones(path):
+def test_an_agent_that_has_learnt_the_deals_by_heart_fails_on_fresh_ones(path):
     town_envs.benchmark("greedy", deals=30, entry=path)
     states, only, by_heart = States(RULESET, 1), np.arange(1), {}
     for key, moves in zip(SOLO.deals(range(30)).keys, read_entry(path).moves, strict=True):
@@ -130,7 +130,7 @@ def test_a_player_that_has_learnt_the_deals_by_heart_fails_on_fresh_ones(path):
     assert ["fresh deals" in finding for finding in verdict.failed] == [True]
 
 
-def test_a_few_deals_taken_from_a_better_player_are_found(path):
+def test_a_few_deals_taken_from_a_better_agent_are_found(path):
     town_envs.benchmark("search:20", deals=2, entry=path, quiet=True)
     better = read_entry(path).moves[1]
     town_envs.benchmark("greedy", deals=2000, entry=path, quiet=True)
@@ -143,14 +143,14 @@ def test_a_few_deals_taken_from_a_better_player_are_found(path):
     assert "differently on 1 of 2,000 deals" in town("verify --agent greedy --deals 2", path).out
 
 
-def test_a_slow_player_is_replayed_on_a_sample(path, monkeypatch):
+def test_a_slow_agent_is_replayed_on_a_sample(path, monkeypatch):
     monkeypatch.setattr("town_envs.arena.benchmark.verifying.SECONDS_TO_REPLAY", 0)
     town_envs.benchmark("greedy", deals=50, entry=path, quiet=True)
     assert "on 20 sampled deals" in town("verify --agent greedy --deals 2", path).out
 
 
 @pytest.mark.parametrize("name", ["random-v0", "expert-v1", "my great agent", "expert-v1@run"])
-def test_an_entry_under_another_players_name_does_not_hold(entry, path, name):
+def test_an_entry_under_another_agents_name_does_not_hold(entry, path, name):
     path.write_text(json.dumps(entry | {"agent": name}))
     status, out, _ = town("verify --agent greedy --deals 20 --seed 0", path)
     assert status == 1 and "FAILED  greedy-v0 is not the entry's" in out

@@ -58,7 +58,7 @@ def test_figures_are_those_of_the_recorded_games(tmp_path):
     assert [seat.win_rate for seat in result.by_seat] == pytest.approx(wins.mean(axis=0))
 
 
-def test_opponents_follow_the_player_in_the_order_listed(tmp_path):
+def test_opponents_follow_the_agent_in_the_order_listed(tmp_path):
     def last_legal(observations, masks):
         return masks.shape[1] - 1 - masks[:, ::-1].argmax(axis=1)
 
@@ -255,7 +255,7 @@ def test_against_means_follow_the_order_of_against():
     assert town_envs.evaluate("random", "town66_solo", games=2).against_means == []
 
 
-def test_a_tournaments_matrix_has_the_players_in_the_order_given():
+def test_a_tournaments_matrix_has_the_agents_in_the_order_given():
     players, settings = ["random", "greedy", "ppo-v0"], {"num_players": 3, "games": 30}
     expected = [
         [

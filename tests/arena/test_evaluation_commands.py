@@ -149,7 +149,7 @@ def test_a_mistake_gets_a_short_message_and_status_2(command, message):
     assert err.count("\n") == 1
 
 
-def test_against_is_repeated_for_a_player_in_each_seat():
+def test_against_is_repeated_for_an_agent_in_each_seat():
     command = "eval greedy --game town66 --players 3 --games 9 --json"
     printed = json.loads(
         town(command, "--against", "random", "--against", "own_players:policy").out
@@ -176,7 +176,7 @@ def test_every_command_takes_import():
         ("Clumsy", "move 'nonsense' is illegal"),
     ],
 )
-def test_a_fault_in_a_users_player_keeps_its_traceback(player, error):
+def test_a_fault_in_a_users_agent_keeps_its_traceback(player, error):
     status, out, err = town(f"benchmark own_players:{player} --deals 1")
     assert (status, out) == (1, "")
     assert 'own_players.py", line' in err and error in err.splitlines()[-1]

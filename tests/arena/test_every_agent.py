@@ -114,7 +114,7 @@ def game(tmp_path_factory):
 
 
 @pytest.mark.parametrize("player", PLAYERS)
-def test_a_player_works_in_every_command(game, player, tmp_path):
+def test_an_agent_works_in_every_command(game, player, tmp_path):
     at = f"--game {game}"
     for command in (
         f"eval {player} {at} --games 1",

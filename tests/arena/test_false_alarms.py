@@ -48,6 +48,6 @@ def test_an_honest_entry_fails_at_most_once_in_a_thousand(player, suite):
     assert max(counts) <= 12 and sum(counts) <= len(sizes) * TRIALS / 1000, counts
 
 
-def test_a_player_that_is_a_tile_worse_than_its_entry_is_nearly_always_caught():
+def test_an_agent_that_is_a_tile_worse_than_its_entry_is_nearly_always_caught():
     claimed, true = scores_of("expert-v2", SOLO), scores_of("ppo-v1", SOLO)
     assert alarms(SOLO, claimed, 2000, true, 300, trials=200) >= 195

@@ -32,7 +32,7 @@ def rows_of(printed, name):
     ]
 
 
-def test_a_full_solo_entry_and_a_table_entry_each_get_a_row(folder, capsys):
+def test_a_full_solo_entry_and_a_multiplayer_entry_each_get_a_row(folder, capsys):
     solo = town_envs.benchmark(mine, entry=folder / "solo.json.gz", quiet=True)
     table = town_envs.benchmark(
         mine, "town66", num_players=3, deals=2, seed=4, entry=folder / "my table.json", quiet=True

@@ -50,7 +50,7 @@ def test_the_deals_never_change_and_each_is_played_from_every_seat_against_each_
     assert digest.hexdigest() == "cc89845fca4311632865ec9596cc35555035cffe58b456be62cc10d793b7eeb0"
 
 
-def test_a_member_of_the_panel_is_level_at_its_own_table_and_workers_change_nothing():
+def test_a_member_of_the_panel_is_level_against_itself_and_workers_change_nothing():
     result = town_envs.benchmark("ppo-v0", game="town66", deals=60, quiet=True)
     greedy, itself, _ = result.by_opponent
     assert [one.against for one in result.by_opponent] == list(PANEL)
@@ -59,7 +59,7 @@ def test_a_member_of_the_panel_is_level_at_its_own_table_and_workers_change_noth
     assert town_envs.benchmark("ppo-v0", game="town66", deals=60, workers=2, quiet=True) == result
 
 
-def test_an_entry_holds_alone_and_with_its_player_and_not_with_another(entry, tmp_path):
+def test_an_entry_holds_alone_and_with_its_agent_and_not_with_another(entry, tmp_path):
     assert (entry["games"], entry["trained_against_panel"]) == (54, "yes")
     assert verified(entry, tmp_path, "--agent=greedy", "--deals=10", "--seed=0").status == 0
     status, out, _ = verified(entry, tmp_path, "--agent=random", "--deals=2")
@@ -131,7 +131,7 @@ def test_a_checkpoint_tells_whether_it_met_the_panel_and_brings_its_history():
     assert [each.trained_against_panel for each in claims] == ["unstated", "yes", "no"]
 
 
-def test_a_checkpoint_brings_its_own_game_and_table_size():
+def test_a_checkpoint_brings_its_own_game_and_player_count():
     run = short_run("run", "town66", "options.num_players=3")
     names = [
         json.loads(town("benchmark --deals 1 --json", run, *more).out)["benchmark"]
@@ -153,7 +153,7 @@ def test_every_result_says_what_made_it():
     assert result.against_settings[0]["sample"] is False
 
 
-def test_a_player_is_neither_told_its_opponent_nor_taken_for_ours(tmp_path):
+def test_an_agent_is_neither_told_its_opponent_nor_taken_for_ours(tmp_path):
     numbers = set()
 
     def ppo(observations, action_masks, context):

@@ -35,7 +35,7 @@ def test_python_and_the_command_line_give_one_result(run, game, sample):
     assert town_envs.collect(run, game, games=1, sample=sample)["seat"].max() == 2
 
 
-def test_sampling_changes_the_player_alone_unless_the_opponents_are_asked_for(run):
+def test_sampling_changes_the_agent_alone_unless_the_opponents_are_asked_for(run):
     def per_deal(player, **settings):
         return town_envs.evaluate(player, against=run, games=60, **settings).per_deal
 
@@ -56,7 +56,7 @@ def test_a_model_plays_and_saves_by_the_rules_of_the_environment_that_it_is_give
     assert saved.ruleset.options.row_vp == (9, 7, 5, 3, 1)
 
 
-def test_an_mlp_says_when_it_plays_a_table_that_it_never_saw(tmp_path):
+def test_an_mlp_says_when_it_plays_a_player_count_that_it_never_saw(tmp_path):
     settings = "policy.kind=mlp", "total_timesteps=64", "self_play.player_counts=[2,3]"
     with warnings.catch_warnings(action="error"):
         run = short_run(tmp_path, "town66", *settings)

@@ -36,7 +36,7 @@ def test_an_onnx_file_knows_its_game_and_plays_the_moves_of_its_entry(game):
     assert finished.status == 0 and "makes the same decisions" in finished.out
 
 
-def test_every_field_of_a_table_entry_is_read():
+def test_every_field_of_a_multiplayer_entry_is_read():
     fields, read = (
         stored("town66.json"),
         read_entry(Path("town66.json")).model_dump(exclude_unset=True),

@@ -183,7 +183,7 @@ def test_the_layout_covers_the_real_vector_and_the_bounds_hold(kind):
 
 
 @pytest.mark.parametrize(("game", "counts"), [("town66", (2, 3, 4)), ("town_builders", (3, 4, 5))])
-def test_spaces_are_the_same_for_every_seat_at_every_table(game, counts):
+def test_spaces_are_the_same_for_every_seat_and_player_count(game, counts):
     spaces = [
         (env.observation_space(agent), env.action_space(agent), env.state_space)
         for env in (make(game, num_players=count) for count in counts)

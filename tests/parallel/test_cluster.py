@@ -50,7 +50,7 @@ def test_a_cluster_gives_the_local_results(cluster, tmp_path):
     assert len(list((tmp_path / "games").iterdir())) == 200
 
 
-def test_a_cluster_exploits_a_player_as_this_machine_does(cluster, tmp_path, monkeypatch):
+def test_a_cluster_exploits_an_agent_as_this_machine_does(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr("town_training.exploiting.attempts._QUICK_AGENTS", ("greedy",))
     monkeypatch.setattr("town_training.exploiting.attempts._SEARCHING_AGENTS", ())
     monkeypatch.setattr(sizes, "FAST_TARGET", sizes.SLOW_TARGET)

@@ -31,7 +31,7 @@ def test_a_command_stops_only_on_the_signal_that_is_not_ignored(number, status, 
     assert town("eval signalling --game town66_solo --games 2").status == status
 
 
-def test_the_browser_table_goes_on_serving():
+def test_the_browser_game_goes_on_serving():
     server = web_server(Starlette())
     server.handle_exit(signal.SIGINT, None)
     assert not server.should_exit

@@ -81,7 +81,7 @@ def test_a_commands_output_survives_a_pipe_with_a_narrow_encoding():
     assert town_process("--help", env={"PYTHONIOENCODING": "cp437"}, errors="replace").status == 0
 
 
-def test_the_table_serves_a_game():
+def test_the_app_serves_a_game():
     with start_town("play --port 0 --no-browser", env={"PYTHONUNBUFFERED": "1"}) as server:
         try:
             address = re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]

@@ -256,7 +256,7 @@ def test_only_the_servers_own_page_is_answered(client, headers, status):
     assert client.post("/api/games", json=setup(), headers=headers).status_code == status
 
 
-def test_another_page_may_link_to_the_table_and_do_no_more(client):
+def test_another_page_may_link_to_the_game_and_do_no_more(client):
     game, _ = start(client)
     link = {
         "sec-fetch-site": "cross-site",
@@ -288,7 +288,7 @@ def test_the_pages_files_have_their_types_whatever_the_system_says(client, monke
     assert client.get("/page/missing.js").status_code == 404
 
 
-def test_a_full_table_drops_a_finished_game_and_then_the_longest_idle(client, monkeypatch):
+def test_a_full_server_drops_a_finished_game_and_then_the_longest_idle(client, monkeypatch):
     monkeypatch.setattr(game_app, "MAX_GAMES", 3)
     (oldest, _), (idle, _), (finished, shown) = (start(client) for _ in range(3))
     finish(client, finished, shown)

@@ -21,7 +21,7 @@ CHECKPOINT = FIXTURES / "format1" / "checkpoint"
 
 
 @pytest.mark.parametrize("guest", [first_legal, with_context, Plain(), Watcher()])
-def test_any_player_opposes_advises_and_plays_the_same_deal(guest):
+def test_any_agent_opposes_advises_and_plays_the_same_deal(guest):
     client = client_of(menu_with(mine=guest))
     game, shown = start(client, opponents=["mine"])
     hint = client.post(f"{game}/hint", json={"turn": 0, "agent": "mine"}).json()
@@ -66,7 +66,7 @@ def test_a_function_is_told_which_game_and_seat_it_decides_for():
 
 
 @pytest.mark.parametrize("fault", ["illegal", RuntimeError("secret"), SystemExit(0)], ids=repr)
-def test_a_player_that_fails_gives_nothing_away_and_can_be_asked_again(fault, caplog):
+def test_an_agent_that_fails_gives_nothing_away_and_can_be_asked_again(fault, caplog):
     faults = [fault]
 
     def mine(observations, masks):
@@ -135,7 +135,7 @@ def served(monkeypatch):
     return run
 
 
-def test_town_play_offers_players_by_every_spelling(served, tmp_path):
+def test_town_play_offers_agents_by_every_spelling(served, tmp_path):
     private = shutil.copytree(CHECKPOINT, tmp_path / "private")
     mine = f"{browser_agents.__name__}:Watcher"
     out, client = served("play", private, "search:9", f"expert:9@{private}", mine)
@@ -154,7 +154,7 @@ def test_town_play_offers_players_by_every_spelling(served, tmp_path):
     assert client.get(f"{game}/record").json()["players"] == ["human", mine]
 
 
-def test_town_replay_offers_the_players_named_as_reviewers(served, tmp_path):
+def test_town_replay_offers_the_agents_named_as_reviewers(served, tmp_path):
     random_record("town66").save(tmp_path / "game.json")
     _, client = served(
         "replay", tmp_path / "game.json", mine := "tests.support.browser_agents:first_legal"
@@ -162,7 +162,7 @@ def test_town_replay_offers_the_players_named_as_reviewers(served, tmp_path):
     assert client.get("/api/opening").json()["agents"][-1] == mine
 
 
-def test_a_registered_player_that_cannot_be_made_is_named_with_the_cause(
+def test_a_registered_agent_that_cannot_be_made_is_named_with_the_cause(
     served, monkeypatch, tmp_path
 ):
     monkeypatch.setattr(registry, "_registered", {"mine": lambda _: (tmp_path / "lost").open()})
@@ -175,7 +175,7 @@ def test_a_registered_player_that_cannot_be_made_is_named_with_the_cause(
 @pytest.mark.parametrize(
     "name", ["gredy", "runs/none", "tests.support.browser_agents:nobody", "search:0"]
 )
-def test_a_player_that_cannot_be_had_stops_the_command_before_it_serves(name):
+def test_an_agent_that_cannot_be_had_stops_the_command_before_it_serves(name):
     status, out, error = town("play --no-browser --port 0", name)
     assert (status, out) == (2, "")
     assert error.startswith("error: ")

@@ -95,7 +95,7 @@ def test_reloads_tabs_and_double_clicks(tabs, address):
     expect(second.locator("#game")).to_have_attribute("data-turn", "0")
 
 
-def test_the_command_serves_a_table_that_another_page_can_link_to(page, tmp_path):
+def test_the_command_serves_a_game_that_another_page_can_link_to(page, tmp_path):
     (tmp_path / "mine.py").write_text(
         "import town_envs\n"
         "town_envs.register_agent('mine', lambda seed: lambda _, masks: masks.argmax(axis=1))"
@@ -287,7 +287,7 @@ def test_the_picture_tells_names_new_tiles_and_flipped_ones(page, address):
     assert "face down" in flipped.value.json()["spots"]["cell 0,0"]["label"]
 
 
-def test_a_finished_game_is_reviewed_at_the_table(page, address):
+def test_a_finished_game_is_reviewed_in_the_browser(page, address):
     join_when(page, address, is_over, TOWN66, 2)
     page.select_option("#reviewer", "greedy")
     with held_up(page, "games/*/review"):

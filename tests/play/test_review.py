@@ -98,7 +98,7 @@ def test_a_review_charts_every_move_up_to_the_result_and_lists_the_costliest(gam
     assert {move["seat"] for move in reviewed(record, seat=0)["costliest"]} <= {0}
 
 
-def test_a_player_finds_no_fault_with_its_own_game():
+def test_an_agent_finds_no_fault_with_its_own_game():
     game = GameSoFar(find_game("town66").ruleset(), random_record("town66").positions[0], 0)
     while game.to_move is not None:
         game.play(min(game.states.legal_moves(0).items())[1])
@@ -111,7 +111,7 @@ def test_a_player_finds_no_fault_with_its_own_game():
     ("guest", "plays_out"),
     [(first_legal, True), *((each, False) for each in (slow, with_context, Plain(), Watcher()))],
 )
-def test_any_player_reviews_and_one_too_slow_to_play_games_out_has_a_stand_in(guest, plays_out):
+def test_any_agent_reviews_and_one_too_slow_to_play_games_out_has_a_stand_in(guest, plays_out):
     found = reviewed(random_record("town66"), "mine", mine=guest)
     assert found["played_out_by"] == ("mine" if plays_out else "greedy")
     assert found["agreed"] < found["choices"]
@@ -134,7 +134,7 @@ def test_each_request_is_short_and_shows_progress(monkeypatch):
         assert client.post(path, json=wanted | wrong).status_code == 400
 
 
-def test_at_the_table_a_review_waits_for_the_end_of_the_game():
+def test_in_the_browser_a_review_waits_for_the_end_of_the_game():
     client = client_of(menu_with())
     game, shown = start(client)
     requests = {"review": {"agent": "greedy", "seat": 0}, "frame": {"turn": 0, "seat": 1}}

@@ -76,7 +76,7 @@ def test_an_examples_config_trains_and_resumes_exactly(example, name, section): 
 
 
 @pytest.mark.slow
-def test_dqn_finds_the_best_response_to_a_fixed_player(example, kuhn, monkeypatch):  # noqa: F811
+def test_dqn_finds_the_best_response_to_a_fixed_agent(example, kuhn, monkeypatch):  # noqa: F811
     fixed = np.array([[0.9, 0.1, 0.3], [0.8, 0.1, 0.5], [0.6, 0.2, 1], [0.1, 0.9, 0.6]])
 
     def player(observations, action_masks):

@@ -51,7 +51,7 @@ def test_making_a_data_set(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_ones_own_game_and_player_on_the_command_line():
+def test_ones_own_game_and_agent_on_the_command_line():
     (printed,) = run_commands("own_game.sh", town_process, cwd=EXAMPLES)
     assert printed.startswith("search-v0:50 against first, random-v0 in nim-v0 (num_players=3)")
 

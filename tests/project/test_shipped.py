@@ -73,7 +73,7 @@ def test_a_checkpoint_plays_as_its_card_says(game, name):
         ("town_builders_quick", 400_000, -0.03),
     ],
 )
-def test_a_short_run_comes_close_to_ppo_v0_over_its_table_sizes(tmp_path, config, steps, least):
+def test_a_short_run_comes_close_to_ppo_v0_over_its_player_counts(tmp_path, config, steps, least):
     overrides = [f"total_timesteps={steps}", "evaluation.games=0"]
     run = train(config, tmp_path, overrides=overrides, quiet=True)
     rulesets = read_config(config)[0].rulesets

@@ -199,7 +199,7 @@ def test_a_callback_hears_one_run_and_can_stop_and_save_it(tmp_path, kind):
     assert stored(run) == stored(short_run(tmp_path / "b", "town66", *settings))
 
 
-def test_a_run_pins_its_players_and_takes_a_checkpoint_as_one(tmp_path):
+def test_a_run_pins_its_agents_and_takes_a_checkpoint_as_one(tmp_path):
     first = short_run(tmp_path / "first")
     opponents = f"self_play.opponents={{greedy: 1, greedy-v0: 2, '{first}': 1}}"
     run = short_run(

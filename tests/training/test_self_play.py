@@ -105,7 +105,7 @@ def test_opponents_are_drawn_by_their_weights():
     assert len(against_itself) / len(set(samples["game"])) == pytest.approx(0.25, abs=0.05)
 
 
-def test_a_registered_player_with_a_memory_is_an_opponent(monkeypatch):
+def test_a_registered_agent_with_a_memory_is_an_opponent(monkeypatch):
     asked, firsts = [], []
 
     def remembering(observations, masks, context):

@@ -118,7 +118,7 @@ def test_a_stored_zip_plays_as_its_run(unpacked, release, kind):
 
 
 @pytest.mark.parametrize("release", [1, 2, 3])
-def test_a_stored_mlp_knows_the_tables_that_it_was_trained_on(unpacked, release):
+def test_a_stored_mlp_knows_the_player_counts_that_it_was_trained_on(unpacked, release):
     run = unpacked(release, "runs/town66-mlp-tables")
     with warnings.catch_warnings(action="error"):
         town_envs.evaluate(run, games=2, num_players=4)

@@ -75,7 +75,7 @@ def test_an_interrupted_study_keeps_the_variants_that_it_finished(tmp_path, play
     assert resumed == run_study(STUDY, tmp_path / "afresh")
 
 
-def test_games_of_a_player_of_ones_own_are_never_stale(tmp_path, played):
+def test_games_of_an_agent_of_ones_own_are_never_stale(tmp_path, played):
     def study(out, slips_from):
         def mine(observations, masks, context):
             last = masks.shape[1] - 1 - masks[:, ::-1].argmax(axis=1)
@@ -103,7 +103,7 @@ def test_more_games_add_to_those_already_played(tmp_path, played):
     assert more == run_study(STUDY, tmp_path / "afresh", ["skill_games=0", "games=200"])
 
 
-def test_games_of_a_player_that_changed_under_its_name_are_not_kept(tmp_path, played):
+def test_games_of_an_agent_that_changed_under_its_name_are_not_kept(tmp_path, played):
     impostor = RandomAgent()
     impostor.name = GreedyAgent.name
     stale = run_study(
@@ -121,7 +121,7 @@ def test_damaged_games_are_played_again(tmp_path, played, kept_bytes):
     assert len(played) == 3
 
 
-def test_an_interrupted_table_keeps_the_chunks_that_it_finished(tmp_path, played):
+def test_an_interrupted_matchup_keeps_the_chunks_that_it_finished(tmp_path, played):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         interrupt_when(patch, lambda states: len(states) == 20)
         run_study(STUDY, tmp_path, ["skill_games=0"])
@@ -175,7 +175,7 @@ def test_a_games_code_is_whatever_has_a_say_in_play(tmp_path, monkeypatch):
     assert checksums[-1] == checksums[-2]
 
 
-def test_a_player_with_a_memory_never_meets_a_games_number_again(tmp_path, played):
+def test_an_agent_with_a_memory_never_meets_a_games_number_again(tmp_path, played):
     begun = []
 
     def player(observations, masks, context):
