@@ -6,7 +6,7 @@ import pytest
 import town_envs
 from town_envs.agents import make_agent
 from town_envs.games import find_game
-from town_envs.games.town66_solo.ai.outlook import LEAVING, TYPICAL
+from town_envs.games.town66_solo.ai.outlook import SKIP_WEIGHTS, TYPICAL
 from town_envs.games.town_builders.ai.features_v1 import OF
 from town_envs.jit import kernel
 from town_envs.jit.vectors import add, flags, larger, load, log2, root, smaller, store, total
@@ -79,7 +79,7 @@ def test_belief_propagation_nearly_counts_the_ways_to_finish_a_solo_town():
         town = town_of(position)
         if len(town) == 24 and name.startswith("place"):
             left = [tile for stack in position["stacks"] for tile in stack]
-            leaving = [(tile, LEAVING[tops[i].get(tile, 0)]) for tile in left]
+            leaving = [(tile, SKIP_WEIGHTS[tops[i].get(tile, 0)]) for tile in left]
             exact.append(np.log2(weight_of_plans(town, leaving)))
             estimated.append(5 * features["plans"][0] + TYPICAL[24])
         tops[i] = {stack[0]: len(stack) for stack in position["stacks"] if stack}
