@@ -35,7 +35,7 @@ class ApiPages:
         blocks = list(self._docstring(module))
         for name in self.names[file]:
             blocks += [f"## {self._heading(name)}", *self._entry(name, file)]
-        text = markdown.page(f"`{module.path}`", "the docstrings", blocks)
+        text = markdown.page(f"API: {module.path}", "the docstrings", blocks)
         return text.replace(f"]({file}.md#", "](#")
 
     def _find(self, path: str) -> griffe.Object:

@@ -1,6 +1,7 @@
 """The pages of config keys and game options. Types, limits and defaults come from pydantic."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -102,7 +103,7 @@ def _varying_defaults(section: type[AlgorithmSettings]) -> list[list[str]] | Non
 
 
 def _type(field: dict[str, Any]) -> str:
-    """A JSON schema in words, such as "integer, at least 1"."""
+    """A JSON schema in words, such as "integer from 1 to 100"."""
     if "anyOf" in field:
         return ", or ".join(map(_type, field["anyOf"]))
     if "enum" in field:
@@ -117,7 +118,8 @@ def _type(field: dict[str, Any]) -> str:
         for key in keys
         if field.get(key, _TOO_LARGE_TO_MATTER) < _TOO_LARGE_TO_MATTER
     ]
-    return f"{words}, {' and '.join(limits)}" if limits else words
+    words = f"{words}, {' and '.join(limits)}" if limits else words
+    return re.sub(r", at least (\S+) and at most ", r" from \1 to ", words)
 
 
 def _default(value: Any) -> str:
