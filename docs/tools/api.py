@@ -87,7 +87,7 @@ class ApiPages:
         short = name.path.rpartition(".")[2]
         called = name.path if self._is_exported(name) else short
         problems = list(docstrings.form_problems(cls.docstring))
-        if name.constructor:
+        if name.constructor or docstrings.items_of(cls.docstring, Kind.parameters):
             problems += docstrings.argument_problems(cls)
             yield _signature(cls, f"class {called}")
         elif self._is_exported(name):

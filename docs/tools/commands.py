@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import textwrap
 
 import typer
 
@@ -38,10 +37,8 @@ def _bullet(kind: str, usage: str, text: str) -> str:
     description, _, note = text.removesuffix("]" * ("  [" in text)).partition("  [")
     usage = usage.split()[0] if kind == "argument" else usage
     usage = re.sub(r"<(\w+).*>", lambda hint: hint[1].upper(), usage)
-    lines = textwrap.fill(
-        _plain(description), markdown.LINE_LENGTH, break_long_words=False, break_on_hyphens=False
-    )
-    return markdown.bullet(usage, [_plain(re.sub(r": \((.*)\)", r": \1", note))], lines)
+    note = re.sub(r": \((.*)\)", r": \1", note)
+    return markdown.bullet(usage, [_plain(note)], _plain(description))
 
 
 def _plain(text: str) -> str:

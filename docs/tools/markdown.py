@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable
 
-LINE_LENGTH = 96
+_LINE_LENGTH = 98
 
 
 def page(title: str, source: str, blocks: Iterable[str]) -> str:
@@ -26,8 +26,21 @@ def bullet(name: str, notes: Iterable[str], description: str) -> str:
     """An item of a list. Unlike a table's row, it stays readable as plain text and on a phone."""
     note = "; ".join(filter(None, notes))
     head = f"**`{name}`** ({note})" if note else f"**`{name}`**"
-    gap = " " if len(head + description.partition("\n")[0]) < LINE_LENGTH else "\n"
-    return "- " + textwrap.indent(f"{head}:{gap}{description}", "  ").strip()
+    paragraphs = f"{head}: {description}".split("\n\n")
+    return "- " + textwrap.indent("\n\n".join(map(_refilled, paragraphs)), "  ").strip()
+
+
+def _refilled(paragraph: str) -> str:
+    """Wrap the lines again, but not inside code, nor so that one begins like a list or heading."""
+    if re.search(r"^(- |```)", paragraph, re.MULTILINE):
+        return paragraph
+    unbroken = re.sub(
+        r"`[^`]*`| (?=(1[.)]|[-+*=#]+)( |$)|>)",
+        lambda found: found[0].replace(" ", "\0"),
+        " ".join(paragraph.split()),
+    )
+    lines = textwrap.fill(unbroken, _LINE_LENGTH, break_long_words=False, break_on_hyphens=False)
+    return lines.replace("\0", " ")
 
 
 def table(rows: list[list[str]]) -> str:

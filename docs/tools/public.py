@@ -28,6 +28,10 @@ def _environment(path: str) -> Name:
     return Name(path, constructor=True, internal=internal)
 
 
+def _in_gamekit(names: str) -> list[Name]:
+    return [Name(f"town_envs.gamekit.{name}") for name in names.split()]
+
+
 # Users import from these modules, which have no page of their own.
 SMALL_MODULES = {
     "town_envs.arena.balance",
@@ -52,6 +56,7 @@ PAGES: dict[str, tuple[str, list[Name]]] = {
             _environment("town_envs.batch"),
             Name("town_envs.api.batch.batch.Step"),
             Name("town_envs.Discrete", members="sample seed"),
+            Name("town_envs.rule_variants"),
             Name("town_envs.symmetric"),
             Name("town_envs.move_features"),
             Name("town_envs.network.features.MoveFeatures"),
@@ -74,6 +79,9 @@ PAGES: dict[str, tuple[str, list[Name]]] = {
                 "save_gif",
             ),
             Name("town_envs.records.Move", members="seat name draws"),
+            Name("town_envs.text_player"),
+            Name("town_envs.register_agent"),
+            Name("town_envs.register_game"),
         ],
     ),
     "agents": (
@@ -93,11 +101,11 @@ PAGES: dict[str, tuple[str, list[Name]]] = {
     "gamekit": (
         "town_envs.gamekit",
         [
-            Name("town_envs.gamekit.compiled"),
-            Name("town_envs.gamekit.State"),
-            Name("town_envs.gamekit.Position"),
+            *_in_gamekit("compiled State state_dtype NOBODY seat_after end_game"),
+            *_in_gamekit("forget_moves allow roll draw_from only has size lowest nth members"),
             Name("town_envs.gamekit.Layout", constructor=True, members="size"),
             Name("town_envs.core.layout.Field"),
+            *_in_gamekit("write_bits whole_number flag one_of listed store Position"),
         ],
     ),
     "town_training": (

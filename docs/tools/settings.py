@@ -27,6 +27,7 @@ _LIMITS = {
     "below": ("exclusiveMaximum", "lt"),
 }
 _TOO_LARGE_TO_MATTER = 10**9
+_LONGEST_DEFAULT = 80
 
 
 class SettingsPages:
@@ -73,14 +74,20 @@ class SettingsPages:
         yield from (section.value for section in sections if section.kind is Kind.text)
         bullets = []
         for key, field in keys.items():
+            default, description = json.dumps(field.get("default")), described.get(key, "")
             if "$ref" in field:
                 notes = [f"[a section](#{key})"]
+            elif key in schema.get("required", []):
+                notes = [_type(field), "required"]
             elif varying and f"`{key}`" in varying[0]:
-                notes = [_type(field), "its default is in the table below"]
+                notes = [_type(field), "default in the table below"]
+            elif len(default) > _LONGEST_DEFAULT and isinstance(field["default"], list):
+                notes = [_type(field)]
+                items = "\n".join(f"- {json.dumps(item)}" for item in field["default"])
+                description += f" The default is:\n\n{markdown.fenced(items, 'yaml')}"
             else:
-                is_required = key in schema.get("required", [])
-                notes = [_type(field), "required" if is_required else _default(field["default"])]
-            bullets.append(markdown.bullet(prefix + key, notes, described.get(key, "")))
+                notes = [_type(field), f"default `{default}`"]
+            bullets.append(markdown.bullet(prefix + key, notes, description))
         yield "\n".join(bullets)
         if varying:
             yield "These defaults depend on `policy.kind`, and on whether the game is solo:"
@@ -120,7 +127,3 @@ def _type(field: dict[str, Any]) -> str:
     ]
     words = f"{words}, {' and '.join(limits)}" if limits else words
     return re.sub(r", at least (\S+) and at most ", r" from \1 to ", words)
-
-
-def _default(value: Any) -> str:
-    return f"default `{json.dumps(value)}`"

@@ -10,13 +10,14 @@ import griffe
 import pytest
 import typer
 
-from docs.tools import reference
+from docs.tools import markdown, reference
 from docs.tools.api import ApiPages
 from docs.tools.commands import commands_page
 from docs.tools.public import Name
 from docs.tools.settings import SettingsPages
 from tests.support.paths import ROOT
 from tests.support.registering import clean_slate  # noqa: F401
+from town_envs.agents import registry
 
 DEFINITIONS = ast.Module, ast.ClassDef, ast.FunctionDef
 
@@ -44,7 +45,8 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
-def test_a_docstrings_example_runs_in_an_empty_folder(example):
+def test_a_docstrings_example_runs_in_an_empty_folder(example, monkeypatch):
+    monkeypatch.setattr(registry, "_registered", {})
     assert failures_of(example) == 0
 
 
@@ -148,6 +150,12 @@ def test_a_docstring_that_does_not_match_the_code_is_reported(old, new, expected
 def test_a_line_that_the_page_would_lose_is_reported():
     (problem,) = rendered(SHOP.replace("is 0.\n", "is 0.\n        Or below it\n"))[1]
     assert "badly formed" in problem and "Or below it" in problem
+
+
+def test_wrapping_a_description_starts_no_list():
+    for length in range(120):
+        lines = markdown.bullet("key", [], "x" * length + " from 0 to\n1. Or a - b.").splitlines()
+        assert not any(line.lstrip().startswith(("1.", "-")) for line in lines[1:])
 
 
 def test_a_key_without_a_description_is_reported(tmp_path, monkeypatch):
