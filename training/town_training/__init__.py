@@ -1,6 +1,17 @@
-"""Training, checkpoints and the `town` command."""
+"""Training for the Town Envs games: algorithms, policies, checkpoints and the `town` command.
+
+- `train` trains a network from a config, and `exploit` measures how exploitable an agent is.
+- `load_agent` loads a trained network as an agent, and `save_checkpoint` saves a network.
+- `Algorithm`, `register_algorithm` and `register_policy` add your own algorithms and networks.
+- `make_vec_env`, `new_model` and `load_model` make Stable-Baselines3 environments and models.
+- `MovePolicy` and `ModulePolicy` are the policy classes of those models. `Soap` is an optimizer.
+
+Every name except `load_agent` needs the `train` extra, which installs torch and Stable-Baselines3.
+Each name is imported when you first use it, so importing this package does not import torch.
+"""
 
 import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -32,7 +43,7 @@ __all__ = [
     "train",
 ]
 
-# Imported on first use, so that the command line and the light install do without torch.
+# Each name is imported on first use, so that this package and the command line work without torch.
 _HOMES = {
     "Algorithm": "algorithm",
     "ModulePolicy": "policies.module_policy",
@@ -48,18 +59,32 @@ _HOMES = {
     "save_checkpoint": "saving",
     "train": "runs.trainer",
 }
+_WITHOUT_TORCH = ["load_agent"]
+_TRAINING_LIBRARIES = "torch", "sb3_contrib"
 
 
 def require_training(feature: str) -> None:
+    """Raise an error that names `feature` and the `train` extra, if that extra is not installed."""
     from town_envs.checks import require
 
-    for module in "torch", "sb3_contrib":
+    for module in _TRAINING_LIBRARIES:
         require(module, "train", feature)
 
 
+def __dir__() -> list[str]:
+    """List the package's names, including the public names that have not been imported yet.
+
+    Without the `train` extra, the names that need torch are left out, because `help` would try to
+    import them and fail.
+    """
+    can_train = all(map(importlib.util.find_spec, _TRAINING_LIBRARIES))
+    return sorted({*globals(), *(__all__ if can_train else _WITHOUT_TORCH)})
+
+
 def __getattr__(name: str) -> Any:
+    """Import a public name when it is first used."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name != "load_agent":
+    if name not in _WITHOUT_TORCH:
         require_training(f"town_training.{name}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

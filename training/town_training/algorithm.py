@@ -1,4 +1,4 @@
-"""`Algorithm` and `register_algorithm`: how a training algorithm joins the trainer."""
+"""The base class of training algorithms, and the function that registers a new algorithm."""
 
 import dataclasses
 import functools
@@ -24,21 +24,49 @@ from town_training.run import Run
 
 
 class Algorithm:
-    """The base class of a training algorithm. `register_algorithm` lets a config name a subclass.
+    """The base class of a training algorithm.
 
-    The trainer builds it as `cls(run, settings)`, and calls `update` until the run has taken
-    `total_timesteps` steps. The trainer also evaluates and saves `network`, and resumes the run.
+    To write an algorithm, make a subclass that sets `self.network` in its constructor and has the
+    methods `update`, `state_dict` and `load_state_dict`. Then give the subclass to
+    `register_algorithm`. The trainer builds the algorithm as `cls(run, settings)`, and calls
+    `update` until the run has taken `total_timesteps` steps. The trainer also evaluates `network`,
+    writes the checkpoints and the logs, and resumes a stopped run.
+
+    The trainer seeds the global random generators of Python, NumPy and torch before it builds the
+    algorithm, and again before each update. A resumed run therefore gives the same result as an
+    uninterrupted run, provided that `state_dict` returns the algorithm's whole state.
+
+    Your algorithm makes its own optimizer, so its config may not choose an optimizer. The config
+    may not set `policy.symmetries` either. The config key `anneal` has no effect unless your
+    algorithm reads `run.config.anneal`.
+
+    Args:
+        run: The training run, which makes networks, plays games and counts steps.
+        settings: An instance of `Settings`, filled from the algorithm's section of the config.
+            Changes that you make to this instance are not saved in checkpoints. If a value changes
+            during training, such as an exploration rate, return the value from `state_dict`.
 
     Attributes:
-        Settings: A dataclass with the keys of the algorithm's section in a config.
-        network: The player that is saved, evaluated, exported and frozen as `past`. It must come
-            from `run.new_network()`.
-        samples: Whether `past` samples its moves from the network's logits. Set it to False if
-            the logits are Q-values: `past` then plays the highest one.
+        network: The network that the trainer evaluates and saves in checkpoints. The trainer also
+            makes frozen copies of this network, which play as the opponent `past`. Your constructor
+            must set this attribute to a network from `run.new_network()`.
+        samples: Whether the opponent `past` samples its moves from the network's logits. Set this
+            attribute to False if the network outputs Q-values. `past` then plays the legal action
+            with the highest Q-value.
+        run: The constructor's argument `run`.
+        settings: The constructor's argument `settings`.
     """
 
     @dataclasses.dataclass
     class Settings:
+        """The keys of the algorithm's section in a config. By default there are none.
+
+        To add keys, define a dataclass called `Settings` inside your subclass, with one field for
+        each key. A field may hold a number, a string, a bool, a `Literal`, an `Enum` or None, or a
+        list, tuple or dict of such values. The values in a config are checked against the fields'
+        types. To refuse a value, raise `ValueError` in `__post_init__`.
+        """
+
         pass
 
     network: torch.nn.Module
@@ -50,23 +78,35 @@ class Algorithm:
         self.run, self.settings = run, settings
 
     def update(self) -> Mapping[str, Any] | None:
-        """Play some games and learn from them once.
+        """Play some games, and learn from them. The trainer calls this method repeatedly.
+
+        Each call must take at least one step, by calling `run.collect` or `run.add_steps`.
 
         Returns:
-            Numbers by name. Each is logged as `train/NAME`.
+            A dict of numbers to log, or None. The number with the key `NAME` is logged in the
+            column `train/NAME`.
         """
         raise NotImplementedError
 
     def state_dict(self) -> dict[str, Any]:
-        """Everything that a resumed run needs.
+        """Return the algorithm's whole state, so that a stopped run can be resumed.
+
+        Include the networks, the optimizers, any replay buffer, and the state of any random
+        generator that you made yourself. The trainer calls this method for each checkpoint. The
+        trainer also calls it after the first update, so that a state that cannot be saved is
+        reported early.
 
         Returns:
-            Nested dicts and lists of tensors, NumPy arrays and plain values.
+            A dict with string keys. Its values may be tensors, NumPy arrays, numbers, strings and
+            None, or nested dicts, lists and tuples of such values. The total size may be up to 2
+            GB.
         """
         raise NotImplementedError
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Carry on from what `state_dict` returned. It is called on a newly built algorithm.
+        """Restore the state that `state_dict` returned.
+
+        When a run is resumed, the trainer builds a new algorithm and then calls this method.
 
         Args:
             state: The saved state. Its tensors are on the CPU.
@@ -75,15 +115,41 @@ class Algorithm:
 
 
 def register_algorithm(name: str, algorithm: type[Algorithm]) -> None:
-    """Let a config say `algorithm: NAME`, and give its settings in a section called `NAME`.
+    """Register a training algorithm, so that a config can choose it with `algorithm: NAME`.
+
+    The config gives the algorithm's settings in a section that is also called `NAME`. On the
+    command line, add `--import MODULE` to `town train`, where `MODULE` is the module that calls
+    this function.
 
     Args:
-        name: Letters, digits and `_`, starting with a letter.
+        name: The algorithm's name in configs. The name starts with a letter, and may contain
+            letters, digits and `_`.
         algorithm: A subclass of `Algorithm`.
 
     Raises:
-        ValueError: If the name is taken, a method is missing, or `Settings` is not a dataclass
-            of plain values.
+        ValueError: If the name is invalid, or is already the name of a built-in algorithm or a
+            config key. Also if the class lacks a required method, or if its `Settings` is not a
+            dataclass whose values a YAML file can hold.
+
+    Example:
+        >>> import town_training
+        >>> class PlayOnly(town_training.Algorithm):
+        ...     def __init__(self, run, settings):
+        ...         self.run, self.network = run, run.new_network()
+        ...
+        ...     def update(self):
+        ...         batch = self.run.collect(lambda _, masks: masks.int().argmax(1), steps=64)
+        ...         return {"mean_reward": batch.rewards.mean().item()}
+        ...
+        ...     def state_dict(self):
+        ...         return {"network": self.network.state_dict()}
+        ...
+        ...     def load_state_dict(self, state):
+        ...         self.network.load_state_dict(state["network"])
+        >>> town_training.register_algorithm("play_only", PlayOnly)
+        >>> config = {"game": "town66_solo", "algorithm": "play_only", "total_timesteps": 64}
+        >>> town_training.train(config, "runs/play_only", quiet=True).name
+        'play_only'
     """
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         raise InputError(
@@ -108,7 +174,7 @@ def _within_budget(algorithm: type[Algorithm], job: Job) -> type[Algorithm]:
 
 
 class _DataclassSection(AlgorithmSettings):
-    """A section that was made from a user's dataclass."""
+    """A config section whose keys come from the `Settings` dataclass of a user's algorithm."""
 
     model_config = ConfigDict(validate_default=True, protected_namespaces=())
     dataclass: ClassVar[type]

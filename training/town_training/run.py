@@ -1,4 +1,4 @@
-"""`Run`: what an algorithm is given. It makes networks, plays games and counts steps."""
+"""The `Run` object, through which an algorithm makes networks, plays games and counts steps."""
 
 import contextlib
 import copy
@@ -37,16 +37,18 @@ _OWN_GAMES = "games of its own"  # in `trained_with`: nobody can tell who played
 
 
 class Run:
-    """The first argument of an `Algorithm`'s constructor.
+    """A training run, through which an algorithm makes networks, plays games and counts steps.
 
-    Its public names are the attributes below, and `new_network`, `collect` and `add_steps`.
+    The trainer creates the `Run` and passes it to the constructor of your `Algorithm`. Your
+    algorithm may use the attributes below, the property `progress`, and the methods `new_network`,
+    `collect` and `add_steps`. All other members are internal.
 
     Attributes:
-        game: What a plain module's constructor is given: sizes, options and layout.
-        config: The run's config, with a field for each key, such as `config.total_timesteps`.
-        device: The `torch.device` that the config names.
-        steps: The number of decisions that have been collected so far.
-        progress: `steps` as a share of `total_timesteps`, from 0 to 1.
+        game: A `GameInfo` with the game's options, observation size and number of actions.
+        config: The run's config, with an attribute for each key, such as `config.total_timesteps`.
+        device: The `torch.device` that the config key `device` chose.
+        steps: The number of steps that the run has taken so far. A step is one decision by the
+            algorithm that is being trained.
     """
 
     def __init__(self, job: Job, executor: Executor | None = None) -> None:
@@ -66,17 +68,25 @@ class Run:
 
     @property
     def progress(self) -> float:
+        """The finished fraction of the run, from 0 to 1: `steps` divided by `total_timesteps`."""
         return min(self.steps / self.config.total_timesteps, 1.0)
 
     def new_network(self) -> nn.Module:
-        """Make a new instance of the config's `policy`, on `device`.
+        """Make a new network of the kind that the config's `policy` section describes.
 
-        With `start_from`, a network that is made in the algorithm's constructor has those weights.
+        If the config has `start_from`, every network that you make in the algorithm's constructor
+        starts with the weights of that checkpoint. This is also true in a resumed run.
+
+        To learn Q-values, use the `mlp` policy or a module of your own. The default policy,
+        `moves`, does not score every legal move, and gives a logit of -10,000 to the moves that it
+        skips. A Stable-Baselines3 policy that overrides `forward` gives log-probabilities in place
+        of logits.
 
         Returns:
-            A module that is called as `network(observations, action_masks)`, and returns logits
-            `[n, actions]`, which are not masked, and values `[n]`. If the policy is a plain
-            module, this is an instance of that class, with its own arguments and shapes.
+            A module on `device`, in training mode. Calling `network(observations, action_masks)`
+            returns unmasked logits `[n, num_actions]` and values `[n]`. If the policy is a
+            `torch.nn.Module` of your own, the result is an instance of your class. A recurrent
+            module therefore also takes and returns its hidden state.
         """
         return as_network(self.new_policy()).train()
 
@@ -86,22 +96,39 @@ class Run:
         steps: int,
         opponents: Sequence[tuple[Any, float]] | None = None,
     ) -> Transitions:
-        """Play whole games until the learner has made at least `steps` decisions.
+        """Play whole games until `act` has made at least `steps` decisions, and return them.
+
+        At most `num_envs` games are played at the same time. In each game, `act` plays one randomly
+        chosen seat. Every other seat gets an opponent that is drawn from `opponents`. If the
+        opponent `self` is drawn for a seat, `act` plays that seat too. The decisions are added to
+        `run.steps`.
+
+        This method never switches your network between training mode and evaluation mode. If your
+        network has dropout or BatchNorm, call `eval()` before `collect` and `train()` afterwards.
 
         Args:
-            act: `act(observations, action_masks)` takes a float32 tensor `[n, observation_size]`
-                and a bool tensor `[n, actions]`, and returns a legal action for each row. It plays
-                the learner's seat and every `self` seat, without gradients. It may also have a
-                `context` parameter, as a function player may.
-            steps: The smallest number of decisions to collect.
-            opponents: Pairs of a player or a network, and its weight. Each other seat of each game
-                draws one of them. The default is the config's `self_play.opponents`.
+            act: The function that chooses the moves. It is called without gradients as
+                `act(observations, action_masks)`, with a float32 tensor `[n, observation_size]` and
+                a bool tensor `[n, num_actions]`, where `n` may be 1. It returns one legal action
+                for each row. If `act` has a parameter called `context`, it also gets the arrays
+                `context.game`, `context.seat` and `context.first`, which let it keep a hidden state
+                for each game and seat. `context.first` is true at a seat's first decision in a
+                game. The game and seat numbers are the same as in the result.
+            steps: The minimum number of decisions to collect. Games are always played to the end,
+                so the result usually has more rows.
+            opponents: A list of `(opponent, weight)` pairs. The chance that an opponent is drawn is
+                proportional to its weight. An opponent may be an agent, an agent's name, a network
+                or `"self"`. It may also be `"past"`, if the config's `self_play.opponents` gives
+                `past` a weight. A network samples its moves, unless `Algorithm.samples` is False.
+                The default is the config's `self_play.opponents`.
 
         Returns:
-            Tensors on `device`, with a row for each decision.
+            A `Transitions` tuple of tensors on `device`, with one row for each decision that `act`
+            made.
 
         Raises:
-            ValueError: If `act` returns an illegal action, or an opponent cannot play this game.
+            ValueError: If `act` returns an illegal action, if an opponent cannot play this game, or
+                if the decisions would not fit in memory.
         """
         steps, ruleset = whole_number("steps", steps, 1), self.config.rulesets[-1]
         require_memory(bytes_for(ruleset, steps, steps_held=4), f"{steps:,} steps at once")
@@ -115,24 +142,32 @@ class Run:
         return actor.transitions(decisions)
 
     def add_steps(self, count: int) -> None:
-        """Count decisions from games that the algorithm played without `collect`.
+        """Add to `run.steps` the decisions from games that you played without `collect`.
 
         Args:
-            count: The number of decisions to add to `steps`.
+            count: The number of decisions to add.
+
+        Raises:
+            ValueError: If `count` is negative, or is not a whole number.
         """
         self.trained_with[_OWN_GAMES] = None
         self.count_steps(whole_number("count", count, 0))
 
     def count_steps(self, count: int) -> None:
+        """Add `count` to `steps`, and call the callbacks' `on_step`."""
         self.steps += count
         self.callbacks.on_step(self.steps)
 
     def key(self, purpose: str) -> np.uint64:
-        """Chance depends on the seed and the steps alone, so no generator's state is saved."""
+        """Return the random key for `purpose` at the current step.
+
+        The key depends only on the seed and the step count, so no generator's state has to be
+        saved.
+        """
         return seed_key(self.config.seed, f"{purpose} from step {self.steps}")
 
     def new_policy(self, learning_rate: float = 0.0) -> Policy:
-        """The config's policy in Stable-Baselines3's form, which has an optimizer."""
+        """Make the config's policy as a Stable-Baselines3 policy, which has its own optimizer."""
         policy = self.job.spec.new_policy(learning_rate).to(self.device)
         if self.start_weights:
             load_weights(policy, self.start_weights)
@@ -140,16 +175,18 @@ class Run:
 
     @contextlib.contextmanager
     def rollout(self) -> Iterator[None]:
+        """Tell the callbacks when a rollout starts and when it ends."""
         self.callbacks.on_rollout_start()
         yield
         self.callbacks.on_rollout_end()
 
     def note_episodes(self, returns: np.ndarray, lengths: np.ndarray) -> None:
+        """Record the returns and lengths of finished games, for the log."""
         pairs = zip(returns.tolist(), lengths.tolist(), strict=True)
         self.episodes.extend({"r": reward, "l": length} for reward, length in pairs)
 
     def opponents(self, given: Sequence[tuple[Any, float]] | None = None) -> Opponents:
-        """The players for the next games: the `given` ones, or else the league's."""
+        """Return the weighted opponents for the next games: `given`, or else the config's."""
         pairs = self.config.opponents.items() if given is None else _checked_pairs(given)
         if pairs and self.job.spec.ruleset.game.is_solo:
             raise InputError(f"{self.config.game} is played alone, so it takes no opponents")

@@ -1,4 +1,4 @@
-"""`save_checkpoint`: a network that was trained in a loop of the user's own, as a checkpoint."""
+"""Saving a network as a checkpoint, for users who train in a loop of their own."""
 
 import contextlib
 import os
@@ -41,25 +41,42 @@ def save_checkpoint(
     kwargs: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Path:
-    """Write a network as a new checkpoint, which can play, search and be a `start_from`.
+    """Save a network that you trained in your own loop as a checkpoint.
+
+    The checkpoint's folder can then be used as an agent, as the network of a search, or as a
+    config's `start_from`. Before anything is written, the weights are loaded into a new copy of the
+    network, and the copy must give the same outputs as the original.
+
+    A `MaskablePPO` already knows its game and its number of steps. Give `game`, `steps`, `kwargs`
+    and the game options only when `model` is a `torch.nn.Module`.
 
     Args:
-        model: A `MaskablePPO`, or an instance of a plain module that was given to
-            `register_policy`. The keyword arguments are for a plain module only.
-        folder: A folder that is new or empty.
-        game: The game's name, or an environment or a batch of that game.
-        steps: The number of decisions that the module has learnt from.
-        kwargs: The arguments that the module's constructor was given after `game`. By default,
-            each argument is read from the module's attribute of the same name, if it has one.
-        **options: The game's options.
+        model: The network to save. This may be an instance of a `torch.nn.Module` class that was
+            registered with `register_policy`. It may also be a `MaskablePPO` for one of the Town
+            Envs games. The policy of a `MaskablePPO` must be the `moves` policy, a standard
+            `MlpPolicy` with Tanh or ReLU, or a registered policy.
+        folder: The folder to write. The folder must be new or empty.
+        game: The game that the module plays, as the game's name, an environment or a batch.
+        steps: The number of decisions that the module was trained on, to record in the checkpoint.
+        kwargs: The arguments that the module's constructor was given after `game`. By default, each
+            argument is read from the module's attribute of the same name, if the module has such an
+            attribute.
+        **options: The game options that the module was trained with, such as `num_players=3`.
 
     Returns:
-        The checkpoint's folder.
+        The path of the checkpoint's folder.
 
     Raises:
-        ValueError: If the class is not registered, or a copy that is loaded from these weights
-            would not give the same outputs.
-        FileExistsError: If the folder holds anything.
+        ValueError: If the network's class is not registered, if the weights contain NaN, or if the
+            reloaded copy gives different outputs.
+        FileExistsError: If the folder is not empty.
+
+    Example:
+        >>> import town_training
+        >>> model = town_training.new_model({"game": "town66_solo"})
+        >>> folder = town_training.save_checkpoint(model, "untrained")
+        >>> sorted(path.name for path in folder.iterdir())
+        ['checkpoint.json', 'weights.safetensors']
     """
     facts: dict[str, Any]
     if isinstance(model, MaskablePPO):
@@ -111,7 +128,11 @@ def _registered_kind(own_class: type) -> str:
 
 
 def _kwargs_of(module: nn.Module) -> dict[str, Any]:
-    """Layers and tensors are not in `vars(module)`, so they are never taken for arguments."""
+    """Read the module's constructor arguments from its attributes of the same names.
+
+    torch keeps layers and parameters outside `vars(module)`, so they are not mistaken for
+    arguments.
+    """
     _game, *names = signature_of(type(module)).parameters
     return {name: vars(module)[name] for name in names if name in vars(module)}
 

@@ -1,4 +1,4 @@
-"""`town balance`."""
+"""The command `town balance`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,27 +13,47 @@ commands = typer.Typer()
 @commands.command()
 def balance(
     study: Annotated[
-        str, typer.Argument(metavar="STUDY", help="A YAML file, or a shipped study such as banker.")
+        str,
+        typer.Argument(
+            metavar="STUDY",
+            help="The study to run: the path of a YAML file, or the name of a shipped study such "
+            "as `banker`.",
+        ),
     ],
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where report.html and results.json are written.")
+        Path,
+        typer.Option(
+            metavar="DIR",
+            help="The folder in which `report.html`, `results.json` and the plots are written.",
+        ),
     ],
     overrides: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the study; repeatable."),
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change one key of the study, as in `--set games=100`. Repeat the flag to change "
+            "several keys.",
+        ),
     ] = None,
     cache: Annotated[
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Where finished games are kept. Studies that share it share their games.",
-            show_default="games in --out",
+            help="The folder that stores the finished games. Studies that use the same folder "
+            "reuse each other's games. Games in which your own code takes part are always "
+            "played again.",
+            show_default="the subfolder games of --out",
         ),
     ] = None,
     workers: Workers = 1,
     cluster: Cluster = None,
 ) -> None:
-    """Play variants of a game's rules on the same deals, and report how they differ."""
+    """Compare variants of a game's rules, and report how fair each variant is.
+
+    Every variant is played on the same deals. If you run a study again, only the missing games are
+    played. This command needs the `balance` extra.
+    """
     from town_envs.agents import as_agent
     from town_envs.arena.balance.findings import heading
     from town_envs.arena.balance.run import once_for_each_name, run_study

@@ -1,4 +1,4 @@
-"""`town play` and `town replay`."""
+"""The commands `town play` and `town replay`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,25 +13,46 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 Port = Annotated[
-    int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 takes any free one.")
+    int,
+    typer.Option(
+        min=0,
+        max=65535,
+        help="The port on which the server listens. The value 0 chooses any free port. The server "
+        "accepts connections only on 127.0.0.1.",
+    ),
 ]
-Browser = Annotated[bool, typer.Option(help="Open the page in the default browser.")]
+Browser = Annotated[bool, typer.Option(help="Whether to open the page in your default browser.")]
 MoreAgents = Annotated[
     list[str] | None,
     typer.Argument(
-        help="Players to offer beside the built-in ones: a checkpoint, search:N, module:name..."
+        metavar="[AGENT]...",
+        help="Agents to add to the page's menu, next to the built-in agents. Examples are a "
+        "checkpoint's folder, a run's folder, `search:50` and `module:name`. The menu shows a "
+        "folder as `checkpoint 1`, `checkpoint 2` and so on.",
     ),
 ]
 
 
 @commands.command()
 def play(
-    players: MoreAgents = None,
+    agents: MoreAgents = None,
     port: Port = 8066,
     browser: Browser = True,
-    seed: Annotated[int | None, typer.Option(min=0, help="Deal the same games each time.")] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            help="The seed of the deals. With a seed, the server deals the same games every time "
+            "it is started.",
+        ),
+    ] = None,
 ) -> None:
-    """Play against the agents in a browser."""
+    """Play against the agents in your browser.
+
+    The command starts a web server on this machine. On the page, you choose a game, your seat, and
+    an agent for each other seat. Games are lost when the server stops, unless you save their
+    records from the page. This command needs the `play` extra.
+    """
     _require_server("town play")
     from town_envs.arena.balance.recommended import recommended_rulesets
     from town_envs.arena.evaluation.rotation import wide_enough
@@ -43,11 +64,11 @@ def play(
     from town_training.cli.lineup import agent_named
 
     with listen(port) as listener:
-        labelled = _labelled(players or [])
-        agents = {f"options of {label}": agent_named(name) for label, name in labelled.items()}
+        labelled = _labelled(agents or [])
+        loaded = {f"options of {label}": agent_named(name) for label, name in labelled.items()}
         variants = {
             note: wide_enough(agent.trained_on.base, [agent])
-            for note, agent in agents.items()
+            for note, agent in loaded.items()
             if agent.trained_on
         }
         menu = Menu(_resolve, labelled, variants, recommended_rulesets())
@@ -61,25 +82,45 @@ def play(
 
 @commands.command()
 def replay(
-    record: Annotated[Path, typer.Argument(help="A game saved by `town eval` or `town play`.")],
-    players: MoreAgents = None,
+    record: Annotated[
+        Path,
+        typer.Argument(
+            help="The saved game: a JSON file from `town eval --record` or from the page of `town "
+            "play`."
+        ),
+    ],
+    agents: MoreAgents = None,
     gif: Annotated[
-        Path | None, typer.Option(help="Write an animation to this file, and start no server.")
+        Path | None,
+        typer.Option(
+            help="Write the game to this file as an animated GIF, and do not start the server. The "
+            "game may have at most 1,000 moves."
+        ),
     ] = None,
     seat: Annotated[
-        int | None, typer.Option(help="Show only what this seat saw, instead of everything.")
+        int | None,
+        typer.Option(
+            help="Show only what the player in this seat could see. Seats are numbered from 0. "
+            "Without this option, all hidden tiles are shown."
+        ),
     ] = None,
     port: Port = 8067,
     browser: Browser = True,
 ) -> None:
-    """Step through a saved game in a browser, or write it as an animation."""
+    """Step through a saved game in your browser, or save the game as an animated GIF.
+
+    In the browser, any agent on the menu can review the game and list the most costly moves. The
+    browser page needs the `play` extra, and `--gif` needs the `render` extra.
+    """
     from town_envs.checks import InputError
     from town_envs.records import Record
 
     game = Record.load(record)
     if gif is not None:
-        if players:
-            raise InputError("players review a game in the browser, so they do not go with --gif")
+        if agents:
+            raise InputError(
+                "agents review a game only in the browser, so they do not go with --gif"
+            )
         if gif.expanduser().resolve() == record.expanduser().resolve():
             raise InputError(f"--gif would overwrite the record {record}")
         game.save_gif(gif, seat)
@@ -92,7 +133,7 @@ def replay(
     from town_envs.play.warming import warm_up_in_background
 
     with listen(port) as listener:
-        labelled = _labelled(players or [])
+        labelled = _labelled(agents or [])
         _introduce(labelled, [game.ruleset])
         menu = Menu(_resolve, labelled)
         app = replay_app(game, seat, menu)
@@ -101,7 +142,7 @@ def replay(
 
 
 def _labelled(names: Sequence[str]) -> dict[str, str]:
-    """Each player by what the page calls it, which is never a path."""
+    """Map each agent's label on the page to the agent's name. A label never shows a path."""
     from town_envs.agents.registry import is_known_name, is_path
 
     labelled, checkpoints = {}, 0
@@ -116,7 +157,7 @@ def _labelled(names: Sequence[str]) -> dict[str, str]:
 
 
 def _introduce(labelled: dict[str, str], rulesets: Sequence["Ruleset"]) -> None:
-    """Say where each player can play, and refuse one that was asked for and can play nowhere."""
+    """Print which games each agent can play, and raise if a requested agent can play none."""
     from town_envs.agents.registry import offered
 
     for name in offered():

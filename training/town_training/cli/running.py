@@ -1,4 +1,4 @@
-"""What every command shares: `--import`, output that is safe to print, and how errors end it."""
+"""What all commands share: the `--import` option, safe printing, and exit statuses for errors."""
 
 import contextlib
 import dataclasses
@@ -23,21 +23,26 @@ Imports = Annotated[
     typer.Option(
         "--import",
         metavar="MODULE",
-        help="Import a module for the games, agents, policies or algorithms in it; repeatable.",
+        help="Import a Python module that registers your own games, agents, policies or "
+        "algorithms. The module is looked for in the current folder and in the installed "
+        "packages, and is also imported in every worker. Repeat the flag to import several "
+        "modules.",
     ),
 ]
 
 
 @dataclasses.dataclass
 class Output:
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the result on standard output as one JSON object.")
+    ] = False
 
     @contextlib.contextmanager
     def reporting(self) -> "Iterator[Callable[[Report], None]]":
-        """Gives a function that prints the result, which is the only use of standard output.
+        """Yield a function that prints a command's result on standard output.
 
-        Whatever a user's player prints goes to standard error. A result whose files could not be
-        written is printed all the same.
+        Everything else that is printed, for example by a user's agent, goes to standard error. If a
+        result's files could not be written, the result is still printed.
         """
         from town_envs.arena.outputs import UnsavedError
 
@@ -56,7 +61,10 @@ class Output:
 
 
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
-    """Adds `--import`, and gives each field of a parameter that is a dataclass its own option."""
+    """Wrap a command's function, to add the `--import` option and the handling of errors.
+
+    If a parameter of the function is a dataclass, each field of the dataclass becomes an option.
+    """
     signature, parameters, groups = inspect.signature(function), [], {}
     for name, parameter in signature.parameters.items():
         if isinstance(kind := parameter.annotation, type) and dataclasses.is_dataclass(kind):
@@ -101,13 +109,13 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def say(message: str) -> None:
-    """Print on standard error."""
+    """Print a message on standard error."""
     if sys.stderr is not None:
         print(message, file=_Escaping(sys.stderr))
 
 
 class _Escaping(io.TextIOBase):
-    """Writes as escapes what a terminal would obey, or the stream's encoding cannot hold."""
+    """A text stream that escapes control codes, and characters that the encoding does not have."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream

@@ -1,4 +1,4 @@
-"""`town train`."""
+"""The command `town train`."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from town_training import require_training
-from town_training.cli.options import Cluster, Variants
+from town_training.cli.options import Variants
 from town_training.cli.running import say
 
 commands = typer.Typer()
@@ -16,31 +16,89 @@ commands = typer.Typer()
 @commands.command()
 def train(
     config: Annotated[
-        str, typer.Argument(metavar="CONFIG", help="A YAML file, or a shipped one like quickstart.")
+        str,
+        typer.Argument(
+            metavar="CONFIG",
+            help="The training config: the path of a YAML file, or the name of a shipped config "
+            "such as `quickstart`.",
+        ),
     ],
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The run's folder.", show_default="in runs/")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The run's folder. The folder must be new or empty, unless you use `--resume`.",
+            show_default="a new folder in runs/",
+        ),
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="In place of the config's seed.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="A seed to use in place of the config's `seed`.")
+    ] = None,
     overrides: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Like ppo.learning_rate=1e-3; repeatable."),
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change one key of the config, as in `--set ppo.learning_rate=1e-3`. Repeat the "
+            "flag to change several keys.",
+        ),
     ] = None,
     variants: Variants = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Carry on from the last whole checkpoint.")
+        bool,
+        typer.Option(
+            "--resume",
+            help="Continue a stopped run from its last complete checkpoint. A resumed run may "
+            "change only the keys `total_timesteps`, `checkpoint_every`, `keep_checkpoints`, "
+            "`device`, `threads`, `evaluation.every` and `evaluation.games`. With `--seeds` "
+            "or `--vary`, the command finishes the existing runs, and adds runs for any new "
+            "seeds or values.",
+        ),
     ] = False,
     seeds: Annotated[
-        str | None, typer.Option(metavar="0,1,2", help="One run for each seed, and a summary.")
+        str | None,
+        typer.Option(
+            metavar="0,1,2",
+            help="Train one run for each of these seeds. Each run gets a subfolder `seed_N`, and "
+            "`summary.json` gives the mean of the runs' last evaluations.",
+        ),
     ] = None,
     vary: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=[A,B]", help="Runs for each of a key's values; repeatable."),
+        typer.Option(
+            metavar="KEY=[A,B]",
+            help="Train with each of the listed values of a config key, as in `--vary "
+            '"ppo.ent_coef=[0.05,0.15]"`. If you repeat the flag, every combination of the '
+            "values is trained. Each combination gets a subfolder, which is listed in "
+            "`grid.json`.",
+        ),
     ] = None,
-    workers: Annotated[int, typer.Option(help="With --seeds or --vary: runs at a time.")] = 1,
-    cluster: Cluster = None,
+    workers: Annotated[
+        int,
+        typer.Option(
+            help="The number of runs that train at the same time, with `--seeds` or `--vary`. The "
+            "machine's cores are divided among the runs."
+        ),
+    ] = 1,
+    cluster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS",
+            help="Use a Dask cluster, whose scheduler has this address, such as `tcp://HOST:8786`. "
+            "With `--seeds` or `--vary`, the cluster's workers train whole runs, each with "
+            "one thread unless the config sets `threads`. For a single run with `algorithm: "
+            "search`, the workers play the games. This option needs the `cluster` extra and a "
+            "trusted network.",
+        ),
+    ] = None,
 ) -> None:
-    """Train a policy with PPO, by expert iteration, or with an algorithm of your own."""
+    """Train a network with PPO, with expert iteration, or with an algorithm of your own.
+
+    The command writes a run folder with the complete config, the logs and the checkpoints. Other
+    commands accept the run folder as an agent: `RUN` means the run's latest checkpoint, and
+    `RUN/best` means its best checkpoint. Ctrl-C or SIGTERM finishes the current update, saves a
+    checkpoint and stops. This command needs the `train` extra.
+    """
     from town_envs.checks import InputError
 
     is_grid, changes = seeds is not None or bool(vary), overrides or []

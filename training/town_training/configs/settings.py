@@ -1,4 +1,4 @@
-"""The keys of a config that all algorithms share."""
+"""The config keys that all algorithms share. The manual's page of keys is generated from here."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -41,16 +41,33 @@ def context_of(info: ValidationInfo) -> ValidationContext:
 
 
 class SelfPlaySettings(Settings):
+    """The `self_play` section of a config, which chooses the opponents in training games.
+
+    The network that is being trained plays one randomly chosen seat in each game, and an opponent
+    is drawn for each other seat. A solo game takes no `self_play` section. With
+    `algorithm: search`, the section may have only `player_counts`.
+
+    Attributes:
+        opponents: A mapping from each opponent's name to a weight. The chance that an opponent is
+            drawn for a seat is proportional to its weight. `self` is the network that is being
+            trained, and `past` is a frozen earlier copy of that network. Any other name is an
+            agent, such as `greedy` or a checkpoint's folder. If you give this key, your mapping
+            replaces the whole default mapping.
+        player_counts: The numbers of players to train with, such as `[2, 3, 4]`. Each game draws
+            one number from the list, so a number that is listed twice is drawn twice as often. Give
+            this key or `options.num_players`, but not both.
+        snapshot_every: The number of steps between snapshots. A snapshot is a frozen copy of the
+            network, which plays as the opponent `past`.
+        snapshots: The number of recent snapshots that are kept. For each rollout, one of these
+            snapshots is drawn to play as `past`.
+    """
+
     opponents: dict[str, Annotated[Number, Field(ge=0)]] = Field(
-        {SELF: 0.5, PAST: 0.25, "greedy": 0.25},
-        description="weights for `self`, `past` (frozen snapshots) and any other players; "
-        "any that you give replace all the default ones",
+        {SELF: 0.5, PAST: 0.25, "greedy": 0.25}
     )
-    player_counts: list[WholeNumber] = Field(
-        [], description="table sizes to mix, in place of `options.num_players`"
-    )
-    snapshot_every: WholeNumber = Field(200_000, ge=1, description="steps between snapshots")
-    snapshots: WholeNumber = Field(8, ge=1, le=100, description="how many recent ones are kept")
+    player_counts: list[WholeNumber] = Field([])
+    snapshot_every: WholeNumber = Field(200_000, ge=1)
+    snapshots: WholeNumber = Field(8, ge=1, le=100)
 
     @field_validator("opponents")
     @classmethod
@@ -68,18 +85,27 @@ class SelfPlaySettings(Settings):
 
 
 class EvaluationSettings(Settings):
-    every: Annotated[WholeNumber, Field(ge=1)] | None = Field(
-        None, description="steps between evaluations, besides the one at each checkpoint"
-    )
-    games: WholeNumber = Field(
-        300, ge=0, le=1_000_000, description="for each opponent and table size; 0 for none"
-    )
-    sample: bool = Field(False, description="evaluate sampled moves, not the likeliest")
-    against: list[str] = Field(
-        ["random", "greedy"],
-        min_length=1,
-        description="any players; the last decides which checkpoint is best",
-    )
+    """The `evaluation` section of a config, which says how the network is scored during training.
+
+    The network is evaluated at every checkpoint, on deals that training does not use. The results
+    are written to the `eval/` columns of `progress.csv`.
+
+    Attributes:
+        every: The number of steps between additional evaluations. If this key is null, the network
+            is evaluated only at checkpoints.
+        games: The number of evaluation games for each opponent and each number of players. The
+            value 0 turns evaluation off.
+        sample: Whether the network samples its moves during evaluation. If false, the network plays
+            its most likely move.
+        against: The names of the agents that the network is evaluated against, one agent at a time.
+            The mean return against the last agent in the list is logged as `eval/mean_reward`, and
+            decides which checkpoint is the best. A solo game ignores this key.
+    """
+
+    every: Annotated[WholeNumber, Field(ge=1)] | None = None
+    games: WholeNumber = Field(300, ge=0, le=1_000_000)
+    sample: bool = False
+    against: list[str] = Field(["random", "greedy"], min_length=1)
 
     @field_validator("against")
     @classmethod
@@ -90,44 +116,61 @@ class EvaluationSettings(Settings):
 
 
 class Config(Settings):
-    game: GameName = Field(description="`town66`, `town66_solo` or `town_builders`")
-    options: GameOptions = Field({}, description="the game's options")
-    variants: Any = Field(
-        None,
-        description="The rule variants that each new game draws one from: a list of up to 2,000 "
-        "option sets, or a split's name with a count if wanted, such as `train:10`.",
-    )
-    algorithm: str = Field(
-        "ppo",
-        description="`ppo`, `search` for expert iteration, or a name given to `register_algorithm`",
-    )
-    seed: WholeNumber = Field(0, ge=0, lt=2**64, description="fixes the whole run")
-    total_timesteps: WholeNumber = Field(
-        1_000_000, ge=1, le=_HUGE, description="the learner's moves, rounded up to whole rollouts"
-    )
-    num_envs: WholeNumber = Field(
-        256,
-        ge=1,
-        le=_HUGE,
-        description="see `ppo.n_steps`; a torch policy plays at most so many games at once",
-    )
-    checkpoint_every: WholeNumber = Field(250_000, ge=1, description="steps between checkpoints")
-    keep_checkpoints: WholeNumber = Field(
-        3, ge=1, description="how many recent ones are kept, besides the best"
-    )
-    start_from: str | None = Field(
-        None, description="a checkpoint, a run folder or `ppo` to fine-tune; it sets `policy`"
-    )
-    optimizer: Literal["adam", "soap"] = Field(
-        "adam", description="`adam`, or `soap`, which takes fewer but dearer steps"
-    )
-    anneal: bool = Field(True, description="lower `learning_rate` and `ppo.ent_coef` linearly to 0")
-    device: str = Field(
-        "cpu", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="`cpu`, `cuda`, `mps` or `auto`"
-    )
-    threads: Annotated[WholeNumber, Field(ge=1, le=256)] | None = Field(
-        None, description="by default one for each core in compiled code, and one for torch"
-    )
+    """The top-level keys of a training config.
+
+    Several keys count steps. A step is one decision by the network that is being trained.
+    Checkpoints, evaluations and snapshots are made after the first update that reaches each
+    multiple of their interval.
+
+    Attributes:
+        game: The name of the game to train on: `town66`, `town66_solo`, `town_builders` or a
+            registered game.
+        options: The game's options, such as `{num_players: 3}`.
+        variants: The rule variants to train on. Each new game draws one variant at random. Give a
+            list of up to 2,000 variants, each of which is a mapping of game options. You can also
+            give the name of a predefined split, optionally with a count, such as `train:10`.
+        algorithm: The training algorithm: `ppo`, `search` for expert iteration, or a name that was
+            given to `register_algorithm`. The algorithm's own settings go in a section that has the
+            algorithm's name.
+        seed: The seed of all randomness in the run, including the initial weights and the deals.
+        total_timesteps: The number of steps to train for. The last update is always completed, so a
+            run may take somewhat more steps.
+        num_envs: The maximum number of games that a torch policy plays at the same time. With PPO,
+            this key also sets the size of a rollout, which is `num_envs` × `ppo.n_steps` steps.
+        checkpoint_every: The number of steps between checkpoints. A checkpoint is also written at
+            the end of the run.
+        keep_checkpoints: The number of recent checkpoints that are kept. The checkpoint with the
+            best evaluation is kept as well.
+        start_from: The network whose weights the run starts from, for fine-tuning. Give a
+            checkpoint's folder, a run's folder, or `ppo` for the shipped network. The `policy`
+            section is then taken from that network, so you can leave the section out.
+        optimizer: The optimizer of the built-in algorithms: `adam` or `soap`. SOAP usually needs
+            fewer updates than Adam, but takes longer for each, so use SOAP with large minibatches.
+        anneal: Whether `ppo.learning_rate`, `ppo.ent_coef` and `search.learning_rate` decrease
+            linearly to 0 during the run. If false, these three settings stay constant.
+        device: The torch device that trains the network: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
+            `auto` chooses CUDA if it is available, and otherwise the CPU.
+        threads: The number of CPU threads. If this key is null, compiled code uses one thread for
+            each core, and torch uses one thread.
+        policy: The section that describes the network.
+        self_play: The section that chooses the opponents in training games.
+        evaluation: The section that says how the network is scored during training.
+    """
+
+    game: GameName
+    options: GameOptions = Field({})
+    variants: Any = None
+    algorithm: str = "ppo"
+    seed: WholeNumber = Field(0, ge=0, lt=2**64)
+    total_timesteps: WholeNumber = Field(1_000_000, ge=1, le=_HUGE)
+    num_envs: WholeNumber = Field(256, ge=1, le=_HUGE)
+    checkpoint_every: WholeNumber = Field(250_000, ge=1)
+    keep_checkpoints: WholeNumber = Field(3, ge=1)
+    start_from: str | None = None
+    optimizer: Literal["adam", "soap"] = "adam"
+    anneal: bool = True
+    device: str = Field("cpu", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    threads: Annotated[WholeNumber, Field(ge=1, le=256)] | None = None
     policy: PolicySettings = PolicySettings()
     self_play: SelfPlaySettings = SelfPlaySettings()
     evaluation: EvaluationSettings = EvaluationSettings()

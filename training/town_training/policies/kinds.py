@@ -1,4 +1,4 @@
-"""The kinds of policy, ours and those that users register, and how each one plays."""
+"""The built-in and registered kinds of policy, and how to build a policy or an agent of each."""
 
 import functools
 import re
@@ -41,7 +41,57 @@ _classes: dict[str, PolicyClass] = {MOVES: MovePolicy, MLP: Policy, EQUIVARIANT:
 
 
 def register_policy(name: str, policy: PolicyClass) -> None:
-    """Let configs and checkpoints name a `torch.nn.Module` or a `MaskableActorCriticPolicy`."""
+    """Register a network class, so that a config can choose it with `policy.kind: NAME`.
+
+    Configs and checkpoints store only the name and `policy.kwargs`, and never your code. Every
+    program that uses the network must therefore register the class first. On the command line, add
+    `--import MODULE`, where `MODULE` is the module that calls this function.
+
+    The constructor of a `torch.nn.Module` is called as `cls(game, **kwargs)`, where `game` is a
+    `GameInfo` and `kwargs` is the config's `policy.kwargs`. The method
+    `forward(observations, action_masks)` takes a float32 tensor `[n, observation_size]` and a bool
+    tensor `[n, num_actions]`. It returns logits `[n, num_actions]` and the values `[n]` of the
+    player to move. You do not need to mask the logits.
+
+    The module may also have any of these methods:
+
+    - `initial_hidden(n)` makes the network recurrent. The method returns the first hidden state, as
+      a tensor with `n` rows or a tuple of such tensors. `forward` then takes the hidden state as
+      its third argument, and returns the next hidden state as its third result. Each seat of each
+      game has its own hidden state.
+    - `critic(states)` is a centralised critic. The method takes full states `[n, state_size]`,
+      which include the hidden tiles, and returns values `[n]`. PPO uses these values to estimate
+      advantages. The critic is never used to choose a move.
+    - `extra_loss(batch)` takes a `LossBatch`, and returns a dict of scalar tensors. PPO adds each
+      tensor to its loss, and logs the tensor with the key `NAME` as `train/NAME`.
+
+    Each value in `policy.kwargs` is converted to the type that the constructor declares for that
+    argument, by an annotation or a default value. The name of a class in `torch.nn` or
+    `torch.optim`, such as `torch.nn.GELU`, is converted to that class.
+
+    Args:
+        name: The policy's name in configs and checkpoints. The name may contain letters, digits,
+            `_`, `.` and `-`.
+        policy: A subclass of `torch.nn.Module` as described above, or a subclass of sb3-contrib's
+            `MaskableActorCriticPolicy`.
+
+    Raises:
+        ValueError: If the name is invalid or belongs to a built-in policy, or if `policy` is not
+            such a class.
+
+    Example:
+        >>> import torch, town_training
+        >>> class OneLayer(torch.nn.Module):
+        ...     def __init__(self, game):
+        ...         super().__init__()
+        ...         self.layer = torch.nn.Linear(game.observation_size, game.num_actions + 1)
+        ...
+        ...     def forward(self, observations, action_masks):
+        ...         outputs = self.layer(observations)
+        ...         return outputs[:, 1:], outputs[:, 0]
+        >>> town_training.register_policy("one_layer", OneLayer)
+        >>> model = town_training.new_model({"game": "town66", "policy": {"kind": "one_layer"}})
+    """
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"a policy's name must be letters, digits, _, . and -, not {shown(name)}")
     if name in BUILT_IN:

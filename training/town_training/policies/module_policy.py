@@ -1,7 +1,4 @@
-"""A plain `torch.nn.Module` as a Stable-Baselines3 policy.
-
-docs/reference/training.md describes the methods that such a module may have.
-"""
+"""Wrapping a user's `torch.nn.Module` as a Stable-Baselines3 policy."""
 
 import functools
 from typing import Any, NamedTuple
@@ -24,7 +21,21 @@ from town_training.policies.outputs import MASKED, LogitsPolicy, sampled
 
 
 class GameInfo(NamedTuple):
-    """What a module's constructor is told."""
+    """The description of a game that a network's constructor gets as its argument `game`.
+
+    An algorithm finds the same object in `run.game`.
+
+    Attributes:
+        id: The game's id with its version, such as `"town66-v0"`.
+        options: All of the game's options, including the defaults.
+        observation_layout: A mapping from the name of each field of the observation to that field.
+            A field has the attributes `start`, `stop` and `shape`. Its method `of(observations)`
+            extracts the field from a batch of observations.
+        observation_size: The length of the observation vector.
+        state_size: The length of the full state vector, which is the observation followed by the
+            information that is hidden from the seat.
+        num_actions: The number of actions, which is also the length of an action mask.
+    """
 
     id: str
     options: dict[str, Any]
@@ -43,7 +54,24 @@ class GameInfo(NamedTuple):
 
 
 class LossBatch(NamedTuple):
-    """What `extra_loss` is given: a row for each move of a minibatch."""
+    """The minibatch that PPO passes to a module's `extra_loss` method.
+
+    Each tensor has one row for each of the minibatch's `n` decisions. The tensors are copies, so
+    the method may change them.
+
+    Attributes:
+        observations: float32 `[n, observation_size]`. What the player to move saw.
+        states: float32 `[n, state_size]`. The observation, followed by the information that was
+            hidden from the player to move.
+        action_masks: bool `[n, num_actions]`. True for each action that was legal.
+        actions: int64 `[n]`. The action that was played.
+        logits: float32 `[n, num_actions]`. The network's current logits, through which gradients
+            flow. Illegal actions have a very large negative logit.
+        advantages: float32 `[n]`. The estimated advantage of each action. The advantages are
+            normalised if `ppo.normalize_advantage` is true.
+        returns: float32 `[n]`. The targets that the value function is trained to predict.
+        progress: The finished fraction of the run, from 0 to 1.
+    """
 
     observations: Tensor
     states: Tensor
@@ -56,7 +84,28 @@ class LossBatch(NamedTuple):
 
 
 class ModulePolicy(LogitsPolicy):
-    """It checks the shape of all that the module returns."""
+    """A Stable-Baselines3 policy that wraps a `torch.nn.Module` of your own.
+
+    `new_model` and `load_model` create this policy when the network is a module that was given to
+    `register_policy`, or is the `equivariant` network. You find the policy in `model.policy`, and
+    do not normally construct it yourself. The policy masks the module's logits, and checks the
+    shape of every tensor that the module returns.
+
+    Args:
+        observation_space: The environment's observation space.
+        action_space: The environment's action space.
+        lr_schedule: A function from the remaining fraction of training to the learning rate.
+        module: The module's class, or an existing instance of the class.
+        ruleset: The game that the module plays, as `{"game": game_id, "options": {...}}`. If the
+            environment has a longer `history` than these options, the extra moves are removed from
+            the observations that the module gets.
+        module_kwargs: The arguments for the module's constructor, after `game`.
+        **settings: Further arguments for `MaskableActorCriticPolicy`, such as `optimizer_class`.
+
+    Attributes:
+        net: The wrapped module.
+        game: The `GameInfo` that the module's constructor was given.
+    """
 
     __module__ = "town_training"  # Saved models name it.
 
@@ -70,7 +119,6 @@ class ModulePolicy(LogitsPolicy):
         module_kwargs: dict[str, Any],
         **settings: Any,
     ) -> None:
-        """`ruleset` is from `plain_ruleset`. Its observation may be shorter than the space."""
         self.module_class = module if isinstance(module, type) else type(module)
         self.module_kwargs = module_kwargs
         self._instances = [] if isinstance(module, type) else [module]  # until `_build` adopts it
@@ -83,7 +131,7 @@ class ModulePolicy(LogitsPolicy):
 
     @classmethod
     def around(cls, module: nn.Module, ruleset: Ruleset) -> "ModulePolicy":
-        """For an instance that exists already."""
+        """Wrap an existing module instance, without copying its weights."""
         spaces = vector_space(ruleset.layout), Discrete(ruleset.action_count)
         return cls(*spaces, ConstantSchedule(0.0), module, plain_ruleset(ruleset), {})
 
@@ -104,15 +152,20 @@ class ModulePolicy(LogitsPolicy):
 
     @property
     def is_recurrent(self) -> bool:
+        """Whether the module has a hidden state, which is so if it has `initial_hidden`."""
         return hasattr(self.net, "initial_hidden")
 
     @property
     def reads_states(self) -> bool:
+        """Whether training must give the module full states, for `critic` or `extra_loss`."""
         return self.has_critic or hasattr(self.net, "extra_loss")
 
     @property
     def has_critic(self) -> bool:
-        """A layer that is called `critic` does not count, since `forward` may use it."""
+        """Whether the module has a `critic` method, which computes values from full states.
+
+        A layer that is called `critic` does not count, because `forward` may use such a layer.
+        """
         critic = getattr(self.net, "critic", None)
         return callable(critic) and not isinstance(critic, nn.Module)
 
@@ -122,7 +175,7 @@ class ModulePolicy(LogitsPolicy):
         return HiddenForm.of(self.net.initial_hidden(rows), rows, self._named("initial_hidden"))
 
     def initial_hidden(self, count: int) -> Tensor | None:
-        """Outside the module, a hidden state is always one tensor with a row for each game."""
+        """Return `count` initial hidden states in one tensor, or None for a feed-forward net."""
         if not self.is_recurrent:
             return None
         form, method = self._hidden_form, self._named("initial_hidden")
@@ -131,7 +184,7 @@ class ModulePolicy(LogitsPolicy):
     def outputs(
         self, observations: Tensor, masks: Any, hidden: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """Masked logits, values `[n]`, and the next hidden states."""
+        """Run the module, and return masked logits, values `[n]` and the next hidden states."""
         shape = observations.shape[0], self.game.num_actions
         memory = [] if hidden is None else [self._hidden_form.unpack(hidden)]
         masks = torch.ones(shape) if masks is None else masks
@@ -148,6 +201,7 @@ class ModulePolicy(LogitsPolicy):
         return logits.float().where(legal, MASKED).clamp_min(MASKED), values.float(), hidden
 
     def logits_and_values(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
+        """Return the masked logits and the values `[n, 1]` of a module that is not recurrent."""
         if self.is_recurrent:
             raise InputError(
                 f"{self.module_class.__name__} has a memory, which Stable-Baselines3's own loop "
@@ -157,12 +211,15 @@ class ModulePolicy(LogitsPolicy):
         return logits, values[:, None]
 
     def states_of(self, observations: Tensor, hidden_features: Tensor) -> Tensor:
+        """Join observations and hidden features into full states `[n, state_size]`."""
         return torch.cat([self._trim_observations(observations), hidden_features], 1)
 
     def critic_values(self, states: Tensor) -> Tensor:
+        """Return the values `[n]` that the module's `critic` method gives for full states."""
         return self._checked("critic", "values", self.net.critic(states), (len(states),)).float()
 
     def extra_losses(self, batch: LossBatch) -> dict[str, Tensor]:
+        """Return the named losses from the module's `extra_loss` method, if it has that method."""
         if not hasattr(self.net, "extra_loss"):
             return {}
         *tensors, progress = batch._replace(
@@ -180,7 +237,7 @@ class ModulePolicy(LogitsPolicy):
     def try_every_method(
         self, observations: Tensor, hidden_features: Tensor, masks: Tensor
     ) -> list[Tensor]:
-        """Returns all that the module's methods give for these positions."""
+        """Call each of the module's methods on these positions, and return all the outputs."""
         logits, values, _ = self.outputs(observations, masks, self.initial_hidden(len(masks)))
         states, zeros = self.states_of(observations, hidden_features), values.new_zeros(len(masks))
         moves = observations, states, masks, masks.int().argmax(1), logits
@@ -196,7 +253,23 @@ class ModulePolicy(LogitsPolicy):
         deterministic: bool = False,
         action_masks: Any = None,
     ) -> Any:
-        """As in Stable-Baselines3's recurrent policies, `state` carries the memory."""
+        """Choose an action for one observation, or for each observation of a batch.
+
+        Args:
+            observation: An array `[observation_size]` or `[n, observation_size]`.
+            state: For a recurrent module, the hidden state that the previous call returned. Pass
+                None in the first call.
+            episode_start: For a recurrent module, a bool array `[n]`. Each row that is true starts
+                again from the initial hidden state.
+            deterministic: Whether to play the most likely legal action. If False, the action is
+                sampled.
+            action_masks: A bool array `[num_actions]` or `[n, num_actions]`, which is true for the
+                legal actions.
+
+        Returns:
+            A tuple `(actions, state)`. `actions` is one integer, or an integer array `[n]`. For a
+            recurrent module, pass `state` to the next call.
+        """
         if not self.is_recurrent:
             return super().predict(observation, state, episode_start, deterministic, action_masks)
         self.set_training_mode(False)

@@ -1,4 +1,4 @@
-"""The `moves` network in torch, as a Stable-Baselines3 policy. `network/scorer.py` explains it."""
+"""The `moves` network in torch. `town_envs/network/scorer.py` describes the architecture."""
 
 import itertools
 from typing import Any
@@ -26,6 +26,8 @@ from town_training.policies.state_dicts import weights_of
 
 
 class MoveScorer(nn.Module):
+    """The network that gives each move a logit and values, from the move's features."""
+
     def __init__(self, width: int, layers: list[int], heads: int) -> None:
         super().__init__()
         self.position = nn.Linear(width, layers[0])
@@ -46,7 +48,27 @@ class MoveScorer(nn.Module):
 
 
 class MovePolicy(LogitsPolicy):
-    """Sees only observations and masks; the game's own compiled rules say where each move leads."""
+    """The default policy, `moves`, as a Stable-Baselines3 policy.
+
+    The policy rebuilds the visible position from an observation, and tries the legal moves with the
+    game's compiled rules. Each resulting position is described by a vector of features, from which
+    a small network computes a logit and a value for the move. The value of the current position is
+    the mean of the moves' values, weighted by the moves' probabilities.
+
+    `new_model` and `load_model` create this policy, and you find it in `model.policy`. The policy
+    raises `ValueError` if it gets normalised observations, or an action mask that allows a move
+    that is illegal under the policy's game options.
+
+    Args:
+        observation_space: The environment's observation space.
+        action_space: The environment's action space.
+        lr_schedule: A function from the remaining fraction of training to the learning rate.
+        ruleset: The game that the policy plays, as `{"game": game_id, "options": {...}}`.
+        features: The version of the move features.
+        rival_values: Whether the network also predicts the values of the other seats.
+        **settings: Further arguments for `MaskableActorCriticPolicy`, such as `net_arch`, which
+            lists the widths of the hidden layers.
+    """
 
     __module__ = "town_training"  # Saved models name it.
 
@@ -60,7 +82,7 @@ class MovePolicy(LogitsPolicy):
         rival_values: bool = False,
         **settings: Any,
     ) -> None:
-        """`ruleset` is from `plain_ruleset`. Older zips have the object, or a shorter space."""
+        # A zip from an older release may pass a `Ruleset`, or a shorter observation space.
         if isinstance(ruleset, dict):
             ruleset = find_game(ruleset["game"]).ruleset(**ruleset["options"])
         self.ruleset, self.features, self.rival_values = ruleset, features, rival_values
@@ -84,22 +106,24 @@ class MovePolicy(LogitsPolicy):
 
     @property
     def policy_settings(self) -> PolicySettings:
+        """The `policy` section of a config that describes this network."""
         layers = self.net_arch if isinstance(self.net_arch, list) else self.net_arch["pi"]
         return PolicySettings(
             net_arch=layers, features=self.features, rival_values=self.rival_values
         )
 
     def compiled(self) -> TrainedNetwork:
-        """The network for compiled code, with the weights as they are now."""
+        """Return a copy of the current weights, in the form that compiled code runs."""
         return TrainedNetwork.of(
             weights_of(self), self.policy_settings, TrainedOn.all_of(self.ruleset)
         )
 
     def as_agent(self, name: str, *, sample: bool = False) -> NetworkAgent:
+        """Return an agent that plays with a copy of the current weights, without torch."""
         return NetworkAgent(CompiledEvaluator(name, self.compiled()), sample=sample)
 
     def logits_and_values(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
-        """A position's values are the means of its moves' value heads, under the policy."""
+        """Return each move's logit, and the probability-weighted mean of the moves' values."""
         seen, ruleset = observations.detach().cpu().numpy(), self.ruleset
         views, counts = restored(ruleset, seen)
         count, width = len(seen), ruleset.action_count
@@ -138,4 +162,5 @@ class MovePolicy(LogitsPolicy):
 
 
 def plain_ruleset(ruleset: Ruleset) -> dict[str, Any]:
+    """Describe a ruleset in plain values, which a saved model can hold without pickling a class."""
     return {"game": ruleset.game.id, "options": ruleset.option_values()}

@@ -1,7 +1,8 @@
-"""SOAP (Vyas and others, 2024): Adam, in the eigenbasis of each weight matrix's gradients.
+"""The SOAP optimizer (Vyas and others, 2024).
 
-Move features are strongly correlated, and Adam, which scales each weight alone, is slow to learn
-from their differences. The whole state is tensors, so that a checkpoint can hold it.
+Move features are strongly correlated. Adam scales each weight separately, so Adam is slow to learn
+from the small differences between such features. SOAP's state consists only of tensors, so that a
+checkpoint can hold the state.
 """
 
 from collections.abc import Callable, Iterable
@@ -20,6 +21,25 @@ State = dict[str, Tensor]
 
 
 class Soap(torch.optim.Optimizer):
+    """The SOAP optimizer, which runs Adam in the eigenbasis of each weight matrix's gradients.
+
+    A config chooses this optimizer with `optimizer: soap`. SOAP usually needs fewer updates than
+    Adam, but takes longer for each, so use it with large minibatches. The betas are fixed at 0.9
+    and 0.99, and the weight decay is fixed at 0.01. The method is from "SOAP: Improving and
+    Stabilizing Shampoo using Adam" (Vyas and others, 2024).
+
+    Args:
+        parameters: The tensors to optimize, such as `network.parameters()`.
+        lr: The learning rate.
+
+    Example:
+        >>> import torch, town_training
+        >>> layer = torch.nn.Linear(4, 2)
+        >>> optimizer = town_training.Soap(layer.parameters(), lr=1e-3)
+        >>> layer(torch.ones(8, 4)).square().mean().backward()
+        >>> optimizer.step()
+    """
+
     __module__ = "town_training"  # Saved models name it.
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
@@ -27,6 +47,15 @@ class Soap(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Callable[[], float] | None = None) -> Any:
+        """Update every parameter that has a gradient.
+
+        Args:
+            closure: An optional function that computes the loss and its gradients, and returns the
+                loss.
+
+        Returns:
+            The loss that `closure` returned, or None if there is no closure.
+        """
         with torch.enable_grad():
             loss = closure() if closure else None
         for group in self.param_groups:
@@ -39,7 +68,11 @@ class Soap(torch.optim.Optimizer):
 
 
 def blank_state(weights: Tensor) -> State:
-    """`square` is kept in the bases, and `mean` outside them."""
+    """Return the initial optimizer state for one weight tensor.
+
+    The second moment, `square`, is stored in the eigenbases. The first moment, `mean`, is stored in
+    the original coordinates.
+    """
     matrix = _as_matrix(weights)
     state = {name: matrix.new_zeros(matrix.shape) for name in ("mean", "square")}
     for side, length in zip(_SIDES, matrix.shape, strict=True):
@@ -79,7 +112,11 @@ def _in_bases(matrix: Tensor, rows: Tensor | None, columns: Tensor | None) -> Te
 
 
 def _update_eigenbases(state: State) -> None:
-    """A new direction inherits the old ones' squares by how far it lies along each."""
+    """Recompute the eigenbases, and convert the second moments to the new bases.
+
+    Each new eigenvector takes a share of each old eigenvector's second moment. The share is the
+    squared dot product of the two vectors.
+    """
     overlaps: dict[str, Tensor] = {}
     for side in _SIDES:
         if (old := state.get(f"{side}_basis")) is not None:

@@ -1,4 +1,4 @@
-"""The section `ppo` of a config."""
+"""The `ppo` section of a config."""
 
 from typing import Annotated, Any
 
@@ -33,27 +33,57 @@ _BY_KIND: dict[str, dict[str, float]] = {
 
 
 class PpoSettings(AlgorithmSettings):
-    """The keys keep their Stable-Baselines3 names and meanings."""
+    """The `ppo` section of a config, which holds the settings of proximal policy optimisation.
 
-    learning_rate: Number = Field(3e-3, gt=0, le=1, description="at the start; see `anneal`")
-    n_steps: WholeNumber = Field(
-        16, ge=1, le=100_000, description="a rollout is `num_envs` × `n_steps` moves"
-    )
-    batch_size: WholeNumber = Field(256, ge=2, description="moves in a minibatch")
-    n_epochs: WholeNumber = Field(1, ge=1, le=1000, description="passes over each rollout")
-    gamma: Number = Field(1.0, ge=0, le=1, description="the discount; games are short and finite")
-    gae_lambda: Number = Field(0.8, ge=0, le=1, description="lower trusts the critic more")
-    clip_range: Number = Field(0.2, gt=0, description="how far a probability may move")
-    clip_range_vf: Annotated[Number, Field(gt=0)] | None = Field(
-        None, description="the same for values"
-    )
-    normalize_advantage: bool = Field(True, description="in each minibatch")
-    ent_coef: Number = Field(0.05, ge=0, description="the entropy bonus at the start; see `anneal`")
-    vf_coef: Number = Field(0.1, ge=0, description="the weight of the value loss")
-    max_grad_norm: Number = Field(1.0, gt=0, description="gradients are clipped to this norm")
-    target_kl: Annotated[Number, Field(gt=0)] | None = Field(
-        None, description="ends an update early"
-    )
+    The keys have the same names and meanings as in Stable-Baselines3, but different defaults. The
+    listed defaults are for the `moves` policy in a solo game. For other policies and for
+    multiplayer games, `learning_rate`, `batch_size`, `gae_lambda`, `ent_coef` and `vf_coef` have
+    other defaults.
+
+    Attributes:
+        learning_rate: The optimizer's learning rate at the start of the run. If `anneal` is true,
+            the rate decreases linearly to 0.
+        n_steps: The number of steps for each environment in a rollout. Each update learns from one
+            rollout of `num_envs` × `n_steps` steps.
+        batch_size: The number of steps in a minibatch, which may not exceed the size of a rollout.
+            If the default is larger than a rollout, the rollout's size is used.
+        n_epochs: The number of passes over the rollout in each update.
+        gamma: The discount factor for future rewards. The games are short and always end, so they
+            need no discounting.
+        gae_lambda: The λ of generalised advantage estimation. Lower values rely more on the value
+            function, and less on the observed rewards.
+        clip_range: The clipping parameter of PPO's objective. The ratio of an action's new
+            probability to its old probability is clipped to between 1 - `clip_range` and 1 +
+            `clip_range`.
+        clip_range_vf: The clipping parameter of the value loss. In that loss, each new value is
+            clipped to within this distance of the value that was predicted during the rollout. If
+            this key is null, values are not clipped.
+        normalize_advantage: Whether the advantages in each minibatch are normalised to a mean of 0
+            and a standard deviation of 1.
+        ent_coef: The weight of the entropy bonus at the start of the run. Higher values make the
+            policy explore more. If `anneal` is true, the weight decreases linearly to 0.
+        vf_coef: The weight of the value loss in the total loss.
+        max_grad_norm: The maximum norm of the gradient. A larger gradient is scaled down to this
+            norm.
+        target_kl: A limit on the KL divergence between the old policy and the new policy. An update
+            stops early when a minibatch's estimated divergence exceeds 1.5 times this value. If
+            this key is null, there is no limit. This key cannot be combined with
+            `policy.symmetries`.
+    """
+
+    learning_rate: Number = Field(3e-3, gt=0, le=1)
+    n_steps: WholeNumber = Field(16, ge=1, le=100_000)
+    batch_size: WholeNumber = Field(256, ge=2)
+    n_epochs: WholeNumber = Field(1, ge=1, le=1000)
+    gamma: Number = Field(1.0, ge=0, le=1)
+    gae_lambda: Number = Field(0.8, ge=0, le=1)
+    clip_range: Number = Field(0.2, gt=0)
+    clip_range_vf: Annotated[Number, Field(gt=0)] | None = None
+    normalize_advantage: bool = True
+    ent_coef: Number = Field(0.05, ge=0)
+    vf_coef: Number = Field(0.1, ge=0)
+    max_grad_norm: Number = Field(1.0, gt=0)
+    target_kl: Annotated[Number, Field(gt=0)] | None = None
 
     @field_validator("learning_rate", "clip_range", "clip_range_vf", "ent_coef", mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""`train`: from a config to a run folder."""
+"""The training loop, which turns a config into a run folder."""
 
 import contextlib
 import os
@@ -25,7 +25,7 @@ _TICKS = 1000  # of the progress bar
 
 
 class Stopped(Interrupted):
-    """Ctrl-C or SIGTERM ended a run, after its checkpoint was written."""
+    """Raised when Ctrl-C or SIGTERM has stopped a run, after the run has written a checkpoint."""
 
     def __init__(self, signal_number: int, checkpoint: Path) -> None:
         super().__init__(signal_number)
@@ -44,11 +44,51 @@ def train(
     callback: Any = None,
     cluster: str | None = None,
 ) -> Path:
-    """Train from a YAML file, a shipped config's name or a dict, and return the run's folder.
+    """Train a network from a config, and write the checkpoints and logs to a run folder.
 
-    `policy` is a class as `register_policy` takes; `overrides` are like `--set`'s.
-    `callback` is Stable-Baselines3's: when it returns False, the update is finished and saved.
-    `cluster` plays the games of `algorithm: search`.
+    This function does the same as the command `town train`. On one machine's CPU, the same config
+    and seed always give the same weights, even if the run is stopped and resumed. The function does
+    not change the state of the caller's global random generators. Ctrl-C or SIGTERM stops the run
+    after the current update, and saves a checkpoint first.
+
+    Args:
+        config: The path of a YAML file, the name of a shipped config such as `"quickstart"`, or a
+            dict of config keys.
+        out: The run's folder. The default is a new folder in `runs/`. The folder must be new or
+            empty, unless you resume a run. A folder whose run never reached a checkpoint counts as
+            empty.
+        policy: A network class to train in place of the config's `policy.kind`. `register_policy`
+            describes which classes are allowed. If the class is not registered, you must pass it
+            again as `policy=` to `load_agent`, `load_model` and a resumed `train`.
+        seed: A seed to use in place of the config's `seed`.
+        overrides: Changes to the config, each written as `"KEY=VALUE"`, such as
+            `"ppo.learning_rate=1e-3"`.
+        resume: Whether to continue the run in `out` from its last complete checkpoint. A resumed
+            run may change only these keys: `total_timesteps`, `checkpoint_every`,
+            `keep_checkpoints`, `device`, `threads`, `evaluation.every` and `evaluation.games`.
+        quiet: Whether to hide the progress bar.
+        callback: A Stable-Baselines3 callback, or a list of callbacks. The callback's `model` is a
+            `MaskablePPO` that holds the run's network. Numbers that the callback records in its
+            logger are added to the run's log. With PPO, `on_step` is called `n_steps` times after
+            each rollout. With any other algorithm, `on_step` is called once for each rollout. If
+            `on_step` returns False, the current update is finished and saved, and `train` returns.
+        cluster: The address of a Dask scheduler, such as `"tcp://HOST:PORT"`, whose workers play
+            the run's games. Only `algorithm: search` can use a cluster.
+
+    Returns:
+        The path of the run's folder. The path can be used wherever an agent is expected.
+
+    Raises:
+        ValueError: If the config has a mistake, if the run would not fit in memory or in a
+            checkpoint, or if `out` holds other files or a run with other settings.
+        OSError: If a checkpoint cannot be written. You can then continue with `resume=True`.
+
+    Example:
+        >>> import town_training
+        >>> config = {"game": "town66_solo", "total_timesteps": 1024, "num_envs": 64}
+        >>> run = town_training.train(config, out="runs/short", quiet=True)
+        >>> (run / "progress.csv").exists()
+        True
     """
     overrides = [*overrides, *([] if seed is None else [f"seed={checked_seed(seed)}"])]
     settings, name = planning.read(config, overrides, policy)
@@ -77,6 +117,7 @@ def train_in(
     callback: Any = None,
     executor: Executor | None = None,
 ) -> None:
+    """Train a job in the given run folder, continuing from the folder's last checkpoint."""
     config = job.config
     with run.claimed(config, resume=resume):
         is_finished = run.has_reached(config.total_timesteps)
@@ -91,6 +132,7 @@ def train_in(
 
 
 def summary(path: Path) -> str:
+    """Describe a run's latest and best checkpoints, for `town train` to print."""
     run, lines = RunFolder(path), [f"run:    {path}"]
     for label, checkpoint in ("latest:", run.latest()), ("best:  ", run.best()):
         if checkpoint:

@@ -1,4 +1,4 @@
-"""`new_model` and `load_model`: a config or a checkpoint as a `MaskablePPO`."""
+"""Making a `MaskablePPO` model from a config or from a checkpoint."""
 
 import inspect
 import os
@@ -41,9 +41,10 @@ _SB3_KEYS = inspect.signature(MaskablePPO).parameters  # Our PPO may have more s
 
 
 class TownPPO(MaskablePPO):
-    """A `MaskablePPO` that plays by the rules of whichever environment it is given."""
+    """A `MaskablePPO` whose `moves` policy uses the game options of the model's environment."""
 
     def set_env(self, env: Any, force_reset: bool = True) -> None:
+        """Give the model another environment, after checking that the policy can play in it."""
         wrapped = self._wrap_env(env, self.verbose)
         if ruleset := ruleset_if_ours(wrapped):
             if isinstance(self.policy, MovePolicy):
@@ -65,7 +66,7 @@ class TownPPO(MaskablePPO):
 
 
 def build(env: VecEnv, spec: PolicySpec, ppo: PpoSettings, device: str, seed: int) -> TownPPO:
-    """The caller's global generators are left as they were."""
+    """Build a model without changing the state of the caller's global random generators."""
     chosen, arguments = spec.arguments()
     settings = ppo.model_dump(include=set(_SB3_KEYS))
     settings["batch_size"] = min(ppo.batch_size, ppo.n_steps * env.num_envs)
@@ -77,7 +78,10 @@ def build(env: VecEnv, spec: PolicySpec, ppo: PpoSettings, device: str, seed: in
 
 
 def model_for(config: Config, spec: PolicySpec) -> TownPPO:
-    """On a batch of the smallest table. For another algorithm's config, PPO keeps its defaults."""
+    """Build a model for the config, on games with the config's smallest number of players.
+
+    If the config is for another algorithm than PPO, the model gets PPO's default settings.
+    """
     ppo = config.section if isinstance(config.section, PpoSettings) else PpoSettings()
     ruleset, count = config.rulesets[0], config.num_envs
     check_fits(ruleset, count, steps_held=3 * ppo.n_steps)
@@ -86,7 +90,32 @@ def model_for(config: Config, spec: PolicySpec) -> TownPPO:
 
 
 def new_model(config: ConfigSource, *, overrides: Sequence[str] = ()) -> MaskablePPO:
-    """An untrained `MaskablePPO`, as a config describes it, on a batch of its smallest table."""
+    """Make an untrained `MaskablePPO` with the game, policy and PPO settings of a config.
+
+    Use the model in a training loop of your own, for example for behaviour cloning, and then save
+    the model with `save_checkpoint`. The model's environment is a vector environment of `num_envs`
+    games against `random` opponents. If the config lists several numbers of players, the games have
+    the smallest number.
+
+    Args:
+        config: The path of a YAML file, the name of a shipped config, or a dict of config keys. If
+            the config has `start_from`, the model gets that checkpoint's kind of network, but not
+            the checkpoint's weights.
+        overrides: Changes to the config, each written as `"KEY=VALUE"`, such as
+            `"ppo.learning_rate=1e-3"`.
+
+    Returns:
+        An sb3-contrib `MaskablePPO` with random initial weights.
+
+    Raises:
+        ValueError: If the config has a mistake.
+
+    Example:
+        >>> import town_training
+        >>> model = town_training.new_model({"game": "town66_solo", "num_envs": 8})
+        >>> model.n_envs, model.num_timesteps
+        (8, 0)
+    """
     settings = read_config(config, overrides)[0]
     ruleset = settings.rulesets[0]
     if settings.start_from and "policy" not in settings.model_fields_set:
@@ -100,7 +129,7 @@ def new_model(config: ConfigSource, *, overrides: Sequence[str] = ()) -> Maskabl
 
 
 def hyperparameters(model: MaskablePPO, progress_remaining: float) -> dict[str, Any]:
-    """The PPO settings that the model has, with any schedule read at that point."""
+    """Return the model's PPO settings, with each schedule evaluated at `progress_remaining`."""
     values = {key: getattr(model, key) for key in PpoSettings.model_fields if key in _SB3_KEYS}
     return {
         key: each(progress_remaining) if callable(each) else each for key, each in values.items()
@@ -114,10 +143,41 @@ def load_model(
     policy: PolicyClass | None = None,
     device: str = "cpu",
 ) -> MaskablePPO:
-    """A checkpoint, a run folder or `ppo` as a `MaskablePPO`.
+    """Load a checkpoint as a `MaskablePPO`, to predict with it or to train it further.
 
-    `env` is an environment or a game's id; by default, a batch of the checkpoint's own game.
-    `policy` is the class that was given to `train`, if that was not registered.
+    The model gets the checkpoint's weights, number of steps and kind of optimizer. If PPO trained
+    the checkpoint, the model also gets the checkpoint's PPO settings.
+
+    An observation does not contain the game's options. The model's `predict` therefore assumes the
+    options of the environment that was given to this function or to `model.set_env`. A checkpoint
+    of the `moves` policy can play its game with any options. Other policies need options that give
+    the same observation size and number of actions as in training.
+
+    Args:
+        checkpoint: A checkpoint's folder, a run's folder, or the name of a shipped network such as
+            `"ppo"`. A run's folder means the run's latest checkpoint, and `RUN/best` means the
+            run's best checkpoint.
+        env: The model's environment, or the name of a game. The default is a vector environment of
+            the checkpoint's own game and options. A shipped network needs this argument, because
+            each game has its own shipped network.
+        policy: The network's class. This argument is needed only if the class was given to `train`
+            as `policy=` and has not been registered with `register_policy`.
+        device: The torch device: `"cpu"`, `"cuda"`, `"mps"` or `"auto"`.
+
+    Returns:
+        An sb3-contrib `MaskablePPO`.
+
+    Raises:
+        ValueError: If the checkpoint is damaged or cannot play in `env`, or if the device is not
+            available. Also if the policy is `moves` and `env` normalises its observations.
+
+    Example:
+        >>> import town_training
+        >>> model = town_training.load_model("ppo", "town66")
+        >>> envs = model.get_env()
+        >>> actions, _ = model.predict(envs.reset(), action_masks=envs.action_masks())
+        >>> actions.shape == (envs.num_envs,)
+        True
     """
     found = checkpoint_named(checkpoint, None if env is None else ruleset_in(env).game)
     ruleset, spec = found.ruleset if env is None else ruleset_in(env), PolicySpec.of(found, policy)

@@ -1,4 +1,4 @@
-"""What `run.collect` gives: a transition for each decision that a user's `act` made."""
+"""The transitions that `run.collect` returns, and the code that records them."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,7 +14,26 @@ from town_training.self_play.games import Choose, Decisions, Trajectories
 
 
 class Transitions(NamedTuple):
-    """A row for each decision, sorted by game and then by seat. One seat's rows are in order."""
+    """The decisions that `Run.collect` played, as a named tuple of tensors on the run's device.
+
+    Each of the `n` rows is one decision of one seat. The rows are sorted by game and then by seat,
+    and each seat's decisions are in the order of play.
+
+    Attributes:
+        observations: float32 `[n, observation_size]`. What the seat saw when it decided.
+        action_masks: bool `[n, num_actions]`. True for each action that was legal.
+        actions: int64 `[n]`. The action that the seat played.
+        rewards: float32 `[n]`. The sum of the rewards that the seat received between this decision
+            and its next decision, or the end of the game.
+        next_observations: float32 `[n, observation_size]`. The observation at the same seat's next
+            decision. The row is all zeros where `terminated` is true.
+        next_action_masks: bool `[n, num_actions]`. The action mask at the same seat's next
+            decision. The row is all false where `terminated` is true.
+        terminated: bool `[n]`. True for the seat's last decision in the game.
+        games: int64 `[n]`. The number of the game. Game numbers are unique only within one call of
+            `collect`.
+        seats: int64 `[n]`. The seat that made the decision.
+    """
 
     observations: Tensor  # float32 [n, observation_size]
     action_masks: Tensor  # bool [n, num_actions]
@@ -28,7 +47,7 @@ class Transitions(NamedTuple):
 
 
 class Actor:
-    """Asks `act` for the learner's moves, and keeps what it was shown."""
+    """Calls a user's `act` function for the learner's moves, and records the function's inputs."""
 
     def __init__(self, act: Callable[..., Any], size: int, device: torch.device) -> None:
         self._act, self._size, self._device = act, size, device

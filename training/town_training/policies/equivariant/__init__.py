@@ -1,7 +1,8 @@
-"""`equivariant`: networks over the observation alone, whose weights are shared over symmetries.
+"""The `equivariant` policy: networks whose weights are shared across a game's symmetries.
 
-None tries a move or asks a heuristic. Their inputs are sums and products of the observation's own
-fields, and a renamed observation gives the same logits, renamed.
+These networks never try out a move or consult a heuristic. Their inputs are only sums and products
+of the observation's fields. If a symmetry of the game is applied to an observation, the network
+gives the same logits, permuted by that symmetry.
 """
 
 import importlib
@@ -15,7 +16,16 @@ from town_training.policies.module_policy import GameInfo
 
 
 class Equivariant(nn.Module):
-    """The `Network` in the file that has the game's name."""
+    """The `equivariant` policy, which uses the `Network` class in the module named after the game.
+
+    A config sets `width` and `depth` in `policy.kwargs`.
+
+    Args:
+        game: The description of the game.
+        width: The length of the vector that the network keeps for each tile, cell or town, from 1
+            to 1,024. The default is 16 in TOWN66 and TOWN66 solo, and 48 in Town Builders.
+        depth: The number of message-passing layers, from 1 to 32.
+    """
 
     def __init__(self, game: GameInfo, width: int | None = None, depth: int = 2) -> None:
         super().__init__()
