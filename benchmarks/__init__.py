@@ -1,1 +1,1 @@
-"""Measurements behind the figures in docs/. They are no part of the installed package."""
+"""The programs that measure the figures in docs/. They are not part of the installed package."""

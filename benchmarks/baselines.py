@@ -1,8 +1,10 @@
-"""The baselines that learn from the observation alone: `python -m benchmarks.baselines`.
+"""Train the baselines that see only the observation: `python -m benchmarks.baselines`.
 
-It trains each game's `_raw` config, and `mlp_baseline` at the same tables, with three seeds each:
-about an hour of one core. Runs are kept in runs/baselines, and resumed. It then writes their curves
-to configs/curves, copies each first seed's weights to benchmarks/networks, and prints the table.
+For each game, the program trains the game's `_raw` config and `mlp_baseline`, with the same
+opponents and three seeds each. This takes about an hour on one core. The runs are kept in
+runs/baselines, and are resumed if the program is started again. The program then writes the
+learning curves to configs/curves, copies the weights of each first seed to benchmarks/networks, and
+prints a table of results.
 """
 
 import csv
@@ -30,7 +32,10 @@ SECONDS = "time/cpu_seconds"
 
 
 def trained(task: tuple[str, str, int]) -> tuple[Path, float]:
-    """The run, and its result against `greedy` at the smallest table, or alone."""
+    """Train one run, and return its folder and its mean result.
+
+    A multiplayer game is scored against `greedy`, with the smallest number of players.
+    """
     game, config, seed = task
     overrides = [f"game={game}"]
     if game != "town66_solo":

@@ -1,4 +1,4 @@
-"""What copies and the option `history` cost, in steps: `python -m benchmarks.copies`."""
+"""Measure the cost of copies and of the option `history`: `python -m benchmarks.copies`."""
 
 import copy
 import random
@@ -23,14 +23,14 @@ def seconds(call: Callable[..., Any], *arguments: Any) -> float:
 
 
 def play(env: Any, seed: int, copies: list[Any] | None = None) -> int:
-    """One random game, as `make bench` plays them; returns its number of steps."""
+    """Play one random game in the same way as `make bench`, and return its number of steps."""
     env.reset(seed=seed)
-    chance, steps, is_aec = random.Random(seed), 0, isinstance(env, town_envs.AECGame)
+    rng, steps, is_aec = random.Random(seed), 0, isinstance(env, town_envs.AECGame)
     mask = env.action_masks()
     while len(legal := mask.nonzero()[0]):
         if copies is not None:
             copies.append(copy.deepcopy(env))
-        stepped, steps = env.step(legal[int(chance.random() * len(legal))]), steps + 1
+        stepped, steps = env.step(legal[int(rng.random() * len(legal))]), steps + 1
         mask = env.last()[0]["action_mask"] if is_aec else stepped[4]["action_mask"]
     return steps
 

@@ -1,6 +1,6 @@
-"""How long a player takes to decide, alone and in a batch: `python -m benchmarks.decisions [NAME]`.
+"""Time an agent's decisions, singly and in a batch: `python -m benchmarks.decisions [NAME]`.
 
-It uses public names only, so the same file can time an earlier release beside this one.
+The program uses only public names, so the same file can also time an earlier release.
 """
 
 import sys
@@ -35,7 +35,7 @@ def microseconds(name: str, game: str) -> tuple[float, float]:
     games.reset()
     for _ in range(STEPS):
         games.step(timed(agent.act_batch, games, batched))
-    # The first of each compiles.
+    # The first call of each kind is left out, because it includes compilation.
     return 1e6 * sum(alone[1:]) / len(alone[1:]), 1e6 * sum(batched[1:]) / (STEPS - 1) / BATCH
 
 

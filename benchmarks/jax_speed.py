@@ -1,4 +1,4 @@
-"""The JAX environments beside Pgx's Connect Four, as Markdown: `python -m benchmarks.jax_speed`.
+"""Time the JAX environments against Pgx's Connect Four: `python -m benchmarks.jax_speed`.
 
 With `--publish`, the tables also replace those in docs/reference/jax.md.
 """
@@ -26,17 +26,17 @@ COUNTS, STEPS, ROUNDS = (4096, 256), 64, 25
 UPDATES, TRAINING_ROUNDS = 5, 7
 PAGE = Path(__file__).parents[1] / "docs" / "reference" / "jax.md"
 
-Timed = Callable[[], float]  # It runs once, and returns its steps a second.
+Timed = Callable[[], float]  # A function that runs once, and returns its steps per second.
 
 
 def wrapped(env: Any) -> Any:
-    """The environment under Pgx's wrapper."""
+    """Wrap the environment in Pgx's `auto_reset`."""
     sizes = {"observation_shape": env.observation_shape, "num_actions": env.num_actions}
     return SimpleNamespace(init=env.init, step=auto_reset(env.step, env.init), **sizes)
 
 
 def restarting(env: Any) -> Any:
-    """The least that restarts a game. It is faster than Pgx's wrapper, and keeps no rewards."""
+    """Add the cheapest possible restart, which is faster than Pgx's but loses the final rewards."""
 
     def step(state: Any, action: jax.Array, key: jax.Array) -> Any:
         after = env.step(state, action, key)
@@ -46,7 +46,7 @@ def restarting(env: Any) -> Any:
 
 
 def padded(env: Any, like: Any) -> Any:
-    """The environment with as many inputs and actions as another, for the same network."""
+    """Pad the observations and actions to the sizes of `like`, so both can use the same network."""
 
     def widen(inner: Any) -> Any:
         values, mask = inner.observation.ravel().astype(jnp.float32), inner.legal_action_mask
@@ -67,7 +67,10 @@ def padded(env: Any, like: Any) -> Any:
 
 
 def replaying(env: Any, count: int) -> Timed:
-    """Random games are recorded first, because choosing an action costs JAX more than a step."""
+    """Return a timer that replays recorded random games.
+
+    The actions are recorded first, because in JAX choosing an action takes longer than a step.
+    """
     step, keys = jax.vmap(env.step), jax.random.split(jax.random.key(0), (2, STEPS, count))
 
     def move(state: Any, keys: jax.Array) -> Any:
@@ -79,7 +82,7 @@ def replaying(env: Any, count: int) -> Timed:
 
     record = jax.jit(lambda state, keys: jax.lax.scan(move, state, keys))
     replay = jax.jit(replay, donate_argnums=0)
-    # The first steps leave the games at all stages.
+    # Play some steps first, so that the games are at different stages.
     start, _ = record(
         jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(1), count)), keys[0]
     )
@@ -108,7 +111,7 @@ def training(env: Any) -> Timed:
 
 
 def cells(loops: list[Timed], rounds: int) -> list[list[str]]:
-    """Each loop's median speed, and its ratio to the first's. They take turns, after compiling."""
+    """Time the loops in turn. Return each loop's median speed, and its ratio to the first loop."""
     _, *timings = [[loop() for loop in loops] for _ in range(1 + rounds)]
     speeds = [statistics.median(column) for column in zip(*timings, strict=True)]
     return [[f"{speed:,.0f}", f"{speed / speeds[0]:.2f}×"] for speed in speeds]

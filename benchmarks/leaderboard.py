@@ -1,8 +1,11 @@
-"""The leaderboards: `python -m benchmarks.leaderboard [--solo AGENT]... [--tables PATTERN]...`.
+"""Print leaderboards: `python -m benchmarks.leaderboard [--solo AGENT]... [--tables PATTERN]...`.
 
-A solo agent plays the first 2,000 deals, and its entry is stored in `entries/`. A pattern such as
-'town66-2p* ppo*' picks pairs of table benchmark and player, whose results go to `tables.json`; all
-of them take about half an hour of one core. Then the leaderboards are printed, as they stand in
+With `--solo`, the agent plays the first 2,000 solo deals, and its entry is stored in `entries/`.
+With `--tables`, a pattern such as 'town66-2p* ppo*' chooses pairs of a multiplayer benchmark and an
+agent to play again, and the results are stored in `tables.json`. Playing all pairs takes about half
+an hour on one core.
+
+Finally, the program prints the leaderboards in the same form as in
 docs/reference/benchmarks.md, with a row for every entry in `entries/` that verifies.
 """
 
@@ -47,7 +50,7 @@ _SUFFIXES = ".json", ".gz"
 
 
 def agent_for(name: str, suite: Suite) -> BatchedAgent:
-    """A baseline goes by the name of its folder in `networks/`."""
+    """Make the agent called `name`. A baseline's name is the name of its folder in `networks/`."""
     folder = HERE / "networks" / suite.ruleset.game.name / name
     agent = make_agent(folder if folder.is_dir() else name)
     agent.name = name if folder.is_dir() else agent.name
@@ -55,7 +58,7 @@ def agent_for(name: str, suite: Suite) -> BatchedAgent:
 
 
 def verified_entries() -> tuple[dict[Path, Entry], list[str]]:
-    """The entries that hold, and what is wrong with each of the others."""
+    """Return the entries that pass verification, and a message for each entry that fails."""
     entries, faults = {}, []
     for path in sorted(each for each in ENTRIES.glob("*") if each.suffix.lower() in _SUFFIXES):
         try:
@@ -89,7 +92,7 @@ def solo_leaderboard(entries: dict[Path, Entry]) -> str:
 
 
 def multiplayer_leaderboard(game: str, entries: dict[Path, Entry]) -> str:
-    """A row for each player in `tables.json`, and one for each entry, which has one table size."""
+    """Make a game's leaderboard, with a row for each agent in `tables.json` and for each entry."""
     stored, suites = _stored(), [one for one in SUITES.values() if one.ruleset.game.name == game]
     agents: list[tuple[str, str, list[Any]]] = [
         (f"`{name}`", uses, [stored[f"{suite.name} {name}"] for suite in suites])
@@ -113,7 +116,10 @@ def multiplayer_leaderboard(game: str, entries: dict[Path, Entry]) -> str:
 
 
 def _label(path: Path, entry: Entry, usual_games: int) -> str:
-    """A link, and how the entry departs from the protocol. Its name cannot be read as Markdown."""
+    """Return a Markdown link to the entry, with any departures from the benchmark's protocol.
+
+    The entry's name is escaped, so that it is not read as Markdown.
+    """
     name = printable(entry.agent).replace("`", "'").replace("|", "\\|")
     parts = [f"[`{name}`](../../benchmarks/entries/{urllib.parse.quote(path.name)})"]
     parts += [counted(entry.games, "game")] * (entry.games != usual_games)
@@ -150,7 +156,7 @@ def main(
     tables: Annotated[list[str] | None, typer.Option(metavar="PATTERN")] = None,
     workers: Annotated[int, typer.Option(min=1)] = 1,
 ) -> None:
-    """Play these again, and print all that is stored."""
+    """Play the chosen benchmarks again, and print the leaderboards of all stored results."""
     for agent in [agent_for(name, SOLO) for name in solo or []]:
         file = ENTRIES / (re.sub(r"[^\w-]+", "-", agent.name) + ".json.gz")
         town_envs.benchmark(agent, deals=DEALS, workers=workers, entry=file)

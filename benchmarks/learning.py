@@ -1,12 +1,12 @@
-"""How fast training learns.
+"""Measure how fast training learns.
 
-    python -m benchmarks.learning speed      # these three need idle cores
+    python -m benchmarks.learning speed      # the first three commands need idle cores
     python -m benchmarks.learning memory
     python -m benchmarks.learning train
-    python -m benchmarks.learning curves     # scores what `train` left, and draws it
+    python -m benchmarks.learning curves     # scores and plots the checkpoints from `train`
 
-Training is timed by the clock, on all cores, after one update that compiles. Start-up and scoring
-are left out. What is finished is kept in runs/learning; delete that folder to start again.
+The times are wall-clock times on all cores. They do not include start-up, compilation or scoring.
+Finished results are kept in runs/learning. Delete that folder to measure again.
 """
 
 import argparse
@@ -39,8 +39,8 @@ QUICK = {
     "town66": ("town66_quick", -0.03),
     "town_builders": ("town_builders_quick", -0.03),
 }
-LOOKS = (1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
-GAMES_A_LOOK, GAMES_AT_THE_END = 1500, 6000
+FRACTIONS = (1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
+GAMES_PER_CHECKPOINT, GAMES_AT_THE_END = 1500, 6000
 
 
 def kept(name: str, run: Callable[..., Any], *arguments: Any) -> Any:
@@ -61,7 +61,7 @@ def learner_of(config: str, overrides: Sequence[str]) -> Learner:
     return fresh()
 
 
-def moves_a_second(update: Callable[[], int], seconds: float) -> float:
+def moves_per_second(update: Callable[[], int], seconds: float) -> float:
     first, started = update(), time.perf_counter()
     while True:
         steps, spent = update(), time.perf_counter() - started
@@ -70,7 +70,10 @@ def moves_a_second(update: Callable[[], int], seconds: float) -> float:
 
 
 def speed(seconds: float) -> None:
-    """The configs of `ppo-v0` at their smallest tables. The baseline's opponents move at random."""
+    """Compare `town train` with sb3-contrib's `MaskablePPO`, in moves per second.
+
+    Both use the configs of `ppo-v0` with the fewest players. `MaskablePPO` has random opponents.
+    """
     print("| game | stock `MaskablePPO` | `town train` | ratio |\n|---|---|---|---|")
     for game, seats in ("town66", 2), ("town_builders", 3), ("town66_solo", 1):
         overrides = [f"self_play.player_counts=[{seats}]"] * (seats > 1) + ["total_timesteps=1e12"]
@@ -82,8 +85,8 @@ def speed(seconds: float) -> None:
         for threads in {1, cores()}:
             with torch_threads(threads):
                 learn = lambda: model.learn(1, reset_num_timesteps=False).num_timesteps  # noqa: B023, E731
-                stock = max(stock, moves_a_second(learn, seconds))
-        ours = moves_a_second(lambda: int(learner.update()["time/total_timesteps"]), seconds)  # noqa: B023
+                stock = max(stock, moves_per_second(learn, seconds))
+        ours = moves_per_second(lambda: int(learner.update()["time/total_timesteps"]), seconds)  # noqa: B023
         print(f"| `{game}` | {stock:,.0f} | {ours:,.0f} | {ours / stock:.1f}× |", flush=True)
 
 
@@ -105,34 +108,34 @@ def memory() -> None:
 
 
 def timed_run(name: str, config: str, seed: int) -> list[float]:
-    """Saves a checkpoint at each look, and returns their times."""
+    """Train, save a checkpoint at each of the `FRACTIONS`, and return the checkpoints' times."""
     learner, spent, times = learner_of(config, [f"seed={seed}"]), 0.0, []
-    for look, share in enumerate(LOOKS):
+    for index, share in enumerate(FRACTIONS):
         while learner.steps < share * learner.config.total_timesteps:
             started = time.perf_counter()
             learner.update()
             spent += time.perf_counter() - started
-        learner.save(KEPT / name / str(look), None)
+        learner.save(KEPT / name / str(index), None)
         times.append(spent)
     return times
 
 
 def train(game: str) -> dict[str, list[float]]:
-    """The quick config with each seed."""
+    """Train the game's quick config with each seed, and return the checkpoints' times."""
     names = {seed: f"{game}-{seed}" for seed in SEEDS}
     return {name: kept(name, timed_run, name, QUICK[game][0], seed) for seed, name in names.items()}
 
 
 def strength(folder: Path, games: int, opponent: str = "ppo-v0") -> tuple[float, float]:
-    """The mean return over table sizes against `opponent`, or alone, and its 95% margin."""
+    """Return a checkpoint's mean return over all numbers of players, and its 95% margin."""
     game = find_checkpoint(folder).ruleset.game
     rulesets = planning.read(QUICK[game.name][0], [])[0].rulesets
     against = None if game.is_solo else opponent
     results = [
         town_envs.evaluate(
-            folder, table, against=against, games=games // len(rulesets), seed=DEALS, quiet=True
+            folder, ruleset, against=against, games=games // len(rulesets), seed=DEALS, quiet=True
         )
-        for table in rulesets
+        for ruleset in rulesets
     ]
     margin = np.hypot.reduce([np.ptp(result.ci95) / 2 for result in results]) / len(results)
     return float(np.mean([result.mean for result in results])), float(margin)
@@ -145,15 +148,15 @@ def curves() -> None:
     print("| run | seconds | steps | at the end | at the mark from |\n|---|---|---|---|---|")
     for axes, (game, (config, mark)) in zip(figure.subplots(1, 3), QUICK.items(), strict=True):
         for name, times in train(game).items():
-            folders = [KEPT / name / str(look) for look in range(len(LOOKS))]
-            games = [GAMES_A_LOOK] * (len(LOOKS) - 1) + [GAMES_AT_THE_END]
+            folders = [KEPT / name / str(index) for index in range(len(FRACTIONS))]
+            games = [GAMES_PER_CHECKPOINT] * (len(FRACTIONS) - 1) + [GAMES_AT_THE_END]
             scores = [
                 kept(f"{name}-{folder.name}", strength, folder, count)
                 for folder, count in zip(folders, games, strict=True)
             ]
             means = [mean for mean, _ in scores]
             axes.plot(times, means, ".-", color="C0")
-            held = [f"{at:.1f} s" for look, at in enumerate(times) if min(means[look:]) > mark]
+            held = [f"{at:.1f} s" for index, at in enumerate(times) if min(means[index:]) > mark]
             print(
                 f"| `{config}`, seed {name[-1]} | {times[-1]:.1f} "
                 f"| {find_checkpoint(folders[-1]).description.steps:,} "
@@ -170,8 +173,8 @@ def curves() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=["speed", "memory", "train", "curves"])
-    parser.add_argument("--seconds", type=float, default=5, help="for each run of speed")
-    parser.add_argument("--games", nargs="+", help="for train")
+    parser.add_argument("--seconds", type=float, default=5, help="the length of each speed run")
+    parser.add_argument("--games", nargs="+", help="the games for the command `train`")
     asked = parser.parse_args()
     if asked.part == "speed":
         speed(asked.seconds)

@@ -1,6 +1,7 @@
-"""OpenSpiel's tree searches beside `search`: `python -m benchmarks.outside_opponent [GAMES]`.
+"""Compare OpenSpiel's MCTS bots with `search`: `python -m benchmarks.outside_opponent [GAMES]`.
 
-Each plays at a table of `greedy`. `search` gets the bot's simulations, and then the bot's time.
+Each agent plays against `greedy` in every other seat. `search` is measured twice: once with the
+same time for each move as the bot, and once with the same number of simulations.
 """
 
 import sys
@@ -30,7 +31,7 @@ BOTS = {
 
 
 class Timed:
-    """An object around any player, so that all are asked alike."""
+    """Wraps an agent to time its moves, so that all agents are called in the same way."""
 
     def __init__(self, agent: Any) -> None:
         self.agent, self.reset, self.seconds = agent, agent.reset, list[float]()
@@ -43,8 +44,8 @@ class Timed:
 
 
 def measured(agent: Any, game: str, games: int) -> tuple[str, float]:
-    """The mean reward, and the milliseconds a move."""
-    town_envs.evaluate(agent, game, games=1, seed=1, quiet=True)  # It compiles.
+    """Return the agent's mean reward with its interval, and its milliseconds for each move."""
+    town_envs.evaluate(agent, game, games=1, seed=1, quiet=True)  # Compile before timing.
     result = town_envs.evaluate(timed := Timed(agent), game, games=games, quiet=True)
     milliseconds = 1000 * sum(timed.seconds) / len(timed.seconds)
     return with_interval(result.mean, result.ci95, "+.2f"), milliseconds

@@ -1,4 +1,4 @@
-"""What search adds to the `equivariant` baselines: `python -m benchmarks.raw_search`."""
+"""Measure what search adds to the `equivariant` baselines: `python -m benchmarks.raw_search`."""
 
 from pathlib import Path
 from typing import Any

@@ -1,9 +1,9 @@
-"""`ppo-v1` goes on learning, by expert iteration and by PPO, for about the same processor time.
+"""Train `ppo-v1` further by expert iteration and by PPO, for about the same processor time.
 
     python -m benchmarks.search_or_ppo [CONFIG]...
 
-Each run takes one core, and is kept in runs/learning, where it resumes. With no CONFIG, all four
-are finished, scored and drawn, which takes about an hour.
+Each run uses one core. The runs are kept in runs/learning, and are resumed from there. Without a
+CONFIG, the program trains, scores and plots all four runs, which takes about an hour.
 """
 
 import sys
@@ -22,7 +22,7 @@ GAMES, GAMES_AT_THE_END = 6000, 30_000
 
 
 def curve(config: str) -> list[tuple[float, float, float]]:
-    """Processor minutes, the mean return and its 95% margin, at each checkpoint."""
+    """Return the processor minutes, the mean return and its 95% margin at each checkpoint."""
     run = RunFolder(train(config, KEPT / config, overrides=["threads=1"], resume=True))
     *earlier, last = sorted(run.checkpoint_folders())
     return [*(point(folder, GAMES) for folder in earlier), point(last, GAMES_AT_THE_END)]

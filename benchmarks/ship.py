@@ -1,4 +1,4 @@
-"""Ship a run's last checkpoint under a new pinned name, with a card. Nothing is ever overwritten.
+"""Add a run's last checkpoint to the shipped networks under a new name, with a model card.
 
 town train town66 --out runs/town66 && python -m benchmarks.ship runs/town66 ppo-v1
 """
@@ -36,7 +36,7 @@ CARD = """\
 Measured by `python -m benchmarks.ship`, with 95% intervals, on deals that played no part in
 choosing the design or the checkpoint. Each row is also what
 `town eval {agent} --game {game} --seed {deals}` gives with the row's settings.
-[The leaderboards](../../../docs/reference/benchmarks.md) have the other players.
+[The leaderboards](../../../docs/reference/benchmarks.md) have the other agents.
 
 | agent | against | players | games | mean return | games won |
 |---|---|---|---|---|---|

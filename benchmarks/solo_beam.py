@@ -1,7 +1,9 @@
-"""A beam search that SEES THE STACKS, on the solo benchmark's deals. It is no entry.
+"""A beam search that SEES THE HIDDEN STACKS, on the solo benchmark's deals.
 
-It shows how many tiles not knowing the stacks costs: `python -m benchmarks.solo_beam --deals 500`.
-Every line that it finds is played again, move by move, through the checked rules.
+The result is not a valid benchmark entry. The result shows how many tiles an agent loses by not
+knowing the stacks. Every move sequence that the search finds is replayed with legality checks.
+
+    python -m benchmarks.solo_beam --deals 500
 """
 
 import json
@@ -26,7 +28,7 @@ from town_envs.parallel.executor import open_executor
 NO_FLIP = -1
 DEALS_PER_CHUNK = 10
 
-# A way to add one tile to a town of the beam: a flip or none, and then a placement.
+# A step adds one tile to a town in the beam. The step is an optional flip, followed by a placement.
 STEP = np.dtype(
     [
         ("parent", np.int64),
@@ -40,7 +42,11 @@ STEP = np.dtype(
 
 @compiled
 def _is_needed(before: State, flip: int, placement: int) -> bool:
-    """A flip loses nothing by waiting, so spend one only on a placement that it makes legal."""
+    """Return whether a step is worth trying.
+
+    A flip can always be delayed, so a flip is tried only if it makes the placement legal. A
+    face-down placement is tried only if the same face-up placement is illegal.
+    """
     if flip != NO_FLIP:
         return placement < PLACE_DOWN and not is_legal(before, placement)
     return placement < PLACE_DOWN or (
@@ -72,7 +78,8 @@ def _list_steps(game: Game) -> Kernel:
                     rules.play(flipped, flip)
                 for i in range(list_moves(flipped, actions)):
                     if count < len(steps) and _is_needed(beam[parent], flip, actions[i]):
-                        # Offered alone, a placement is rated by the town that it leads to.
+                        # When a placement is the only move given, the heuristic rates it by the
+                        # resulting town.
                         tactics.rate_moves(flipped, actions[i : i + 1], rating)
                         after = copy_of(flipped)
                         rules.play(after, actions[i])
@@ -100,7 +107,7 @@ def _take_steps(game: Game) -> Kernel:
 
 
 def best_line(start: States, width: int) -> list[int]:
-    """The longest line found by keeping the `width` best different towns of each size."""
+    """Return the longest move sequence found, keeping the `width` best towns of each size."""
     beam, history, room = start.records, [], np.empty(width * ACTIONS, STEP)
     while count := _list_steps(start.game)(beam, room):
         _, different = np.unique(room["town"][:count], return_index=True)
@@ -121,7 +128,7 @@ def _play(chunk: tuple[range, int]) -> tuple[list[int], float]:
     for key in SOLO.deals(deals).keys:
         game.deal(row, np.array([key]))
         if not scores:
-            best_line(game, 1)  # Keeps compiling out of the time a game.
+            best_line(game, 1)  # Compile first, so that compilation is not timed.
         began = time.perf_counter()
         line = best_line(game, width)
         seconds += time.perf_counter() - began
@@ -154,7 +161,7 @@ def main(
 
 
 if __name__ == "__main__":
-    # Under its own name, the module can be imported by workers, compiled code and all.
+    # Import this module by its real name, so that workers can import it and its compiled code.
     from benchmarks import solo_beam
 
     typer.run(solo_beam.main)

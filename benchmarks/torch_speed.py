@@ -1,8 +1,9 @@
-"""How fast a plain MLP learns in pure self-play on one thread, and in how much memory.
+"""Measure the speed and memory of training a plain MLP in pure self-play on one thread.
 
     python -m benchmarks.torch_speed [OTHER_CHECKOUT]
 
-It needs idle cores. Another checkout, such as an earlier release, is timed in turn with this one.
+The measurement needs idle cores. If you give another checkout, such as an earlier release, the two
+checkouts are timed alternately.
 """
 
 import csv
@@ -32,7 +33,7 @@ PROGRAM = (
 
 
 def run(checkout: Path, game: str, updates: int) -> tuple[float, float, float]:
-    """Moves a second, the share of time on the games, and peak megabytes."""
+    """Train once, and return moves per second, the games' share of the time, and peak megabytes."""
     config = json.dumps(CONFIG | {"game": game, "total_timesteps": updates * ROLLOUT})
     paths = {"PYTHONPATH": os.pathsep.join(map(str, [checkout, checkout / "training"]))}
     with tempfile.TemporaryDirectory() as folder:

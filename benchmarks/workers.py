@@ -1,6 +1,6 @@
-"""How much faster two workers run the solo benchmark than one: `python -m benchmarks.workers`.
+"""Compare two workers with one on the solo benchmark: `python -m benchmarks.workers`.
 
-It times whole `town benchmark` commands, start-up included, and needs two idle cores.
+The program times whole `town benchmark` commands, including start-up, and needs two idle cores.
 """
 
 import json
@@ -30,9 +30,9 @@ def timed(agent: str, deals: int, workers: int) -> tuple[float, dict[str, Any]]:
 
 def main(
     agent: str = "search:100",
-    seconds: Annotated[float, typer.Option(min=0, help="Roughly what one worker takes.")] = 60,
+    seconds: Annotated[float, typer.Option(min=0, help="The rough time for one worker.")] = 60,
 ) -> None:
-    """Print the speed of two workers over that of one."""
+    """Print the ratio of the speed of two workers to the speed of one worker."""
     _, trial = timed(agent, 20, 1)  # This also compiles whatever is not cached yet.
     step = 2 * GAMES_PER_CHUNK
     deals = min(DEALS, step * max(1, round(seconds / trial["seconds_per_game"] / step)))

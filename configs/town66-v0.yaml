@@ -1,4 +1,4 @@
-# What made ppo-v0:  town train town66-v0
+# The config that trained the agent ppo-v0:  town train town66-v0
 game: town66
 seed: 0
 total_timesteps: 7_000_000
@@ -22,9 +22,9 @@ ppo:
 
 self_play:
   player_counts: [2, 3, 4]
-  opponents: # each other seat of each game is drawn by these weights
-    self: 0.45 # the policy as it is now
-    past: 0.2 # frozen snapshots of it
+  opponents: # the opponent in each other seat is drawn with these weights
+    self: 0.45 # the network that is being trained
+    past: 0.2 # frozen earlier copies of that network
     greedy: 0.3
     random: 0.05
   snapshot_every: 500_000

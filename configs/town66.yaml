@@ -1,4 +1,4 @@
-# The shipped TOWN66 player, ppo-v1, one network for every table size:  town train town66
+# The config that trained ppo-v1, one network for 2 to 4 players:  town train town66
 game: town66
 seed: 0
 total_timesteps: 48_000_000
@@ -21,10 +21,10 @@ ppo:
   vf_coef: 1.0
 
 self_play:
-  player_counts: [2, 3, 3, 4, 4] # larger tables have more luck, and need more games
-  opponents: # each other seat of each game is drawn by these weights
-    self: 0.7 # the policy as it is now
-    past: 0.1 # frozen snapshots of it
+  player_counts: [2, 3, 3, 4, 4] # games with more players involve more luck, so more are played
+  opponents: # the opponent in each other seat is drawn with these weights
+    self: 0.7 # the network that is being trained
+    past: 0.1 # frozen earlier copies of that network
     greedy: 0.2
   snapshot_every: 4_000_000
 

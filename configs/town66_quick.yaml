@@ -1,4 +1,4 @@
-# Stronger than ppo-v0, in seconds:  town train town66_quick
+# Trains an agent that beats ppo-v0 in a few seconds:  town train town66_quick
 game: town66
 seed: 0
 total_timesteps: 600_000

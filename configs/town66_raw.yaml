@@ -13,7 +13,7 @@ ppo:
 
 self_play:
   player_counts: [2, 2, 2, 2, 3, 4]
-  opponents: { self: 0.8, past: 0.15, random: 0.05 } # not greedy, which it is scored against
+  opponents: { self: 0.8, past: 0.15, random: 0.05 } # no greedy, because greedy is the test opponent
 
 evaluation:
   every: 200_000

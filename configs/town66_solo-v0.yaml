@@ -1,4 +1,4 @@
-# What made ppo-v0:  town train town66_solo-v0
+# The config that trained the agent ppo-v0:  town train town66_solo-v0
 game: town66_solo
 options:
   flips: 2
@@ -16,9 +16,9 @@ ppo:
   learning_rate: 3e-3
   n_steps: 16
   batch_size: 512
-  gae_lambda: 0.6 # low, since the critic soon knows more than one game's luck does
+  gae_lambda: 0.6 # low, because the critic is soon more accurate than one game's noisy result
   ent_coef: 0.06
-  vf_coef: 0.1 # low, since returns are counted in tiles
+  vf_coef: 0.1 # low, because returns are counted in tiles, which makes the value loss large
 
 evaluation:
   games: 1000

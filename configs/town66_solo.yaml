@@ -1,4 +1,4 @@
-# The shipped solo player, ppo-v1:  town train town66_solo
+# The config that trained the solo agent ppo-v1:  town train town66_solo
 game: town66_solo
 options:
   flips: 2
@@ -16,9 +16,9 @@ ppo:
   learning_rate: 3e-3
   n_steps: 16
   batch_size: 1024
-  gae_lambda: 0.7 # low, since the critic soon knows more than one game's luck does
+  gae_lambda: 0.7 # low, because the critic is soon more accurate than one game's noisy result
   ent_coef: 0.1
-  vf_coef: 0.15 # low, since returns are counted in tiles
+  vf_coef: 0.15 # low, because returns are counted in tiles, which makes the value loss large
 
 evaluation:
   games: 2000

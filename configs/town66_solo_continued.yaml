@@ -1,4 +1,4 @@
-# ppo-v1 goes on learning by PPO:  town train town66_solo_continued
+# Trains ppo-v1 further with PPO:  town train town66_solo_continued
 game: town66_solo
 start_from: ppo-v1
 seed: 0

@@ -1,4 +1,4 @@
-# What made ppo-v0:  town train town_builders-v0
+# The config that trained the agent ppo-v0:  town train town_builders-v0
 game: town_builders
 seed: 0
 total_timesteps: 6_000_000
@@ -22,9 +22,9 @@ ppo:
 
 self_play:
   player_counts: [3, 4, 5]
-  opponents: # each other seat of each game is drawn by these weights
-    self: 0.4 # the policy as it is now
-    past: 0.15 # frozen snapshots of it
+  opponents: # the opponent in each other seat is drawn with these weights
+    self: 0.4 # the network that is being trained
+    past: 0.15 # frozen earlier copies of that network
     greedy: 0.4
     random: 0.05
   snapshot_every: 500_000

@@ -1,4 +1,4 @@
-# The shipped Town Builders player, ppo-v1, one network for every table size:  town train town_builders
+# The config that trained ppo-v1, one network for 3 to 5 players:  town train town_builders
 game: town_builders
 seed: 0
 total_timesteps: 120_000_000
@@ -20,10 +20,10 @@ ppo:
   vf_coef: 0.5
 
 self_play:
-  player_counts: [3, 3, 4, 5] # small tables give fewer moves a game
-  opponents: # each other seat of each game is drawn by these weights
-    self: 0.85 # the policy as it is now
-    past: 0.05 # frozen snapshots of it
+  player_counts: [3, 3, 4, 5] # 3 is listed twice, because three-player games have fewer moves
+  opponents: # the opponent in each other seat is drawn with these weights
+    self: 0.85 # the network that is being trained
+    past: 0.05 # frozen earlier copies of that network
     greedy: 0.1
   snapshot_every: 4_000_000
 

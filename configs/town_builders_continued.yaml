@@ -1,4 +1,4 @@
-# ppo-v1 goes on learning by PPO:  town train town_builders_continued
+# Trains ppo-v1 further with PPO:  town train town_builders_continued
 game: town_builders
 start_from: ppo-v1
 seed: 0
@@ -17,7 +17,7 @@ ppo:
   vf_coef: 0.5
 
 self_play:
-  player_counts: [3, 3, 4, 5] # small tables give fewer moves a game
+  player_counts: [3, 3, 4, 5] # 3 is listed twice, because three-player games have fewer moves
   opponents: {self: 0.85, past: 0.05, greedy: 0.1}
   snapshot_every: 4_000_000
 

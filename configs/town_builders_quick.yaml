@@ -1,4 +1,4 @@
-# Stronger than ppo-v0, in seconds:  town train town_builders_quick
+# Trains an agent that beats ppo-v0 in a few seconds:  town train town_builders_quick
 game: town_builders
 seed: 0
 total_timesteps: 800_000

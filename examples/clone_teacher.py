@@ -1,4 +1,4 @@
-"""Clone `greedy` from a data set of its moves, then improve on the clone with PPO."""
+"""Train a network to imitate `greedy` from a data set of its moves, then improve it with PPO."""
 
 import tempfile
 from pathlib import Path

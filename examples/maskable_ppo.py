@@ -1,4 +1,4 @@
-"""Stock MaskablePPO on TOWN66 solo, with no wrapper. Needs the `train` extra."""
+"""Train sb3-contrib's MaskablePPO on TOWN66 solo, without a wrapper. Needs the `train` extra."""
 
 import sys
 

@@ -1,6 +1,6 @@
-"""A game and a player for the command line: add `--import my_code` to any command."""
+"""Register a game and an agent. To use them, add `--import my_code` to any `town` command."""
 
-import nim  # noqa: F401  (It registers itself.)
+import nim  # noqa: F401  (Importing the package registers the game.)
 import numpy as np
 
 import town_envs

@@ -1,4 +1,4 @@
-"""The game in the package `nim`, beside this file, gets every interface by registering itself."""
+"""Use a new game through every interface. The game is in the package `nim`, next to this file."""
 
 import gymnasium
 import nim  # noqa: F401

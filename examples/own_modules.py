@@ -1,6 +1,7 @@
-"""Plain torch modules as policies: one small network, and four things to add to it.
+"""Plain torch modules as policies: a small network, and four optional extensions of it.
 
-From this folder, with any of the names at the end of this file:
+Run this command from this folder. In place of `gru`, you can use any name that is registered at the
+end of this file.
 
 town train own_network.yaml --import own_modules --set "policy={kind: gru}" --out runs/gru
 """
@@ -26,7 +27,7 @@ class Net(nn.Module):
 
 
 class Gru(Net):
-    """A memory, which runs along each seat's own moves."""
+    """A recurrent network. Each seat has a hidden state, which changes at that seat's moves."""
 
     def __init__(self, game: Any, width: int = 128) -> None:
         super().__init__(game, width)
@@ -41,7 +42,7 @@ class Gru(Net):
 
 
 class CentralCritic(Net):
-    """Advantages from a value that sees the hidden tiles."""
+    """A network with a centralised critic, which sees the hidden tiles during training."""
 
     def __init__(self, game: Any, width: int = 128) -> None:
         super().__init__(game, width)
@@ -54,7 +55,7 @@ class CentralCritic(Net):
 
 
 class Guesser(Net):
-    """An auxiliary head that predicts the hidden tiles."""
+    """A network with an auxiliary head that learns to predict the hidden tiles."""
 
     def __init__(self, game: Any, width: int = 128) -> None:
         super().__init__(game, width)
@@ -69,7 +70,8 @@ class Guesser(Net):
 class Magnetic(Net):
     """Magnetic mirror descent (Sokota and others, 2023), with PPO's clipping as its proximal term.
 
-    The magnet is the uniform policy, and its pull fades. Set `ppo.ent_coef` to 0.
+    The extra loss is the KL divergence from the magnet, which here is the uniform policy. The
+    weight of this loss decreases during the run. Set `ppo.ent_coef` to 0 when you use this network.
     """
 
     def extra_loss(self, batch: Any) -> dict[str, Tensor]:

@@ -1,4 +1,4 @@
-"""A convolutional policy that configs can name. From this folder:
+"""A convolutional policy that configs can name. Run these commands from this folder:
 
 town train own_network.yaml --import own_network --out runs/cnn
 town eval runs/cnn --import own_network
@@ -14,7 +14,9 @@ from torch import nn
 
 import town_training
 
-PLANES = 12  # An observation of either TOWN66 game begins with the colours' and shapes' 6×6 planes.
+# In TOWN66 and TOWN66 solo, an observation begins with a 6×6 plane for each colour and for each
+# shape.
+PLANES = 12
 TOWN = PLANES * 36
 
 

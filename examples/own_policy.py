@@ -1,4 +1,4 @@
-"""One's own policy in the solo benchmark: a function over batches of observations and masks."""
+"""Run the solo benchmark with your own policy, written as a function of observations and masks."""
 
 import gymnasium
 import numpy as np
@@ -9,7 +9,7 @@ LAYOUT = gymnasium.make("town_envs:Town66Solo-v0").unwrapped.observation_layout
 
 
 def from_the_tallest_stack(observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
-    """Keep the stacks level, so that three tiles stay on offer. Go face down only when stuck."""
+    """Play from the tallest stack, so that three tiles stay available. Play face up if legal."""
     heights = LAYOUT["heights"].of(observations).repeat(36, axis=1)  # stack, cell
     face_up, face_down, flip = heights + 2, heights, np.full((len(heights), 36), -1)
     return np.where(action_masks, np.hstack([face_up, face_down, flip]), -np.inf).argmax(axis=1)

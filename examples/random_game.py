@@ -1,4 +1,4 @@
-"""Three random players play TOWN66 through PettingZoo's loop."""
+"""Three random agents play a game of TOWN66 through PettingZoo's loop."""
 
 from town_envs import town66_v0
 
@@ -10,6 +10,6 @@ for seat, agent in enumerate(env.agents):
 for agent in env.agent_iter():
     observation, reward, terminated, truncated, info = env.last()
     if terminated:
-        print(f"{agent} is paid: {reward:+}")
+        print(f"{agent} gets the reward: {reward:+}")
     env.step(None if terminated else env.action_space(agent).sample(observation["action_mask"]))
 print(env.render())

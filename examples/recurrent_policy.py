@@ -1,6 +1,6 @@
-"""A GRU that remembers its game of TOWN66: trained by policy gradient, then evaluated.
+"""Train a recurrent (GRU) policy for TOWN66 by policy gradient, and then evaluate the policy.
 
-Needs the `train` extra.
+This example needs the `train` extra.
 """
 
 import sys
@@ -31,27 +31,27 @@ class Recurrent(nn.Module):
 
 
 def train(network: Recurrent, envs: gymnasium.vector.VectorEnv, rounds: int) -> None:
-    """Each round plays one game in every environment, and learns through all of its moves."""
+    """Train by REINFORCE. Each round plays one game in every environment, and takes one step."""
     optimiser = torch.optim.Adam(network.parameters(), lr=1e-2)
     for seed in range(rounds):
         observations, infos = envs.reset(seed=seed)
-        memory, log_chance = torch.zeros(GAMES, WIDTH), torch.zeros(GAMES)
+        memory, log_prob = torch.zeros(GAMES, WIDTH), torch.zeros(GAMES)
         playing, results = np.ones(GAMES, bool), np.zeros(GAMES, np.float32)
         while playing.any():
             logits, memory = network(observations, infos["action_mask"], memory)
             moves = torch.distributions.Categorical(logits=logits)
             actions = moves.sample()
-            log_chance += moves.log_prob(actions) * torch.tensor(playing)
+            log_prob += moves.log_prob(actions) * torch.tensor(playing)
             observations, rewards, terminated, _, infos = envs.step(actions.numpy())
             results += rewards * playing
             playing &= ~terminated
         optimiser.zero_grad()
-        (-log_chance * torch.from_numpy(results - results.mean())).mean().backward()
+        (-log_prob * torch.from_numpy(results - results.mean())).mean().backward()
         optimiser.step()
 
 
 class RecurrentAgent:
-    """`context` says whose memory belongs with each row."""
+    """An agent that keeps a hidden state for each game and seat, which `context` identifies."""
 
     def __init__(self, network: Recurrent) -> None:
         self.network = network

@@ -1,4 +1,4 @@
-"""A fair search for TOWN66 solo: try each move in copies whose hidden tiles are dealt again."""
+"""A search for TOWN66 solo that cannot cheat, because it deals the hidden tiles again in copies."""
 
 import random
 
@@ -10,7 +10,7 @@ FACE_DOWN, FLIP = 108, 216  # the first action of each kind
 
 
 def thrifty_moves(game: gymnasium.Env) -> list[int]:
-    """The face-up placements; or if there are none, the face-down ones."""
+    """Return the legal face-up placements, or the face-down placements if there are none."""
     legal = game.action_masks()[:FLIP].nonzero()[0].tolist()
     return [action for action in legal if action < FACE_DOWN] or legal
 
@@ -28,7 +28,8 @@ class RolloutAgent:
 
     def act(self, env: gymnasium.Env) -> int:
         game = env.unwrapped
-        seeds = self.rng.sample(range(2**32), 4)  # The same for each move, so that luck cancels.
+        # Every move is tried with the same seeds, so that no move is favoured by luck.
+        seeds = self.rng.sample(range(2**32), 4)
         return max(
             thrifty_moves(game),
             key=lambda action: sum(play_out(game, action, seed) for seed in seeds),

@@ -1,7 +1,7 @@
-"""PPO by self-play on a batch, in one file, in the manner of CleanRL.
+"""PPO with self-play on a batch of games, in one file, in the style of CleanRL.
 
-One network plays every seat. Its value head estimates every seat's result, counting from the seat
-to move, so advantages can be carried back through the other seats' turns.
+One network plays every seat. The value head estimates the return of every seat, starting with the
+seat to move. Advantages can therefore be propagated back through the other seats' turns.
 
     python examples/self_play_ppo.py --game town66 --steps 2000000
 """
@@ -20,9 +20,9 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--game", default="town66", choices=["town66", "town_builders"])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=1_000_000, help="moves in all")
+    parser.add_argument("--steps", type=int, default=1_000_000, help="total number of moves")
     parser.add_argument("--num-envs", type=int, default=256)
-    parser.add_argument("--rollout", type=int, default=32, help="moves of each game an update")
+    parser.add_argument("--rollout", type=int, default=32, help="moves in each game for an update")
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--minibatch", type=int, default=512)
     parser.add_argument("--learning-rate", type=float, default=1e-3)
@@ -43,7 +43,7 @@ class Network(nn.Module):
     def forward(
         self, observations: torch.Tensor, masks: torch.Tensor, movers: torch.Tensor
     ) -> tuple[Categorical, torch.Tensor]:
-        """The distribution of moves, and `[games, seats]` values by each seat's own number."""
+        """Return the action distribution, and values `[games, seats]` indexed by seat number."""
         hidden = self.body(observations)
         logits = self.policy(hidden).masked_fill(masks == 0, -1e9)
         seats = self.value.out_features
@@ -52,7 +52,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def play(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """The likeliest moves, in the form that `town_envs.evaluate` takes."""
+        """Return the most likely moves. This method is an agent for `town_envs.evaluate`."""
         movers = torch.zeros(len(masks), dtype=torch.int64)
         moves, _ = self(torch.from_numpy(observations), torch.from_numpy(masks), movers)
         return moves.mode.numpy()
@@ -61,12 +61,12 @@ class Network(nn.Module):
 def advantages_of(
     rewards: torch.Tensor, values: torch.Tensor, ended: torch.Tensor, gae_lambda: float
 ) -> torch.Tensor:
-    """`[time, games, seats]`. `values` has one more time than the others."""
+    """Return GAE advantages `[time, games, seats]`. `values` has one extra time step at the end."""
     advantages, carried = torch.zeros_like(rewards), 0.0
     for t in reversed(range(len(rewards))):
         goes_on = ~ended[t, :, None]
-        surprise = rewards[t] + goes_on * values[t + 1] - values[t]
-        advantages[t] = carried = surprise + goes_on * gae_lambda * carried
+        td_error = rewards[t] + goes_on * values[t + 1] - values[t]
+        advantages[t] = carried = td_error + goes_on * gae_lambda * carried
     return advantages
 
 

@@ -1,7 +1,8 @@
-"""Tree search in many games at once, and a small network that learns from it by self-play.
+"""Tree search in many games at once, and a small network that learns from the search by self-play.
 
-Each simulation restores the real games into a second batch and deals their hidden tiles again, so
-the search never sees a secret. A node stands for a sequence of actions, whatever was dealt.
+Each simulation copies the real games into a second batch, and deals their hidden tiles again. The
+search therefore never sees hidden information. A node of the tree stands for a sequence of actions,
+and is shared by all deals.
 
     python examples/tree_search.py --game town66 --rounds 30
 """
@@ -15,8 +16,8 @@ from torch import nn
 import town_envs
 
 EXPLORATION = 1.0
-TRUST = 6.0  # how far a move's mean result in the search shifts its logit
-NO_CHILD = 0  # the root is no node's child
+VALUE_SCALE = 6.0  # how strongly a move's mean result in the search shifts the move's logit
+NO_CHILD = 0  # Node 0 is the root, which is never a child.
 
 
 class Network(nn.Module):
@@ -28,7 +29,7 @@ class Network(nn.Module):
         self.policy, self.value = nn.Linear(64, actions), nn.Linear(64, seats)
 
     def forward(self, observations: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        """Logits, and each seat's expected result, counting from the seat to move."""
+        """Return the logits, and each seat's expected result, starting with the seat to move."""
         hidden = self.body(torch.from_numpy(observations))
         return self.policy(hidden), self.value(hidden).tanh()
 
@@ -38,10 +39,11 @@ class Network(nn.Module):
         return logits.numpy(), values.numpy()
 
     def play(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """Moves drawn with no search, in the form that `town_envs.evaluate` takes.
+        """Sample moves from the policy without search, as an agent for `town_envs.evaluate`.
 
-        The likeliest move would mislead: an undecided network splits its wish to discard among
-        four tiles, and so would always keep.
+        Always playing the most likely move would understate the network's strength. An undecided
+        network spreads the probability of discarding over four tiles, so `keep` would always be the
+        most likely single move.
         """
         weights = softmax(self.estimate(observations)[0], masks)
         return torch.multinomial(torch.from_numpy(weights), 1)[:, 0].numpy()
@@ -51,8 +53,8 @@ def softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
     return torch.from_numpy(np.where(masks, logits, -1e9)).softmax(1).numpy()
 
 
-def turned(by_seat: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Each row of `[games, seats]`, starting from its seat number `steps`."""
+def rotated(by_seat: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Rotate each row of `[games, seats]` so that the row starts with seat number `steps[row]`."""
     seats = by_seat.shape[1]
     return np.take_along_axis(by_seat, (np.arange(seats) + steps[:, None]) % seats, axis=1)
 
@@ -60,7 +62,7 @@ def turned(by_seat: np.ndarray, steps: np.ndarray) -> np.ndarray:
 def search(
     games: town_envs.batch, worlds: town_envs.batch, network: Network, simulations: int, seed: int
 ) -> np.ndarray:
-    """`[games, actions]`: the network's probabilities, shifted toward the moves that did well."""
+    """Return the network's probabilities `[games, actions]`, shifted toward moves that did well."""
     saved = games.snapshot()
     root = worlds.restore(saved)
     rows, shape = np.arange(len(saved)), (len(saved), simulations + 1, root.action_mask.shape[1])
@@ -70,7 +72,7 @@ def search(
     expected[:, 0] = values[:, 0]
 
     def mean_results(at: tuple[np.ndarray, np.ndarray | int]) -> np.ndarray:
-        """For the seat to move. The node's own value stands in for a move not yet tried."""
+        """Return each move's mean result for the seat to move, or the node's value if untried."""
         tried = visits[at]
         return np.where(tried > 0, totals[at] / np.maximum(tried, 1), expected[at][:, None])
 
@@ -82,10 +84,10 @@ def search(
         while descending.any():
             live = rows[descending]
             at, masks = (live, nodes[live]), step.action_mask[live]
-            doubt = np.sqrt(1 + visits[at].sum(axis=1, keepdims=True)) / (1 + visits[at])
-            promise = mean_results(at) + EXPLORATION * softmax(logits[at], masks) * doubt
+            bonus = np.sqrt(1 + visits[at].sum(axis=1, keepdims=True)) / (1 + visits[at])
+            scores = mean_results(at) + EXPLORATION * softmax(logits[at], masks) * bonus
             actions = np.zeros_like(rows)
-            actions[live] = np.where(masks, promise, -np.inf).argmax(axis=1)
+            actions[live] = np.where(masks, scores, -np.inf).argmax(axis=1)
             edges = (*at, actions[live])
             path.append((edges, step.to_move[live]))
 
@@ -99,11 +101,11 @@ def search(
 
         logits[:, new_node], values = network.estimate(step.observation)
         expected[:, new_node] = values[:, 0]
-        results += turned(values, -step.to_move) * ~step.terminated[:, None]
+        results += rotated(values, -step.to_move) * ~step.terminated[:, None]
         for edges, movers in path:
             visits[edges] += 1
             totals[edges] += results[edges[0], movers]
-    return softmax(logits[:, 0] + TRUST * mean_results((rows, 0)), root.action_mask)
+    return softmax(logits[:, 0] + VALUE_SCALE * mean_results((rows, 0)), root.action_mask)
 
 
 def self_play(
@@ -113,7 +115,7 @@ def self_play(
     simulations: int,
     rng: np.random.Generator,
 ) -> list[np.ndarray]:
-    """Every move of a batch of games: observation, mask, the search's choice, and the results."""
+    """Play a batch of games. Return each move's observation, mask, search policy and results."""
     step = games.reset()
     moves, results = [], np.zeros_like(step.rewards)
     while len(live := np.flatnonzero(~step.terminated)):
@@ -123,16 +125,16 @@ def self_play(
         step = games.step(np.where(step.action_mask, drawn, -np.inf).argmax(axis=1))
         results += step.rewards
     observations, masks, movers, weights, rows = map(np.concatenate, zip(*moves, strict=True))
-    return [observations, masks, weights, turned(results[rows], movers)]
+    return [observations, masks, weights, rotated(results[rows], movers)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--game", default="town66", choices=["town66", "town_builders"])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rounds", type=int, default=20, help="of self-play and learning")
+    parser.add_argument("--rounds", type=int, default=20, help="rounds of self-play and learning")
     parser.add_argument("--num-envs", type=int, default=256, help="games in each round")
-    parser.add_argument("--simulations", type=int, default=8, help="for each move")
+    parser.add_argument("--simulations", type=int, default=8, help="simulations for each move")
     args = parser.parse_args()
     torch.manual_seed(args.seed)
     rng = np.random.default_rng(args.seed)
@@ -152,7 +154,7 @@ def main() -> None:
         count = len(examples[0])
         for rows in rng.integers(count, size=(4 * count // 256 + 1, 256)):
             observations, masks, weights, results = (field[rows] for field in examples)
-            # Renamed, a few games go a long way.
+            # Random symmetries augment the data, so that fewer games are needed.
             observations, action_map = town_envs.symmetric(
                 args.game, observations, rng.integers(2**32)
             )

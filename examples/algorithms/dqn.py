@@ -1,7 +1,7 @@
 """Double DQN (van Hasselt, Guez and Silver, 2016) with action masks, as a registered algorithm.
 
-The network's logits are its Q-values, so the policy must be `mlp` or a plain module: `moves` does
-not score every legal move. From this folder:
+The network's logits are used as Q-values. The policy must therefore be `mlp` or a module of your
+own, because the `moves` policy does not score every legal move. Run this command from this folder:
 
     town train dqn.yaml --import dqn --out runs/dqn
 """
@@ -21,14 +21,14 @@ class DQN(town_training.Algorithm):
 
     @dataclasses.dataclass
     class Settings:
-        learning_rate: float = 1e-3  # It falls linearly to 0.
+        learning_rate: float = 1e-3  # The learning rate decreases linearly to 0.
         rollout_size: int = 2048  # decisions that are collected for each update
         buffer_size: int = 50_000  # recent transitions that are kept
         batch_size: int = 256
-        gradient_steps: int = 16  # in each update; the target network is copied after them
+        gradient_steps: int = 16  # gradient steps between copies to the target network
         gamma: float = 1.0
         final_epsilon: float = 0.02
-        exploration_fraction: float = 0.2  # the share of the run in which epsilon falls from 1
+        exploration_fraction: float = 0.2  # the fraction of the run over which epsilon decreases
 
     def __init__(self, run: Any, settings: Settings) -> None:
         self.run, self.settings = run, settings
@@ -77,7 +77,7 @@ class DQN(town_training.Algorithm):
             targets = batch["rewards"] + self.settings.gamma * next_q.where(~batch["terminated"], 0)
         q_values, values = self.network(batch["observations"], batch["action_masks"])
         chosen = q_values.gather(1, batch["actions"][:, None])[:, 0]
-        # Q-learning has no use for the value head, but `expert@RUN` searches with it.
+        # Q-learning does not need the value head, but the agent `expert@RUN` uses it for search.
         highest = q_values.detach().masked_fill(~batch["action_masks"], -torch.inf).amax(1)
         value_loss = nn.functional.mse_loss(values.flatten(), highest)
         return nn.functional.mse_loss(chosen, targets) + value_loss

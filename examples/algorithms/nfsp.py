@@ -1,8 +1,8 @@
 """Neural fictitious self-play, or NFSP (Heinrich and Silver, 2016), as a registered algorithm.
 
-A Q-network learns a best response to the others' play. A second network learns the average of all
-the best responses so far. That average approaches an equilibrium, and is the player that is saved.
-From this folder:
+A Q-network learns a best response to the opponents' play. A second network learns the average of
+all the best responses so far. This average policy approaches an equilibrium, and is the network
+that checkpoints hold. Run this command from this folder:
 
     town train nfsp.yaml --import nfsp --out runs/nfsp
 """
@@ -16,16 +16,18 @@ from torch import Tensor, nn
 
 import town_training
 
-NUM_PLAYERS = 1024  # Games whose numbers differ by this much share their draws of who responds.
+# Each update draws which seats play the best response for this many games. Any further games reuse
+# the same draws.
+NUM_DRAWS = 1024
 
 
 class NFSP(town_training.Algorithm):
     @dataclasses.dataclass
     class Settings:
-        anticipatory: float = 0.1  # η: the share of seats that play the best response in a game
-        epsilon: float = 0.06  # how often the best response explores; it falls linearly to 0
+        anticipatory: float = 0.1  # η: the probability that a seat plays the best response
+        epsilon: float = 0.06  # the best response's exploration rate, which decreases to 0
         q_learning_rate: float = 1e-3
-        policy_learning_rate: float = 1e-3  # It falls linearly to 0.
+        policy_learning_rate: float = 1e-3  # This rate decreases linearly to 0.
         rollout_size: int = 2048  # decisions that are collected for each update
         replay_size: int = 20_000  # recent transitions, for the Q-network
         reservoir_size: int = 100_000  # a uniform sample of all the best response's decisions
@@ -50,18 +52,16 @@ class NFSP(town_training.Algorithm):
         )
         scores = torch.where(explores, torch.rand_like(q_values), q_values)
         response = scores.masked_fill(~action_masks, -torch.inf).argmax(1)
-        return torch.where(
-            self.responds[context.game % NUM_PLAYERS, context.seat], response, average
-        )
+        return torch.where(self.responds[context.game % NUM_DRAWS, context.seat], response, average)
 
     def update(self) -> dict[str, float]:
         run, settings = self.run, self.settings
         self.optimizer.param_groups[0]["lr"] = settings.policy_learning_rate * (1 - run.progress)
-        self.responds = torch.rand(NUM_PLAYERS, 8, device=run.device) < settings.anticipatory
+        self.responds = torch.rand(NUM_DRAWS, 8, device=run.device) < settings.anticipatory
         batch = run.collect(self.act, settings.rollout_size, opponents=[("self", 1)])
         recent = joined(self.replay, batch._asdict())
         self.replay = {name: column[-settings.replay_size :] for name, column in recent.items()}
-        responded = self.responds[batch.games % NUM_PLAYERS, batch.seats]
+        responded = self.responds[batch.games % NUM_DRAWS, batch.seats]
         names = "observations", "action_masks", "actions"
         self.add_to_reservoir({name: getattr(batch, name)[responded] for name in names})
 
@@ -75,7 +75,7 @@ class NFSP(town_training.Algorithm):
         return {"q_loss": q_loss.item(), "policy_loss": policy_loss.item()}
 
     def add_to_reservoir(self, decisions: dict[str, Tensor]) -> None:
-        """Reservoir sampling (Vitter, 1985): every decision so far is as likely to be in it."""
+        """Add decisions by reservoir sampling (Vitter, 1985), which keeps a uniform sample."""
         size = self.settings.reservoir_size
         for name, column in decisions.items():
             if name not in self.reservoir:

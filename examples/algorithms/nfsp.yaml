@@ -3,7 +3,7 @@ game: town66
 algorithm: nfsp
 total_timesteps: 1_000_000
 checkpoint_every: 500_000
-keep_checkpoints: 1 # each one holds both buffers
+keep_checkpoints: 1 # each checkpoint holds both buffers
 
 policy:
   kind: mlp
@@ -13,4 +13,4 @@ self_play:
 
 evaluation:
   every: 100_000
-  sample: true # the average policy is a mixed one
+  sample: true # the average policy is stochastic, so it must sample its moves

@@ -1,7 +1,8 @@
-"""Policy-space response oracles, or PSRO (Lanctot and others, 2017), for a game of two players.
+"""Policy-space response oracles, or PSRO (Lanctot and others, 2017), for a two-player game.
 
-Each round trains a best response to the equilibrium mixture of the players so far, and adds it to
-them. A stopped program carries on when it is started again.
+Each round trains a best response to the equilibrium mixture of the current population of agents,
+and then adds that best response to the population. If you stop the program and start it again, the
+program continues from its saved runs.
 
     python psro.py runs/psro
 """
@@ -18,9 +19,9 @@ import town_training
 
 
 def equilibrium(payoffs: np.ndarray) -> np.ndarray:
-    """The mixture of rows whose worst result against any column is the highest."""
+    """Return the maximin mixture of rows, whose worst payoff against any column is the highest."""
     count = len(payoffs)
-    # The variables are each row's weight, and then that worst result.
+    # The variables are the weight of each row, followed by the worst payoff.
     solution = linprog(
         c=[0] * count + [-1],
         A_ub=np.hstack([-payoffs.T, np.ones((count, 1))]),
@@ -33,7 +34,10 @@ def equilibrium(payoffs: np.ndarray) -> np.ndarray:
 
 
 def psro(config: dict[str, Any], out: Path, rounds: int, games: int) -> dict[str, float]:
-    """Returns each player's weight in the last mixture. `config` trains a best response."""
+    """Run PSRO, and return each agent's weight in the final mixture.
+
+    `config` is the training config for each best response.
+    """
     mixture, payoffs = {"random": 1.0}, np.zeros((1, 1))
     for number in range(rounds):
         oracle = config | {"seed": number, "self_play": {"opponents": mixture}}

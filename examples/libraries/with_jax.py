@@ -1,6 +1,6 @@
-"""Masked self-play PPO in JAX, compiled as a whole, then a search with mctx and a benchmark entry.
+"""Train masked self-play PPO entirely in JAX, then search with mctx and make a benchmark entry.
 
-`train` uses only Pgx's interface, so it also runs on Pgx's two-player games.
+`train` uses only Pgx's interface, so the function also runs on Pgx's two-player games.
 """
 
 import functools
@@ -23,7 +23,7 @@ NUM_GAMES, NUM_SIMULATIONS = 512, 16
 
 
 def network(params: Any, observations: jax.Array, masks: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The logits, with illegal actions masked, and the value to the player to move."""
+    """Return the masked logits, and the position's value for the player to move."""
     x = observations.reshape(len(masks), -1).astype(jnp.float32)
     for weights, bias in params[:-1]:
         x = jax.nn.relu(x @ weights + bias)
@@ -32,7 +32,11 @@ def network(params: Any, observations: jax.Array, masks: jax.Array) -> tuple[jax
 
 
 def reward_and_discount(before: Any, after: Any) -> tuple[jax.Array, jax.Array]:
-    """For the mover. A seat often moves twice running, and only the other seat's value negates."""
+    """Return the reward and the discount of a step, for the player who moved.
+
+    A seat often moves twice in a row. The discount is 1 if the same seat moves next, -1 if the
+    other seat moves next, and 0 if the game has ended.
+    """
     rewards = jnp.take_along_axis(after.rewards, before.current_player[:, None], axis=1)[:, 0]
     signs = jnp.where(after.current_player == before.current_player, 1.0, -1.0)
     return rewards, signs * ~after.terminated
@@ -52,7 +56,7 @@ def ppo_loss(params: Any, batch: Any) -> jax.Array:
 
 
 def train(env: Any, key: jax.Array, num_updates: int = NUM_UPDATES) -> Any:
-    """One network plays both seats. `env.step` must restart the games that end."""
+    """Train one network that plays both seats. `env.step` must restart the games that end."""
     optimizer = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(LEARNING_RATE))
 
     def play(params: Any, state: Any, key: jax.Array) -> Any:
@@ -104,7 +108,7 @@ def likeliest(env: Any, params: Any, state: Any, key: jax.Array) -> jax.Array:
 
 
 def search(env: Any, params: Any, state: Any, key: jax.Array) -> jax.Array:
-    """The actions of Gumbel MuZero's search, in one determinization of each game."""
+    """Choose actions with Gumbel MuZero's search, in one determinization of each game."""
     count, (world_key, search_key) = len(state.terminated), jax.random.split(key)
     # `state` holds the opponent's tiles, so a search that started from it would cheat.
     world = jax.vmap(env.resample)(state, jax.random.split(world_key, count))
@@ -127,7 +131,7 @@ def search(env: Any, params: Any, state: Any, key: jax.Array) -> jax.Array:
 
 @functools.partial(jax.jit, static_argnums=0)
 def against_greedy(agent: Any, params: Any, key: jax.Array) -> jax.Array:
-    """The player's mean reward, with each seat in half of the games."""
+    """Return the agent's mean reward against `greedy`. The agent plays each seat equally often."""
     env, seats = town_envs.jax.make(GAME), jnp.arange(NUM_GAMES) % 2
     greedy = jax.vmap(functools.partial(env.act, "greedy"))
 
@@ -155,7 +159,8 @@ def main() -> None:
     forward = jax.jit(network)
 
     def jax_ppo(observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
-        # The number of games varies, and each new shape would compile again.
+        # Pad the batch, because the number of games varies and JAX compiles again for each new
+        # shape.
         padding = (0, -len(observations) % 128), (0, 0)
         logits, _ = forward(params, np.pad(observations, padding), np.pad(action_masks, padding))
         return np.asarray(logits)[: len(observations)].argmax(axis=1)

@@ -1,4 +1,4 @@
-"""OpenSpiel: its IS-MCTS as one of our players, and its MCCFR and NFSP learning TOWN66."""
+"""OpenSpiel: evaluate its IS-MCTS bot as an agent, and run its MCCFR and NFSP on TOWN66."""
 
 import numpy as np
 import pyspiel
@@ -27,7 +27,7 @@ def search() -> None:
 
 
 def mccfr() -> None:
-    """The game is far too large for a table: this shows only that the pieces fit."""
+    """Run a few MCCFR iterations as a test. TOWN66 is far too large for a tabular method."""
     game = pyspiel.load_game("town66", {"max_exchanges": 1})
     solver = outcome_sampling_mccfr.OutcomeSamplingSolver(game)
     for _ in range(100):

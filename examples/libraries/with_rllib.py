@@ -1,4 +1,4 @@
-"""RLlib: `PettingZooEnv` wraps and steps both multi-player games. Ray itself is never started."""
+"""RLlib: wrap and step both multiplayer games with `PettingZooEnv`. Ray is never started."""
 
 from collections import Counter
 from typing import Any
@@ -32,7 +32,7 @@ def play(game: Any, seed: int) -> None:
     rewards = [cumulative_reward[agent] for agent in aec_env.possible_agents]
     places = [sum(other > reward for other in rewards) for reward in rewards]
     assert places == aec_env.ranks() and any(rewards)
-    print(f"{aec_env.metadata['name']}, seed {seed}: scores {aec_env.scores()} paid {rewards}")
+    print(f"{aec_env.metadata['name']}, seed {seed}: scores {aec_env.scores()}, rewards {rewards}")
 
 
 if __name__ == "__main__":

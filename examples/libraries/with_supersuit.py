@@ -1,4 +1,4 @@
-"""SuperSuit's observation wrappers, once the mask is out of the observation."""
+"""SuperSuit: use its observation wrappers, after removing the action mask from the observation."""
 
 import gymnasium
 import numpy as np

@@ -1,4 +1,4 @@
-"""Tianshou: masked DQN in one seat of each game. An illegal move would raise."""
+"""Tianshou: train masked DQN in one seat of each game. An illegal move would raise an error."""
 
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ STEPS, ENVS = 2000, 4
 
 
 class WithMask(gymnasium.ObservationWrapper):
-    """Tianshou's Q-learning policies look for the keys `obs` and `mask`."""
+    """Puts observations in a dict with the keys `obs` and `mask`, as Tianshou's DQN expects."""
 
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)

@@ -1,6 +1,6 @@
-"""TorchRL: masked PPO in one seat of each game, and all seats through `PettingZooWrapper`.
+"""TorchRL: train masked PPO in one seat of each game, and play all seats with `PettingZooWrapper`.
 
-An illegal move would raise.
+An illegal move would raise an error.
 """
 
 from typing import Any
@@ -76,7 +76,7 @@ def play_all_seats(game: Any) -> None:
     assert moves["next", "terminated"][-1].all()
     rewards = [moves["next", seat, "reward"].sum().item() for seat in aec_env.possible_agents]
     assert aec_env.ranks()[np.argmax(rewards)] == 0 and max(rewards) > 0
-    print(f"{aec_env.metadata['name']}: {len(moves)} random moves paid {rewards}")
+    print(f"{aec_env.metadata['name']}: {len(moves)} random moves, rewards {rewards}")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ generate = pipeline("text-generation", MODEL, dtype="float32")
 
 
 def complete(prompt: str) -> str:
-    # So small a model rambles unless its reply is begun for it.
+    # A model this small writes long, unusable replies unless the prompt starts the reply for it.
     chat = [{"role": "user", "content": prompt}, {"role": "assistant", "content": "Answer: place"}]
     (reply,) = generate(chat, max_new_tokens=12, do_sample=False)
     return reply["generated_text"][-1]["content"].splitlines()[0]
@@ -29,7 +29,7 @@ def complete(prompt: str) -> str:
 
 complete.settings = {"model": MODEL}
 
-# One model on this machine answers one prompt at a time. For a server, leave `threads` out.
+# A local model answers one prompt at a time. If your model runs on a server, leave out `threads`.
 agent = town_envs.text_player(complete, retries=1, threads=1)
 result = town_envs.evaluate(agent, "town66_solo", games=GAMES)
 print(result)

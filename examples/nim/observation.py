@@ -24,4 +24,4 @@ def observe(state: State, seat: int, out: np.ndarray) -> None:
 
 @compiled
 def reveal(state: State, out: np.ndarray) -> None:
-    """Nothing is hidden."""
+    """Write nothing, because Nim has no hidden information."""

@@ -1,4 +1,4 @@
-"""An action is `TALLEST * heap + stones taken - 1`."""
+"""The rules of Nim. Taking `stones` from `heap` is the action `TALLEST * heap + stones - 1`."""
 
 import numpy as np
 
@@ -65,4 +65,4 @@ standing = score
 
 @compiled
 def resample(state: State, seat: int) -> None:
-    """Nothing is hidden."""
+    """Do nothing, because Nim has no hidden information."""

@@ -66,7 +66,7 @@ def test_a_sweep(tmp_path, monkeypatch):
 
 def test_random_game():
     shown = run("random_game.py")
-    assert sorted(float(shown[f"player_{seat} is paid"]) for seat in range(3)) == [-1, 0, 1]
+    assert sorted(float(shown[f"player_{seat} gets the reward"]) for seat in range(3)) == [-1, 0, 1]
 
 
 def test_resampled_search():

@@ -70,8 +70,8 @@ def test_a_grid_has_a_run_for_each_setting_and_seed_and_resumes(config):
         (["--seed", "-1"], "seed"),
         (["--seeds", "1,x"], "whole numbers"),
         (["--seeds", "1,1"], "twice"),
-        (["--workers", "2"], "need --seeds"),
-        (["--cluster", "tcp://127.0.0.1:9"], "need --seeds"),
+        (["--workers", "2"], "needs --seeds"),
+        (["--cluster", "tcp://127.0.0.1:9"], "add --seeds"),
         (["--vary", "ppo.gamma=1"], "KEY=[A,B]"),
         (["--vary", "ppo.gamma=[1,2]"], "ppo.gamma must be at most 1"),
         (["--vary", "ppo.gamma=[1,1]"], "twice"),
@@ -119,6 +119,6 @@ def test_a_signal_saves_each_run_of_a_grid(config):
             assert process.poll() is None
             time.sleep(0.05)
         process.send_signal(signal.SIGTERM)
-        assert "--resume carries on" in process.communicate()[1]
+        assert "use --resume to continue" in process.communicate()[1]
     assert process.returncode == 143
     assert all(run.latest(to_resume=True) for run in runs)

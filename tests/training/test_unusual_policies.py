@@ -129,7 +129,7 @@ def test_a_loaded_model_has_the_optimizer_of_its_run(tmp_path):
         ("policy.net_arch=[32, {pi: [8]}]", "different layers, write in policy.kwargs"),
         ("policy.kwargs.net_arch={pi: [8], qf: [8]}", "unknown key 'qf'"),
         ("policy.kwargs.optimizer_kwargs={epsilon: 1}", "epsilon"),
-        ("ppo.learning_rate=lin_3e-4", "write 3e-4; the key anneal"),
+        ("ppo.learning_rate=lin_3e-4", "write 3e-4 without lin_. The key anneal"),
     ],
 )
 def test_settings_from_other_libraries_are_explained(tmp_path, override, message):

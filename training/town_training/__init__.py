@@ -44,7 +44,7 @@ __all__ = [
 ]
 
 # Each name is imported on first use, so that this package and the command line work without torch.
-_HOMES = {
+_MODULES = {
     "Algorithm": "algorithm",
     "ModulePolicy": "policies.module_policy",
     "MovePolicy": "policies.move_policy",
@@ -83,8 +83,8 @@ def __dir__() -> list[str]:
 
 def __getattr__(name: str) -> Any:
     """Import a public name when it is first used."""
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name not in _WITHOUT_TORCH:
         require_training(f"town_training.{name}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -71,7 +71,8 @@ class Algorithm:
 
     network: torch.nn.Module
     samples: bool = True
-    # Runs in one process take turns at the global generators. Ours opt out where they need none.
+    # Whether each update seeds the global random generators. That takes a lock, so other runs in
+    # the process must wait. The built-in algorithms that use no global generator set this to False.
     seeds_global_generators: ClassVar[bool] = True
 
     def __init__(self, run: Run, settings: Any) -> None:
@@ -156,7 +157,7 @@ def register_algorithm(name: str, algorithm: type[Algorithm]) -> None:
             f"an algorithm's name must be a letter and then letters, digits or _, not {shown(name)}"
         )
     if name in (*algorithms.BUILT_IN, *Config.model_fields, *dir(Config), "format_version"):
-        raise InputError(f"the name {name} already has a meaning in a config: choose another")
+        raise InputError(f"the name {name} already has a meaning in a config: choose another name")
     if not (inspect.isclass(algorithm) and issubclass(algorithm, Algorithm)):
         raise InputError(
             f"register_algorithm takes a subclass of Algorithm, not {shown(algorithm)}"
@@ -181,7 +182,7 @@ class _DataclassSection(AlgorithmSettings):
 
     def check_with(self, config: Config) -> None:
         super().check_with(config)
-        # With start_from, the policy's keys may be a checkpoint's.
+        # With `start_from`, `policy.kwargs` may come from the checkpoint and not from the user.
         kwargs = [] if config.start_from else config.policy.kwargs
         keys = [f"policy.kwargs.{key}" for key in OPTIMIZER_KEYS if key in kwargs]
         if keys := keys + ["optimizer"] * (config.optimizer != "adam"):
@@ -211,7 +212,7 @@ def _section_for(algorithm: type[Algorithm]) -> type[AlgorithmSettings]:
             )
         hint = as_setting_type(hints[field.name])
         try:
-            TypeAdapter(hint).json_schema()  # It fails for a type that a file cannot hold.
+            TypeAdapter(hint).json_schema()  # This fails for a type that YAML cannot hold.
         except PydanticUserError as error:
             raise InputError(
                 f"{label}.{field.name} may hold only numbers, text, true or false, and lists and "

@@ -1,4 +1,4 @@
-"""Refusing a run that would not fit in memory or in a checkpoint, before it starts."""
+"""Checking, before a run starts, that the run will fit in memory and in a checkpoint."""
 
 import itertools
 from typing import NamedTuple
@@ -14,21 +14,21 @@ from town_training.configs.settings import PAST
 from town_training.job import Job
 from town_training.policies.state_dicts import weights_of
 
-MOVES_A_POSITION = 36  # Solo has about 35, and the other games far fewer.
+MOVES_PER_POSITION = 36  # A solo position has about 35 moves. The other games have far fewer.
 
 
 class MemoryNeeds(NamedTuple):
-    """What an algorithm needs besides its network."""
+    """The memory and checkpoint space that an algorithm needs in addition to its network."""
 
-    games: str  # the settings that decide `held` and `saved`, for messages
+    games: str  # names the settings that decide `held` and `saved`, for error messages
     held: int  # bytes in memory
     saved: int = 0  # bytes in each checkpoint
     batch: int = 0  # the positions that go through a torch network at once
-    copies: int = 8  # of the weights, in memory
+    copies: int = 8  # the number of copies of the weights in memory
 
 
 def check_budget(job: Job, needs: MemoryNeeds | None = None) -> None:
-    """If nothing is known of the algorithm's needs, only its games are counted."""
+    """Raise if the job is too large. Without `needs`, count only the games and the network."""
     config, policy_settings, count = job.config, job.config.policy, job.config.num_envs
     games, held, saved, batch, copies = needs or MemoryNeeds(
         f"num_envs={count:,} games",
@@ -56,7 +56,7 @@ def check_budget(job: Job, needs: MemoryNeeds | None = None) -> None:
     units = (
         4
         * sum(policy_settings.net_arch)
-        * (MOVES_A_POSITION if policy_settings.kind == MOVES else 2)
+        * (MOVES_PER_POSITION if policy_settings.kind == MOVES else 2)
     )
     require_memory(
         held + (copies + 2 * snapshots) * weights + 3 * batch * units,
@@ -67,7 +67,11 @@ def check_budget(job: Job, needs: MemoryNeeds | None = None) -> None:
 
 
 def _weight_count(job: Job) -> int:
-    """Our own networks are reckoned and not built, since they may be too large to build."""
+    """Count the network's weights.
+
+    For the compiled policies the count is calculated, because the network may be too large to
+    build.
+    """
     policy_settings, ruleset = job.config.policy, job.config.rulesets[0]
     if not job.spec.is_compiled or "net_arch" in policy_settings.kwargs:
         return sum(array.size for array in weights_of(job.spec.policy()).values())

@@ -1,4 +1,4 @@
-"""What a run tells its callbacks. This class is for a run with none; `sb3` has the real one."""
+"""The events that a run reports to callbacks."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +9,8 @@ from town_training.logs import Row
 
 
 class Callbacks:
+    """The callbacks of a run that has none. `Sb3Callbacks` is the subclass that does real work."""
+
     has_stopped = False
 
     def on_rollout_start(self) -> None: ...
@@ -18,18 +20,18 @@ class Callbacks:
     def on_rollout_end(self) -> None: ...
 
     def on_training_end(self) -> list[Row]:
-        """The last rows for the log."""
+        """Return any rows that remain to be written to the log."""
         return []
 
     def show_ppo_settings(self, annealed: Any) -> None: ...
 
     def ppo_settings(self, annealed: Any) -> Any:
-        """PPO's settings, with any changes that a callback has made since they were shown."""
+        """Return PPO's settings, with any changes that callbacks made after `show_ppo_settings`."""
         return annealed
 
     def show_rollout(self, columns: Callable[[], dict[str, np.ndarray]]) -> None:
-        """`columns` is called only if there is a callback to read the rollout."""
+        """Give the rollout to the callbacks. `columns` is called only if there is a callback."""
 
     def log(self, row: Row) -> list[Row]:
-        """The rows that callbacks have dumped during an update, and then that update's own."""
+        """Return the rows that callbacks logged during an update, followed by the update's row."""
         return [row]

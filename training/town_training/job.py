@@ -1,4 +1,4 @@
-"""A job: a complete config with everything that it names."""
+"""A training job, which is a complete config together with the agents and weights that it names."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -17,18 +17,18 @@ from town_training.policies.state_dicts import weights_of
 
 
 class Job(NamedTuple):
-    """A run's config with all that it names, so that it can travel to another machine."""
+    """Everything that a run needs to start, in a form that can be sent to another machine."""
 
     config: Config
     spec: PolicySpec
     start: Arrays | None
     agents: dict[str, BatchedAgent]
-    settings: dict[str, dict[str, Any]]  # of those players and of `start_from`, by name
-    labels: Mapping[str, str]  # what the log calls the players that it is evaluated against
+    settings: dict[str, dict[str, Any]]  # the settings of `agents` and of `start_from`, by name
+    labels: Mapping[str, str]  # each evaluation opponent's name in the log's columns
     section_values: dict[str, Any]  # the algorithm's section of the config, as plain values
-    algorithm_settings: Any  # the same, as the algorithm's constructor takes it
+    algorithm_settings: Any  # the same section, as the algorithm's constructor takes it
     algorithm: Any = None  # the `Algorithm` class
-    cores: int = 0  # its share, where runs share a machine
+    cores: int = 0  # the cores that this run may use, if several runs share a machine
 
     @classmethod
     def of(
@@ -38,7 +38,7 @@ class Job(NamedTuple):
         resumed: Checkpoint | None = None,
         labels: Mapping[str, str] | None = None,
     ) -> "Job":
-        """Raises for whatever is missing or does not fit."""
+        """Build the job for a config, and raise if anything that it names is missing or unfit."""
         start, ruleset, origin = None, config.rulesets[0], resumed
         settings = dict(resumed.description.players) if resumed else {}
         if config.start_from is not None:
@@ -58,8 +58,8 @@ class Job(NamedTuple):
         if not spec.is_compiled or "optimizer_kwargs" in config.policy.kwargs:
             dry_run(spec, is_new=resumed is None, calls_critic=config.algorithm in BUILT_IN)
         names = [*config.opponents, *config.evaluation.against]
-        players = {} if ruleset.game.is_solo else dict.fromkeys(names)
-        agents = {name: make_agent(name) for name in players if name not in (SELF, PAST)}
+        unique_names = {} if ruleset.game.is_solo else dict.fromkeys(names)
+        agents = {name: make_agent(name) for name in unique_names if name not in (SELF, PAST)}
         for name, agent in agents.items():
             for each in config.rulesets:
                 agent.check(each)

@@ -1,4 +1,4 @@
-"""One algorithm at work: its updates, its evaluations and its checkpoints."""
+"""Running one algorithm: its updates, its evaluations and its checkpoints."""
 
 import contextlib
 import time
@@ -26,7 +26,7 @@ from town_training.policies.networks import PolicyNetwork, policy_of
 from town_training.policies.state_dicts import as_arrays, as_state, prefixed, under, weights_of
 from town_training.run import Run
 
-_MOVES_A_GAME = "moves_a_game"
+_MOVES_PER_GAME = "moves_a_game"
 _START = "start_from/"
 
 
@@ -39,9 +39,10 @@ class Learner:
         self._clock_zero = time.perf_counter() - (before.seconds if before else 0)
         self._cpu_zero = time.process_time() - (before.cpu_seconds if before else 0)
         arrays = resumed.arrays(RESUME) if resumed else {}
-        # These are kept with the run, since `start_from` may have changed or gone by a resume.
+        # The starting weights are saved with the run, because the `start_from` checkpoint may have
+        # changed or been deleted when the run is resumed.
         self._start = self.run.start_weights = under(_START, arrays) or job.start or {}
-        # An orthogonal start would round differently on more threads.
+        # Orthogonal initialisation would round differently with more threads.
         with torch_threads(1, int(seed_key(job.config.seed, "weights"))):
             self.algorithm: Algorithm = job.algorithm(self.run, job.algorithm_settings)
             self.run.start_weights, self.run.league.samples = None, self.algorithm.samples
@@ -64,19 +65,19 @@ class Learner:
         return network
 
     def policy(self) -> Any:
-        """The algorithm's network in Stable-Baselines3's form. The two share their weights."""
+        """Return the algorithm's network as a Stable-Baselines3 policy with the same weights."""
         return policy_of(self.network, self.job.spec)
 
     def weights(self) -> Arrays:
-        """Those that a checkpoint would hold."""
+        """Return the network's weights as the arrays that a checkpoint holds."""
         return weights_of(self.policy())
 
     def passed(self, every: int | None) -> bool:
-        """Whether the last update went past a multiple of `every` steps."""
+        """Return whether the last update reached or passed a multiple of `every` steps."""
         return every is not None and self.steps // every > self._steps_before // every
 
     def update(self) -> Row:
-        """Let the algorithm play and learn once, and return what to log."""
+        """Run one update of the algorithm, and return the row to log."""
         run, config, started = self.run, self.config, time.perf_counter()
         self._steps_before, run.figures, has_past = run.steps, {}, PAST in config.opponents
         if has_past and not run.league.snapshots:
@@ -85,7 +86,7 @@ class Learner:
         with seeded if self.algorithm.seeds_global_generators else contextlib.nullcontext():
             figures = self._checked(self.algorithm.update())
         run.updates += 1
-        if run.updates == 1:  # A state that cannot be saved is refused before much work is done.
+        if run.updates == 1:  # Report a state that cannot be saved now, before much work is done.
             self._resume_state()
         if has_past and self.passed(config.self_play.snapshot_every):
             run.league.freeze(self.weights())
@@ -103,7 +104,7 @@ class Learner:
         }
 
     def _checked(self, figures: object) -> Row:
-        """The figures that an update returned, once the update is known to be sound."""
+        """Check the result of an update, and return its numbers under their column names."""
         name = f"{type(self.algorithm).__name__}.update"
         if self.steps == self._steps_before:
             raise InputError(f"{name} took no steps: it must call run.collect or run.add_steps")
@@ -116,7 +117,7 @@ class Learner:
         return {f"train/{key}": figure for key, figure in row.items() if figure is not None}
 
     def evaluate(self) -> Row:
-        """The mean return, on deals that training avoids."""
+        """Evaluate the network on deals that training never uses, and return the columns to log."""
         job, settings, row = self.job, self.config.evaluation, {}
         agent = job.spec.agent("learner", self.weights(), sample=settings.sample)
         seed = int(seed_key(self.config.seed, "periodic evaluation"))
@@ -137,7 +138,7 @@ class Learner:
 
     def save(self, folder: Path, score: float | None) -> None:
         config, ruleset, weights = self.config, self.config.rulesets[0], self.weights()
-        self.job.spec.agent("learner", weights)  # It raises if the weights could not be loaded.
+        self.job.spec.agent("learner", weights)  # This raises if the weights cannot be loaded.
         description = Description(
             environment=ruleset.game.id,
             options=ruleset.option_values(),
@@ -165,9 +166,11 @@ class Learner:
         state = self.algorithm.state_dict()
         if not isinstance(state, Mapping) or not all(isinstance(key, str) for key in state):
             name = type(self.algorithm).__name__
-            raise InputError(f"{name}.state_dict must return a dict by name, not {shown(state)}")
-        moves_a_game = {_MOVES_A_GAME: np.array([self.run.self_play.moves_a_game])}
-        return as_arrays(state) | self._other_networks() | moves_a_game
+            raise InputError(
+                f"{name}.state_dict must return a dict with string keys, not {shown(state)}"
+            )
+        moves_per_game = {_MOVES_PER_GAME: np.array([self.run.self_play.moves_per_game])}
+        return as_arrays(state) | self._other_networks() | moves_per_game
 
     def _other_networks(self) -> Arrays:
         return self.run.league.saved() | prefixed(_START, self._start)
@@ -176,8 +179,8 @@ class Learner:
         run, description = self.run, checkpoint.description
         run.steps, run.updates = description.steps, description.updates
         run.trained_with = dict.fromkeys(description.trained_with or [])
-        if _MOVES_A_GAME in arrays:
-            run.self_play.moves_a_game = float(arrays.pop(_MOVES_A_GAME)[0])
+        if _MOVES_PER_GAME in arrays:
+            run.self_play.moves_per_game = float(arrays.pop(_MOVES_PER_GAME)[0])
         load_stored_weights(self.policy(), checkpoint.weights(), checkpoint)
         run.league.restore(arrays)
         for name in self._other_networks():

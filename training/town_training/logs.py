@@ -1,4 +1,4 @@
-"""A run's `progress.csv`, TensorBoard events and learning curve."""
+"""Writing a run's `progress.csv`, its TensorBoard events and its learning curve."""
 
 import contextlib
 import io
@@ -21,14 +21,14 @@ Row = dict[str, float]
 
 
 def as_figure(value: Any) -> float | None:
-    """The value as a float, if it is one number, or an array or a tensor of one number."""
+    """Convert a number, or an array or tensor of one element, to a float. Else return None."""
     with contextlib.suppress(AttributeError, ValueError, RuntimeError):
         value = value.item()
     return float(value) if isinstance(value, int | float) else None
 
 
 def read_progress(run: Path) -> list[Row]:
-    """Each row's filled cells. Lines that a crash cut short or garbled are left out."""
+    """Read a run's `progress.csv`, leaving out empty cells and lines that a crash has damaged."""
     path, rows = run / PROGRESS, []
     text = path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else ""
     header, *lines = text[: text.rfind("\n") + 1].splitlines() or [STEPS]
@@ -43,8 +43,12 @@ def read_progress(run: Path) -> list[Row]:
 
 
 class Log:
-    """Carries on from `steps`; a log that went further is first copied. (Stable-Baselines3's own
-    CSV writer empties its file on opening.) A file that cannot be written never ends the run."""
+    """Writes a run's log, continuing from the step count `steps`.
+
+    If the existing log has rows after `steps`, the whole log is first copied to another file. A log
+    that cannot be written gives a warning, and never stops the run. Stable-Baselines3's CSV writer
+    is not used, because that writer empties its file when it opens the file.
+    """
 
     def __init__(self, run: Path, steps: int) -> None:
         from tensorboard.compat.proto.event_pb2 import SessionLog
@@ -88,7 +92,7 @@ class Log:
             self._is_behind = False
 
     def _add_event(self, **fields: Any) -> None:
-        # TensorBoard's own writer fails on a thread of its own, where nothing can catch the error.
+        # TensorBoard's usual writer uses a background thread, where a write error cannot be caught.
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.summary.writer.record_writer import RecordWriter
 

@@ -33,7 +33,8 @@ from town_training.self_play.league import League, Opponents
 from town_training.self_play.transitions import Actor, Transitions
 
 _RECENT_EPISODES = 100
-_OWN_GAMES = "games of its own"  # in `trained_with`: nobody can tell who played in them
+# Stands in `trained_with` for the unknown opponents of games played without `collect`.
+_OWN_GAMES = "games of its own"
 
 
 class Run:
@@ -55,13 +56,14 @@ class Run:
         self.job, self.executor, self.config = job, executor, job.config
         self.game, self.device = GameInfo.of(job.spec.as_trained()), usable(job.config.device)
         if self.device.type == "cuda":
-            torch.cuda.init()  # Until then, a GPU has no generator to seed.
+            torch.cuda.init()  # A GPU has no generator to seed until CUDA is initialised.
         self.steps = self.updates = 0
         self.league = League(job, samples=job.algorithm.samples)
         self.self_play = SelfPlay(job.config.training_rulesets, job.config.num_envs)
         self.callbacks = Callbacks()
-        self.start_weights = job.start  # for the networks that the algorithm's constructor makes
-        self.figures: Row = {}  # to log, under their full names
+        # The networks that the algorithm's constructor makes start with these weights.
+        self.start_weights = job.start
+        self.figures: Row = {}  # extra numbers to log, by their full column names
         self.episodes: deque[dict[str, float]] = deque(maxlen=_RECENT_EPISODES)
         self.trained_with: dict[str, None] = {}
         self._named: dict[str, BatchedAgent] = {}
@@ -195,7 +197,7 @@ class Run:
     def _opponent(self, opponent: Any) -> BatchedAgent | None:
         if isinstance(opponent, str) and opponent in (SELF, PAST, *self.job.agents):
             if opponent == PAST and PAST not in self.config.opponents:
-                raise InputError("past has no snapshots: give it a weight in self_play.opponents")
+                raise InputError("past has no snapshots: give past a weight in self_play.opponents")
             self.trained_with[opponent] = None
             return self.league.member(opponent, self.key("snapshot"))
         if isinstance(opponent, nn.Module):
@@ -220,7 +222,7 @@ def _checked_pairs(opponents: Any) -> list[tuple[Any, float]]:
     pairs = list(opponents) if hasattr(opponents, "__iter__") else []
     if not (all(map(is_pair, pairs)) and any(weight for _, weight in pairs)):
         raise InputError(
-            "opponents must be a list of (player, weight) pairs, with no weight below 0 and at "
+            "opponents must be a list of (agent, weight) pairs, with no weight below 0 and at "
             f"least one above 0, not {shown(opponents)}"
         )
     return [(opponent, float(weight)) for opponent, weight in pairs]

@@ -155,12 +155,13 @@ def _settings_of(model: MaskablePPO) -> PolicySettings:
         or type(policy.features_extractor) is not FlattenExtractor
     ):
         raise InputError(
-            "an mlp has Tanh or ReLU and no features extractor: for this network, make a subclass "
-            "that builds it, and call town_training.register_policy"
+            "an mlp has Tanh or ReLU and no features extractor. To save any other network, make "
+            "a subclass that builds it, and call town_training.register_policy"
         )
     actor, critic = (layers["pi"], layers["vf"]) if isinstance(layers, dict) else (layers, layers)
     kwargs: dict[str, Any] = {} if activation == "Tanh" else {"activation_fn": activation}
-    with contextlib.suppress(ValueError):  # An optimizer of the user's own is only named.
+    # A user's optimizer class cannot be stored. Only its name is saved.
+    with contextlib.suppress(ValueError):
         kwargs |= policy_kwargs.with_names({k: settings[k] for k in settings if "optimizer" in k})
     if actor != critic or not actor:
         kwargs["net_arch"] = {"pi": actor, "vf": critic}
@@ -173,4 +174,6 @@ def _ruleset_of(model: MaskablePPO) -> Ruleset:
     shape = *model.observation_space.shape, getattr(model.action_space, "n", None)  # type: ignore[misc]
     if model.env is None and (ruleset := ruleset_with_shape(shape)):
         return ruleset
-    raise InputError("the model has none of our environments to tell its game by: call set_env")
+    raise InputError(
+        "cannot tell which game the model plays: call set_env with a Town Envs environment"
+    )

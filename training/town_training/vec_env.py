@@ -151,7 +151,7 @@ class TownVecEnv(SeatedBatch, VecEnv):
 
     @reset_infos.setter
     def reset_infos(self, _: list[Info]) -> None:
-        """`VecEnv` sets them to empty ones at the start."""
+        """Ignore the empty dicts that the constructor of `VecEnv` assigns."""
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any

@@ -1,4 +1,4 @@
-"""Compiling everything ahead, by using each part of the package once."""
+"""Compiling all the code ahead of time, by using each part of the package once."""
 
 import contextlib
 import importlib.util
@@ -40,7 +40,8 @@ _ALGORITHMS = {
 def compile_all(games: Sequence[Game], workers: int) -> None:
     if kernels.deal(games[0]).stats.cache_path is None:  # type: ignore[attr-defined]
         raise InputError("no folder can hold compiled code: set NUMBA_CACHE_DIR to a writable one")
-    # The longest first. Neighbouring tasks are of different games, so they share no kernel.
+    # The slowest tasks come first. Neighbouring tasks are for different games, so two workers do
+    # not compile the same kernel at the same time.
     uses: list[Use] = [_agents, _batches, _environments, _measures]
     if all(map(importlib.util.find_spec, ("torch", "sb3_contrib"))):
         uses.insert(0, _training)
@@ -76,21 +77,22 @@ def _environments(game: Game) -> None:
     env.state()
     env.render()
     env.step(min(env.legal_moves()))
-    with contextlib.suppress(InputError):  # An added game may not say what its moves show.
+    with contextlib.suppress(InputError):  # A user's game may not support information states.
         env.information_state()
     if game.has_module("transcript"):
         ExplicitGame(game.ruleset())
         ExplicitGame(game.ruleset(), env.states).observation(0)
         game.module("transcript").memory(env.states, 0, 0)
-    # Each of the first two has kernels of its own. Any other opponent moves through Python.
+    # `random` and `greedy` each have their own kernels. All other opponents are called from Python.
     opponents = [None] if game.is_solo else ["random", "greedy", lambda _, masks: masks.argmax(1)]
     rulesets: list[dict[str, Any]] = [{"opponent": opponent} for opponent in opponents]
-    with contextlib.suppress(InputError):  # So has a mixed table, if the game can seat three.
+    # A line-up with both `random` and `greedy` also has its own kernels, and needs three seats.
+    with contextlib.suppress(InputError):
         game.ruleset(num_players=3)
         rulesets.append({"opponent": ["random", "greedy"], "num_players": 3})
     for settings, dtype in itertools.product(rulesets, (FLOAT32, UINT8)):
         make_env(game, **settings).reset(seed=0)
-        for count in 1, 2:  # To numba, a column of one row has another layout.
+        for count in 1, 2:  # numba gives a column with one row a different array type.
             envs = make_vector_env(game, num_envs=count, dtype=dtype, **settings)
             envs.reset(seed=0)
             envs.step(envs.sample_actions())
@@ -149,7 +151,8 @@ def _training(game: Game) -> None:
         for policy in policies
         for algorithm, settings in _ALGORITHMS.items()
     ]
-    if not game.is_solo:  # Against a network that reads another version of the features.
+    # Also train against networks that read other versions of the move features.
+    if not game.is_solo:
         opponents = [name for name in registry.versions_of("ppo") if _can_play(name, game)]
         configs += [
             {"ppo": _ALGORITHMS["ppo"], "policy": policy, "self_play": {"opponents": {name: 1}}}
@@ -163,7 +166,7 @@ def _training(game: Game) -> None:
 def _can_play(name: str, game: Game) -> bool:
     try:
         registry.make_agent(name).check(game.ruleset())
-    except ValueError:  # No network is shipped for an added game.
+    except ValueError:  # No network is shipped for a user's game.
         return False
     return True
 

@@ -59,11 +59,11 @@ def balance(
     from town_envs.arena.balance.run import once_for_each_name, run_study
     from town_training.cli.lineup import agent_named
 
-    # `module:name` is an import, which the command line may ask for and a file may not.
+    # `module:name` imports code, so it is allowed on the command line but not in a study file.
     typed = {override.partition("=")[2].strip() for override in overrides or []}
     resolver = once_for_each_name(
         lambda name: (
-            agent_named(name, travelling=cluster is not None) if name in typed else as_agent(name)
+            agent_named(name, for_cluster=cluster is not None) if name in typed else as_agent(name)
         )
     )
     results = run_study(

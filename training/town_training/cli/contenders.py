@@ -1,4 +1,4 @@
-"""What `town compare` is given: players, folders of several seeds, or a grid's folder."""
+"""Reading the arguments of `town compare`: agents, folders of seeds, or the folder of a grid."""
 
 import os
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _EVALUATED, _TRAINING = "eval/mean_reward", "rollout/ep_rew_mean"
 
 
 class NamedAgents(NamedTuple):
-    """One player's name, or the folder of each seed's run."""
+    """One thing to compare: a single agent's name, or the run folders of several seeds."""
 
     agents: list[str]
     is_by_seed: bool
@@ -34,7 +34,10 @@ def contenders_in(names: Sequence[str], *, is_plotted: bool = False) -> dict[str
         folder = _folder(name)
         if folder and (folder / GRID).is_file():
             if len(names) > 1:
-                raise InputError(f"{name} is a grid: compare it alone, or name folders inside it")
+                raise InputError(
+                    f"{name} is a grid: compare it alone to rank its settings, or name folders "
+                    "inside it"
+                )
             found += _settings_of(folder)
         elif folder and (runs := list(seeds_in(folder).values())):
             found.append((name, _seeds(folder, runs)))
@@ -42,7 +45,7 @@ def contenders_in(names: Sequence[str], *, is_plotted: bool = False) -> dict[str
             found.append((name, NamedAgents([name], is_by_seed=False)))
     if len(found) < 2 and not is_plotted:
         raise InputError(
-            f"there is nothing to compare {shown(found[0][0])} with: give two or more players or "
+            f"there is nothing to compare {shown(found[0][0])} with: give two or more agents or "
             "folders of seeds, or the folder of a grid with several settings, or add --plot"
         )
     return distinct(found)
@@ -51,7 +54,11 @@ def contenders_in(names: Sequence[str], *, is_plotted: bool = False) -> dict[str
 def learning_curves(
     contenders: dict[str, NamedAgents], ruleset: Ruleset, references: Sequence[str] = ()
 ) -> tuple[dict[str, list[Curve]], str]:
-    """The runs' evaluations; or their returns in training, if some run has no curve of those."""
+    """Return the runs' learning curves, and a label that says what the curves measure.
+
+    The curves show the runs' evaluations. If a run has fewer than two evaluations and there are no
+    reference curves, all curves show the returns in training instead.
+    """
     logs = {
         name: [read_progress(folder) for folder in folders if folder]
         for name, named in contenders.items()
@@ -71,7 +78,9 @@ def learning_curves(
     evaluated = curves_of(_EVALUATED)
     if references:
         if bare := [name for name, runs in evaluated.items() if not all(map(len, runs))]:
-            raise InputError(f"{bare[0]} was never evaluated, so no reference can be set beside it")
+            raise InputError(
+                f"{bare[0]} was never evaluated, so it cannot be compared with a reference curve"
+            )
         runs = [
             RunFolder(Path(run).expanduser()) for name in logs for run in contenders[name].agents
         ]

@@ -53,10 +53,10 @@ def evaluate(
     import town_envs
 
     with output.reporting() as report:
-        (player,), others = setup.agents([agent]), setup.opponents()
-        shared = setup.keywords([player, *others])
+        (loaded,), others = setup.agents([agent]), setup.opponents()
+        shared = setup.keywords([loaded, *others])
         report(
-            town_envs.evaluate(player, against=others or None, games=games, record=record, **shared)
+            town_envs.evaluate(loaded, against=others or None, games=games, record=record, **shared)
         )
 
 
@@ -88,8 +88,8 @@ def tournament(
     import town_envs
 
     with output.reporting() as report:
-        players = setup.agents(agents)
-        report(town_envs.tournament(players, games=games, **setup.keywords(players)))
+        loaded = setup.agents(agents)
+        report(town_envs.tournament(loaded, games=games, **setup.keywords(loaded)))
 
 
 @commands.command()
@@ -175,7 +175,7 @@ def benchmark(
 
     with output.reporting() as report:
         result = town_envs.benchmark(
-            agent_named(agent, sample=sample, travelling=cluster is not None),
+            agent_named(agent, sample=sample, for_cluster=cluster is not None),
             game,
             num_players=players,
             history=history,
@@ -240,12 +240,12 @@ def verify(
     from town_training.cli.lineup import agent_named
 
     with output.reporting() as report:
-        entry, player = entries.read_entry(outputs.path_of("FILE", file)), None
+        entry, loaded = entries.read_entry(outputs.path_of("FILE", file)), None
         if agent is not None:
             sample = entry.settings.get("sample") is True
-            player = agent_named(agent, sample=sample, travelling=cluster is not None)
+            loaded = agent_named(agent, sample=sample, for_cluster=cluster is not None)
         verdict = verifying.verify(
-            entry, player, deals=deals, seed=seed, workers=workers, cluster=cluster
+            entry, loaded, deals=deals, seed=seed, workers=workers, cluster=cluster
         )
         report(verdict)
     raise typer.Exit(0 if verdict.holds else 1)

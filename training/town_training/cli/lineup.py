@@ -1,4 +1,4 @@
-"""From the names and options on a command line to a table and the agents at it."""
+"""Turning the names and flags on a command line into agents and a ruleset."""
 
 import inspect
 import operator
@@ -26,7 +26,7 @@ def ruleset_from_flags(
     options: Sequence[str],
     variants: str | None = None,
 ) -> Ruleset:
-    """`ruleset_for`, with `--players` and each `--option` as they were typed."""
+    """Return the ruleset that `ruleset_for` chooses, changed by `--players` and each `--option`."""
     ruleset, changes = ruleset_for(agents, game, {}), dict(map(_option, options))
     if players is not None and ruleset.game.is_solo:
         if players != 1:
@@ -47,13 +47,17 @@ def ruleset_from_flags(
     )
 
 
-def agent_named(name: str, *, sample: bool = False, travelling: bool = False) -> BatchedAgent:
-    """Any spelling of a player. A `travelling` one must work far from the current folder."""
+def agent_named(name: str, *, sample: bool = False, for_cluster: bool = False) -> BatchedAgent:
+    """Make an agent from any name that the command line accepts, including `module:name`.
+
+    If `for_cluster` is true, the agent will be sent to a cluster, so its local modules are pickled
+    by value.
+    """
     if not _is_import(name):
         return as_agent(name, sample=sample)
     module_name, _, attribute = name.partition(":")
     module, local = import_from_here(module_name)
-    if travelling:
+    if for_cluster:
         for loaded in local:
             cloudpickle.register_pickle_by_value(sys.modules[loaded])
     try:
@@ -63,7 +67,7 @@ def agent_named(name: str, *, sample: bool = False, travelling: bool = False) ->
     if inspect.isclass(imported):
         imported = _instance(name, imported)
     agent = as_agent(imported, sample=sample)
-    # A text player has only the name of its function, which several models may share.
+    # A text agent is named after its function, which several models may share.
     is_wrapped = isinstance(imported, FunctionAgent)
     if not isinstance(imported, str) and (is_wrapped or not hasattr(imported, "name")):
         agent.name = name
@@ -74,7 +78,9 @@ def _instance(name: str, kind: type) -> object:
     try:
         inspect.signature(kind).bind()
     except (TypeError, ValueError) as error:
-        raise InputError(f"the class {name} is called with no arguments: {error}") from None
+        raise InputError(
+            f"the class {name} is called with no arguments, and that failed: {error}"
+        ) from None
     return kind()
 
 
@@ -88,5 +94,5 @@ def _option(text: str) -> tuple[str, Any]:
 
 
 def _is_import(name: str) -> bool:
-    spelt_so = re.fullmatch(f"{DOTTED_NAME}:{DOTTED_NAME}", name) is not None
-    return spelt_so and not is_known_name(name) and not os.path.exists(name)
+    has_import_form = re.fullmatch(f"{DOTTED_NAME}:{DOTTED_NAME}", name) is not None
+    return has_import_form and not is_known_name(name) and not os.path.exists(name)

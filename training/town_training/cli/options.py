@@ -32,9 +32,11 @@ Variants = Annotated[
     str | None,
     typer.Option(
         metavar="SPLIT",
-        help="The rule variants that each deal draws one from: train, validation or test, with a "
-        "count if wanted, as in train:10; a YAML list of option sets; or none.",
-        show_default="those that a checkpoint or config has",
+        help="The rule variants to play. Each deal draws one variant at random. Give the name of a "
+        "predefined split: `train`, `validation` or `test`. Add a count, as in `train:10`, to "
+        "use only the first variants of the split. You can also give a YAML list in which "
+        "each item is a mapping of game options, or `none` for no variants.",
+        show_default="the variants of the checkpoint or the config",
     ),
 ]
 Sample = Annotated[
@@ -98,8 +100,8 @@ class Games:
     def agents(self, names: Sequence[str], *, sample: bool | None = None) -> "list[BatchedAgent]":
         from town_training.cli.lineup import agent_named
 
-        sample, travelling = self.sample if sample is None else sample, self.cluster is not None
-        return [agent_named(name, sample=sample, travelling=travelling) for name in names]
+        sample, for_cluster = self.sample if sample is None else sample, self.cluster is not None
+        return [agent_named(name, sample=sample, for_cluster=for_cluster) for name in names]
 
     def ruleset(self, agents: "Sequence[BatchedAgent]") -> "Ruleset":
         from town_training.cli.lineup import ruleset_from_flags

@@ -119,7 +119,7 @@ def replay(
     if gif is not None:
         if agents:
             raise InputError(
-                "agents review a game only in the browser, so they do not go with --gif"
+                "agents can review a game only in the browser: leave out AGENT or --gif"
             )
         if gif.expanduser().resolve() == record.expanduser().resolve():
             raise InputError(f"--gif would overwrite the record {record}")

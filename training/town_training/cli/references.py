@@ -1,4 +1,4 @@
-"""The learning curves that are shipped with some configs, in the measure of a user's own runs."""
+"""The learning curves that are shipped with some configs, for `town compare --reference`."""
 
 import csv
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _MEAN = "eval/mean_reward"
 
 
 def reference_curves(name: str, ruleset: Ruleset, runs: Sequence[Config]) -> list[Curve]:
-    """One for each seed, against the opponent and at the tables that `runs` were evaluated with."""
+    """Return a curve for each seed, for the opponent and player counts that `runs` used."""
     game = ruleset.game
     files = {path.stem: path for path in (shipped_folder("configs") / "curves").glob("*.csv")}
     if (stem := Path(name).stem) not in files:
@@ -28,7 +28,7 @@ def reference_curves(name: str, ruleset: Ruleset, runs: Sequence[Config]) -> lis
         )
     rows = list(csv.DictReader(files[stem].read_text(encoding="utf-8").splitlines()))
     if not (rows := [row for row in rows if row["game"] == game.name]):
-        raise InputError(f"the curves of {stem} are not of {game.name}")
+        raise InputError(f"the curves of {stem} are not for {game.name}")
     for each in ruleset, *(run.rulesets[0] for run in runs):
         _require_default_rules(stem, each)
     measures = {_columns(run) for run in runs} or {(_MEAN,)}
@@ -36,7 +36,8 @@ def reference_curves(name: str, ruleset: Ruleset, runs: Sequence[Config]) -> lis
     if measures or not all(rows[0].get(column) for column in columns):
         raise InputError(
             f"the curves of {stem} show the return against greedy, and these runs were not all "
-            "evaluated so, at the same tables: train with greedy last in evaluation.against"
+            "evaluated against greedy with the same numbers of players: train with greedy last "
+            "in evaluation.against"
         )
     return [
         np.array(
@@ -51,7 +52,11 @@ def reference_curves(name: str, ruleset: Ruleset, runs: Sequence[Config]) -> lis
 
 
 def _require_default_rules(stem: str, ruleset: Ruleset) -> None:
-    """The curves have a column for each table size, and `history` changes no rule."""
+    """Raise unless the ruleset has the default options, with which the curves were measured.
+
+    The number of players may differ, because the curves have a column for each number. `history`
+    may differ, because it changes no rule.
+    """
     size = {} if ruleset.game.is_solo else {"num_players": ruleset.num_players}
     defaults = ruleset.game.ruleset(**size).option_values()
     for name, value in ruleset.option_values().items():

@@ -94,7 +94,7 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
             raise
         except (Exception, SystemExit) as error:
             if isinstance(error, BrokenPipeError) and is_mistake(error):
-                raise  # As after `| head`: Typer ends quietly.
+                raise  # The reader has closed the pipe, as `| head` does. Typer then exits quietly.
             if is_mistake(error):
                 say(f"error: {error}")
                 raise typer.Exit(MISTAKE) from None

@@ -105,7 +105,7 @@ def train(
     if variants is not None:
         changes = [*changes, f"variants={variants}"]
     if not is_grid and workers != 1:
-        raise InputError("--workers share out several runs, so they need --seeds or --vary")
+        raise InputError("--workers trains several runs at once, so it needs --seeds or --vary")
     if seeds is not None and seed is not None:
         raise InputError("give --seed or --seeds, not both")
     if seeds is not None and not re.fullmatch(r" *\d+( *, *\d+)* *", seeds, re.ASCII):
@@ -113,7 +113,7 @@ def train(
     from town_training.configs.grids import settings_of
     from town_training.configs.reading import read_config
 
-    for setting in settings_of(vary or []):  # Mistakes are reported without waiting for torch.
+    for setting in settings_of(vary or []):  # Report mistakes before torch's slow import.
         read_config(config, [*changes, *setting.overrides])
     require_training("town train")
     from town_envs.system.signals import Interrupted
@@ -136,5 +136,5 @@ def train(
             print(trainer.summary(run))
     except Interrupted as stop:
         saved = f", and saved {stop.checkpoint}" if isinstance(stop, trainer.Stopped) else ""
-        say(f"stopped{saved}; --resume carries on")
+        say(f"stopped{saved}; use --resume to continue")
         raise

@@ -1,1 +1,1 @@
-"""What a run is: the keys of a config, and how they are read."""
+"""Training configs: their keys, and how they are read and checked."""

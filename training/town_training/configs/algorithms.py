@@ -1,6 +1,6 @@
 """The algorithms that a config can name, each with its own section of settings.
 
-Nothing here imports torch, so that a mistake in a config is reported at once.
+This module does not import torch, so that a mistake in a config is reported without delay.
 """
 
 import pkgutil
@@ -11,34 +11,36 @@ from town_envs.settings import MistakeError, Settings
 
 
 class AlgorithmSettings(Settings):
-    """An algorithm's section of a config, with what the trainer must know before it builds it."""
+    """An algorithm's section of a config, with facts that the trainer needs about the algorithm."""
 
-    # Whether it plays against `self_play.opponents`.
+    # Whether the algorithm plays against `self_play.opponents`.
     plays_league: ClassVar[bool] = True
-    # Whether one run can share its games out to a cluster.
+    # Whether a single run can play its games on a cluster.
     uses_cluster: ClassVar[bool] = False
-    # A run writes every key to its config.yaml, so a key that is missing there was added later.
-    # Such a key is listed here, with the value that trains as the algorithm did without it.
+    # A run writes every key to its config.yaml, so a key that is missing there was added in a later
+    # release. Each such key is listed here, with the value that gives the algorithm's earlier
+    # behaviour.
     values_before_added: ClassVar[dict[str, Any]] = {}
 
     @classmethod
     def defaults_for(cls, config: Any) -> dict[str, Any]:
-        """The defaults that depend on the rest of the config. They replace the fields' own."""
+        """Return the defaults that depend on other config keys. They override field defaults."""
         return {}
 
     def check_with(self, config: Any) -> None:
-        """Raise `MistakeError` if these settings and the rest of the config do not fit together."""
+        """Raise `MistakeError` if these settings conflict with other keys of the config."""
         if config.policy.symmetries:
             raise MistakeError({"policy.symmetries": "policy.symmetries is for algorithm: ppo"})
 
     def for_algorithm(self) -> Any:
-        """The `settings` argument of the algorithm's constructor."""
+        """Return the `settings` argument for the algorithm's constructor."""
         return self
 
 
 class Registration(NamedTuple):
     section: type[AlgorithmSettings]
-    # It takes a job, refuses one that cannot run, and returns the `Algorithm` class that trains it.
+    # This function takes a job, and returns the `Algorithm` class that trains the job. It raises if
+    # the job cannot run.
     choose_class: Callable[[Any], type]
 
 

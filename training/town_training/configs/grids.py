@@ -1,4 +1,4 @@
-"""`--vary KEY=[A,B]`: every combination of some keys' values, as overrides."""
+"""Expanding `--vary KEY=[A,B]` into every combination of the listed values."""
 
 import itertools
 import json
@@ -29,7 +29,10 @@ class _Varied(Settings):
 
 
 def settings_of(vary: Sequence[str], earlier: Sequence[Setting] = ()) -> list[Setting]:
-    """The `earlier` ones, then the new. With nothing varied, one whose folder is the grid's own."""
+    """Return the `earlier` settings, followed by each new combination of the `--vary` values.
+
+    If nothing is varied, the result is a single setting that uses the grid's own folder.
+    """
     choices: dict[str, list[Any]] = {}
     for text in vary:
         key, _, listed = (part.strip() for part in text.partition("="))
@@ -64,6 +67,6 @@ def settings_of(vary: Sequence[str], earlier: Sequence[Setting] = ()) -> list[Se
 
 
 def _as_text(value: Any) -> str:
-    """In characters that every file system and shell takes."""
+    """Write a value using only characters that are safe in every file system and shell."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return re.sub(r"[^\w.+-]+", "_", text).strip("_").rstrip(".")

@@ -1,4 +1,4 @@
-"""The one way to get a config: it is read, migrated and checked here."""
+"""Reading, migrating and checking a config. Every config is loaded through this module."""
 
 import functools
 import os
@@ -20,7 +20,7 @@ ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 def read_config(
     source: ConfigSource, overrides: Sequence[str] = (), context: ValidationContext | None = None
 ) -> tuple[Config, str]:
-    """The config, and a name for its run."""
+    """Read and check a config, and return the config with a default name for its run folder."""
     if isinstance(source, Mapping):
         config = read_settings(source, file_model(), overrides, context=context)
         return config, config.game
@@ -29,7 +29,7 @@ def read_config(
 
 
 def file_model() -> type[Config]:
-    """A model of every key that a file may have. Validating with it gives a plain `Config`."""
+    """Return a pydantic model of all keys that a file may have. Validation gives a `Config`."""
     return _file_model(tuple((name, known.section) for name, known in registered().items()))
 
 
@@ -52,7 +52,8 @@ class _ConfigFile(Config):
         if context.policy_kind:
             values["policy"] = _policy_of_kind(context.policy_kind, values.get("policy") or {})
         name = str(values.get("algorithm", "ppo"))
-        if name in registered():  # An empty section is checked too, since it may require a key.
+        # An empty section is checked too, since it may lack a required key.
+        if name in registered():
             file = validate(values | {name: values.get(name) or {}})
             section = getattr(file, name).model_dump(mode="json", exclude_unset=True)
         else:
@@ -69,7 +70,7 @@ class _ConfigFile(Config):
 
 
 def _policy_of_kind(kind: str, policy: Any) -> Any:
-    """Keys that were meant for another kind of policy are left out."""
+    """Change the kind in a `policy` section, and drop the keys that were meant for the old kind."""
     if not isinstance(policy, Mapping) or policy.get("kind") == kind:
         return policy
     kept = {"symmetries"} if "kind" in policy else {"symmetries", "kwargs"}

@@ -24,16 +24,18 @@ from town_envs.settings import (
 from town_training.configs.algorithms import AlgorithmSettings, registered
 
 SELF, PAST = "self", "past"
-FORMAT_VERSION = 2  # of a run's config.yaml
+FORMAT_VERSION = 2  # the current format of a run's config.yaml
 _HUGE = 10**15
 
 
 class ValidationContext(NamedTuple):
-    """What the reader of a config knows besides the file."""
+    """Facts that affect how a config is checked, but are not in the config file."""
 
-    # It is the config.yaml in a run's folder. What it names need not be registered or present.
+    # Whether the file is the config.yaml in a run's folder. If so, the algorithm, policy and agents
+    # that the file names need not be registered or present.
     is_stored: bool = False
-    policy_kind: str | None = None  # The caller supplies a class, in place of the config's policy.
+    # The kind of the class that the caller passed as `policy=`, which replaces the config's kind.
+    policy_kind: str | None = None
 
 
 def context_of(info: ValidationInfo) -> ValidationContext:
@@ -234,7 +236,7 @@ class Config(Settings):
 
     @property
     def labels(self) -> list[str]:
-        """What a new run's log calls each player of `evaluation.against`: its name as written."""
+        """The log's name for each agent in `evaluation.against`, as the config spelled the name."""
         return self._labels or self.evaluation.against
 
     def with_labels(self, labels: list[str]) -> Self:
@@ -244,7 +246,7 @@ class Config(Settings):
 
     @property
     def given_section(self) -> dict[str, Any]:
-        """The keys that were given in the algorithm's own section."""
+        """The keys and values that the user gave in the algorithm's section."""
         return self._section
 
     @property
@@ -254,13 +256,13 @@ class Config(Settings):
 
     @property
     def section(self) -> Any:
-        """The algorithm's own section, with the defaults that suit the rest of this config."""
+        """The algorithm's section, completed with the defaults that suit the rest of the config."""
         kind = self.section_class
         return kind.model_validate(kind.defaults_for(self) | self._section)
 
     @property
     def section_values(self) -> dict[str, Any]:
-        """`section` as plain values. A stored run has them even if its algorithm is not known."""
+        """The algorithm's section as plain values, which works even for an unknown algorithm."""
         is_known = self.algorithm in registered()
         return self.section.model_dump(mode="json") if is_known else self._section
 
@@ -273,9 +275,10 @@ class Config(Settings):
         return self.model_copy(update={section: getattr(self, section).with_defaults(values)})
 
     def completed(self, policy: PolicySettings | None = None) -> Self:
-        """With the policy's defaults for this game, or with `start_from`'s `policy`."""
+        """Return a copy with a complete `policy`: the given one, or else the game's defaults."""
         game = find_game(self.game)
-        # `symmetries` changes no weight's meaning, so it may differ from `start_from`'s.
+        # `symmetries` does not change what the weights mean, so it may differ from the value in
+        # `start_from`.
         given = [item for item in self.policy.used().items() if item[0] != "symmetries"]
         if policy and "symmetries" in self.policy.model_fields_set:
             policy = policy.model_copy(update={"symmetries": self.policy.symmetries})
@@ -293,28 +296,28 @@ class Config(Settings):
 
     @property
     def opponents(self) -> dict[str, float]:
-        """The league's members with their weights. It is empty if the run plays in no league."""
+        """The opponents in training with their weights. The dict is empty if the run uses none."""
         plays = self.section_class.plays_league and not find_game(self.game).is_solo
         weights = self.self_play.opponents if plays else {}
         return {name: weight for name, weight in weights.items() if weight}
 
     @property
     def rulesets(self) -> list[Ruleset]:
-        """The game at each table size that is trained on, smallest first."""
+        """One ruleset for each number of players that the run trains with, in ascending order."""
         ruleset = find_game(self.game).ruleset(**self.options, variants=self.variants)
         counts = sorted(set(self.self_play.player_counts))
         return [ruleset.changed(num_players=count) for count in counts] or [ruleset]
 
     @property
     def training_rulesets(self) -> list[Ruleset]:
-        """The tables that new games draw from. A size that is listed twice comes twice as often."""
+        """The rulesets that new games are drawn from. A player count listed twice appears twice."""
         counts = self.self_play.player_counts
         return [
             self.rulesets[0].changed(num_players=count) for count in sorted(counts)
         ] or self.rulesets
 
     def resolved(self) -> dict[str, Any]:
-        """Every key with its value, as a config that gives the same run."""
+        """Return every key with its value, as a config that would repeat this run."""
         values: dict[str, Any] = {"format_version": FORMAT_VERSION, **self.model_dump(mode="json")}
         values["options"] = self.rulesets[0].base.option_values()
         if self.variants is None:
@@ -345,7 +348,7 @@ def _opponent_fault(name: str, info: ValidationInfo, *also_known: str) -> str:
 
 
 def __getattr__(name: str) -> Any:
-    """A zip that a callback saved during a run of 0.2.0 looks for two sections in this module."""
+    """Find two classes that moved, for zips that a callback saved during a run of release 0.2.0."""
     if (algorithm := {"PpoSettings": "ppo", "SearchSettings": "search"}.get(name)) is None:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return registered()[algorithm].section

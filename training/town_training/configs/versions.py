@@ -1,4 +1,4 @@
-"""A run pins its players and its defaults, so that a later release cannot change them."""
+"""Pinning a run's agents and defaults, so that a later release cannot change the run."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from town_training.configs.settings import Config
 
 
 def with_versions(config: Config, earlier: Config | None = None) -> Config:
-    """What is left unsaid gets the value that the `earlier` run has, or else the newest."""
+    """Fill in missing versions and defaults from the `earlier` run, or else use the newest ones."""
 
     def rename(name: str, key: str) -> str:
         own = _names(config)[key]
@@ -20,12 +20,16 @@ def with_versions(config: Config, earlier: Config | None = None) -> Config:
     if earlier is not None and earlier.game == config.game:
         config = with_policy_defaults(config, earlier.policy.model_dump(include=set(FORMAT_1)))
         if earlier.algorithm == config.algorithm:
-            config = config.with_section_defaults(_unlike_todays_defaults(earlier))
+            config = config.with_section_defaults(_non_default_values(earlier))
     return with_agents_renamed(config, rename)
 
 
-def _unlike_todays_defaults(run: Config) -> dict[str, Any]:
-    """The others are left unsaid, so that they can follow a key that a grid varies."""
+def _non_default_values(run: Config) -> dict[str, Any]:
+    """Return the values in the run's algorithm section that differ from the current defaults.
+
+    Values that equal their defaults are left out, because a default may depend on a key that a grid
+    varies.
+    """
     defaults = run.section_class.defaults_for(run)
     return {
         key: value
@@ -47,7 +51,7 @@ def _names(config: Config) -> dict[str, list[str]]:
 
 
 def with_agents_renamed(config: Config, rename: Callable[[str, str], str]) -> Config:
-    """`rename` takes a player's name, and the key that it stands under."""
+    """Replace each agent's name in the config with `rename(name, config_key)`."""
     if config.opponents:
         weights: Counter[str] = Counter()
         for name, weight in config.self_play.opponents.items():

@@ -1,7 +1,8 @@
-"""Expert iteration, from top to bottom: play with search, fit, and keep what wins.
+"""Expert iteration: play games with search, train a network on them, and keep the better network.
 
-The *champion* is the network that searches, and the one that checkpoints hold. The *challenger* is
-the model that is fitted, and it becomes the champion whenever it beats it.
+The *champion* is the network that guides the search, and that checkpoints hold. The *challenger* is
+the network that is trained. Whenever the challenger beats the champion, the challenger's weights
+are copied to the champion.
 """
 
 import functools
@@ -36,17 +37,22 @@ from town_training.policies.state_dicts import (
 from town_training.run import Run
 
 _MAX_GRAD_NORM = 1.0
-_GAMES_TOGETHER = 32  # They share each call from Python, which costs as much as a small search.
+# This many games share each call from Python, because one call costs as much as a small search.
+_GAMES_TOGETHER = 32
 # The keys under which a checkpoint stores the fields of `Games`, in the order of those fields.
 _BUFFER_KEYS = "tables", "deals", "lengths", "actions", "favourites", "weights", "values"
 
 
 def reverse_kl(log_probs: torch.Tensor, weights: torch.Tensor, ent_coef: float) -> torch.Tensor:
-    """KL(policy ‖ weights) among the moves that were tried, plus the cost of leaving those.
+    """Return the policy loss: the reverse KL divergence from the search's action weights.
 
-    A move's log-weight is its log-prior plus its scaled value, so this is linear in the values and
-    their errors average out. Cross-entropy turns the errors into a flatter policy at every update.
-    Without the entropy bonus the values pile up instead, until the search has one move to try.
+    The loss is KL(policy ‖ weights) over the moves that the search tried, minus an entropy bonus,
+    plus a penalty for the probability that the policy gives to untried moves.
+
+    A move's log-weight is its log-prior plus its scaled value. This loss is therefore linear in the
+    search's values, and the values' errors average out. Cross-entropy would turn those errors into
+    a flatter policy at every update. Without the entropy bonus, the policy would instead get
+    sharper at every update, until the search had only one move to try.
     """
     tried = log_probs.where(weights > 0, MASKED)
     among = tried.log_softmax(1)
@@ -77,7 +83,7 @@ class ExpertIteration(Algorithm):
             run.count_steps(len(games.actions))
         self._buffer = [Games.joined([*self._buffer, games]).last(settings.buffer)]
         update_learning_rate(self.optimizer, learning_rate)
-        # More threads would make the sums depend on the machine.
+        # With more threads, the rounding of sums would depend on the machine.
         with torch_threads(1, int(keys["dropout"])):
             losses = self._fit(round(settings.reuse * len(games.actions)), keys["fit"])
             is_promoted = not settings.gate_games or self._passes_the_gate(keys["gate"])
@@ -122,18 +128,18 @@ class ExpertIteration(Algorithm):
     def _losses(
         self, games: Games, positions: States, batch: np.ndarray
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """The divergence from the search's weights, and the squared error of each seat's value."""
+        """Return the policy loss, and the mean squared error of the seats' predicted values."""
         log_probabilities, heads = policy_and_value(self.challenger, *positions.observe(batch))
         tensor = functools.partial(torch.as_tensor, device=heads.device)
-        weighed = log_probabilities.gather(1, tensor(games.top_k_actions[batch]).long())
+        top_log_probs = log_probabilities.gather(1, tensor(games.top_k_actions[batch]).long())
         weights = tensor(games.weights[batch])
-        policy_loss = reverse_kl(weighed, weights, self.settings.ent_coef).mean()
+        policy_loss = reverse_kl(top_log_probs, weights, self.settings.ent_coef).mean()
         seats = tensor(positions.records["num_players"][batch].astype(np.float32))[:, None]
         errors = value_errors(heads, tensor(games.values[batch]), seats)
         return policy_loss, (errors / seats.clamp(max=heads.shape[1])).sum(1).mean()
 
     def _challengers_lead(self, key: np.uint64) -> float:
-        """On fresh deals, each network playing its likeliest moves."""
+        """Return the challenger's mean lead over the champion on new deals, without search."""
         challenger, champion = self._agent(self.challenger), self._agent(self.champion)
         rulesets = self.run.config.rulesets
         games = -(-self.settings.gate_games // len(rulesets))
@@ -148,7 +154,7 @@ class ExpertIteration(Algorithm):
         return self.run.job.spec.agent("network", weights_of(policy))
 
     def state_dict(self) -> dict[str, Any]:
-        """The champion is left out, since the trainer saves and loads `network` itself."""
+        """Return the state without the champion, which the trainer saves itself as `network`."""
         games = dict(zip(_BUFFER_KEYS, self._buffer[0], strict=True)) if self._buffer else {}
         buffer = prefixed("buffer/", games)
         challenger = prefixed("challenger/", weights_of(self.challenger))

@@ -1,4 +1,4 @@
-"""Games of self-play with search, and each move's targets: its weights, and TD(λ) returns."""
+"""Self-play games with search, and each move's targets: the action weights and TD(λ) returns."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
@@ -17,15 +17,19 @@ _EXPLORING_TEMPERATURE = 3.0
 
 
 class Games(NamedTuple):
-    """A game is its table, its deal and its actions, so a stored one outlives any state layout."""
+    """Finished games, with the training targets of their moves.
 
-    ruleset_indices: np.ndarray  # [games]: an index into the run's tables
-    deals: np.ndarray  # [games]: the key of its chance
+    A game is stored as its ruleset, its deal and its actions, and not as states. Saved games
+    therefore stay valid if a later release changes the layout of a state.
+    """
+
+    ruleset_indices: np.ndarray  # [games]: an index into the run's rulesets
+    deals: np.ndarray  # [games]: the random key of each game's deal
     lengths: np.ndarray  # [games]
     actions: np.ndarray  # [moves], game by game
-    top_k_actions: np.ndarray  # [moves, MAX_WEIGHTS]: the actions that the search weighed most,
-    weights: np.ndarray  # and their weights
-    values: np.ndarray  # [moves, MAX_SEATS]: the rewards to come, from the mover's seat on
+    top_k_actions: np.ndarray  # [moves, MAX_WEIGHTS]: the actions with the highest weights
+    weights: np.ndarray  # [moves, MAX_WEIGHTS]: the weights of those actions
+    values: np.ndarray  # [moves, MAX_SEATS]: value targets, starting with the seat to move
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -38,7 +42,7 @@ class Games(NamedTuple):
         )
 
     def positions(self, rulesets: Sequence[Ruleset]) -> States:
-        """The position before each move, under the largest table's rules."""
+        """Replay the games, and return the position before each move, in the largest ruleset."""
         states, rows = States(rulesets[-1], len(self.deals)), np.arange(len(self.deals))
         sizes = np.array([ruleset.num_players for ruleset in rulesets])
         states.records["num_players"] = sizes[self.ruleset_indices]
@@ -61,7 +65,7 @@ def play_games(
     epsilon: float,
     keys: Sequence[np.uint64],
 ) -> Games:
-    """Side by side. They depend on the arguments alone, so any machine plays them alike."""
+    """Play one game for each key. The games depend only on the arguments, on any machine."""
     which, deals, decisions = derive_keys(np.array(keys, np.uint64), np.arange(3)[:, None])
     played: dict[int, Games] = {}
     for index, ruleset in enumerate(rulesets):
@@ -77,7 +81,7 @@ def play_games(
 
 
 class _Searcher(BaseAgent):
-    """It plays every seat, and keeps what `_with_targets` needs for each move of each game."""
+    """An agent that plays every seat with search, and records each move for `_with_targets`."""
 
     def __init__(self, expert: Any, epsilon: float, games: int) -> None:
         self._expert, self._epsilon = expert, epsilon
@@ -85,9 +89,9 @@ class _Searcher(BaseAgent):
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         best, weights = self._expert.action_weights(states, rows, keys)
-        log_priors, guesses = self._expert.prior.policy_and_value(states, rows)
+        log_priors, predicted_values = self._expert.prior.policy_and_value(states, rows)
         actions = _explored(best, log_priors, self._epsilon, keys)
-        columns = actions, actions != best, weights, states.to_move[rows], guesses
+        columns = actions, actions != best, weights, states.to_move[rows], predicted_values
         for row, *move in zip(rows, *columns, strict=True):
             self.moves[row].append(move)
         return actions
@@ -100,7 +104,11 @@ class _Searcher(BaseAgent):
 def _explored(
     best: np.ndarray, log_priors: np.ndarray, epsilon: float, keys: np.ndarray
 ) -> np.ndarray:
-    """A search values positions that good play avoids, so the network has to meet some."""
+    """With probability `epsilon`, replace the best action with one sampled from the priors.
+
+    A search has to value positions that good play avoids, so the network must train on some of
+    them.
+    """
     whether, which = derive_keys(keys, np.array([[1 << 60], [1 << 61]])) / 2.0**64
     totals = np.exp(log_priors / _EXPLORING_TEMPERATURE).cumsum(axis=1)
     drawn = (totals >= np.maximum(which[:, None] * totals[:, -1:], 1e-30)).argmax(axis=1)
@@ -108,14 +116,18 @@ def _explored(
 
 
 def _with_targets(index: int, deal: np.uint64, td_lambda: float, *moves: Sequence[Any]) -> Games:
-    """As in Watkins's Q(λ), what follows an exploring move says nothing of the moves before."""
-    actions, explored, weights, movers, guesses, rewards = moves
+    """Compute the training targets of one game.
+
+    As in Watkins's Q(λ), the return is cut at an exploring move, because the rewards after such a
+    move say nothing about the value of the earlier positions.
+    """
+    actions, explored, weights, movers, predicted_values, rewards = moves
     seats = len(rewards[0])
     values, ahead = np.zeros((len(actions), MAX_SEATS), np.float32), np.zeros(seats)
     for turn in reversed(range(len(actions))):
-        target = guesses[turn] if explored[turn] else rewards[turn] + ahead
+        target = predicted_values[turn] if explored[turn] else rewards[turn] + ahead
         values[turn, :seats] = np.roll(target, -movers[turn])
-        ahead = td_lambda * target + (1 - td_lambda) * guesses[turn]
+        ahead = td_lambda * target + (1 - td_lambda) * predicted_values[turn]
     padded = np.pad(weights, ((0, 0), (0, MAX_WEIGHTS)))
     top_k_actions = np.argsort(-padded, axis=1, kind="stable")[:, :MAX_WEIGHTS]
     kept = np.take_along_axis(padded, top_k_actions, axis=1)

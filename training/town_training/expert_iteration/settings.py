@@ -59,7 +59,7 @@ class SearchSettings(AlgorithmSettings):
     def check_with(self, config: Config) -> None:
         super().check_with(config)
         if config.self_play != SelfPlaySettings(player_counts=config.self_play.player_counts):
-            fault = "algorithm: search plays only itself: of self_play it reads player_counts alone"
+            fault = "algorithm: search plays only itself, so self_play may set only player_counts"
             raise MistakeError({"self_play": fault})
 
 

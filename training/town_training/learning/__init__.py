@@ -1,4 +1,4 @@
-"""Where the zips that Stable-Baselines3 saved from 0.2.0 look for their classes."""
+"""Old module paths, which Stable-Baselines3 zips that were saved with release 0.2.0 refer to."""
 
 import sys
 

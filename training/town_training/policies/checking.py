@@ -1,4 +1,4 @@
-"""Trying a policy before training, to refuse now what would fail or mislead later."""
+"""Testing a policy before training, to report faults that would otherwise show only later."""
 
 import contextlib
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from town_training.policies.state_dicts import load_weights, optimizer_arrays, w
 
 
 def has_finite_weights(network: nn.Module, spec: PolicySpec) -> bool:
-    """A user's own weights may hold -inf, as a mask."""
+    """Check for NaN and infinite weights. A user's network may hold -inf, for use as a mask."""
     return all(
         (weights.isfinite() if spec.is_compiled else ~weights.isnan()).all()
         for weights in network.parameters()
@@ -26,10 +26,15 @@ def has_finite_weights(network: nn.Module, spec: PolicySpec) -> bool:
 
 
 def dry_run(spec: PolicySpec, *, is_new: bool, calls_critic: bool) -> None:
-    """Take one step of learning, and store the result. A run that has begun gets fewer checks."""
+    """Take one training step with a new policy, and check that the result can be saved.
+
+    A resumed run, for which `is_new` is false, gets fewer checks.
+    """
     policy = spec.policy()
     if spec.optimizer == "soap" and optimizer_name(policy.optimizer) != "soap":
-        raise InputError(f"{type(policy).__name__} has its own optimizer: leave out soap")
+        raise InputError(
+            f"{type(policy).__name__} has its own optimizer: leave out soap in the config"
+        )
     observations, masks, hidden_features = _positions(policy, spec)
     with seeded_globals(0):
         policy.set_training_mode(True)
@@ -50,16 +55,17 @@ def dry_run(spec: PolicySpec, *, is_new: bool, calls_critic: bool) -> None:
     spec.policy(weights_of(policy))
     if is_new:
         with torch.no_grad(), seeded_globals(0):
-            for weights in policy.parameters():  # A layer of zeros would hide all before it.
+            # A layer of zeros would hide any difference in the layers before it.
+            for weights in policy.parameters():
                 if weights.requires_grad and not weights.any():
                     weights.normal_(std=0.1)
         check_reloads(policy, spec)
 
 
 def check_reloads(policy: Policy, spec: PolicySpec) -> None:
-    """Raise unless a new instance, given the policy's weights, gives the same outputs."""
+    """Raise unless a new instance with the policy's weights gives the policy's outputs."""
     name = policy.module_class.__name__ if isinstance(policy, ModulePolicy) else "the policy"
-    with seeded_globals(2**31 + 1):  # No network that is checked was made from this seed.
+    with seeded_globals(2**31 + 1):  # This seed differs from the seed of any network under test.
         reloaded = spec.new_policy().to(policy.device)
     try:
         load_weights(reloaded, weights_of(policy))
@@ -91,7 +97,7 @@ def _cause(policy: nn.Module, reloaded: nn.Module) -> str:
 
 
 def _check_critic_is_used(policy: ModulePolicy) -> None:
-    """Call after a backward pass through every output."""
+    """Raise if a layer called `critic` got no gradient. Call this after a full backward pass."""
     layer = getattr(policy.net, "critic", None)
     weights = list(layer.parameters()) if isinstance(layer, nn.Module) else []
     learnt = [each for each in weights if each.requires_grad]
@@ -104,7 +110,10 @@ def _check_critic_is_used(policy: ModulePolicy) -> None:
 
 
 def _check_learns_from_one_row(policy: ModulePolicy, observations: Tensor, masks: Tensor) -> None:
-    """Learning through time ends with a step in which only the longest sequence is left."""
+    """Raise if a recurrent module cannot train on a batch with a single row.
+
+    In backpropagation through time, the last time step may have only the longest sequence left.
+    """
     layers = policy.modules() if policy.is_recurrent else []
     if any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in layers):
         try:
@@ -118,7 +127,7 @@ def _check_learns_from_one_row(policy: ModulePolicy, observations: Tensor, masks
 
 
 def _positions(policy: Policy, spec: PolicySpec) -> list[Tensor]:
-    """The observations, action masks and hidden features of three new games."""
+    """Return the observations, action masks and hidden features of three new games."""
     states, rows = States(spec.ruleset, 3), np.arange(3)
     states.deal(rows, rows.astype(np.uint64))
     observations, masks = states.observe(rows)
@@ -139,7 +148,7 @@ def _outputs(policy: Policy, spec: PolicySpec) -> list[Tensor]:
 
 @contextlib.contextmanager
 def keeping_modes(network: nn.Module) -> Iterator[None]:
-    """Afterwards, each layer is back in training or evaluation mode, as it was before."""
+    """On leaving the block, restore each layer's training mode or evaluation mode."""
     modes = [(module, module.training) for module in network.modules()]
     try:
         yield

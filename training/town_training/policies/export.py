@@ -1,4 +1,4 @@
-"""A network as an ONNX file, which is tried against the network before it is written."""
+"""Exporting a network as an ONNX file. The file's outputs are checked before it is written."""
 
 import contextlib
 import io
@@ -48,7 +48,7 @@ class _Policy(nn.Module):
 
 
 class _Mlp(nn.Module):
-    """A compiled `mlp`, from a checkpoint or from a zip."""
+    """A torch copy of a compiled `mlp` network, which came from a checkpoint or a zip."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
@@ -78,7 +78,8 @@ def export(agent: Any, path: Path) -> None:
     try:
         model = _traced(module.eval(), example)
         if model.graph.input[0].type.tensor_type.shape.dim[0].dim_value:
-            # `len(observations)` has fixed the number of rows. Only strict tracing follows it.
+            # The module calls `len(observations)`, which made the number of rows a constant. Only
+            # strict tracing keeps that number variable.
             model = _traced(module, example, strict=True)
     except (torch.onnx.OnnxExporterError, TorchDynamoException) as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
@@ -87,7 +88,7 @@ def export(agent: Any, path: Path) -> None:
     if agent.trained_with is not None:
         names = " ".join(map(_without_path, agent.trained_with))
         model.metadata_props.add(key=TRAINED_WITH, value=names)
-    for node in model.graph.node:  # They hold tracebacks, with paths on this machine.
+    for node in model.graph.node:  # A node's metadata has tracebacks with local paths.
         del node.metadata_props[:]
     content = model.SerializeToString()
     _require_alike(agent, onnx_evaluator(f"the export of {agent.name}", content), ruleset)
@@ -95,18 +96,20 @@ def export(agent: Any, path: Path) -> None:
 
 
 def _without_path(agent: str) -> str:
-    """A file that is published should not name folders on this machine."""
+    """Return an opponent's name without any local path, because the file may be published."""
     name = agent.partition("@")[0] if is_built_in(agent) else agent
     return name if is_built_in(name) or name in ("self", "past") else "other"
 
 
 def _module_of(agent: BatchedAgent) -> tuple[nn.Module, TrainedOn]:
     network, ruleset = None if agent.searches else agent.evaluator, agent.trained_on
-    refusal = "the moves policy tries each move with the game's rules, which a file cannot hold"
+    refusal = (
+        "the moves policy tries each move with the game's rules, which an ONNX file cannot hold"
+    )
     if network is None:
-        refusal = "it is not a network alone"
+        refusal = "it is not a network alone: export a network that plays without search"
     elif network.has_memory:
-        refusal = "it has a memory, and a file has no input for one"
+        refusal = "it has a memory, and the ONNX file has no input for a hidden state"
     elif isinstance(network, ArrayEvaluator):
         if not (isinstance(network.forward, TorchForward) and network.origin):
             refusal = "it is not a torch network"
@@ -142,7 +145,7 @@ def _traced(module: nn.Module, example: tuple[Tensor, Tensor], *, strict: bool =
 
 
 def _positions(ruleset: Ruleset) -> States:
-    """Every position of a few random games."""
+    """Return every position of a few random games."""
     parts: list[States] = []
     agents, deals = (
         [RandomAgent()] * ruleset.num_players,
@@ -160,10 +163,13 @@ def _positions(ruleset: Ruleset) -> States:
 def _require_alike(agent: Any, exported: Evaluator, ruleset: Ruleset) -> None:
     positions = _positions(ruleset)
     for rows in np.arange(1), np.arange(len(positions)):
-        (priors, values), (expected, worth) = (
+        (priors, values), (expected, expected_values) = (
             each.policy_and_value(positions, rows) for each in (exported, agent)
         )
         if not np.allclose(np.exp(priors), np.exp(expected), atol=2e-3) or not np.allclose(
-            values, worth, 2e-3, 2e-3
+            values, expected_values, 2e-3, 2e-3
         ):
-            raise InputError(f"{agent.name} cannot be exported: the file would give other numbers")
+            raise InputError(
+                f"{agent.name} cannot be exported: the file would give other numbers than the "
+                "network"
+            )

@@ -1,4 +1,4 @@
-"""A module's hidden state as one tensor that NumPy can hold, whatever form the module gives it."""
+"""Packing a module's hidden state into one tensor that NumPy can hold, and unpacking it again."""
 
 from typing import Any, NamedTuple
 
@@ -9,15 +9,15 @@ from town_envs.checks import InputError
 
 
 class HiddenForm(NamedTuple):
-    """The form of a hidden state: one tensor, or a tuple of them such as an LSTM's `(h, c)`."""
+    """The structure of a hidden state: one tensor, or a tuple such as an LSTM's `(h, c)`."""
 
     is_tuple: bool
-    shapes: list[torch.Size]  # of one row of each tensor
+    shapes: list[torch.Size]  # the shape of one row of each tensor
     dtypes: list[torch.dtype]
 
     @classmethod
     def of(cls, hidden: Any, rows: int, method: str) -> "HiddenForm":
-        """`method` is the name of what returned it, for messages."""
+        """Find the structure of `hidden`. Error messages say that `method` returned `hidden`."""
         is_tuple = isinstance(hidden, tuple | list)
         parts = hidden if is_tuple else [hidden]
         if not parts or not all(isinstance(part, Tensor) for part in parts):
@@ -49,7 +49,7 @@ class HiddenForm(NamedTuple):
         return torch.cat([part.reshape(rows, -1).to(common) for part in hidden], dim=1)
 
     def unpack(self, packed: Tensor) -> Any:
-        """These are copies, so the module may change them in place."""
+        """Rebuild the module's hidden state from copies, which the module may change in place."""
         if not self.is_tuple:
             return packed.to(self.dtypes[0], copy=True)
         parts = packed.split([shape.numel() for shape in self.shapes], dim=1)

@@ -123,7 +123,7 @@ def optimizer_name(optimizer: object) -> str | None:
 def with_checked_kwargs(
     settings: PolicySettings, own_class: PolicyClass | None = None
 ) -> PolicySettings:
-    """With each of `kwargs` read as the type that the policy's constructor declares for it."""
+    """Convert each value of `policy.kwargs` to the type that the policy's constructor declares."""
     chosen = own_class or _classes[settings.kind]
     return settings.model_copy(
         update={"kwargs": policy_kwargs.as_declared(settings.kwargs, chosen)}
@@ -132,22 +132,22 @@ def with_checked_kwargs(
 
 @functools.cache
 def _narrowed(policy: type[Policy], size: int) -> type[Policy]:
-    """The policy for an observation with more at its end than it was trained on."""
+    """Make a subclass of the policy that reads only the first `size` values of an observation."""
 
     def init(self: Policy, space: spaces.Box, *arguments: Any, **settings: Any) -> None:
         start = spaces.Box(space.low[:size], space.high[:size], dtype=space.low.dtype.type)
         policy.__init__(self, start, *arguments, **settings)
 
-    def on_the_start(method: Any) -> Any:
+    def on_trimmed(method: Any) -> Any:
         return lambda self, obs, *rest, **more: method(self, obs[..., :size], *rest, **more)
 
     names = "forward", "evaluate_actions", "get_distribution", "predict_values", "obs_to_tensor"
-    methods = {name: on_the_start(getattr(policy, name)) for name in names}
+    methods = {name: on_trimmed(getattr(policy, name)) for name in names}
     return type(policy.__name__, (policy,), methods | {"__init__": init, "narrows": policy})
 
 
 class PolicySpec(NamedTuple):
-    """All that it takes to make a policy, and to play its weights."""
+    """The information that is needed to build a policy, or to make an agent from its weights."""
 
     policy_settings: PolicySettings
     trained_on: TrainedOn
@@ -172,7 +172,7 @@ class PolicySpec(NamedTuple):
         return self.policy_settings.kind in (MOVES, MLP) and self.own_class is None
 
     def under(self, ruleset: Ruleset) -> "PolicySpec":
-        """For other options, under which it can play."""
+        """Return the spec of the same network for playing under another ruleset."""
         size = (
             ruleset.layout.size
             if self.policy_settings.kind == MOVES
@@ -181,7 +181,7 @@ class PolicySpec(NamedTuple):
         return self._replace(trained_on=TrainedOn(ruleset, size))
 
     def arguments(self) -> tuple[type[Policy], dict[str, Any]]:
-        """The `policy` and `policy_kwargs` of a `MaskablePPO`."""
+        """Return the `policy` and `policy_kwargs` arguments for a `MaskablePPO`."""
         policy_settings = self.policy_settings
         if self.own_class is None and policy_settings.kind not in _classes:
             raise InputError(unregistered(policy_settings.kind))
@@ -212,14 +212,14 @@ class PolicySpec(NamedTuple):
         return chosen, settings
 
     def as_trained(self) -> Ruleset:
-        """With no more history than the network reads."""
+        """Return the ruleset, with `history` shortened to the length that the network reads."""
         ruleset = self.ruleset
         while ruleset.layout.size > max(self.trained_on.observation_size, ruleset.position_size):
             ruleset = ruleset.changed(history=ruleset.options.history - 1)
         return ruleset
 
     def new_policy(self, learning_rate: float = 0.0) -> Policy:
-        """Its first weights are drawn from torch's global generator."""
+        """Build the policy, with initial weights drawn from torch's global generator."""
         chosen, settings = self.arguments()
         spaces = vector_space(self.ruleset.layout), Discrete(self.ruleset.action_count)
         try:
@@ -231,7 +231,7 @@ class PolicySpec(NamedTuple):
         return policy
 
     def policy(self, weights: Arrays | None = None) -> Policy:
-        """It is in evaluation mode, and making it leaves the global generators as they were."""
+        """Build the policy in evaluation mode, without changing the global random generators."""
         with seeded_globals(None):
             policy = self.new_policy()
         policy.set_training_mode(False)
@@ -253,7 +253,9 @@ class PolicySpec(NamedTuple):
             try:
                 signature_of(chosen).bind_partial(None)
             except TypeError:
-                raise InputError(f"{chosen.__name__}.__init__ must take game first") from error
+                raise InputError(
+                    f"{chosen.__name__}.__init__ must take game first, before its other arguments"
+                ) from error
         elif self.optimizer == "soap":
             raise InputError(f"{chosen.__name__} cannot take optimizer: soap ({error})") from error
 
@@ -267,7 +269,7 @@ class PolicySpec(NamedTuple):
 
 
 def make_lazy_layers(policy: Policy) -> None:
-    """They have no weights to save until they have seen an input."""
+    """Run the policy once if it has lazy layers, which have no weights until their first input."""
     if any(map(torch.nn.parameter.is_lazy, policy.parameters())):
         with torch.no_grad():
             seen = torch.zeros((2, *policy.observation_space.shape), device=policy.device)  # type: ignore[misc]

@@ -107,7 +107,7 @@ class ModulePolicy(LogitsPolicy):
         game: The `GameInfo` that the module's constructor was given.
     """
 
-    __module__ = "town_training"  # Saved models name it.
+    __module__ = "town_training"  # Saved models refer to the class by this module.
 
     def __init__(
         self,
@@ -121,7 +121,8 @@ class ModulePolicy(LogitsPolicy):
     ) -> None:
         self.module_class = module if isinstance(module, type) else type(module)
         self.module_kwargs = module_kwargs
-        self._instances = [] if isinstance(module, type) else [module]  # until `_build` adopts it
+        # Kept in a list until `_build` takes the instance.
+        self._instances = [] if isinstance(module, type) else [module]
         self.ruleset = find_game(ruleset["game"]).ruleset(**ruleset["options"])
         self.game, self._plain_ruleset = (
             GameInfo.of(self.ruleset, ruleset.get("observation_size")),
@@ -171,7 +172,7 @@ class ModulePolicy(LogitsPolicy):
 
     @functools.cached_property
     def _hidden_form(self) -> HiddenForm:
-        rows = 7  # A number of layers is seldom the same.
+        rows = 7  # An unusual number, so that an axis of layers is not mistaken for the rows.
         return HiddenForm.of(self.net.initial_hidden(rows), rows, self._named("initial_hidden"))
 
     def initial_hidden(self, count: int) -> Tensor | None:
@@ -205,7 +206,8 @@ class ModulePolicy(LogitsPolicy):
         if self.is_recurrent:
             raise InputError(
                 f"{self.module_class.__name__} has a memory, which Stable-Baselines3's own loop "
-                "would lose: train it with town_training.train, and pass predict its state"
+                "would lose: train it with town_training.train, and pass the argument state to "
+                "predict"
             )
         logits, values, _ = self.outputs(observations, masks)
         return logits, values[:, None]

@@ -70,7 +70,7 @@ class MovePolicy(LogitsPolicy):
             lists the widths of the hidden layers.
     """
 
-    __module__ = "town_training"  # Saved models name it.
+    __module__ = "town_training"  # Saved models refer to the class by this module.
 
     def __init__(
         self,
@@ -144,20 +144,21 @@ class MovePolicy(LogitsPolicy):
     def _require_our_rules(self, seen: np.ndarray, views: np.ndarray, masks: Tensor | None) -> None:
         if seen.dtype != np.uint8 and not 0 <= seen.min(initial=0) <= seen.max(initial=0) <= 1:
             raise InputError(
-                "the moves policy reads observations as the game gives them, from 0 to 1, and "
-                "these are not: leave out NormalizeObservation, VecNormalize and the like"
+                "the moves policy reads observations as the game gives them, from 0 to 1, but "
+                "these observations are outside that range: leave out NormalizeObservation, "
+                "VecNormalize and the like"
             )
         if masks is None:
             return
         words = np.ascontiguousarray(views["moves"], "<i8").view(np.uint8)
         legal = np.unpackbits(words, axis=1, count=masks.shape[1], bitorder="little")
         allowed = masks.cpu().numpy()
-        # A mask that allows everything is Stable-Baselines3's way to give none.
+        # Stable-Baselines3 passes a mask that allows everything when it has no mask.
         if ((allowed > legal).any(axis=1) & ~allowed.all(axis=1)).any():
             raise InputError(
                 "the action mask allows a move that is illegal under the options that this model "
-                f"was loaded for, {self.ruleset.option_values()}: if the game has others, pass "
-                "its environment to load_model"
+                f"was loaded for, {self.ruleset.option_values()}: if the game has other options, "
+                "pass its environment to load_model"
             )
 
 

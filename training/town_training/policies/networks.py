@@ -1,4 +1,4 @@
-"""Any kind of policy as a plain module, which is how an algorithm sees it, and the way back."""
+"""Converting between Stable-Baselines3 policies and the plain modules that algorithms use."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from town_training.policies.torch_agents import torch_agent
 
 
 class PolicyNetwork(nn.Module):
-    """A Stable-Baselines3 policy that is called as a plain module is."""
+    """A Stable-Baselines3 policy, wrapped so that `forward` returns logits and values."""
 
     def __init__(self, policy: Any) -> None:
         super().__init__()
@@ -30,7 +30,7 @@ def as_network(policy: Policy) -> nn.Module:
 
 
 def policy_of(network: nn.Module, spec: PolicySpec) -> Policy:
-    """The policy and the network share their weights."""
+    """Return a Stable-Baselines3 policy that shares its weights with the network."""
     network = getattr(network, "_orig_mod", network)  # torch.compile wraps a module.
     if isinstance(network, PolicyNetwork):
         policy: Policy = network.policy
@@ -39,7 +39,7 @@ def policy_of(network: nn.Module, spec: PolicySpec) -> Policy:
 
 
 def agent_of(network: nn.Module, spec: PolicySpec, *, sample: bool) -> BatchedAgent:
-    """It puts the network in evaluation mode."""
+    """Make an agent from a network. A plain module is switched to evaluation mode."""
     policy = policy_of(network, spec)
     if isinstance(policy, ModulePolicy):
         return torch_agent("network", policy.eval(), spec.trained_on, "", sample=sample)

@@ -1,4 +1,4 @@
-"""Policies whose every answer follows from their log-probabilities and values."""
+"""Getting logits, log-probabilities and values from any policy."""
 
 from typing import Any
 
@@ -13,12 +13,17 @@ _OUTPUT_METHODS = "forward", "evaluate_actions", "get_distribution", "_get_actio
 
 
 class LogitsPolicy(Policy):
+    """A policy that derives all of Stable-Baselines3's outputs from `logits_and_values`."""
+
     def logits_and_values(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
-        """Logits `[n, actions]`, masked or not, and values `[n, heads]`, the mover's first."""
+        """Return logits `[n, actions]`, which may be unmasked, and values `[n, heads]`.
+
+        The first value head is for the seat to move.
+        """
         raise NotImplementedError
 
     def policy_and_value(self, observations: Any, masks: Any = None) -> tuple[Tensor, Tensor]:
-        """Log-probabilities `[n, actions]`, and values `[n, heads]`, the mover's first."""
+        """Return masked log-probabilities `[n, actions]` and values `[n, heads]`."""
         logits, values = self.logits_and_values(observations, masks)
         return masked_log_softmax(logits, masks), values
 
@@ -49,13 +54,16 @@ class LogitsPolicy(Policy):
 
 
 def is_plain(policy: Policy) -> bool:
-    """Whether `policy_and_value` tells all, since the policy's class keeps the usual answers."""
+    """Return whether the policy's class overrides none of the methods that compute its outputs.
+
+    If so, `policy_and_value` gives the same results as those methods.
+    """
     base = LogitsPolicy if isinstance(policy, LogitsPolicy) else Policy
     return all(getattr(type(policy), name) is getattr(base, name) for name in _OUTPUT_METHODS)
 
 
 def unnarrowed(policy: type) -> type:
-    """The class itself, or if it is a subclass that cuts the observation short, its base."""
+    """Return the original class of a subclass that `_narrowed` made, or else the class itself."""
     base: type = vars(policy).get("narrows", policy)
     return base
 
@@ -68,20 +76,24 @@ def masked_log_softmax(logits: Tensor, masks: Any) -> Tensor:
 
 
 def policy_and_value(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
-    """Any policy's log-probabilities `[n, actions]` and values `[n, heads]`, the mover's first."""
+    """Return any policy's masked log-probabilities `[n, actions]` and values `[n, heads]`.
+
+    The first value head is for the seat to move.
+    """
     logits, values = logits_and_values(policy, observations, masks)
     return masked_log_softmax(logits, masks), values
 
 
 def logits_and_values(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
-    """The same with the logits as the network gives them, so that they can serve as Q-values."""
+    """Return any policy's logits and values. The logits are not normalised, so may be Q-values."""
     seen = torch.as_tensor(observations, device=policy.device)
     if isinstance(policy, LogitsPolicy):
         return policy.logits_and_values(seen, masks)
     if not is_plain(policy):
         distribution: Any = policy.get_distribution(seen, masks)
         return distribution.distribution.logits, policy.predict_values(seen)
-    # Stable-Baselines3's distribution objects take as long as a small network does.
+    # Skip Stable-Baselines3's distribution objects, which take as long to build as a small network
+    # takes to run.
     features: Any = policy.extract_features(seen)
     if policy.share_features_extractor:
         actor, critic = policy.mlp_extractor(features)
@@ -92,9 +104,11 @@ def logits_and_values(policy: Policy, observations: Any, masks: Any) -> tuple[Te
 
 
 def value_errors(heads: Tensor, targets: Tensor, seats: Tensor) -> Tensor:
-    """`[n, heads]`: each seat's squared error, from the mover's on. It is 0 for an absent seat.
+    """Return each seat's squared value error as `[n, heads]`, starting with the seat to move.
 
-    An opponent's head adds to an equal share of what the mover loses. `seats` is `[n, 1]`.
+    `seats` is `[n, 1]`, and holds the number of players. The error is 0 for a seat that the game
+    does not have. An opponent's predicted value is the output of that opponent's head, minus an
+    equal share of the value of the seat to move.
     """
     places = torch.arange(heads.shape[1], device=heads.device)
     values = heads - (places > 0) * heads[:, :1].detach() / (seats - 1).clamp(min=1)
@@ -106,12 +120,16 @@ def log_prob_of(log_probs: Tensor, actions: Tensor) -> Tensor:
 
 
 def entropy_of(log_probs: Tensor) -> Tensor:
-    # softmax is far quicker than exp, which takes a slow path for masked moves' huge negatives.
+    # `softmax` is much faster than `exp`, which is slow for the very negative values of masked
+    # moves.
     return -(log_probs.softmax(1) * log_probs).sum(1)
 
 
 def sampled(log_probs: Tensor, uniforms: Tensor | None = None) -> Tensor:
-    """The actions that uniform numbers in [0, 1) stand for. Rounding never picks a masked one."""
+    """Sample an action for each row, from uniform numbers in [0, 1).
+
+    Rounding errors never select a masked action.
+    """
     uniforms = torch.rand(len(log_probs), device=log_probs.device) if uniforms is None else uniforms
     totals = log_probs.softmax(1).cumsum(1)
     targets = (1 - uniforms[:, None]).clamp_min(1e-7) * totals[:, -1:]

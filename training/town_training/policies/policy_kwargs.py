@@ -1,4 +1,4 @@
-"""A policy's constructor arguments, as configs and checkpoints spell them."""
+"""Converting a policy's constructor arguments to and from the plain values that files hold."""
 
 import contextlib
 import enum
@@ -25,7 +25,8 @@ def _classes_in(module: Any, base: type) -> dict[str, type]:
     }
 
 
-# The only classes that a file can name, since it may never cause an import.
+# A config or a checkpoint can name only these classes, because reading a file must never import
+# code.
 _OPTIMIZERS = _classes_in(torch.optim, torch.optim.Optimizer) | {"RMSpropTFLike": RMSpropTFLike}
 _CLASSES = _OPTIMIZERS | _classes_in(torch.nn, torch.nn.Module)
 _NAMES = {value: name for name, value in _CLASSES.items()}
@@ -35,7 +36,7 @@ _MLP_KEYS = "activation_fn", "net_arch", "ortho_init", *OPTIMIZER_KEYS
 
 
 def as_declared(kwargs: Mapping[str, Any], chosen: type, key: str = "policy.kwargs") -> Any:
-    """With text such as `no` or `"8"` read as the type that the constructor declares for it."""
+    """Convert text such as `no` or `"8"` to the type that the constructor declares for the key."""
     hints, checked = _declared_types(chosen), {}
     for name, value in kwargs.items():
         if name == "optimizer_kwargs" and isinstance(value, Mapping):
@@ -47,7 +48,10 @@ def as_declared(kwargs: Mapping[str, Any], chosen: type, key: str = "policy.kwar
 
 
 def _declared_types(chosen: type) -> dict[str, Any]:
-    """Each argument's annotation, or else the type of its default. Base classes count too."""
+    """Return each constructor argument's annotation, or else the type of its default value.
+
+    The constructors of base classes are included.
+    """
     declared: dict[str, Any] = {}
     for base in reversed(chosen.__mro__):
         if inspect.isfunction(constructor := vars(base).get("__init__")):
@@ -59,7 +63,7 @@ def _declared_types(chosen: type) -> dict[str, Any]:
 def _declared_type(parameter: inspect.Parameter, constructor: Any) -> Any:
     if parameter.annotation is not parameter.empty:
         alone = types.SimpleNamespace(__annotations__={"own": parameter.annotation})
-        with contextlib.suppress(NameError):  # It names what only a type checker imports.
+        with contextlib.suppress(NameError):  # The annotation may use a `TYPE_CHECKING` import.
             return get_type_hints(alone, inspect.unwrap(constructor).__globals__)["own"]
     return None if parameter.default is parameter.empty else _type_of(parameter.default)
 
@@ -103,7 +107,7 @@ def _as_type(key: str, value: Any, hint: Any) -> Any:
 
 
 def _holds(hint: Any, container: list[Any] | dict[str, Any]) -> bool:
-    """Whether the hint is for such a container, and says what its items are."""
+    """Return whether the type hint describes this kind of container and gives its item type."""
     origin = get_origin(hint)
     kind = Mapping if isinstance(container, dict) else Sequence
     return isinstance(origin, type) and issubclass(origin, kind) and bool(get_args(hint))

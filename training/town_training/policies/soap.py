@@ -13,8 +13,11 @@ from torch import Tensor
 
 _ONE_MINUS_BETA1, _ONE_MINUS_BETA2 = 0.1, 0.01
 _WEIGHT_DECAY, _EPSILON, _NEGLIGIBLE = 0.01, 1e-7, 1e-18
-_PRECONDITION_EVERY = 20  # steps, and at each of the first so many
-_LONGEST_SIDE = 1024  # A longer one would take seconds to decompose, and keeps its own basis.
+# The eigenbases are recomputed at this interval, and at every step before the first interval ends.
+_PRECONDITION_EVERY = 20
+# A longer side of a matrix keeps the standard basis, because its eigendecomposition would take
+# seconds.
+_LONGEST_SIDE = 1024
 _SIDES = "rows", "columns"
 
 State = dict[str, Tensor]
@@ -40,7 +43,7 @@ class Soap(torch.optim.Optimizer):
         >>> optimizer.step()
     """
 
-    __module__ = "town_training"  # Saved models name it.
+    __module__ = "town_training"  # Saved models refer to the class by this module.
 
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
         super().__init__(parameters, {"lr": lr})
@@ -95,7 +98,7 @@ def _direction(state: State, grads: Tensor) -> Tensor:
             state[f"{side}_products"].addmm_(lines, lines.T, beta=1 - _ONE_MINUS_BETA2)
     if steps < _PRECONDITION_EVERY or steps % _PRECONDITION_EVERY == 0:
         _update_eigenbases(state)
-        # A dead unit's state would fade into denormal numbers, which are very slow.
+        # A dead unit's state would decay to denormal numbers, on which arithmetic is very slow.
         state.update({name: tensor.hardshrink(_NEGLIGIBLE) for name, tensor in state.items()})
     rows, columns = (state.get(f"{side}_basis") for side in _SIDES)
     state["mean"].lerp_(grads, _ONE_MINUS_BETA1)
@@ -120,7 +123,8 @@ def _update_eigenbases(state: State) -> None:
     overlaps: dict[str, Tensor] = {}
     for side in _SIDES:
         if (old := state.get(f"{side}_basis")) is not None:
-            # Gradients that have overflowed are reported later, by the weights that they spoil.
+            # Overflowed gradients are ignored here. They make the weights NaN, and the trainer
+            # reports that.
             products = state[f"{side}_products"].cpu().double().nan_to_num(0, 0, 0)
             new = torch.linalg.eigh(products).eigenvectors.to(old).contiguous()
             overlaps[side], state[f"{side}_basis"] = (old.T @ new).square(), new

@@ -1,7 +1,7 @@
-"""Between torch's `state_dict`s and the arrays that a checkpoint holds.
+"""Converting between torch's `state_dict`s and the arrays that a checkpoint holds.
 
-A plain tensor is stored under its own name. Whatever else a state holds, such as an optimizer's
-step count or a bfloat16 buffer, is described in JSON, in one more array.
+An ordinary tensor is stored under its own name. All other values, such as an optimizer's step count
+or a bfloat16 buffer, are described in JSON, and the JSON text is stored as one more array.
 """
 
 import json
@@ -50,7 +50,7 @@ def weights_of(network: torch.nn.Module) -> Arrays:
 
 
 def load_weights(network: torch.nn.Module, weights: Arrays) -> None:
-    """It makes no difference which parts were, or now are, wrapped by `torch.compile`."""
+    """Load the weights, ignoring the prefixes that `torch.compile` adds to parameter names."""
     names = {_uncompiled(name): name for name in network.state_dict()}
     state = {_uncompiled(name): value for name, value in as_state(weights).items()}
     network.load_state_dict({names.get(name, name): value for name, value in state.items()})

@@ -1,4 +1,4 @@
-"""Policies that only torch can run, and live Stable-Baselines3 models, as agents."""
+"""Making agents from policies that need torch, and from Stable-Baselines3 models in memory."""
 
 import copy
 import dataclasses
@@ -27,7 +27,7 @@ from town_training.policies.state_dicts import weights_of
 
 @dataclasses.dataclass(frozen=True)
 class TorchForward:
-    """A policy as the `forward` of an `ArrayEvaluator`. `normaliser` is a `VecNormalize`."""
+    """Calls a policy as the `forward` of an `ArrayEvaluator`. `normaliser` is a `VecNormalize`."""
 
     policy: Any
     normaliser: Any = None
@@ -37,7 +37,7 @@ class TorchForward:
         self, ruleset: Ruleset, observations: np.ndarray, masks: np.ndarray, *hidden: np.ndarray
     ) -> list[np.ndarray]:
         policy = self.policy
-        if policy.training:  # A live model has been learning since its last move.
+        if policy.training:  # The model may have been trained further since its last move.
             policy.set_training_mode(False)
         if isinstance(policy, MovePolicy):
             policy.ruleset = ruleset
@@ -62,7 +62,7 @@ class TorchForward:
 def torch_agent(
     name: str, policy: Policy, origin: TrainedOn, checksum: str, **settings: Any
 ) -> NetworkAgent:
-    """`settings` are the `sample` and `seed` of a `NetworkAgent`."""
+    """Make an agent from a policy. `settings` may have `NetworkAgent`'s `sample` and `seed`."""
     return NetworkAgent(_evaluator(name, TorchForward(policy), origin, checksum), **settings)
 
 
@@ -71,9 +71,11 @@ def weights_checksum(weights: Arrays) -> str:
 
 
 def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
-    """A live model as an agent. `town_envs` finds this function by an entry point.
+    """Make an agent from a Stable-Baselines3 model. `town_envs` finds this through an entry point.
 
-    Our own policies play with their weights as they are now. Others follow the model as it learns.
+    For a `MovePolicy` or a `ModulePolicy` without normalised observations, the agent gets a copy of
+    the current weights. Any other agent shares the model's weights, and so changes when the model
+    is trained further.
     """
     policy, normaliser = model.policy, model.get_vec_normalize_env()
     normaliser = normaliser if normaliser is not None and normaliser.norm_obs else None
@@ -94,8 +96,8 @@ def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
     shape, num_actions = policy.observation_space.shape, getattr(policy.action_space, "n", None)
     if len(shape or ()) != 1 or num_actions is None:
         raise InputError(
-            f"the model takes {policy.observation_space} and {policy.action_space}, but our games "
-            "have a vector and a Discrete: wrap it in a function"
+            f"the model takes {policy.observation_space} and {policy.action_space}, but these "
+            "games have a vector observation and Discrete actions: wrap it in a function"
         )
     ruleset = ruleset_if_ours(model.env)
     evaluator = _evaluator(
@@ -105,7 +107,8 @@ def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
         shape=(shape[0], int(num_actions)),
     )
     if unnarrowed(type(policy)) is Policy:
-        # Its checkpoint plays in compiled code, which has no tolerance.
+        # This model's checkpoint would play in compiled code, which has no tolerance for near ties.
+        # Break ties in the same way here.
         evaluator.tie = 0.0
     return NetworkAgent(evaluator, sample=sample)
 
@@ -121,7 +124,7 @@ def _evaluator(
 
 
 def _has_its_own_predict(policy: Any) -> bool:
-    """Then its moves may not follow from its logits, so it is played as a function."""
+    """Return whether the policy overrides `predict`, so its moves may ignore its logits."""
     kind = type(policy)
     return kind.predict is not Policy.predict or kind._predict is not Policy._predict
 

@@ -1,4 +1,4 @@
-"""A torch policy as it plays a rollout: it samples its moves, and keeps all that PPO needs."""
+"""Playing a rollout with a torch policy: sampling its moves, and recording what PPO needs."""
 
 import time
 from typing import Any, NamedTuple
@@ -16,11 +16,11 @@ from town_training.self_play.games import Choose, Decisions
 
 
 class Positions(NamedTuple):
-    """A row for each sample, on the policy's device."""
+    """The network's inputs, with one row for each sample, on the policy's device."""
 
     observations: Tensor
     masks: Tensor
-    hidden_features: Tensor  # what `state(seat)` adds, if the policy reads it
+    hidden_features: Tensor  # the hidden part of `state(seat)`, if the policy reads it
 
 
 class SamplingActor:
@@ -38,7 +38,7 @@ class SamplingActor:
         return lambda rows, seats: self._choose(states, rows, seats, hidden)
 
     def rollout(self, decisions: Decisions) -> tuple[np.ndarray, Positions]:
-        """A sample for each decision, and its position."""
+        """Return a sample record for each decision, and the positions of those decisions."""
         samples = np.zeros(len(decisions.game), SAMPLE)
         *columns, outcomes = decisions
         for name, column in zip(Decisions._fields, columns, strict=False):
@@ -70,7 +70,7 @@ class SamplingActor:
                     module.states_of(kept.observations, kept.hidden_features)
                 )
             log_probs = logits.log_softmax(1)
-        elif self._is_plain:  # It gets a copy, since its layers may work in place.
+        elif self._is_plain:  # The policy gets a copy, because its layers may work in place.
             log_probs, values = policy_and_value(policy, kept.observations.clone(), kept.masks)
         if module or self._is_plain:
             actions = sampled(log_probs)

@@ -1,7 +1,7 @@
-"""Back-propagation for the `moves` network, in compiled code.
+"""Backpropagation for the `moves` network, in compiled code.
 
-On networks this small, torch spends most of an update on dispatch and on memory that has left the
-cache. `tests/training/test_ppo.py` holds all of this to torch.
+For a network this small, torch spends most of an update on dispatching operations and on cache
+misses. `tests/training/test_ppo.py` checks that this code gives the same gradients as torch.
 """
 
 from typing import NamedTuple
@@ -29,31 +29,32 @@ from town_envs.network.layers import (
 )
 from town_envs.network.scorer import DIFFERENCE, POSITION, units_of
 
-# Kernels are filed by game, and those of the update are the same for all.
+# Every kernel is cached under a game. The update's kernels are the same for all games, so they all
+# use the first game.
 EVERY_GAME = GAMES[0]
-# Moves that go through the network together: enough to reuse each weight, and few enough to stay
-# in the cache.
+# The number of moves that go through the network together. The group is large enough to reuse each
+# weight, and small enough to stay in the processor's cache.
 GROUP = 96
-_ROUNDING = 3e-6  # what is left of a feature when its mean is taken from it
-_NARROWEST_GAP = 2  # of features, that it pays to skip
+_ROUNDING = 3e-6  # the rounding error that remains when a constant feature's mean is subtracted
+_NARROWEST_GAP = 2  # A run of constant features is skipped only if it is longer than this.
 
 
 class Scratch(NamedTuple):
-    """One thread's room for a group of positions."""
+    """One thread's working arrays for a group of positions."""
 
     means: np.ndarray
     moves: np.ndarray
     counts: np.ndarray
     units: np.ndarray
-    grads: np.ndarray  # of the loss, laid out as `units` is
+    grads: np.ndarray  # the loss's gradients, in the same layout as `units`
     priors: np.ndarray
     values: np.ndarray
-    sizes: np.ndarray  # of each feature's differences
-    spans: np.ndarray  # the start and stop of each run of features that differ at all
+    sizes: np.ndarray  # each feature's total absolute difference from its mean
+    spans: np.ndarray  # the start and stop of each run of features that vary between moves
 
 
 def new_scratches(network: Network, action_count: int, threads: int) -> Scratch:
-    """Each array has one more dimension, for the threads."""
+    """Allocate the working arrays of all threads. Each array's first axis is the thread."""
     rows, width = GROUP + action_count, network.layers[0, INPUTS]
     units = threads * rows * network.layers[:, OUTPUTS].sum()
     return Scratch(
@@ -79,9 +80,10 @@ def scratch_of(every: Scratch, t: int) -> Scratch:
 
 @numeric
 def forward(network: Network, scratch: Scratch, positions: int, moves: int) -> int:
-    """Returns the number of `scratch.spans`.
+    """Run the network on a group of positions, and return the number of `scratch.spans` in use.
 
-    In any one phase of a game, half of the features are alike for all moves, and those are skipped.
+    In any one phase of a game, about half of the features are the same for all moves. The forward
+    pass skips those features.
     """
     sizes, spans, count = scratch.sizes, scratch.spans, 0
     for feature in range(len(sizes)):
@@ -121,7 +123,10 @@ def backward(
     spans: int,
     gradient: np.ndarray,
 ) -> None:
-    """After `forward`, and with the heads' grads in `scratch`, add to the weights' gradient."""
+    """Backpropagate the group's loss, and add the result to `gradient`.
+
+    Call this after `forward`, and after writing the gradients of the heads into `scratch.grads`.
+    """
     for layer in range(len(layers) - 1, DIFFERENCE, -1):
         grads = units_of(layers, layer, scratch.grads, moves)
         below = units_of(layers, layer - 1, scratch.units, moves)

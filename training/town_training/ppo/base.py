@@ -1,4 +1,4 @@
-"""What compiled PPO and torch PPO share: a rollout of whole games, learnt from in every seat."""
+"""The parts of PPO that the compiled implementation and the torch implementation share."""
 
 import functools
 import time
@@ -24,9 +24,10 @@ from town_training.self_play.league import Opponents
 
 
 class PPO(Algorithm):
-    """A subclass says how to `play` a rollout, and how to `learn` from it.
+    """PPO on rollouts of whole games. A subclass implements `play`, `learn` and `observe`.
 
-    `rollout` has a record for each move that the policy made, and `learnt_from` indexes it.
+    `rollout` has a record for each move that the policy made, in any seat. `learnt_from` holds the
+    indices of the records that the update trains on.
     """
 
     settings: PpoSettings
@@ -40,15 +41,15 @@ class PPO(Algorithm):
         self.rollout_size, self.epochs_done = run.config.num_envs * settings.n_steps, 0
 
     def play(self, opponents: Opponents, key: np.uint64) -> np.ndarray:
-        """Fill `rollout`, and return its indices in the order of games and moves."""
+        """Fill `rollout`, and return its indices sorted by game and then by move."""
         raise NotImplementedError
 
     def learn(self, settings: PpoSettings) -> dict[str, Any]:
-        """Take the steps of gradient descent for one rollout, and return the figures to log."""
+        """Take the gradient steps for one rollout, and return the numbers to log."""
         raise NotImplementedError
 
     def observe(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The observations and action masks of these samples."""
+        """Return the observations and action masks of the samples at `indices`."""
         raise NotImplementedError
 
     def update(self) -> dict[str, Any]:
@@ -85,7 +86,7 @@ class PPO(Algorithm):
         order = self.play(run.opponents(), key)
         gamma, gae_lambda = float(settings.gamma), float(settings.gae_lambda)
         estimate_advantages(EVERY_GAME)(self.rollout, order, gamma, gae_lambda)
-        # Whole games run past the rollout's size, so a few moves, from anywhere, are left out.
+        # Whole games give more moves than the rollout's size, so randomly chosen moves are dropped.
         self.rng = np.random.default_rng(int(key))
         self.learnt_from = self.rng.permutation(order)[: self.rollout_size]
         run.note_episodes(*episodes_in(self._decisions(order[self.rollout["is_own_seat"][order]])))
@@ -97,7 +98,7 @@ class PPO(Algorithm):
         return Decisions._make(self.rollout[name][indices] for name in Decisions._fields)
 
     def _buffer_columns(self, order: np.ndarray) -> dict[str, np.ndarray]:
-        """The samples that are learnt from, as Stable-Baselines3's rollout buffer names them."""
+        """Return the training samples as the arrays of Stable-Baselines3's rollout buffer."""
         by_seat, rewards, is_last = Trajectories.of(self._decisions(order))
         is_kept = np.isin(order[by_seat], self.learnt_from)
         indices, episodes = order[by_seat][is_kept], (is_last.cumsum() - is_last)[is_kept]
@@ -115,7 +116,7 @@ class PPO(Algorithm):
         }
 
     def state_dict(self) -> dict[str, Any]:
-        """The weights are left out, since the trainer saves and loads `network` itself."""
+        """Return the optimizer's state. The trainer saves the weights of `network` itself."""
         return as_state(optimizer_arrays(self.optimizer))
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

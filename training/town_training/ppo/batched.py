@@ -1,7 +1,8 @@
-"""PPO (Schulman and others, 2017) for any torch policy, from top to bottom.
+"""PPO (Schulman and others, 2017) for any torch policy.
 
-The loss is Stable-Baselines3's. A plain module may add a memory, which is learnt through time along
-each seat's own moves, a critic that sees the full state, and losses of its own.
+The loss is the same as in Stable-Baselines3. A user's module may add three things: a hidden state,
+a critic that sees the full state, and extra losses. A hidden state is trained by backpropagation
+through time, along each seat's own moves.
 """
 
 import time
@@ -35,10 +36,14 @@ _OUR_FIGURES |= {"value_loss", "explained_variance", "n_updates", "clip_range", 
 
 
 class Minibatch(NamedTuple):
-    """For a recurrent policy the samples lie step by step, the longest sequences first."""
+    """The samples of one minibatch.
+
+    For a recurrent policy, the samples are sorted by time step, and within each time step the
+    longest sequences come first.
+    """
 
     indices: np.ndarray
-    steps: list[int]  # how many sequences each step has
+    steps: list[int]  # the number of sequences at each time step
 
 
 class BatchedPPO(PPO):
@@ -46,7 +51,7 @@ class BatchedPPO(PPO):
     def play(self, opponents: Opponents, key: np.uint64) -> np.ndarray:
         started, actor, games = time.perf_counter(), SamplingActor(self.policy), self.run.self_play
         self.policy.set_training_mode(False)
-        vars(self).pop("positions", None)  # Their memory is free for the new ones.
+        vars(self).pop("positions", None)  # Free the old positions before allocating new ones.
         decisions = games.play(actor.begin, opponents, self.rollout_size, key)
         self.rollout, self.positions = actor.rollout(decisions)
         self.seconds_on_opponents = games.seconds_on_opponents
@@ -101,7 +106,7 @@ class BatchedPPO(PPO):
             yield Minibatch(order[firsts[own[rows]] + steps], np.bincount(steps).tolist())
 
     def _sequences(self) -> np.ndarray:
-        """For each sample, a number for its game and seat."""
+        """Return a number for each sample that identifies the sample's game and seat."""
         return np.asarray(MAX_SEATS * self.rollout["game"].astype(np.int64) + self.rollout["seat"])
 
     def _loss(
@@ -110,11 +115,13 @@ class BatchedPPO(PPO):
         samples, policy = self.rollout[batch.indices], self.policy
         indices = torch.as_tensor(batch.indices, device=self.run.device)
         positions = Positions(*(each.index_select(0, indices) for each in self.positions))
-        if self.run.config.policy.symmetries:  # A sequence keeps one symmetry throughout.
+        if self.run.config.policy.symmetries:  # All steps of a sequence get the same symmetry.
             keys = derive_keys(
                 symmetries, self._sequences()[batch.indices] if batch.steps else batch.indices
             )
-            positions, samples["action"] = self._renamed(positions, samples["action"], keys)
+            positions, samples["action"] = self._apply_symmetries(
+                positions, samples["action"], keys
+            )
         old_log_probs, old_values, advantages, returns, seats, actions = (
             torch.as_tensor(samples[name].copy(), device=self.run.device)
             for name in ("log_prob", "value", "advantage", "returns", "seats", "action")
@@ -131,7 +138,7 @@ class BatchedPPO(PPO):
                 states = policy.states_of(observations, positions.hidden_features)
                 moves = observations, states, masks, actions, logits, advantages, returns[:, 0]
                 extra_losses = policy.extra_losses(LossBatch(*moves, self.progress))
-            if policy.has_critic:  # Search still needs values from what a seat sees.
+            if policy.has_critic:  # `forward`'s values are trained too, because search uses them.
                 value_losses["play_value_loss"] = (values - returns[:, 0]).square().mean()
                 values = policy.critic_values(states)
             every, values = logits.log_softmax(1), values[:, None]
@@ -146,7 +153,8 @@ class BatchedPPO(PPO):
             values = values.reshape(len(actions), 1)
         if taken_names := extra_losses.keys() & _OUR_FIGURES:
             raise InputError(
-                f"extra_loss needs another name than {min(taken_names)}, which is PPO's"
+                f"extra_loss needs another name than {min(taken_names)}, because PPO logs a "
+                "number of its own under that name"
             )
 
         clip_range, clip_range_vf = settings.clip_range, settings.clip_range_vf or np.inf
@@ -173,7 +181,7 @@ class BatchedPPO(PPO):
             "clip_fraction": ((ratio - 1).abs() > clip_range).float().mean(),
         }
 
-    def _renamed(
+    def _apply_symmetries(
         self, positions: Positions, actions: np.ndarray, keys: np.ndarray
     ) -> tuple[Positions, np.ndarray]:
         seen, masks, unseen = (each.cpu().numpy() for each in positions)

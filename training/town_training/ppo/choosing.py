@@ -1,14 +1,14 @@
-"""Which PPO trains a job: the compiled one where it can, and otherwise the one in torch."""
+"""Choosing the PPO implementation for a job: the compiled one if possible, or else torch."""
 
 from town_envs.core.states import bytes_for
 from town_envs.network.features import features_of
 from town_envs.network.policy_settings import MOVES
-from town_training.budget import MOVES_A_POSITION, MemoryNeeds, check_budget
+from town_training.budget import MOVES_PER_POSITION, MemoryNeeds, check_budget
 from town_training.job import Job
 from town_training.policies.devices import usable
 from town_training.ppo.base import PPO
 from town_training.ppo.batched import BatchedPPO
-from town_training.ppo.collector import ROWS_A_SAMPLE, can_collect
+from town_training.ppo.collector import ROWS_PER_SAMPLE, can_collect
 from town_training.ppo.compiled import CompiledPPO
 
 
@@ -20,7 +20,7 @@ def choose_class(job: Job) -> type[PPO]:
         check_budget(job, MemoryNeeds(games, held, batch=max(settings.batch_size, config.num_envs)))
         return BatchedPPO
     width = features_of(ruleset.game, config.policy.features).LAYOUT.size
-    rows = MOVES_A_POSITION if ruleset.game.is_solo else ROWS_A_SAMPLE + 4
+    rows = MOVES_PER_POSITION if ruleset.game.is_solo else ROWS_PER_SAMPLE + 4
     sample = ruleset.game.rules.STATE.itemsize + 4 * width * rows
     check_budget(job, MemoryNeeds(games, config.num_envs * settings.n_steps * sample, copies=24))
     return CompiledPPO

@@ -1,4 +1,4 @@
-"""The buffers, threads and opponents around the compiled loop that plays rollouts."""
+"""Managing the buffers, threads and opponents of the compiled loop that plays rollouts."""
 
 import functools
 from collections.abc import Sequence
@@ -19,13 +19,15 @@ from town_training.ppo import rollouts
 from town_training.ppo.rollouts import MAX_OPPONENTS, SAMPLE, Opponents, Rollout
 from town_training.self_play.league import cumulative_shares
 
-ROWS_A_SAMPLE = 8  # at first; the buffers grow as they need to
-_SPARE_SAMPLES = 256  # for each thread's last game
+ROWS_PER_SAMPLE = (
+    8  # the initial number of feature rows for each sample; the buffers grow as needed
+)
+_SPARE_SAMPLES = 256  # extra room for each thread to finish its last game
 _SIMPLE: dict[type, int] = {RandomAgent: rollouts.RANDOM, GreedyAgent: rollouts.GREEDY}
 
 
 def can_collect(ruleset: Ruleset, features: int, others: Sequence[BatchedAgent]) -> bool:
-    """Whether the compiled loop can move for these opponents, besides `self` and `past`."""
+    """Return whether the compiled loop can play these opponents, as well as `self` and `past`."""
     networks = [_network_of(agent, ruleset) for agent in others if type(agent) not in _SIMPLE]
     if len(others) > MAX_OPPONENTS - 2 or None in networks:
         return False
@@ -50,7 +52,7 @@ class Collector:
         )
         self._works: list[tuple[Work, Work]] = []
         capacity = size + _SPARE_SAMPLES * threads
-        self._allocate(capacity, ROWS_A_SAMPLE * capacity)
+        self._allocate(capacity, ROWS_PER_SAMPLE * capacity)
 
     @property
     def _dtype(self) -> np.dtype:
@@ -62,9 +64,9 @@ class Collector:
         opponents: Sequence[tuple[BatchedAgent | None, float]],
         key: np.uint64,
     ) -> np.ndarray:
-        """Fill `rollout`, and return the indices of its samples in the order of games and moves.
+        """Fill `rollout`, and return the indices of its samples, sorted by game and then by move.
 
-        `opponents` have weights, and None stands for the learner.
+        `opponents` has pairs of an agent and a weight. The agent None stands for the learner.
         """
         game = self._ruleset.game
         seated, other_features = self._seated(learner, opponents)
@@ -120,7 +122,7 @@ class Collector:
         return Opponents(tuple(networks), np.array(kinds), shares), other_features
 
     def _new_works(self, networks: list[Network], kinds: list[int]) -> tuple[Work, Work]:
-        """Room for the largest network that reads each of the two versions of the features."""
+        """Allocate working arrays for the largest network of each of the two feature versions."""
 
         def work(is_other: bool) -> Work:
             pairs = zip(networks, kinds, strict=True)

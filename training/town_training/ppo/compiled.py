@@ -1,8 +1,8 @@
-"""PPO for the `moves` policy, from top to bottom: play, estimate advantages, step.
+"""PPO for the `moves` policy, in compiled code.
 
-The rollout comes from compiled self-play, with every seat that the policy played. The loss is
-Stable-Baselines3's, taken over the moves that were scored, and its grads are written out here so
-that compiled code can follow them.
+The rollout comes from compiled self-play, and includes every seat that the policy played. The loss
+is the same as in Stable-Baselines3, over the moves that the policy scores. Compiled code has no
+automatic differentiation, so the loss's gradients are written out by hand.
 """
 
 import time
@@ -37,7 +37,8 @@ from town_training.run import Run
 from town_training.self_play.league import Opponents
 
 POLICY_LOSS, VALUE_LOSS, ENTROPY_LOSS, OPPONENTS_LOSS, APPROX_KL, CLIP_FRACTION = range(6)
-# A minibatch is summed in parts that depend on its size alone, and so not on the threads.
+# A minibatch's gradient is summed in parts. The parts depend only on the minibatch's size, so the
+# result is the same for any number of threads.
 _PART, _MAX_PARTS = 128, 16
 
 
@@ -59,7 +60,7 @@ def _write_grads(
     grads: np.ndarray,
     figures: np.ndarray,
 ) -> None:
-    """How one position's loss changes with each of its moves' heads."""
+    """Write the gradient of one position's loss with respect to the heads of each of its moves."""
     log_probs, values, weight = scratch.priors[: sample.moves], scratch.values, figures[-1]
 
     log_ratio = log_probs[sample.chosen] - sample.log_prob
@@ -111,7 +112,7 @@ def _find_gradient(game: Game) -> Kernel:
         figures: np.ndarray,
         scratches: Scratch,
     ) -> None:
-        """Each share of the job is a part of the minibatch, with its own gradient and figures."""
+        """Compute the gradient and the statistics of each minibatch part that this thread takes."""
         samples, last = rollout.samples, len(network.layers) - 1
         scratch = scratch_of(scratches, job[2])
         centre, spread = 0.0, 1.0
@@ -159,7 +160,7 @@ def _mean_and_deviation(samples: State, batch: np.ndarray) -> tuple[float, float
 
 @compiled
 def _gather(rollout: Rollout, batch: np.ndarray, scratch: Scratch) -> tuple[int, int]:
-    """Copy the features of the first few samples side by side."""
+    """Copy the next group's features to `scratch`, and count the group's positions and moves."""
     positions = moves = 0
     while positions < len(batch) and moves < GROUP:
         sample = rollout.samples[batch[positions]]
@@ -191,7 +192,8 @@ class CompiledPPO(PPO):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self._optimizer = optimizer_for(self.policy)  # It holds views of the optimizer's state.
+        # The compiled optimizer holds views of the state that was just replaced.
+        self._optimizer = optimizer_for(self.policy)
 
     def play(self, opponents: Opponents, key: np.uint64) -> np.ndarray:
         started = time.perf_counter()
@@ -229,7 +231,11 @@ class CompiledPPO(PPO):
         return self._figures(loss, np.array(history), epoch_starts)
 
     def _shuffled(self, batch_size: int) -> np.ndarray:
-        """Within a minibatch the order is free, and like positions are quicker side by side."""
+        """Shuffle the samples into minibatches, and sort each minibatch by player count and action.
+
+        The order inside a minibatch does not affect the loss, and similar positions are faster to
+        process together.
+        """
         order, samples = self.rng.permutation(self.learnt_from), self.collector.rollout.samples
         batches = np.arange(len(order), dtype=np.int32) // batch_size
         alike: np.ndarray = order[
@@ -238,7 +244,7 @@ class CompiledPPO(PPO):
         return alike
 
     def find_gradient(self, loss: Loss, batch: np.ndarray) -> np.ndarray:
-        """Leaves a minibatch's gradient in parts, and returns its figures."""
+        """Compute a minibatch's gradient into `_parts`, and return the minibatch's statistics."""
         weights, figures = (
             (self._optimizer.network, self._optimizer.transposed),
             np.zeros((len(self._parts), 8)),

@@ -1,4 +1,4 @@
-"""Generalized advantage estimation, or GAE (Schulman and others, 2016), for games with seats."""
+"""Generalised advantage estimation (Schulman and others, 2016), for games with several seats."""
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from town_envs.jit.stack import zeros
 @kernel
 def estimate_advantages(game: Game) -> Kernel:
     def gae(samples: State, order: np.ndarray, gamma: float, gae_lambda: float) -> None:
-        """Along each seat's own moves. A rival's target is its return from its next move on."""
+        """Write each sample's advantage and returns, following each seat's own moves.
+
+        The value target for an opponent is that opponent's λ-return from its next move, plus the
+        rewards that it has received before that move.
+        """
         cumulative_reward, value = zeros(MAX_SEATS, np.float64), zeros(MAX_SEATS, np.float64)
         advantage, game = zeros(MAX_SEATS, np.float64), -1
         for index in order[::-1]:

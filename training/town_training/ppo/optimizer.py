@@ -1,4 +1,4 @@
-"""An optimiser's steps on the `moves` network's packed weights, from compiled gradients."""
+"""Optimizer steps on the packed weights of the `moves` network, with compiled gradients."""
 
 import numpy as np
 import torch
@@ -26,7 +26,7 @@ def _transpose(network: Network, transposed: np.ndarray) -> None:
 
 @numeric
 def _sum_into_first(parts: np.ndarray) -> float:
-    """Returns the sum's norm."""
+    """Add all the parts into the first part, and return the norm of the sum."""
     total, squares = parts[0], np.float32(0)
     for part in range(1, len(parts)):
         for i in range(len(total)):
@@ -47,7 +47,7 @@ def _adam(
         grad = clip_scale * gradient[i]
         mean = moments[0, i] + one_minus_beta1 * (grad - moments[0, i])
         square = moments[1, i] + one_minus_beta2 * (grad * grad - moments[1, i])
-        # A dead unit's moments would fade into denormal numbers, which are very slow.
+        # A dead unit's moments would decay to denormal numbers, on which arithmetic is very slow.
         moments[0, i] = mean if abs(mean) > np.float32(1e-30) else np.float32(0)
         moments[1, i] = square if square > np.float32(1e-30) else np.float32(0)
         weights[i] -= step_size * mean / (np.sqrt(square) * bias_correction + epsilon)
@@ -72,9 +72,9 @@ def _apply_step(game: Game) -> Kernel:
 
 
 class Optimizer:
-    """A policy's weights, packed for compiled code, and stepped by its own optimiser.
+    """Packs a policy's weights for compiled code, and updates them with the policy's optimizer.
 
-    torch's tensors become views of them, so the policy is always up to date.
+    The policy's parameters become views of the packed weights, so the policy is always up to date.
     """
 
     def __init__(self, policy: MovePolicy) -> None:
@@ -85,21 +85,21 @@ class Optimizer:
             parameter.data = view
 
     def refresh(self) -> None:
-        """Call before an update, in case the weights were changed from outside."""
+        """Recompute the transposed weights, in case other code has changed the weights."""
         nothing = np.zeros((0, 0), np.float32)
         self._call(nothing, nothing, 0.0, np.zeros(6, np.float32))
 
     def step(self, parts: np.ndarray, max_grad_norm: float) -> None:
-        """One step on the sum of `parts`, clipped to a norm as torch clips it."""
+        """Take one step with the gradient that is the sum of `parts`, after clipping its norm."""
         for parameter, view in self._views_of(parts.sum(axis=0)):
             parameter.grad = view
-        with torch_threads(1):  # More would make the sums depend on the machine.
+        with torch_threads(1):  # With more threads, rounding would depend on the machine.
             torch.nn.utils.clip_grad_norm_(self._policy.parameters(), max_grad_norm)
             self._policy.optimizer.step()
         self.refresh()
 
     def _views_of(self, packed: np.ndarray) -> list[tuple[torch.Tensor, torch.Tensor]]:
-        """Each parameter, and its part of an array that is laid out as the weights are."""
+        """Pair each parameter with its part of `packed`, which has the packed weights' layout."""
         names = scorer.layer_names(len(self._policy.policy_settings.net_arch))
         views, named = unpack(packed, self.network.layers, names), self._policy.named_parameters()
         return [(parameter, torch.from_numpy(views[name])) for name, parameter in named]
@@ -117,7 +117,7 @@ class Optimizer:
 
 
 class CompiledAdam(Optimizer):
-    """Adam in compiled code: on small minibatches, torch's would take most of the time."""
+    """Adam in compiled code. With small minibatches, torch's Adam would take most of the time."""
 
     def __init__(self, policy: MovePolicy) -> None:
         super().__init__(policy)

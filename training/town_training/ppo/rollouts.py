@@ -1,8 +1,9 @@
-"""Whole games of self-play in compiled code, with the features of the learner's moves kept.
+"""Playing whole self-play games in compiled code, and storing the features of the learner's moves.
 
-A game depends only on its number and the rollout's key. Threads take games as they come free, and
-the rollout is the first so many games, so it is the same for any number of threads. No game is
-left in progress, so there is none to save.
+A game depends only on its number and on the rollout's random key. Each thread takes the next game
+number when the thread is free. The rollout consists of the lowest-numbered games, so it is the same
+for any number of threads. Every game is played to its end, so a checkpoint has no unfinished game
+to save.
 """
 
 from typing import Any, NamedTuple
@@ -22,37 +23,41 @@ from town_envs.network import scorer
 from town_envs.network.layers import Network, Work, argmax, sample_from
 from town_training.self_play.league import seat_agents
 
-# How an opponent moves. The last two are networks that read another version of the features.
+# The ways in which a seat chooses its moves. The last two are for networks that read a different
+# version of the move features than the learner.
 LEARNER, SAMPLING, LIKELIEST, GREEDY, RANDOM, OTHER_SAMPLING, OTHER_LIKELIEST = range(7)
 MAX_OPPONENTS = 8
-GAMES, FINISHED, SAMPLES, ROWS, OTHER_MOVES, OVERFLOWED = range(6)  # the counters
+# indices into `Rollout.counters`
+GAMES, FINISHED, SAMPLES, ROWS, OTHER_MOVES, OVERFLOWED = range(6)
 
 SAMPLE = np.dtype(
     [
         ("game", np.int32),
-        ("previous", np.int32),  # the game's sample before this one, or -1
-        ("row", np.int64),  # of the position's mean; the moves' differences follow
+        ("previous", np.int32),  # the index of the game's previous sample, or -1
+        # the row of the position's mean features, followed by a row for each move
+        ("row", np.int64),
         ("moves", np.int16),
         ("chosen", np.int16),
         ("action", np.int16),
         ("seat", np.int8),
         ("seats", np.int8),
-        ("is_own_seat", np.bool_),  # whether this is the seat that the learner plays for certain
+        # whether this is the game's one seat that is reserved for the learner
+        ("is_own_seat", np.bool_),
         ("log_prob", np.float32),
         ("value", np.float32),
-        ("cumulative_reward", np.float32),  # to the seat so far
+        ("cumulative_reward", np.float32),  # the seat's total reward before this move
         ("advantage", np.float32),
-        ("outcome", np.float32, (MAX_SEATS,)),  # by seat
-        ("returns", np.float32, (MAX_SEATS,)),  # from this seat on
+        ("outcome", np.float32, (MAX_SEATS,)),  # each seat's total reward at the end
+        ("returns", np.float32, (MAX_SEATS,)),  # value targets, starting with this seat
     ],
     align=True,
 )
 
 
 class Opponents(NamedTuple):
-    networks: tuple[Network, ...]  # the learner's, and MAX_OPPONENTS more
+    networks: tuple[Network, ...]  # the learner's network, followed by MAX_OPPONENTS others
     kinds: np.ndarray
-    shares: np.ndarray  # cumulative
+    shares: np.ndarray  # the cumulative probabilities of drawing each opponent
 
 
 class Rollout(NamedTuple):
@@ -64,7 +69,7 @@ class Rollout(NamedTuple):
 
 @compiled
 def _keep(rollout: Rollout, state: State, work: Work, count: int, chosen: int) -> int:
-    """The new sample's index, or -1 if there is no room."""
+    """Store a sample for the current move, and return its index, or -1 if the buffers are full."""
     index = atomic_add(rollout.counters, SAMPLES, 1)
     row = atomic_add(rollout.counters, ROWS, count + 1)
     if index >= len(rollout.samples) or row + count >= len(rollout.rows):

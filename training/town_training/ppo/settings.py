@@ -11,7 +11,8 @@ from town_envs.settings import MistakeError, Number, WholeNumber
 from town_training.configs.algorithms import AlgorithmSettings
 from town_training.configs.settings import Config
 
-# The fields' own defaults suit the `moves` policy in a solo game. These suit the other cases.
+# The fields' own defaults are for the `moves` policy in a solo game. The dicts below hold the
+# defaults for the other cases.
 _MOVES_WITH_OPPONENTS = {
     "learning_rate": 4e-3,
     "batch_size": 1024,
@@ -90,8 +91,8 @@ class PpoSettings(AlgorithmSettings):
     def _is_no_schedule(cls, value: Any) -> Any:
         if isinstance(value, str) and value.startswith("lin_"):
             raise InputError(
-                f"write {value.removeprefix('lin_')}; the key anneal, which is on by default, "
-                "lowers learning_rate and ent_coef linearly"
+                f"write {value.removeprefix('lin_')} without lin_. The key anneal, which is on by "
+                "default, lowers learning_rate and ent_coef linearly"
             )
         return value
 
@@ -101,7 +102,7 @@ class PpoSettings(AlgorithmSettings):
         defaults = cls().model_dump()
         if kind != MOVES:
             defaults |= _OTHER_POLICIES | _BY_KIND.get(kind, {})
-            if is_solo:  # Its values are counted in points, so their errors are far larger.
+            if is_solo:  # Solo values are counted in tiles, so the value loss is far larger.
                 defaults["vf_coef"] = 0.1
         elif not is_solo:
             defaults |= _MOVES_WITH_OPPONENTS
@@ -111,15 +112,15 @@ class PpoSettings(AlgorithmSettings):
     def check_with(self, config: Config) -> None:
         rollout = config.num_envs * self.n_steps
         if config.policy.symmetries and self.target_kl:
-            fault = "with policy.symmetries, a network's asymmetry would pass target_kl at once"
-            raise MistakeError({"ppo.target_kl": f"{fault}: leave out one of them"})
+            fault = "with policy.symmetries, the KL divergence would exceed target_kl at once"
+            raise MistakeError({"ppo.target_kl": f"{fault}: leave out one of the two keys"})
         if rollout < 2:
             raise MistakeError({"num_envs": "num_envs × ppo.n_steps must be at least 2"})
         if self.batch_size > rollout:
             fault = f"batch_size {self.batch_size} is more than num_envs × n_steps, which is"
             raise MistakeError({"ppo.batch_size": f"{fault} {rollout}"})
         if self.normalize_advantage and rollout % self.batch_size == 1:
-            fault = "num_envs × ppo.n_steps leaves a last minibatch of one move: change either"
+            fault = "num_envs × ppo.n_steps leaves a last minibatch of one move: change either key"
             raise MistakeError({"num_envs": fault})
 
 

@@ -1,4 +1,4 @@
-"""A folder of seeds, or a grid of such folders, as it stands on disk."""
+"""Reading and checking a folder of seeds, or a grid of such folders."""
 
 import re
 from pathlib import Path
@@ -25,7 +25,7 @@ class _Grid(BaseModel):
 
 
 def read_grid(folder: Path) -> tuple[list[Setting], list[int]]:
-    """Its settings and seeds."""
+    """Read a grid's `grid.json`, and return the grid's settings and seeds."""
     try:
         with (folder / GRID).open("rb") as file:
             grid = validated(_Grid, read_json(file, "a grid", 10**8, "format_version", 1))
@@ -40,7 +40,10 @@ def seeds_in(folder: Path) -> dict[int, RunFolder]:
 
 
 def check_one_experiment(configs: dict[Path, dict[str, Any]]) -> None:
-    """Resolved configs, by their runs' folders, must differ in their seeds and in nothing else."""
+    """Raise unless the runs have different seeds, and otherwise train in the same way.
+
+    `configs` maps each run's folder to the run's resolved config.
+    """
     seeds: dict[int, Path] = {}
     for path, config in configs.items():
         first, reference = next(iter(configs.items()))

@@ -1,4 +1,4 @@
-"""A run's folder: claiming it, its config, and thinning its checkpoints."""
+"""Managing a run's folder: locking the folder, writing the config, and deleting old checkpoints."""
 
 import contextlib
 import io
@@ -20,7 +20,7 @@ from town_training.configs.settings import Config, ValidationContext
 from town_training.logs import EVENTS, PROGRESS
 
 LOCK = ".lock"
-_UNSAVED = ".unsaved"  # marks a run of ours until its first checkpoint
+_UNSAVED = ".unsaved"  # This file marks a run that has not written a checkpoint yet.
 
 # A resumed run may differ from its first config in these keys, and in no others.
 MAY_CHANGE = (
@@ -33,23 +33,27 @@ MAY_CHANGE = (
     "evaluation.games",
 )
 
-# And so may the seeds of one experiment.
+# The runs in one folder of seeds may differ from each other in these keys.
 MAY_DIFFER_BY_SEED = ("seed", *MAY_CHANGE[1:])
 
 
 class RunFolder(RunCheckpoints):
     def thin(self, keep: int) -> None:
-        """After a checkpoint was written. One that the user has put files in stays."""
+        """Delete all checkpoints but the best one and the latest `keep`. Call this after saving.
+
+        A checkpoint folder in which the user has put other files is never deleted.
+        """
         discard(self.path / _UNSAVED)
         best = self.best()
         for checkpoint in self.checkpoints()[:-keep]:
             folder = checkpoint.folder
             if checkpoint != best and set(os.listdir(folder)) <= {DESCRIPTION, WEIGHTS, RESUME}:
-                with contextlib.suppress(PermissionError):  # On Windows, it is being read.
+                # Windows refuses while the folder is being read.
+                with contextlib.suppress(PermissionError):
                     discard(folder.rename(draft_of(folder)))
 
     def tidy_after(self, steps: int) -> None:
-        """Clear the way for the checkpoints that a run resumed at `steps` will write."""
+        """Delete half-written files, and rename the checkpoints that are later than `steps`."""
         for draft in filter(
             is_draft, [*self.path.glob(".*"), *self.path.glob(f"{CHECKPOINTS}/.*")]
         ):
@@ -61,7 +65,7 @@ class RunFolder(RunCheckpoints):
 
     @contextlib.contextmanager
     def claimed(self, config: Config, *, resume: bool) -> Iterator[None]:
-        """Make the folder this run's, or raise if it is another's."""
+        """Lock the folder for this run, or raise if the folder belongs to another run."""
         filelock = require("filelock", "train", "training")
         self.check_free(config, resume)
         self.path.mkdir(parents=True, exist_ok=True)
@@ -74,7 +78,7 @@ class RunFolder(RunCheckpoints):
             yield
 
     def begin(self, config: Config) -> None:
-        """Write the config, unless the one that is there says the same."""
+        """Write config.yaml, unless the existing file already has the same settings."""
         if not self.checkpoint_folders():
             (self.path / _UNSAVED).touch()
         if (earlier := self.config()) is None or earlier.resolved() != config.resolved():
@@ -83,13 +87,13 @@ class RunFolder(RunCheckpoints):
             write_atomically(self.path / CONFIG, text.getvalue())
 
     def config(self) -> Config | None:
-        """That of the run that there is to carry on, if any."""
+        """Return the config of the run in this folder, or None if there is no run to resume."""
         if not self._is_a_run() or self.is_free():
             return None
         return read_config(self.path / CONFIG, context=ValidationContext(is_stored=True))[0]
 
     def is_free(self) -> bool:
-        """Whether it is empty, or holds only a run that never saved, which another may replace."""
+        """Return whether the folder is empty, or holds only a run that never wrote a checkpoint."""
         inside = [*self.path.glob("*"), *self.path.glob(f"{CHECKPOINTS}/*")]
         names = {path.name for path in inside if not is_draft(path)} - {LOCK}
         if _UNSAVED in names:
@@ -97,7 +101,7 @@ class RunFolder(RunCheckpoints):
         return not names
 
     def _is_a_run(self) -> bool:
-        return home_of(self.path / CONFIG) is not None and (self.path / CONFIG).exists()
+        return run_folder_of(self.path / CONFIG) is not None and (self.path / CONFIG).exists()
 
     def check_free(self, config: Config, resume: bool) -> None:
         if self.path.exists() and not self.path.is_dir():
@@ -108,12 +112,13 @@ class RunFolder(RunCheckpoints):
             raise InputError(f"{self.path} is not empty, and holds no run: choose another --out")
         if not resume:
             raise InputError(
-                f"{self.path} already holds a run: add --resume to carry it on, or choose another "
-                "--out, where start_from can begin from its weights"
+                f"{self.path} already holds a run: add --resume to continue it. To start a new "
+                "run from its weights, choose another --out and set start_from"
             )
         then, now = earlier.resolved(), config.resolved()
         if any(checkpoint.description.policy is None for checkpoint in self.checkpoints()):
-            now["policy"] = then["policy"]  # Such a config names a policy that the run ignored.
+            # That run trained a class from `policy=`, and ignored the config's policy.
+            now["policy"] = then["policy"]
         if changes := differences(then, now, MAY_CHANGE):
             raise InputError(
                 f"{self.path} holds a run with other settings ({'; '.join(changes)}): resume it "
@@ -129,18 +134,21 @@ class RunFolder(RunCheckpoints):
         latest, resumable = self.latest(), self.latest(to_resume=True)
         if latest and not (resumable and (latest.folder / RESUME).exists()):
             raise InputError(
-                f"{latest.folder} has no whole {RESUME}, so the run cannot carry on: start a new "
-                "one from it with start_from"
+                f"{latest.folder} has no whole {RESUME}, so the run cannot be resumed: start a "
+                "new run from that checkpoint with start_from"
             )
         if not latest and (self.checkpoint_folders() or not (self.path / _UNSAVED).exists()):
             raise InputError(
                 f"{self.path} has no whole checkpoint to resume from: put its {CHECKPOINTS} back, "
-                "or choose another --out, where start_from can begin from any checkpoint"
+                "or start a new run in another --out, and set start_from to any checkpoint"
             )
 
 
 def chosen_folder(out: str | os.PathLike[str] | None, name: str, *, resume: bool) -> Path:
-    """`out`; or else the first free one of `runs/NAME`, `runs/NAME-2`, …; to resume, the last."""
+    """Return `out`, or else the first unused folder among `runs/NAME`, `runs/NAME-2` and so on.
+
+    With `resume`, return the last of those folders that exists.
+    """
     if out is not None:
         return Path(os.path.expanduser(out))
     folders = (Path("runs", name if n == 1 else f"{name}-{n}") for n in itertools.count(1))
@@ -150,8 +158,8 @@ def chosen_folder(out: str | os.PathLike[str] | None, name: str, *, resume: bool
     return last_taken if resume and last_taken else folder
 
 
-def home_of(source: object) -> Path | None:
-    """The run whose own `config.yaml` this is, if it is one."""
+def run_folder_of(source: object) -> Path | None:
+    """If `source` is the `config.yaml` inside a run's folder, return that folder."""
     if not isinstance(source, str | os.PathLike) or Path(source).name != CONFIG:
         return None
     home = Path(os.path.expanduser(source)).parent

@@ -1,4 +1,4 @@
-"""`town train --seeds` and `--vary`: a run for each setting and seed, here or on a cluster."""
+"""Training a run for each seed and setting of `--seeds` and `--vary`, locally or on a cluster."""
 
 import functools
 import json
@@ -36,9 +36,10 @@ def train_grid(
     workers: int,
     cluster: str | None,
 ) -> str:
-    """Each run gets the folder `SETTING/seed_N` in `out`. Returns the summary as text.
+    """Train each run in the folder `SETTING/seed_N` inside `out`, and return a summary as text.
 
-    To `resume` is to finish the whole experiment: the runs that are there, and those asked for.
+    With `resume`, the runs that already exist in `out` are finished too, even if the arguments do
+    not name them.
     """
     if len(set(seeds)) < len(seeds):
         raise InputError("--seeds names a seed twice")
@@ -61,14 +62,15 @@ def train_grid(
     with open_executor(workers, cluster, graceful=True) as executor:
         for run, job in runs:
             if not run.has_reached(job.config.total_timesteps):
-                discard(run.path.with_name(SUMMARY))  # It says that the runs are finished.
+                # A summary would claim that the runs are finished.
+                discard(run.path.with_name(SUMMARY))
         if vary:
             _write_grid(folder, settings, seeds)
         if cluster is None:
-            executor.map(functools.partial(_train_here, resume), runs, label="runs")
+            executor.map(functools.partial(_train_locally, resume), runs, label="runs")
         else:
-            parcels = [(job, _packed(run.path)) for run, job in runs]
-            for index, files in executor.as_finished(_train_away, parcels, label="runs"):
+            tasks = [(job, _packed(run.path)) for run, job in runs]
+            for index, files in executor.as_finished(_train_remotely, tasks, label="runs"):
                 _receive(files, *runs[index])
     rows = [["run", "steps", "last evaluation"]]
     for setting in settings:
@@ -85,9 +87,10 @@ def _plan(
     seeds: list[int],
     resume: bool,
 ) -> list[tuple[RunFolder, Job]]:
-    """The runs of one setting, which must be one experiment."""
+    """Plan the runs of one setting, and check that they differ only in their seeds."""
     runs = [RunFolder(folder / setting.folder / f"seed_{seed}") for seed in seeds]
-    # A key that a varied section leaves out must not be taken from another setting.
+    # If a whole section is varied, a key that the section leaves out must not be copied from
+    # another setting's run.
     is_alike = not any(isinstance(value, dict) for value in setting.values.values())
     others = [RunFolder(path) for path in sorted(folder.glob("*/seed_*"))] * is_alike
     like = next((run for run in (*runs, *others) if run.config()), None)
@@ -117,10 +120,10 @@ def _check_free(folder: Path, resume: bool, *, is_grid: bool) -> None:
     names = {path.name for path in folder.glob("[!.]*")} - {run.path.name for run in runs}
     is_ours = names <= own or (resume and is_begun and (GRID in names) == is_grid)
     if not is_ours or (is_begun and not resume):
-        advice = "add --resume to carry its runs on, or choose" if is_ours else "choose"
+        advice = "add --resume to continue its runs, or choose" if is_ours else "choose"
         raise InputError(f"{folder} is not empty: {advice} another --out")
     if GRID in names:
-        read_grid(folder)  # It may be a file of the user's own.
+        read_grid(folder)  # Raise if the file is the user's own, and not a grid.
 
 
 def _write_grid(folder: Path, settings: list[Setting], seeds: list[int]) -> None:
@@ -129,13 +132,16 @@ def _write_grid(folder: Path, settings: list[Setting], seeds: list[int]) -> None
     write_atomically(folder / GRID, json.dumps(grid, indent=2).encode() + b"\n")
 
 
-def _train_here(resume: bool, work: tuple[RunFolder, Job]) -> None:
+def _train_locally(resume: bool, work: tuple[RunFolder, Job]) -> None:
     train_in(*work, resume=resume, quiet=True)
 
 
-def _train_away(parcel: tuple[Job, Files]) -> Files:
-    """A cluster's worker may not share our disk, so it is sent all that the run has so far."""
-    job, so_far = parcel
+def _train_remotely(task: tuple[Job, Files]) -> Files:
+    """Train one run on a cluster's worker, and return the run's files.
+
+    The worker may not share this machine's disk, so the run's existing files are sent to it.
+    """
+    job, so_far = task
     with tempfile.TemporaryDirectory() as scratch:
         run = RunFolder(Path(scratch, "run"))
         _unpack(so_far, run.path)
@@ -144,7 +150,11 @@ def _train_away(parcel: tuple[Job, Files]) -> Files:
 
 
 def _receive(files: Files, run: RunFolder, job: Job) -> None:
-    """The checkpoints come last and whole, so a run that seems finished has all its logs."""
+    """Write the files that a worker returned into the run's folder.
+
+    The checkpoints are written last, each atomically, so a run that looks finished has all its
+    logs.
+    """
     with run.claimed(job.config, resume=True):
         latest = run.latest(to_resume=True) or run.latest()
         run.tidy_after(latest.description.steps if latest else 0)

@@ -1,4 +1,4 @@
-"""From what the user asked for to a job, with every mistake found before any work starts."""
+"""Turning a user's request into a job, and finding every mistake before any work starts."""
 
 from collections.abc import Sequence
 
@@ -12,13 +12,13 @@ from town_training.job import Job
 from town_training.logs import read_progress
 from town_training.policies.devices import usable
 from town_training.policies.kinds import PolicyClass, checked_class, kind_of, with_checked_kwargs
-from town_training.runs.folders import RunFolder, home_of
+from town_training.runs.folders import RunFolder, run_folder_of
 
 
 def read(
     source: ConfigSource, overrides: Sequence[str], policy: PolicyClass | None = None
 ) -> tuple[Config, str]:
-    """The config with `policy` in the place of its own, and a name for its run."""
+    """Read a config, with `policy` in place of its policy. Also return a name for the run."""
     kind = None if policy is None else kind_of(checked_class(policy)) or policy.__name__
     return read_config(source, overrides, ValidationContext(policy_kind=kind))
 
@@ -32,16 +32,20 @@ def plan(
     resume: bool,
     like: RunFolder | None = None,
 ) -> Job:
-    """`like` is a run of the same experiment, from which a new one takes its versions."""
-    spelt, home = config.labels, home_of(source)
+    """Complete and check a config, and return the job that trains it in the folder `run`.
+
+    `like` is another run of the same experiment. A new run takes its pinned versions from that run.
+    """
+    written, home = config.labels, run_folder_of(source)
     earlier = [run] * resume + [like or RunFolder(home or run.path)] * bool(like or home)
     begun = next(filter(None, (each.config() for each in earlier)), None)
     own_class = policy if policy and not kind_of(policy) else None
-    # A run that began with unchecked text in its kwargs goes on with the same text.
+    # An older run may have begun before `kwargs` were converted to their declared types. Such a run
+    # keeps its original values.
     if config.policy.kwargs and not (begun and begun.policy.kwargs == config.policy.kwargs):
         config = config.model_copy(update={"policy": with_checked_kwargs(config.policy, own_class)})
     config = with_versions(config, begun)
-    labels = dict(zip(config.evaluation.against, spelt, strict=True))
+    labels = dict(zip(config.evaluation.against, written, strict=True))
     if resume:
         labels |= _labels_in_log(run, config)
     usable(config.device)
@@ -58,12 +62,13 @@ def check_same_agents(job: Job, checkpoint: Checkpoint) -> None:
         if job.settings.get(name, then) != then:
             raise InputError(
                 f"{name} has changed since {checkpoint.folder} was trained: it had {then}, and "
-                f"now has {job.settings[name]}. Put it back, or begin a new run with start_from"
+                f"now has {job.settings[name]}. Restore the earlier agent, or begin a new run "
+                "with start_from"
             )
 
 
 def _labels_in_log(run: RunFolder, config: Config) -> dict[str, str]:
-    """A column keeps the name that it began with, however the config now spells that player."""
+    """Return the opponents' names in the existing log, so that a resumed run keeps its columns."""
     columns = {column for row in read_progress(run.path) for column in row}
     seats = config.rulesets[0].num_players
     return {

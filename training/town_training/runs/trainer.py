@@ -18,10 +18,10 @@ from town_training.learner import Learner
 from town_training.logs import CURVE, SCORE, Log, draw_learning_curve
 from town_training.policies.kinds import PolicyClass
 from town_training.runs import planning
-from town_training.runs.folders import RunFolder, chosen_folder, home_of
+from town_training.runs.folders import RunFolder, chosen_folder, run_folder_of
 from town_training.sb3.callbacks import Sb3Callbacks
 
-_TICKS = 1000  # of the progress bar
+_TICKS = 1000  # the number of increments in the progress bar
 
 
 class Stopped(Interrupted):
@@ -94,17 +94,21 @@ def train(
     settings, name = planning.read(config, overrides, policy)
     if cluster is not None and not settings.section_class.uses_cluster:
         raise InputError(
-            "a cluster shares out the games of algorithm: search, or several runs, which need "
-            "--seeds or --vary"
+            "a single run can use a cluster only with algorithm: search. To train several runs on "
+            "a cluster, add --seeds or --vary"
         )
     if not (callback is None or callable(callback) or isinstance(callback, list | BaseCallback)):
         raise InputError(f"callback must be a Stable-Baselines3 callback, not {shown(callback)}")
     run = RunFolder(
-        chosen_folder(out or (home_of(config) if resume else None), name, resume=resume)
+        chosen_folder(out or (run_folder_of(config) if resume else None), name, resume=resume)
     )
     job = planning.plan(config, settings, run, policy, resume=resume)
-    with open_executor(cluster=cluster, quiet=True) if cluster else contextlib.nullcontext() as far:
-        train_in(run, job, resume=resume, quiet=quiet, callback=callback, executor=far)
+    with (
+        open_executor(cluster=cluster, quiet=True)
+        if cluster
+        else contextlib.nullcontext() as executor
+    ):
+        train_in(run, job, resume=resume, quiet=quiet, callback=callback, executor=executor)
     return run.path
 
 
@@ -127,7 +131,7 @@ def train_in(
             run.tidy_after(learner.steps)
             _learn(learner, run, callback, quiet)
         if not (is_finished and (run.path / CURVE).exists()):
-            with _saying_how_to_go_on(run):
+            with _suggesting_resume(run):
                 draw_learning_curve(run.path, config.rulesets[0].game.id)
 
 
@@ -165,7 +169,7 @@ def _learn(learner: Learner, run: RunFolder, callback: Any, quiet: bool) -> None
                 log.write(each)
             stopping = bool(requests)
             if is_checkpoint or stopping:
-                with _saying_how_to_go_on(run):
+                with _suggesting_resume(run):
                     learner.save(run.folder_for(learner.steps), row.get(SCORE))
                     run.thin(config.keep_checkpoints)
             if stopping:
@@ -179,8 +183,8 @@ def _learn(learner: Learner, run: RunFolder, callback: Any, quiet: bool) -> None
 
 
 @contextlib.contextmanager
-def _saying_how_to_go_on(run: RunFolder) -> Iterator[None]:
+def _suggesting_resume(run: RunFolder) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OSError(f"cannot write in {run.path} ({error}); --resume carries on") from None
+        raise OSError(f"cannot write in {run.path} ({error}); use --resume to continue") from None

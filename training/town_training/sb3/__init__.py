@@ -1,1 +1,1 @@
-"""Stable-Baselines3 at the edge: its models, and its callbacks in a run of any algorithm."""
+"""Support for Stable-Baselines3: its models, and its callbacks in a run of any algorithm."""

@@ -1,4 +1,4 @@
-"""A Stable-Baselines3 callback in a run. It sees a `MaskablePPO` that has the run's network."""
+"""Calling a Stable-Baselines3 callback during a run, with a `MaskablePPO` as its model."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +18,7 @@ _LONGEST_PRINTED = 36
 
 
 class _Dumps(KVWriter):
-    """Keeps the numbers of each `logger.dump()`, as a row of the log."""
+    """A logger output that keeps the numbers of each `logger.dump()` as a row for the run's log."""
 
     def __init__(self) -> None:
         self.rows: list[Row] = []
@@ -36,7 +36,8 @@ class Sb3Callbacks(Callbacks):
         model: Any = model_for(config, learner.job.spec)
         self.model = model
         self.model.policy, self.model.num_timesteps = learner.policy(), run.steps
-        # Only an algorithm that fills the buffer puts it back, so that nobody reads zeros.
+        # The model has no rollout buffer until PPO fills one, so that a callback never reads a
+        # buffer of zeros.
         self._buffer, self.model.rollout_buffer = self.model.rollout_buffer, None
         self.model.set_logger(Logger(None, [self._dumps]))
         steps_remaining = max(config.total_timesteps - run.steps, 0)
@@ -45,14 +46,14 @@ class Sb3Callbacks(Callbacks):
         )
         self.model.ep_info_buffer = run.episodes
         self._call("on_training_start", {"self": self.model, "total_timesteps": total}, {})
-        self._keep_listening()
+        self._attach_dumps()
 
     def on_rollout_start(self) -> None:
         self.model._current_progress_remaining = 1 - self._learner.run.progress
         self._call("on_rollout_start")
 
     def on_step(self, steps: int) -> None:
-        """After a callback has asked to stop, the update is still finished, and then saved."""
+        """Call `on_step`. If the callback asks to stop, the update is still finished and saved."""
         self.model.num_timesteps = steps
         self.has_stopped = self.has_stopped or not self._call("on_step")
 
@@ -77,21 +78,23 @@ class Sb3Callbacks(Callbacks):
         buffer = self.model.rollout_buffer = self._buffer
         buffer.reset()
         for name, column in columns().items():
-            array = getattr(buffer, name).swapaxes(0, 1)  # Time runs down each of its columns.
+            # Fill one environment's column after another.
+            array = getattr(buffer, name).swapaxes(0, 1)
             array[:] = column.reshape(array.shape)
         buffer.pos, buffer.full = buffer.buffer_size, True
 
     def log(self, row: Row) -> list[Row]:
-        """Every output of the callback's logger gets the whole row, evaluations included."""
+        """Send the update's row to the callback's logger, and return the rows for the log."""
         logger, dumped = self.model.logger, self._dumped()
         if SCORE in logger.name_to_value and self._learner.config.evaluation.games:
             logger.record(f"callback/{SCORE}", logger.name_to_value.pop(SCORE))
             del logger.name_to_excluded[SCORE]
         for name, figure in row.items():
-            # A printed table cuts long names, and raises if two of them are then the same.
+            # The logger's printed table shortens long names, and raises if two shortened names are
+            # equal.
             logger.record(name, figure, ("stdout", "log") if len(name) > _LONGEST_PRINTED else None)
         self.model._n_updates = int(row.get("train/n_updates", 0))
-        self._keep_listening()
+        self._attach_dumps()
         logger.dump(self._learner.steps)
         self._logged_steps = self._learner.steps
         self.model.policy = self._learner.policy()  # The algorithm may have replaced its network.
@@ -99,20 +102,23 @@ class Sb3Callbacks(Callbacks):
         return [*dumped, own | row]
 
     def _call(self, hook: str, *arguments: Any) -> Any:
-        with keeping_modes(self.model.policy):  # `predict` would leave it in evaluation mode.
+        # `predict` would leave the policy in evaluation mode.
+        with keeping_modes(self.model.policy):
             return getattr(self._callback, hook)(*arguments)
 
-    def _keep_listening(self) -> None:
-        """A callback may give the model another logger."""
+    def _attach_dumps(self) -> None:
+        """Attach `_dumps` to the model's logger again, since a callback may replace the logger."""
         if self._dumps not in self.model.logger.output_formats:
             self.model.logger.output_formats.append(self._dumps)
 
     def _dumped(self) -> list[Row]:
-        """The rows that callbacks have dumped since the last call."""
+        """Return the rows that callbacks have dumped since the last call."""
         rows, self._dumps.rows = self._dumps.rows, []
         for row in rows:
-            if not self._logged_steps < row[STEPS] <= self._learner.steps:  # `dump()` gives 0.
+            # `dump()` without an argument gives the step 0.
+            if not self._logged_steps < row[STEPS] <= self._learner.steps:
                 row[STEPS] = self._learner.steps
-            if self._learner.config.evaluation.games and SCORE in row:  # The run owns that column.
+            # The run's own evaluations use that column.
+            if self._learner.config.evaluation.games and SCORE in row:
                 row[f"callback/{SCORE}"] = row.pop(SCORE)
         return [row for row in rows if len(row) > 1]

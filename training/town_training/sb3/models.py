@@ -37,7 +37,8 @@ from town_training.ppo.settings import PpoSettings
 from town_training.vec_env import make_vec_env
 
 _MAX_MOVES_IN_A_ROLLOUT = 65_536
-_SB3_KEYS = inspect.signature(MaskablePPO).parameters  # Our PPO may have more settings.
+# `PpoSettings` may have keys that `MaskablePPO` lacks.
+_SB3_KEYS = inspect.signature(MaskablePPO).parameters
 
 
 class TownPPO(MaskablePPO):
@@ -70,7 +71,7 @@ def build(env: VecEnv, spec: PolicySpec, ppo: PpoSettings, device: str, seed: in
     chosen, arguments = spec.arguments()
     settings = ppo.model_dump(include=set(_SB3_KEYS))
     settings["batch_size"] = min(ppo.batch_size, ppo.n_steps * env.num_envs)
-    # An orthogonal start would round differently on more threads.
+    # Orthogonal initialisation would round differently with more threads.
     with torch_threads(1, int(seed_key(seed, "weights"))):
         model = TownPPO(chosen, env, policy_kwargs=arguments, device=usable(device), **settings)
         make_lazy_layers(model.policy)
@@ -199,7 +200,9 @@ def load_model(
         require_plain_observations(env, ruleset)
     elif _is_normalised(env, ruleset):
         warnings.warn(
-            f"{checkpoint} was trained on observations as the game gives them", stacklevel=2
+            f"{checkpoint} was trained on observations as the game gives them, but this "
+            "environment changes them",
+            stacklevel=2,
         )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")

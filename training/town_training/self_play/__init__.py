@@ -1,1 +1,1 @@
-"""The games that an algorithm learns from: who sits where, and what the learner's seats did."""
+"""Self-play: seating the learner and its opponents, and recording the learner's decisions."""

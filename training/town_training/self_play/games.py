@@ -1,4 +1,4 @@
-"""Whole games, played side by side, with one call a step for all the seats that the learner has."""
+"""Playing many whole games at once, with one call in each step for all of the learner's seats."""
 
 import math
 import time
@@ -17,26 +17,26 @@ from town_training.self_play.league import Opponents, cumulative_shares, seat_ga
 
 # `choose(rows, seats)` returns the learner's action for each of those seats.
 Choose: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
-# It is called with each set of newly dealt games, and with their numbers.
+# `begin(states, game_numbers)` is called for each set of newly dealt games.
 Begin: TypeAlias = Callable[[States, np.ndarray], Choose]
 
-_FIRST_GUESS = 100.0  # at the learner's decisions in a game
+_FIRST_GUESS = 100.0  # the initial estimate of the learner's decisions in one game
 
 
 class Decisions(NamedTuple):
-    """A row for each of the learner's decisions, in the order that it was asked for them."""
+    """The learner's decisions, with one row for each, in the order in which they were made."""
 
     game: np.ndarray
     seat: np.ndarray
-    seats: np.ndarray  # the size of the table
-    is_own_seat: np.ndarray  # whether it is the seat that the learner plays for certain
+    seats: np.ndarray  # the number of players in the game
+    is_own_seat: np.ndarray  # whether this is the game's one seat that is reserved for the learner
     cumulative_reward: np.ndarray  # the seat's cumulative reward before the decision
     action: np.ndarray
     outcome: np.ndarray  # [rows, seats]: each seat's cumulative reward at the end
 
 
 class _Learner(BaseAgent):
-    """The learner's seats in one set of games. It notes each of its decisions."""
+    """The agent that plays the learner's seats in one set of games, and records each decision."""
 
     def __init__(
         self, choose: Choose, games: np.ndarray, own_seats: np.ndarray, seats: int
@@ -72,7 +72,8 @@ class SelfPlay:
     def __init__(self, rulesets: Sequence[Ruleset], max_games: int) -> None:
         self._ruleset, self._max_games = rulesets[-1], max_games
         self._player_counts = np.array([ruleset.num_players for ruleset in rulesets])
-        self.moves_a_game = _FIRST_GUESS  # It decides how many games are dealt, so it is saved.
+        # This estimate decides how many games are dealt, so checkpoints must save it.
+        self.moves_per_game = _FIRST_GUESS
         self.seconds_on_opponents = 0.0
 
     def play(self, begin: Begin, opponents: Opponents, size: int, key: np.uint64) -> Decisions:
@@ -81,22 +82,24 @@ class SelfPlay:
         for number, (agent, _) in enumerate(opponents):
             if agent and agent.reads_moves and len(set(self._player_counts)) > 1:
                 raise InputError(
-                    f"the opponent {agent.name} is an object or a text player, for one table size: "
-                    "give options.num_players in place of self_play.player_counts"
+                    f"the opponent {agent.name} is an object or a language model, so it needs a "
+                    "fixed number of players: give options.num_players in place of "
+                    "self_play.player_counts"
                 )
             if agent and not agent.has_memory:
                 agent.reset(small_seed(key, number))
         steps: list[tuple[np.ndarray, ...]] = []
         outcomes, games, moves = [], 0, 0
         while moves < size:
-            needed = (size - moves) / self.moves_a_game
-            count = needed + math.sqrt(needed) / 2  # Games vary, and topping up is slow.
+            needed = (size - moves) / self.moves_per_game
+            # Deal some spare games, because game lengths vary and a second set of games is slow.
+            count = needed + math.sqrt(needed) / 2
             count = math.ceil(count / math.ceil(count / self._max_games))
             learner = self._play(begin, opponents, key, games + np.arange(count))
             steps += learner.steps
             outcomes.append(learner.cumulative_reward)
             games, moves = games + count, sum(len(step[0]) for step in steps)
-            self.moves_a_game = max(moves, 1) / games
+            self.moves_per_game = max(moves, 1) / games
         columns = list(map(np.concatenate, zip(*steps, strict=True)))
         return Decisions._make([*columns, np.concatenate(outcomes)[columns[0]]])
 
@@ -127,11 +130,11 @@ class SelfPlay:
 
 
 class Trajectories(NamedTuple):
-    """The same decisions, sorted by game and then by seat, with each seat's own in order."""
+    """The decisions sorted by game, then by seat, and then in the order of play."""
 
-    order: np.ndarray  # the index of each among the `Decisions`
-    rewards: np.ndarray  # what the seat was paid from this decision until its next one
-    is_last: np.ndarray  # whether it is the seat's last decision in the game
+    order: np.ndarray  # each row's index in the `Decisions`
+    rewards: np.ndarray  # the seat's reward between this decision and its next decision
+    is_last: np.ndarray  # whether this is the game's one seat that is reserved for the learner
 
     @classmethod
     def of(cls, decisions: Decisions) -> "Trajectories":
@@ -149,7 +152,7 @@ class Trajectories(NamedTuple):
 
 
 def episodes_in(decisions: Decisions) -> tuple[np.ndarray, np.ndarray]:
-    """The return and the number of decisions of the learner's own seat, in each game."""
+    """Return each game's return and number of decisions, for the seat reserved for the learner."""
     own = np.flatnonzero(decisions.is_own_seat)
     _, firsts, lengths = np.unique(decisions.game[own], return_index=True, return_counts=True)
     return decisions.outcome[own[firsts], decisions.seat[own[firsts]]], lengths

@@ -1,4 +1,4 @@
-"""The league: who sits in the other seats during self-play."""
+"""The league, which is the set of opponents that play the other seats during self-play."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ Opponents: TypeAlias = Sequence[tuple[BatchedAgent | None, float]]
 
 
 class League:
-    """The players that a config names, and the frozen snapshots that play as `past`."""
+    """The agents that a config names, and the frozen snapshots that play as `past`."""
 
     def __init__(self, job: Job, *, samples: bool) -> None:
         self._job, self.samples = job, samples
@@ -31,9 +31,10 @@ class League:
         del self.snapshots[: -self._job.config.self_play.snapshots]
 
     def member(self, name: str, key: np.uint64) -> BatchedAgent | None:
-        """The player of that name, or None for the learner itself.
+        """Return the opponent called `name`, or None if the learner itself plays.
 
-        All the games of a rollout share one snapshot, which keeps its batches large.
+        All games of a rollout use the same snapshot as `past`, so that the snapshot's batches are
+        large.
         """
         if name == PAST and self.snapshots:
             return self.snapshots[-1 - pick(key, len(self.snapshots))][1]
@@ -54,14 +55,17 @@ class League:
 
 
 def cumulative_shares(weights: Iterable[float]) -> np.ndarray:
-    """Of the learner, which has none unless it is alone, and then of each opponent."""
+    """Return the cumulative probabilities of drawing the learner and then each opponent.
+
+    The learner's own probability is 0, unless there are no opponents.
+    """
     shares = np.cumsum([0, *weights], dtype=np.float64)
     return shares / shares[-1] if shares[-1] else shares + 1
 
 
 @compiled
 def seat_agents(shares: np.ndarray, seats: int, key: np.uint64, seated: np.ndarray) -> int:
-    """Draw the learner's own seat, which is returned, and an index into `shares` for each seat."""
+    """Draw an index into `shares` for each seat, and return the seat reserved for the learner."""
     own_seat = pick(key, seats)
     for seat in range(seats):
         share, seated[seat] = (derive(key, seat) >> np.uint64(11)) / 2.0**53, 0

@@ -35,15 +35,15 @@ class Transitions(NamedTuple):
         seats: int64 `[n]`. The seat that made the decision.
     """
 
-    observations: Tensor  # float32 [n, observation_size]
-    action_masks: Tensor  # bool [n, num_actions]
-    actions: Tensor  # int64 [n]
-    rewards: Tensor  # float32 [n]: paid to that seat until its next decision, or until the end
-    next_observations: Tensor  # at that seat's next decision; zeros if it has none
+    observations: Tensor
+    action_masks: Tensor
+    actions: Tensor
+    rewards: Tensor
+    next_observations: Tensor
     next_action_masks: Tensor
-    terminated: Tensor  # bool [n]: true for the seat's last decision in the game
-    games: Tensor  # int64 [n]
-    seats: Tensor  # int64 [n]
+    terminated: Tensor
+    games: Tensor
+    seats: Tensor
 
 
 class Actor:
@@ -67,9 +67,10 @@ class Actor:
             with torch.no_grad():
                 actions = self._act(*given, **({"context": context} if wants_context else {}))
             if isinstance(actions, tuple) and any(getattr(each, "ndim", 0) for each in actions):
-                raise InputError(f"act must return only the actions, not {len(actions)} things")
+                raise InputError(f"act must return only the actions, not {len(actions)} values")
             actions = actions.cpu().numpy() if isinstance(actions, Tensor) else actions
-            return checked_choices("act", states, rows, actions).copy()  # `act` may reuse it.
+            # `act` may reuse its array.
+            return checked_choices("act", states, rows, actions).copy()
 
         return choose
 

@@ -1,7 +1,9 @@
-"""What the two TOWN66 games share: a vector for each tile and each cell, which inform each other.
+"""The layers that the networks for TOWN66 and TOWN66 solo share.
 
-Tiles form a grid of colours by shapes, as cells do of rows by columns. Each layer mixes a vector
-with the means along its two lines, and passes messages between the tiles and cells that fit.
+The network keeps a vector for each tile and a vector for each cell. The tiles form a grid of
+colours by shapes, and the cells form a grid of rows by columns. Each layer mixes a vector with the
+mean vectors of its row and its column in the grid. Each layer also passes messages between every
+tile and the cells where that tile could be placed.
 """
 
 from typing import NamedTuple
@@ -21,16 +23,17 @@ class Town(NamedTuple):
     tiles: Tensor  # [n, 36, width]
     cells: Tensor  # [n, 36, width]
     whole: Tensor  # [n, 2 * width]
-    fits: Tensor  # [n, tile, cell]: 1 where an unplaced tile could ever stand
+    # [n, tile, cell]: 1 if the tile is unplaced, and could still be placed on the cell
+    fits: Tensor
 
 
 def one_hot_tiles(tiles: Tensor) -> Tensor:
-    """From `[n, k, colour and shape]` to `[n, k, 36]`."""
+    """Convert tiles from one-hot colours and shapes `[n, k, 12]` to one-hot tiles `[n, k, 36]`."""
     return (tiles[..., :SIDE, None] * tiles[..., None, SIDE:]).flatten(2)
 
 
 class Lines(nn.Module):
-    """One layer over a grid. Rows and columns of cells share their weights."""
+    """One layer over a 6×6 grid. If `transposable` is true, rows and columns share weights."""
 
     def __init__(self, width: int, transposable: bool) -> None:
         super().__init__()
@@ -65,7 +68,11 @@ class Trunk(nn.Module):
     def forward(
         self, colours: Tensor, shapes: Tensor, down: Tensor, tiles: Tensor, other: Tensor
     ) -> Town:
-        """`tiles` begins with 1 for the player's own tiles, and 1 for the unseen ones."""
+        """Compute the vectors of the tiles, the cells and the whole position.
+
+        The first feature in `tiles` is 1 for the seat's own tiles, and the second is 1 for unseen
+        tiles.
+        """
         own, unplaced = tiles[..., :1], tiles[..., :1] + tiles[..., 1:2]
         colours, shapes = colours.flatten(2), shapes.flatten(2)
         empty = 1 - colours.sum(1)
@@ -109,10 +116,11 @@ class Trunk(nn.Module):
 
 
 class Placements(nn.Module):
-    """Logits for a few tiles on every cell.
+    """Computes the logit of placing each of a few chosen tiles on each cell.
 
-    A pair also hears of the fits that share its colour or shape and lie in its lines, each weighed
-    by its own tile's vector.
+    The logit also depends on the placements that this placement would block. These are placements
+    of tiles with the same colour or shape, in the same row or column. Each blocked placement is
+    weighted by a function of its tile's vector.
     """
 
     in_line: Tensor
@@ -130,7 +138,7 @@ class Placements(nn.Module):
         self.logits = nn.Linear(width, outputs)
 
     def forward(self, town: Town, chosen: Tensor) -> tuple[Tensor, Tensor]:
-        """For one-hot tiles `[n, k, 36]`: logits `[n, k, 36, outputs]`, and each tile's vector."""
+        """Return logits `[n, k, 36, outputs]` and a vector for each one-hot tile in `chosen`."""
         gates = self.gates(town.tiles).transpose(1, 2) / (1 + town.fits.sum(2))[:, None]
         kin = (chosen @ self.kin).unflatten(2, (2, 1, COUNT))
         nearby = (kin * gates[:, None, None]).flatten(1, 3) @ town.fits @ self.in_line

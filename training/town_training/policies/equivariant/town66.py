@@ -1,4 +1,4 @@
-"""TOWN66: each action's logit is read from its own tile, or its tile and cell."""
+"""The TOWN66 network, which computes each action's logit from the action's tile and cell."""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,8 @@
-"""TOWN66 solo: a placement's logit is read from its tile and cell, and a flip's from its cell."""
+"""The TOWN66 solo network.
+
+A placement's logit is computed from its tile and its cell. A flip's logit is computed from its
+cell.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -36,6 +40,5 @@ class Network(nn.Module):
 
         up_and_down = self.place(town, tops)[0].permute(0, 3, 1, 2).flatten(1)
         logits = torch.cat([up_and_down, self.flip(town.cells)[..., 0]], 1)
-        return logits, (12 * left - 8 + 2 * self.value(town.whole))[
-            :, 0
-        ]  # A few tiles stay unplaced.
+        # The value starts near the number of tiles left, minus the few that usually stay unplaced.
+        return logits, (12 * left - 8 + 2 * self.value(town.whole))[:, 0]

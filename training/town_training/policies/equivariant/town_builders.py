@@ -1,7 +1,8 @@
-"""Town Builders: a vector for each town, which hears from its neighbours and its colour.
+"""The Town Builders network, which keeps a vector for each town.
 
-Each action's logit is read from the towns that it names, so the ring may be turned and its colours
-renamed.
+Each layer updates a town's vector from the next town in the ring, and from the towns of the same
+colour. Each action's logit is computed from the towns that the action names. Rotating the ring or
+permuting the colours therefore only permutes the logits.
 """
 
 import torch
@@ -13,7 +14,7 @@ WIDTH = 48
 TOWNS, SEATS, CHARACTERS, CUBES, ROWS = 8, 5, 12, 20, 8
 _FLAG_NAMES = "fourth_colour", "max_only", "finishes_round", "winner_takes_all"
 _FLAGS, _CARD = len(_FLAG_NAMES), 9  # A character's card has its cubes and one of eight skills.
-_KEY = 8  # the width in which a move's source and target meet
+_KEY = 8  # the length of the vectors whose dot product pairs a move's source and target
 
 
 class Ring(nn.Module):
@@ -44,7 +45,7 @@ class Rules(nn.Module):
     def forward(
         self, seen: dict[str, Tensor], filled: Tensor, ahead: Tensor, holds: Tensor, bonus: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Return what the rules add to each town and to the whole, and each character's vector."""
+        """Return the rules' terms for the town vectors and the global vector, and card vectors."""
         widths, points = 4 * seen["row_slots"], 5 * seen["row_vp"]
         firsts = (widths.cumsum(1) - widths + 100 * (widths == 0))[:, None]
         reached, soon = ((filled + more > firsts + 0.5).sum(2, keepdim=True) for more in (0, 2))
