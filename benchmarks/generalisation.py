@@ -1,6 +1,6 @@
 """The baselines for rule variants: `python -m benchmarks.generalisation`.
 
-It trains `town_builders_variants` in five ways with three seeds each, which takes about two hours
+It trains `town_builders_variants` in four ways with three seeds each, which takes about 100 minutes
 of one core. The runs are kept in runs/generalisation, and an interrupted command continues. It then
 writes generalisation.json, the figure and one network's weights, and prints the tables.
 `--what-rules-are-worth` only measures what an agent loses by assuming the default rules.
@@ -33,7 +33,6 @@ FIGURE = ROOT / "docs" / "images" / "generalisation.png"
 SHIPPED = "1,000 variants, rules observed"
 SETTINGS: dict[str, tuple[str | None, bool]] = {  # `variants` and `observe_rules`
     "default rules": (None, False),
-    "10 variants": ("train:10", False),
     "10 variants, rules observed": ("train:10", True),
     "1,000 variants": ("train:1000", False),
     SHIPPED: ("train:1000", True),

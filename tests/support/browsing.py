@@ -100,6 +100,10 @@ def browser(request, tmp_path_factory):
 def tabs(browser):
     """A browser context that fails its test on a console error or a request to another host."""
     context = browser.new_context(viewport=DESKTOP)
+    if browser.browser_type.name == "chromium":
+        # A busy page may send a request before Chromium has begun to intercept, and so escape a new
+        # route. This route matches nothing, but it keeps interception on from the start.
+        context.route("**/no-such-path", lambda route: route.abort())
     faults = []
     context.set_default_timeout(PATIENCE)
     context.on("console", lambda message: message.type == "error" and faults.append(message.text))
