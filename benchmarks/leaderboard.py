@@ -42,6 +42,7 @@ USES = {
     "ppo-v1": "move features",
     "ppo-v0": "move features",
     "greedy-v0": "a heuristic",
+    "equivariant-variants": "the observation with the rules",
     "equivariant": "the observation",
     "mlp": "the observation",
     "random-v0": "nothing",
@@ -91,12 +92,20 @@ def solo_leaderboard(entries: dict[Path, Entry]) -> str:
     return table(["entry", "uses", "mean tiles [95%]", *shares], rows)
 
 
-def multiplayer_leaderboard(game: str, entries: dict[Path, Entry]) -> str:
+def multiplayer_leaderboard(
+    game: str, entries: dict[Path, Entry], variants: str | None = None
+) -> str:
     """Make a game's leaderboard, with a row for each agent in `tables.json` and for each entry."""
-    stored, suites = _stored(), [one for one in SUITES.values() if one.ruleset.game.name == game]
+    stored = _stored()
+    suites = [
+        one
+        for one in SUITES.values()
+        if (one.ruleset.game.name, one.ruleset.variants) == (game, variants)
+    ]
     agents: list[tuple[str, str, list[Any]]] = [
         (f"`{name}`", uses, [stored[f"{suite.name} {name}"] for suite in suites])
         for name, uses in USES.items()
+        if all(f"{suite.name} {name}" in stored for suite in suites)
     ]
     for path, entry in entries.items():
         results = [entry.model_dump() if one.name == entry.benchmark else None for one in suites]
@@ -161,6 +170,7 @@ def main(
         file = ENTRIES / (re.sub(r"[^\w-]+", "-", agent.name) + ".json.gz")
         town_envs.benchmark(agent, deals=DEALS, workers=workers, entry=file)
     pairs = [f"{suite.name} {name}" for suite in SUITES.values() if suite.panel for name in USES]
+    pairs = [pair for pair in pairs if not pair.endswith("-variants") or "-variants-" in pair]
     pairs = [pair for pair in pairs if any(fnmatch.fnmatch(pair, each) for each in tables or [])]
     with open_executor(workers) as executor:
         for index, result in executor.as_finished(_play, pairs, label="tables"):
@@ -169,7 +179,8 @@ def main(
             write_atomically(RESULTS, f"{{\n{text}\n}}\n".encode())
     entries, faults = verified_entries()
     multiplayer = [multiplayer_leaderboard(game, entries) for game in ("town66", "town_builders")]
-    print(solo_leaderboard(entries), *multiplayer, sep="\n\n")
+    unseen_rules = multiplayer_leaderboard("town_builders", entries, "test")
+    print(solo_leaderboard(entries), *multiplayer, unseen_rules, sep="\n\n")
     if faults:
         sys.exit("\n".join(["These were left out:", *map(printable, faults)]))
 

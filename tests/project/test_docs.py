@@ -154,6 +154,12 @@ def test_a_games_page_has_the_real_action_numbers(game, monkeypatch):
     assert first == ruleset.action_count
 
 
+def test_the_page_on_variants_has_the_real_fields():
+    rows = str(started("town_builders", observe_rules=True).observation_layout).splitlines()
+    first = next(number for number, row in enumerate(rows) if row.startswith("| `ending`"))
+    assert "\n".join(rows[first:]) + "\n\n" in read(ROOT / "docs/reference/variants.md")
+
+
 def test_the_citation_and_the_changelog_name_this_version():
     version = importlib.import_module("town_envs").__version__
     assert f"\nversion: {version}\n" in read(ROOT / "CITATION.cff")

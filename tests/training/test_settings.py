@@ -278,7 +278,7 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in rang
 
 
 @pytest.mark.parametrize(
-    "text", [BOMB, CHAIN, "[" * 50_000, "#" * 100_001], ids=["bomb", "chain", "deep", "long"]
+    "text", [BOMB, CHAIN, "[" * 50_000, "#" * 4_000_001], ids=["bomb", "chain", "deep", "long"]
 )
 def test_files_past_the_limits_are_refused(mistakes, text):
     ((_, message),) = mistakes(text)

@@ -46,6 +46,7 @@ class MultiplayerBenchmark(GamesReport):
             and then by the agent's seat.
         history: The value of the option `history` in these games, or 0 if the game has no such
             option.
+        observe_rules: Whether the agent's observation showed the rules, in Town Builders.
         trained_against_panel: Whether the agent was trained against the panel's agents: `"yes"`,
             `"no"` or `"unstated"`.
         settings: The agent's settings, as in the result of `evaluate`.

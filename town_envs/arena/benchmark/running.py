@@ -55,7 +55,8 @@ def benchmark(
     The solo benchmark has 10,000 deals, and its score is the mean number of tiles placed. A
     multiplayer benchmark has 10,800 games, and its score is the mean reward. In a multiplayer
     benchmark, the agent plays each deal from every seat against each opponent of a fixed panel:
-    `greedy-v0`, `ppo-v0` and `ppo-v1`. Every benchmark uses the game's default rules.
+    `greedy-v0`, `ppo-v0` and `ppo-v1`. The games have the default rules, unless you pass
+    `variants`.
 
     Do not train or tune an agent on the benchmark's deals. Use `evaluate` for tuning.
 
@@ -67,6 +68,10 @@ def benchmark(
             with, or else the game's default.
         history: The value of TOWN66's option `history`, for an agent that needs the latest moves in
             its observation. A checkpoint supplies its own value.
+        variants: `"test"` for Town Builders' generalisation benchmark, in which each deal draws its
+            rules from the split `test`.
+        observe_rules: The value of Town Builders' option `observe_rules`. By default it is true
+            only for a network that needs the longer observation.
         deals: The number of deals to play, starting from the first deal. By default all the deals
             are played.
         seed: A non-negative integer that determines the agents' random choices. The seed does not
@@ -89,8 +94,8 @@ def benchmark(
 
     Raises:
         ValueError: If the agent or the game is unknown, if the game has no benchmark, if `history`
-            or `trained_against_panel` contradicts what is known about the agent, or if the agent
-            chooses an illegal action.
+            or `trained_against_panel` contradicts what is known about the agent, if the agent was
+            trained on the benchmark's variants, or if the agent chooses an illegal action.
         OSError: If the entry cannot be written. If the games were finished, the error's attribute
             `result` holds the result.
 

@@ -74,6 +74,8 @@ class Options:
             as usual until the last seat has taken a character, so that all players have the same
             number of turns. Nothing cancels that last round, not even a full town that is opened
             again. `finish` adds six values to the observation.
+        observe_rules: Whether the observation also shows the rules of the game. A network needs
+            this option to tell games with different `variants` apart.
     """
 
     num_players: int = 3
