@@ -393,8 +393,9 @@ def test_every_changed_option_is_told_in_words():
     others |= {"start_cubes": 3, "row_slots": [1] * 5, "row_vp": [2] * 5, "colours": 4}
     others |= {"colour_bonus": "max_only", "start_vp": [0] * 5, "last_round": "finish"}
     others["characters"] = [{"name": name, "invest": 2, "skill": "same_town"} for name in "abcd"]
+    not_rules = {"num_players", "history", "observe_rules"}
     for game in "town66", "town66_solo", "town_builders":
-        for name in find_game(game).ruleset().option_values().keys() - {"num_players", "history"}:
+        for name in find_game(game).ruleset().option_values().keys() - not_rules:
             words = told(game, **{name: others[name]})
             assert words and not re.search(r"[_=\[]", words)
 
