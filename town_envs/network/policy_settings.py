@@ -20,6 +20,23 @@ Width = Annotated[WholeNumber, Field(ge=1, le=4096)]
 class PolicySettings(Settings):
     """The `policy` section of a training config, which chooses the network.
 
+    The `mlp` network accepts these keys in `kwargs`:
+
+    - `activation_fn` is the activation function of the hidden layers: `Tanh` (the default) or
+      `ReLU`.
+    - `net_arch` gives the widths of the hidden layers, and overrides `policy.net_arch`. Write
+      `{pi: [64], vf: [128]}` to give the actor and the critic different layers.
+    - `ortho_init` says whether the initial weight matrices are orthogonal. The default is true.
+    - `optimizer_class` is the name of the optimizer's class, such as `torch.optim.AdamW` or
+      `RMSpropTFLike`. The default is Adam.
+    - `optimizer_kwargs` is a mapping of further arguments for the optimizer's constructor.
+
+    The `equivariant` network accepts these keys in `kwargs`:
+
+    - `width` is the length of the vector that the network keeps for each tile, cell or town, from
+      1 to 1,024. The default is 16 in TOWN66 and TOWN66 solo, and 48 in Town Builders.
+    - `depth` is the number of message-passing layers, from 1 to 32. The default is 2.
+
     Attributes:
         kind: The kind of network. `moves` scores each legal move from its move features. `mlp` is
             Stable-Baselines3's `MlpPolicy`. `equivariant` reads only the observation, and shares
@@ -33,9 +50,6 @@ class PolicySettings(Settings):
             the search of `expert` uses. Without a value, the network learns them in every
             multiplayer game.
         kwargs: The keyword arguments for the network's constructor, for every kind except `moves`.
-            `mlp` accepts `activation_fn: ReLU`, a `net_arch` with the keys `pi` and `vf`,
-            `ortho_init`, `optimizer_class` and `optimizer_kwargs`. `equivariant` accepts `width`
-            and `depth`.
         symmetries: Whether each training epoch applies random symmetries of the game to the
             observations, as data augmentation. A `moves` network does not accept this key, and the
             key cannot be combined with `ppo.target_kl`.

@@ -285,13 +285,18 @@ def make_vec_env(
         seed: The seed for the first `reset`. If None, the games differ on every run.
         on_illegal: What an illegal action does. With `"end"`, the action ends that game. With
             `"raise"`, the step raises `ValueError`.
-        **settings: The game's options, such as `num_players=3`, and these settings of the
-            environment. `opponent` is the agent for all the other seats, or a list with one agent
-            for each other seat, and is `"random"` by default. `seat` is your seat, which by default
-            is drawn for each game. `dtype` is the type of the observations, `np.float32` or
-            `np.uint8`. `max_episode_steps` truncates a game after that many of your moves.
-            `render_mode` may be `"ansi"`, `"svg"` or `"rgb_array"`, and `spectator=True` makes the
-            pictures show hidden tiles.
+        **settings: The game's options, such as `num_players=3`, and the following keyword
+            arguments.
+
+    Keyword Args:
+        opponent: The agent that plays all the other seats, or a list with one agent for each other
+            seat. The default is `"random"`.
+        seat: The seat that you play. By default, your seat is drawn at random for each game.
+        dtype: The dtype of the observations: `np.float32` (the default) or `np.uint8`.
+        max_episode_steps: The number of your moves after which a game is truncated. By default
+            there is no limit.
+        render_mode: The form in which the games are drawn: `"ansi"`, `"svg"` or `"rgb_array"`.
+        spectator: Whether the drawings also show the hidden tiles.
 
     Returns:
         The vector environment. Call its `reset` before the first step.

@@ -54,8 +54,8 @@ def reference_curves(name: str, ruleset: Ruleset, runs: Sequence[Config]) -> lis
 def _require_default_rules(stem: str, ruleset: Ruleset) -> None:
     """Raise unless the ruleset has the default options, with which the curves were measured.
 
-    The number of players may differ, because the curves have a column for each number. `history`
-    may differ, because it changes no rule.
+    The number of players may differ, because the curves have a column for each number. Options that
+    change only the observation, such as `history`, may also differ.
     """
     size = {} if ruleset.game.is_solo else {"num_players": ruleset.num_players}
     defaults = ruleset.game.ruleset(**size).option_values()

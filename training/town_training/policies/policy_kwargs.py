@@ -146,16 +146,7 @@ def _plain(value: Any) -> Any:
 def for_mlp(net_arch: list[int], kwargs: Mapping[str, Any]) -> dict[str, Any]:
     """Check the `policy.kwargs` of an `mlp`, and return the arguments for its constructor.
 
-    The `mlp` policy is Stable-Baselines3's `MlpPolicy`. Its `policy.kwargs` may have these keys:
-
-    - `activation_fn` is the activation function of the hidden layers: `Tanh`, the default, or
-      `ReLU`.
-    - `net_arch` gives the widths of the hidden layers, in place of `policy.net_arch`. Write
-      `{pi: [64], vf: [128]}` to give the actor and the critic different layers.
-    - `ortho_init` says whether the initial weights are orthogonal. The default is true.
-    - `optimizer_class` is the name of the optimizer's class, such as `torch.optim.AdamW` or
-      `RMSpropTFLike`. The default is Adam.
-    - `optimizer_kwargs` is a dict of further arguments for the optimizer's constructor.
+    The docstring of `PolicySettings` describes each key.
     """
     for key in kwargs:
         one_of("each of an mlp's policy.kwargs", key, _MLP_KEYS)

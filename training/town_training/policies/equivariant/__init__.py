@@ -18,13 +18,8 @@ from town_training.policies.module_policy import GameInfo
 class Equivariant(nn.Module):
     """The `equivariant` policy, which uses the `Network` class in the module named after the game.
 
-    A config sets `width` and `depth` in `policy.kwargs`.
-
-    Args:
-        game: The description of the game.
-        width: The length of the vector that the network keeps for each tile, cell or town, from 1
-            to 1,024. The default is 16 in TOWN66 and TOWN66 solo, and 48 in Town Builders.
-        depth: The number of message-passing layers, from 1 to 32.
+    A config sets `width` and `depth` in `policy.kwargs`. The docstring of `PolicySettings`
+    describes both keys.
     """
 
     def __init__(self, game: GameInfo, width: int | None = None, depth: int = 2) -> None:
