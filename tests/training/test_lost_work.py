@@ -124,7 +124,7 @@ def test_a_signal_while_a_data_set_is_compressed_waits_for_it(monkeypatch, numbe
 
 @SIGNALS
 def test_a_signal_while_an_entry_is_written_waits_for_it(monkeypatch, number):
-    signal_at(monkeypatch, running, "write_whole", number)
+    signal_at(monkeypatch, running, "write_atomically", number)
     assert town("benchmark random --deals 2 --entry entry.json").status == 128 + number
     assert town("verify entry.json").status == 0
 

@@ -12,7 +12,7 @@ def compile_games(
     games: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[GAME]...",
+            metavar="GAME",
             show_default="every game",
             help="The names of the games to compile.",
         ),

@@ -64,9 +64,7 @@ def evaluate(
 def tournament(
     agents: Annotated[
         list[str],
-        typer.Argument(
-            metavar="AGENT...", help=f"Two or more agents to rank. {HOW_TO_NAME_AGENTS}"
-        ),
+        typer.Argument(metavar="AGENT", help=f"Two or more agents to rank. {HOW_TO_NAME_AGENTS}"),
     ],
     *,
     games: Annotated[

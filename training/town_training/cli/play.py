@@ -25,7 +25,7 @@ Browser = Annotated[bool, typer.Option(help="Whether to open the page in your de
 MoreAgents = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[AGENT]...",
+        metavar="AGENT",
         help="Agents to add to the page's menu, next to the built-in agents. Examples are a "
         "checkpoint's folder, a run's folder, `search:50` and `module:name`. The menu shows a "
         "folder as `checkpoint 1`, `checkpoint 2` and so on.",
@@ -85,16 +85,18 @@ def replay(
     record: Annotated[
         Path,
         typer.Argument(
+            metavar="RECORD",
             help="The saved game: a JSON file from `town eval --record` or from the page of `town "
-            "play`."
+            "play`.",
         ),
     ],
     agents: MoreAgents = None,
     gif: Annotated[
         Path | None,
         typer.Option(
+            metavar="FILE",
             help="Write the game to this file as an animated GIF, and do not start the server. The "
-            "game may have at most 1,000 moves."
+            "game may have at most 1,000 moves.",
         ),
     ] = None,
     seat: Annotated[

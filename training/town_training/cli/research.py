@@ -19,7 +19,7 @@ def compare(
     names: Annotated[
         list[str],
         typer.Argument(
-            metavar="AGENT...",
+            metavar="AGENT",
             help="What to compare: agents as in `town eval`, folders from `town train --seeds`, or "
             "a single folder from `town train --vary`. Give at least two agents or folders of "
             "seeds, unless you use `--plot`.",
