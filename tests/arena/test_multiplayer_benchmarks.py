@@ -33,13 +33,24 @@ def verified(entry, tmp_path, *more):
     return town("verify e.json", *more)
 
 
-def test_the_deals_never_change_and_each_is_played_from_every_seat_against_each_opponent():
+@pytest.mark.parametrize(
+    ("variants", "pinned"),
+    [
+        (None, "cc89845fca4311632865ec9596cc35555035cffe58b456be62cc10d793b7eeb0"),
+        ("test", "78564e6ab58d93ebe7285ebb05ad7fed2c7d2797718ed9cb9cd3ca5e911d97de"),
+    ],
+)
+def test_the_deals_never_change_and_each_is_played_from_every_seat_against_each_opponent(
+    variants, pinned
+):
     digest = hashlib.sha256()
-    for suite in list(SUITES.values())[1:]:
+    for suite in (one for one in SUITES.values() if one.panel and one.ruleset.variants == variants):
         seats, keys = suite.ruleset.num_players, suite.deals(range(suite.deal_count), seed=7).keys
         states = States(suite.ruleset, suite.deal_count)
         states.deal(np.arange(len(states)), keys[:: 3 * seats])
         digest.update(json.dumps([states.position(row) for row in range(len(states))]).encode())
+        if variants:
+            digest.update(json.dumps(states.records["variant"].tolist()).encode())
         assert len(keys) == 10_800 and len(set(keys[: 3 * seats])) == 1
         tables = {
             (row.argmin(), row.max(), np.count_nonzero(row)) for row in suite.seating(3 * seats)
@@ -47,7 +58,7 @@ def test_the_deals_never_change_and_each_is_played_from_every_seat_against_each_
         assert tables == {
             (seat, member, seats - 1) for seat in range(seats) for member in (1, 2, 3)
         }
-    assert digest.hexdigest() == "cc89845fca4311632865ec9596cc35555035cffe58b456be62cc10d793b7eeb0"
+    assert digest.hexdigest() == pinned
 
 
 def test_a_member_of_the_panel_is_level_against_itself_and_workers_change_nothing():

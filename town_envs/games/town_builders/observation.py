@@ -30,7 +30,7 @@ RULES = Layout(
     ("row_slots", (MAX_ROWS,), "row: its slots ÷ 4; 0 for a row that the card lacks"),
     ("row_vp", (MAX_ROWS,), "row: its points ÷ 50"),
     ("invest", (MAX_CHARACTERS,), "character: its cubes ÷ 6; 0 for one that the game lacks"),
-    ("skill", (MAX_CHARACTERS, _SKILL_COUNT), f"character: one-hot, of {', '.join(SKILLS)}"),
+    ("skill", (MAX_CHARACTERS, _SKILL_COUNT), f"character: one-hot: `{'`, `'.join(SKILLS)}`"),
     ("fourth_colour", (1,), "1 if `colours` is 4"),
     ("max_only", (1,), "1 if `colour_bonus` is `max_only`"),
     ("finishes_round", (1,), "1 if `last_round` is `finish`"),
