@@ -18,7 +18,7 @@ def commands_page(app: typer.Typer) -> tuple[str, list[str]]:
         command, title = context.command, context.command_path
         usage = " ".join([title, *command.collect_usage_pieces(context)])
         blocks += [f"## `{title}`"] if context.parent else []
-        blocks += [markdown.fenced(re.sub(r"[{}]|(?<=})\.\.\.", "", usage), "text")]
+        blocks += [markdown.fenced(re.sub(r"[{}]", "", usage), "text")]
         blocks += [_plain(inspect.cleandoc(command.help or ""))]
         if not command.help:
             problems.append(f"`{title}` has no help")
