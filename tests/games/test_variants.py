@@ -75,7 +75,9 @@ def test_a_variants_game_is_the_game_that_its_options_and_the_seed_give(observe_
         while not mixed.terminations["player_0"]:
             seen, size = mixed.observation(), len(alone.observation())
             assert np.array_equal(seen[:size], alone.observation()) and not seen[size:].any()
-            assert mixed.information_state() == alone.information_state()
+            variant = f"variant {mixed.states.records['variant'][0]} " * observe_rules
+            expected = alone.information_state().replace("sees ", f"sees {variant}", 1)
+            assert mixed.information_state() == expected
             action = town_envs.agents.make_agent("greedy", seed).act(mixed)
             assert action == town_envs.agents.make_agent("greedy", seed).act(alone)
             mixed.step(action), alone.step(action)
@@ -141,6 +143,7 @@ def test_copies_snapshots_pictures_and_records_keep_each_games_rules():
         ({"row_slots": [1, 1, 1, 2, 2, 2, 2]} | {"row_vp": [1] * 7}, "field slots changes"),
         ({"start_cubes": {1}}, "start_cubes"),
         ("train", "must be a dict"),
+        ({(1, 2): 3}, "must be a dict of options"),
     ],
 )
 def test_a_malformed_variant_is_refused_with_its_index_and_key(variant, message):

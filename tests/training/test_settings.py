@@ -274,11 +274,14 @@ def test_no_tag_runs_code(mistakes, tmp_path):
 
 
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(15))
+ECHO = f"a: &a {'x' * 10_000}\nb: [{'*a, ' * 500}]"
 CHAIN = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(50))
 
 
 @pytest.mark.parametrize(
-    "text", [BOMB, CHAIN, "[" * 50_000, "#" * 4_000_001], ids=["bomb", "chain", "deep", "long"]
+    "text",
+    [BOMB, CHAIN, "[" * 50_000, "#" * 4_000_001, ECHO],
+    ids=["bomb", "chain", "deep", "long", "echo"],
 )
 def test_files_past_the_limits_are_refused(mistakes, text):
     ((_, message),) = mistakes(text)

@@ -57,7 +57,9 @@ def test_a_network_that_observes_the_rules_plays_any_variants(tmp_path):
 
 def test_networks_that_do_not_observe_the_rules_play_beside_each_other(tmp_path):
     plain = short_run(tmp_path / "plain", GAME, EQUIVARIANT)
-    mixed = short_run(tmp_path / "mixed", GAME, EQUIVARIANT, "variants=test:20")
+    mixed = short_run(
+        tmp_path / "mixed", GAME, EQUIVARIANT, "variants=test:20", "options.reward=win"
+    )
     alone = town_envs.evaluate(plain, games=9)
     assert town_envs.evaluate(plain, games=9, observe_rules=True).per_deal == alone.per_deal
     with pytest.warns(UserWarning, match="variants=None, not test"):

@@ -26,6 +26,8 @@ def information_state(states: States, row: int, seat: int) -> str:
     start, moves = _as_text(states, row, seat)
     if (offender := states.records["offender"][row]) != NOBODY:
         moves += f"\n{offender}: forfeits"
+    if states.ruleset.observes_rules and len(states.ruleset.members) > 1:
+        start = f"variant {states.records['variant'][row]} {start}"
     return f"seat {seat} sees {start}{moves}"
 
 

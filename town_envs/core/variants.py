@@ -39,7 +39,14 @@ def as_text(variants: object) -> str:
                 f"a count if wanted, as in train:10; not {shown(variants)}"
             )
         return variants
-    return json.dumps(listed("variants", variants, 1, MAX_VARIANTS), default=_plain)
+    return f"[{', '.join(map(_as_json, listed('variants', variants, 1, MAX_VARIANTS)))}]"
+
+
+def _as_json(variant: object) -> str:
+    try:
+        return json.dumps(variant, default=_plain)
+    except (TypeError, ValueError):  # `rulesets_of` will refuse it, and give its index.
+        return json.dumps(shown(variant))
 
 
 def _plain(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Reads YAML as plain values, and remembers the line of each value."""
 
+import functools
 import json
 import os
 import re
@@ -30,7 +31,7 @@ class Reader:
     def __init__(self) -> None:
         self.places: dict[KeyPath, Place] = {}
         self.mistakes: list[Mistake] = []
-        self._values = 0
+        self._values = self._length = 0
 
     def file(self, path: Path) -> Any:
         """Read a file.
@@ -58,7 +59,7 @@ class Reader:
         """Read YAML text, whose first line is the line of `origin`. Tags never build objects."""
         self.places[path] = origin
         try:
-            documents = list(YAML(typ="safe", pure=True).compose_all(text))
+            documents = _parsed(text)
         except RecursionError:
             self._count(MAX_LEVELS + 1, origin)
         # ruamel raises the last three for an odd %YAML line or for an escape beyond Unicode.
@@ -128,6 +129,11 @@ class Reader:
 
     def _characters(self, written: str, place: Place) -> str:
         """Join surrogate pairs, which JSON uses beyond U+FFFF and the parser leaves apart."""
+        self._length += len(written)
+        if self._length > MAX_BYTES:
+            self._stop(
+                place, f"over the limit of {MAX_BYTES:,} characters, counting each alias in full"
+            )
         text = written.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         if "\N{REPLACEMENT CHARACTER}" in text:
             self._note(place, f"{shown(written)} has unreadable characters; save the file as UTF-8")
@@ -144,6 +150,12 @@ class Reader:
 
     def _stop(self, place: Place, message: str) -> NoReturn:
         raise SettingsError([*self.mistakes, Mistake(place, message)]) from None
+
+
+@functools.lru_cache(2)
+def _parsed(text: str) -> list[Any]:
+    """A resume reads its config several times, and a long list of variants takes seconds."""
+    return list(YAML(typ="safe", pure=True).compose_all(text))
 
 
 def _at(origin: Place, mark: Any) -> Place:

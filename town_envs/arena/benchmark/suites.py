@@ -18,7 +18,6 @@ from town_envs.arena.matches import Deals, chunks_of, play_deals, seeded_deals
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
 from town_envs.core.states import States
-from town_envs.core.variants import VIEW_OPTIONS
 from town_envs.games import find_game
 from town_envs.system.hardware import hardware
 
@@ -174,13 +173,9 @@ def trained_on_its_variants(agent: BatchedAgent, suite: Suite) -> bool:
     own = agent.trained_on
     if own is None or own.game != suite.ruleset.game or not suite.ruleset.variants:
         return False
-    unseen = {_rules_in(member) for member in suite.ruleset.members}
-    return any(_rules_in(member) in unseen for member in own.members)
-
-
-def _rules_in(ruleset: Ruleset) -> tuple[Any, ...]:
-    ignored = "num_players", *VIEW_OPTIONS
-    return tuple(value for name, value in vars(ruleset.options).items() if name not in ignored)
+    digest = own.game.module("variants").digest_of_rules
+    unseen = {digest(member.option_values()) for member in suite.ruleset.members}
+    return any(digest(member.option_values()) in unseen for member in own.members)
 
 
 def own_history(agent: BatchedAgent, ruleset: Ruleset) -> int | None:

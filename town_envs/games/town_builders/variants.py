@@ -27,7 +27,7 @@ def generate(split: str) -> Iterator[dict[str, Any]]:
     seen = set()
     for attempt in itertools.count():
         variant = _random_variant(_dice(f"{split} {attempt}"))
-        digest = _digest_of_rules(variant)
+        digest = digest_of_rules(variant)
         if SPLITS[digest % len(SPLITS)] == split and digest not in seen:
             seen.add(digest)
             yield variant
@@ -58,8 +58,8 @@ def _random_variant(roll: Callable[[int, int], int]) -> dict[str, Any]:
     }
 
 
-def _digest_of_rules(variant: dict[str, Any]) -> int:
-    """Variants count as the same if they differ only in their start or their characters' order."""
+def digest_of_rules(variant: dict[str, Any]) -> int:
+    """Hash a variant's rules, ignoring its start and its characters' names and order."""
     characters = sorted((each["skill"], each["invest"]) for each in variant["characters"])
     others = [variant[key] for key in ("row_vp", "colours", "colour_bonus", "last_round")]
     return int.from_bytes(hashlib.sha256(repr([characters, others]).encode()).digest()[:8])
