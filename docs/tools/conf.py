@@ -13,3 +13,5 @@ html_theme = "furo"
 html_copy_source = False
 html_show_copyright = False
 html_use_index = False
+html_static_path = ["static"]
+html_css_files = ["site.css"]

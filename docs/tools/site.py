@@ -94,7 +94,8 @@ def _listing(folder: Path) -> str:
 
 def _navigation(index: str) -> str:
     """The sidebar follows the index's links. Sphinx reports a page that they leave out."""
-    links = dict.fromkeys(_LINK.findall(index))
+    # A page's last link counts, since the introduction links to some pages before they are listed.
+    links = list(dict.fromkeys(reversed(_LINK.findall(index))))[::-1]
     trees = ""
     for part in "guide", "reference":
         pages = "\n".join(link for link in links if link.startswith(f"{part}/"))
