@@ -1,7 +1,7 @@
 """PPO with self-play on a batch of games, in one file, in the style of CleanRL.
 
 One network plays every seat. The value head estimates the return of every seat, starting with the
-seat to move. Advantages can therefore be propagated back through the other seats' turns.
+current player. Advantages can therefore be propagated back through the other seats' turns.
 
     python examples/self_play_ppo.py --game town66 --steps 2000000
 """

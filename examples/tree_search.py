@@ -29,7 +29,7 @@ class Network(nn.Module):
         self.policy, self.value = nn.Linear(64, actions), nn.Linear(64, seats)
 
     def forward(self, observations: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return the logits, and each seat's expected result, starting with the seat to move."""
+        """Return the logits, and each seat's expected result, starting with the current player."""
         hidden = self.body(torch.from_numpy(observations))
         return self.policy(hidden), self.value(hidden).tanh()
 
@@ -72,7 +72,7 @@ def search(
     expected[:, 0] = values[:, 0]
 
     def mean_results(at: tuple[np.ndarray, np.ndarray | int]) -> np.ndarray:
-        """Return each move's mean result for the seat to move, or the node's value if untried."""
+        """Return each move's mean result for the current player, or the node's value if untried."""
         tried = visits[at]
         return np.where(tried > 0, totals[at] / np.maximum(tried, 1), expected[at][:, None])
 

@@ -50,7 +50,7 @@ def test_the_deals_never_change_and_each_is_played_from_every_seat_against_each_
         states.deal(np.arange(len(states)), keys[:: 3 * seats])
         digest.update(json.dumps([states.position(row) for row in range(len(states))]).encode())
         if variants:
-            digest.update(json.dumps(states.records["variant"].tolist()).encode())
+            digest.update(json.dumps(states.records["variant_index"].tolist()).encode())
         assert len(keys) == 10_800 and len(set(keys[: 3 * seats])) == 1
         tables = {
             (row.argmin(), row.max(), np.count_nonzero(row)) for row in suite.seating(3 * seats)

@@ -75,7 +75,7 @@ def test_a_variants_game_is_the_game_that_its_options_and_the_seed_give(observe_
         while not mixed.terminations["player_0"]:
             seen, size = mixed.observation(), len(alone.observation())
             assert np.array_equal(seen[:size], alone.observation()) and not seen[size:].any()
-            variant = f"variant {mixed.states.records['variant'][0]} " * observe_rules
+            variant = f"variant {mixed.states.records['variant_index'][0]} " * observe_rules
             expected = alone.information_state().replace("sees ", f"sees {variant}", 1)
             assert mixed.information_state() == expected
             action = town_envs.agents.make_agent("greedy", seed).act(mixed)

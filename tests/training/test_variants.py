@@ -21,9 +21,9 @@ def test_compiled_self_play_draws_variants_at_every_number_of_players():
     learner = learner_for(GAME, "variants=train:50", "self_play.player_counts=[3,5]", "num_envs=64")
     learner.update()
     states = learner.algorithm.collector.rollout.states[:400]
-    assert len(set(states["variant"])) > 3 and set(states["num_players"]) == {3, 5}
+    assert len(set(states["variant_index"])) > 3 and set(states["num_players"]) == {3, 5}
     rules = town_envs.rule_variants(GAME, "train", 50)
-    assert states["row_vp"][:, :5].tolist() == [rules[i]["row_vp"] for i in states["variant"]]
+    assert states["row_vp"][:, :5].tolist() == [rules[i]["row_vp"] for i in states["variant_index"]]
 
 
 @pytest.mark.slow

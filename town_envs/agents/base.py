@@ -56,7 +56,7 @@ class Agent(Protocol):
     """
 
     def act(self, env: Any) -> int:
-        """Choose an action for the seat to move.
+        """Choose an action for the current player.
 
         Args:
             env: A PettingZoo environment, or a Gymnasium environment in a solo game. When Town Envs
@@ -118,7 +118,7 @@ class BatchedAgent(BaseAgent):
         self._memories: Memories | None = None
 
     def act(self, env: Any) -> int:
-        """Choose an action for the seat to move in a single environment.
+        """Choose an action for the current player in a single environment.
 
         The agent uses only what that seat may see, and does not step the environment. An agent with
         a memory keeps a separate memory for each game and seat.
@@ -141,7 +141,7 @@ class BatchedAgent(BaseAgent):
         return self._memories.step(self, env.unwrapped, keys)
 
     def act_batch(self, games: Batch) -> np.ndarray:
-        """Choose an action for the seat to move in each game of a batch.
+        """Choose an action for the current player in each game of a batch.
 
         Args:
             games: A batch from `town_envs.batch`. The batch is not stepped.
@@ -163,7 +163,7 @@ class BatchedAgent(BaseAgent):
         return actions
 
     def preferences(self, env: Any) -> list[int]:
-        """Rank the legal actions of the seat to move in a single environment.
+        """Rank the legal actions of the current player in a single environment.
 
         Args:
             env: One of our PettingZoo or Gymnasium environments, with or without wrappers.

@@ -189,7 +189,7 @@ class ArrayEvaluator(Evaluator):
     Attributes:
         forward: A function of `(ruleset, observations, masks)`. The observations are float32
             `[n, size]`, and the masks are bool `[n, actions]`. The function returns logits
-            `[n, actions]` and the values `[n]` of the seat to move.
+            `[n, actions]` and the values `[n]` of the current player.
         origin: The game and options that the network was trained on, if they are known.
         shape: The number of inputs and the number of actions. Each is None if the network does not
             fix it.
@@ -266,7 +266,7 @@ class ArrayEvaluator(Evaluator):
         return log_probs, hidden
 
     def _run(self, states: States, rows: np.ndarray, *hidden: np.ndarray) -> list[np.ndarray]:
-        """Return the log-probabilities, the values of the seats to move, and any hidden states."""
+        """Return the log-probabilities, the current players' values, and any hidden states."""
         ruleset, (observations, masks) = states.ruleset, states.observe(rows)
         observations = observations[:, : self.observation_size(ruleset)]
         answer = self.forward(ruleset, observations, masks.astype(np.bool_), *hidden)

@@ -184,7 +184,7 @@ def make_agent(
         network: A function for `expert` to search with, instead of the shipped network. The
             function takes float32 observations `[n, observation size]` and bool action masks
             `[n, number of actions]`. It returns logits `[n, number of actions]` and values `[n]`. A
-            value is the reward that the seat to move can still expect.
+            value is the reward that the current player can still expect.
 
     Returns:
         The agent, which has the methods `act`, `act_batch`, `preferences` and `reset`.

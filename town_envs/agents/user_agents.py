@@ -32,7 +32,7 @@ class Context(NamedTuple):
         game: int64 `[n]`. A number that identifies the game, and is never used for another game of
             the same run. The numbers are large and reveal nothing about the deal. In an
             environment, the numbers do not depend on the seed.
-        seat: int64 `[n]`. The seat to move.
+        seat: int64 `[n]`. The current player's seat.
         first: bool `[n]`. Whether this is the seat's first decision in this game.
     """
 

@@ -179,7 +179,7 @@ def _play(ruleset: Ruleset, agent: BatchedAgent, seed: int, reveals: bool, games
             "game": games.start + rows,
         }
         if ruleset.variants:
-            step["variant"] = states.records["variant"][rows].astype(np.int64)
+            step["variant"] = states.records["variant_index"][rows].astype(np.int64)
         if reveals:
             step["state"] = states.reveal(rows)
         steps.append(

@@ -213,7 +213,7 @@ class Tactics(Protocol):
     """
 
     def rate_moves(self, state: State, actions: np.ndarray, ratings: np.ndarray) -> None:
-        """Rate each legal action, using only what the seat to move sees. Higher is better."""
+        """Rate each legal action, using only what the current player sees. Higher is better."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -343,7 +343,7 @@ class Ruleset:
 
     @property
     def members(self) -> tuple["Ruleset", ...]:
-        """The rules that a game may have, in the order of the states' `variant` numbers."""
+        """The rules that a game may have, in the order of the states' `variant_index`."""
         return self._members if self.variants else (self,)
 
     @cached_property

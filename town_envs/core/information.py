@@ -27,7 +27,7 @@ def information_state(states: States, row: int, seat: int) -> str:
     if (offender := states.records["offender"][row]) != NOBODY:
         moves += f"\n{offender}: forfeits"
     if states.ruleset.observes_rules and len(states.ruleset.members) > 1:
-        start = f"variant {states.records['variant'][row]} {start}"
+        start = f"variant {states.records['variant_index'][row]} {start}"
     return f"seat {seat} sees {start}{moves}"
 
 

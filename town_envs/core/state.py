@@ -14,15 +14,15 @@ NOBODY = -1
 MAX_ACTIONS = 1024
 
 
-def state_dtype(most_actions: int, fields: list[tuple[Any, ...]]) -> np.dtype:
+def state_dtype(max_actions: int, fields: list[tuple[Any, ...]]) -> np.dtype:
     """Build the NumPy dtype of a game's state, which `rules.py` provides as `STATE`.
 
     A state holds the position and also the options that the rules need. Besides your own fields, it
-    has `to_move` (the seat to move) and `num_players`. The names `moves`, `rng_key`, `offender` and
-    `winner_takes_all` are reserved for fields that the library manages.
+    has `to_move` (the current player) and `num_players`. The names `moves`, `rng_key`, `offender`,
+    `winner_takes_all` and `variant_index` are reserved for fields that the library manages.
 
     Args:
-        most_actions: The largest number of actions that the game has under any options.
+        max_actions: The largest number of actions that the game has under any options.
         fields: The game's own fields, as for `np.dtype`. Each is `(name, dtype)` or `(name, dtype,
             shape)`.
 
@@ -30,7 +30,7 @@ def state_dtype(most_actions: int, fields: list[tuple[Any, ...]]) -> np.dtype:
         An aligned structured dtype with the common fields and then the game's own.
 
     Raises:
-        ValueError: If `most_actions` is above 1,024.
+        ValueError: If `max_actions` is above 1,024.
 
     Example:
         >>> import numpy as np
@@ -38,16 +38,16 @@ def state_dtype(most_actions: int, fields: list[tuple[Any, ...]]) -> np.dtype:
         >>> state_dtype(21, [("heaps", np.int8, (3,))])["heaps"].shape
         (3,)
     """
-    if most_actions > MAX_ACTIONS:
-        raise InputError(f"a game may have at most {MAX_ACTIONS} actions, not {most_actions}")
+    if max_actions > MAX_ACTIONS:
+        raise InputError(f"a game may have at most {MAX_ACTIONS} actions, not {max_actions}")
     common = [
-        ("moves", np.int64, (-(-most_actions // 64),)),  # a bit for each legal action
+        ("moves", np.int64, (-(-max_actions // 64),)),  # a bit for each legal action
         ("rng_key", np.uint64),
         ("to_move", np.int8),  # NOBODY once the game is over
         ("offender", np.int8),  # the seat whose illegal move ended the game, or NOBODY
         ("num_players", np.int8),
         ("winner_takes_all", np.bool_),  # the option reward="win"
-        ("variant", np.uint16),  # an index into `Ruleset.members`
+        ("variant_index", np.uint16),  # an index into `Ruleset.members`
     ]
     return np.dtype(common + fields, align=True)
 

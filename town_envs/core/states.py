@@ -50,13 +50,13 @@ class States:
 
     @property
     def to_move(self) -> np.ndarray:
-        """The seat to move in each game, or `NOBODY`, as a view that follows later changes."""
+        """The current player's seat in each game, or `NOBODY`. It follows later changes."""
         return self.records["to_move"]
 
     def ruleset_of(self, row: int) -> Ruleset:
         """Return the rules of one game: those of its variant, if there are variants."""
         row, members = self._row(row), self.ruleset.members
-        return members[self.records["variant"].item(row) if len(members) > 1 else 0]
+        return members[self.records["variant_index"].item(row) if len(members) > 1 else 0]
 
     def unfinished(self) -> np.ndarray:
         return np.flatnonzero(self.to_move != NOBODY)
@@ -161,7 +161,7 @@ class States:
     def observe(
         self, rows: np.ndarray, seats: np.ndarray | None = None, dtype: np.dtype = FLOAT32
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the observations and int8 action masks of `seats`, or of the seats to move.
+        """Return the observations and int8 action masks of `seats`, or of the current players.
 
         `dtype` must come from `observing.checked_dtype`.
         """
@@ -173,7 +173,7 @@ class States:
         return observations, masks
 
     def reveal(self, rows: np.ndarray, seats: np.ndarray | None = None) -> np.ndarray:
-        """Return observations followed by the hidden fields, for `seats` or the seats to move."""
+        """Return observations followed by the hidden fields, for `seats` or the current players."""
         return self._revealed(rows, seats, self.ruleset.layout.size)
 
     def hidden_features(self, rows: np.ndarray, seats: np.ndarray | None = None) -> np.ndarray:
@@ -194,7 +194,7 @@ class States:
         return results
 
     def resample(self, rows: np.ndarray, keys: np.ndarray, seats: np.ndarray | None = None) -> None:
-        """Deal again everything that `seats`, or the seats to move, have not seen.
+        """Deal again everything that `seats`, or the current players, have not seen.
 
         The future draws are replaced too.
         """
@@ -281,7 +281,7 @@ def blank_states(ruleset: Ruleset) -> np.ndarray:
 def _variants_states(ruleset: Ruleset) -> np.ndarray:
     content = bytearray().join(_blank_state(member).tobytes() for member in ruleset.members)
     records = np.frombuffer(content, ruleset.game.rules.STATE)
-    records["variant"] = np.arange(len(records))
+    records["variant_index"] = np.arange(len(records))
     return records
 
 

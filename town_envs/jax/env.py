@@ -186,23 +186,23 @@ class Env:
         return jnp.append(observation, self._reveal(state._row, self._seat(state, player_id)))
 
     def resample(self, state: State, key: ArrayLike) -> State:
-        """Return a determinization for the seat to move.
+        """Return a determinization for the current player.
 
-        Everything that the seat to move has not seen is dealt again at random.
+        Everything that the current player has not seen is dealt again at random.
 
         Args:
             state: The game.
             key: The key that determines the new hidden tiles.
 
         Returns:
-            A state that looks the same as `state` to the seat to move. A finished game is returned
-            unchanged.
+            A state that looks the same as `state` to the current player. A finished game is
+            returned unchanged.
         """
         self._check(state)
         return state.replace(_row=self._resample(state._row, key_words(key)))
 
     def act(self, player: str, state: State, key: ArrayLike) -> jax.Array:
-        """Return the action that a built-in agent chooses for the seat to move.
+        """Return the action that a built-in agent chooses for the current player.
 
         Args:
             player: The agent's name: `"random"`, `"greedy"`, `"ppo"` or `"expert:0"`. The name may

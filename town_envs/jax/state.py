@@ -19,7 +19,7 @@ class State:
     `Env.resample` returns.
 
     Attributes:
-        current_player: int32 `[]`. The seat to move, or 0 in a finished game.
+        current_player: int32 `[]`. The current player's seat, or 0 in a finished game.
         observation: float32 `[observation size]`. The observation of `current_player`.
         rewards: float32 `[num_players]`. The reward of each seat for the latest step.
         terminated: bool `[]`. Whether the game has ended.

@@ -143,7 +143,7 @@ class RunningGame:
             return self._game.record(self._recorded_names)
 
     def _expect(self, turn: object, *, own_turn: bool) -> tuple[int, list[int]]:
-        """Return the seat to move and the actions so far, or raise `StaleRequestError`."""
+        """Return the current player and the actions so far, or raise `StaleRequestError`."""
         with self._lock:
             seat, actions = self._game.to_move, self._actions
         is_current = whole_number("turn", turn, 0) == len(actions)

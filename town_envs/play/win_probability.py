@@ -62,7 +62,7 @@ def values(game: States, agent: LoadedAgent, count: int) -> list[float]:
 def cost(
     game: States, played: int, better: int, agent: LoadedAgent, count: int, purpose: str
 ) -> Cost:
-    """Estimate how much the seat to move loses by choosing `played` instead of `better`.
+    """Estimate how much the current player loses by choosing `played` instead of `better`.
 
     Both moves are evaluated with the same determinizations and the same random keys.
     """

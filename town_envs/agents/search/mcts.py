@@ -1,7 +1,7 @@
 """MCTS with PUCT (Rosin, 2011; Silver and others, 2017), with a value for each seat.
 
-A node is a position as the seat to move sees it. Determinizations that look the same to that seat
-therefore share a node, as in information set MCTS (Cowling, Powley and Whitehouse, 2012). A
+A node is a position as the current player sees it. Determinizations that look the same to that
+player therefore share a node, as in information set MCTS (Cowling, Powley and Whitehouse, 2012). A
 simulation first follows the tree. Beyond the tree, it plays the moves with the highest priors.
 """
 

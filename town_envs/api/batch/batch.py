@@ -36,8 +36,8 @@ class Step(NamedTuple):
             move.
         action_mask: int8 `[num_envs, num_actions]`. An entry is 1 if the action is legal, and 0
             otherwise.
-        to_move: int64 `[num_envs]`. The seat to move, or -1 in a finished game that was not
-            restarted.
+        to_move: int64 `[num_envs]`. The current player's seat, or -1 in a finished game that was
+            not restarted.
         rewards: float32 `[num_envs, num_players]`. The reward of each seat for this step.
         terminated: bool `[num_envs]`. Whether the game has ended.
         illegal: bool `[num_envs]`. Whether an illegal action ended the game.
@@ -211,7 +211,7 @@ class Batch:
         exception, and you must then reset the batch.
 
         Args:
-            actions: Integers `[num_envs]`. The action of the seat to move in each game.
+            actions: Integers `[num_envs]`. The action of the current player in each game.
             active: bool `[num_envs]`. Only the games whose entry is true make a move. The other
                 games ignore their actions and stay unchanged. With `None`, every game moves.
 
@@ -313,11 +313,11 @@ class Batch:
             return self._advance(verified)
 
     def resample(self, seed: int | None = None, rows: Any = None) -> None:
-        """Replace each game with a determinization for the seat to move.
+        """Replace each game with a determinization for the current player.
 
-        Everything that the seat to move has not seen is dealt again at random, including the future
-        draws. Each game gets a different sample. The observation and the action mask of the seat to
-        move stay the same, and finished games do not change.
+        Everything that the current player has not seen is dealt again at random, including the
+        future draws. Each game gets a different sample. The observation and the action mask of the
+        current player stay the same, and finished games do not change.
 
         Args:
             seed: A non-negative integer that determines the samples. With `None`, the samples

@@ -35,10 +35,10 @@ class Bot:
     forced_moves = 0  # the number of moves made at random because the bot gave no legal answer
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """Choose an action for the seat to move in some games.
+        """Choose an action for the current player in some games.
 
         Args:
-            states: All the games. A bot may use only what the seat to move can see.
+            states: All the games. A bot may use only what the current player can see.
             rows: int64 `[n]`, the games to move in.
             keys: uint64 `[n]`, a random key for each decision, so that a decision does not depend
                 on the other games.

@@ -139,7 +139,7 @@ class LineUp:
                 self.play(rows[part], keys, watcher)
 
     def ask(self, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """Ask the bot of the seat to move for an action, in each game of `rows`."""
+        """Ask the bot of the current player for an action, in each game of `rows`."""
         if len(self.bots) == 1:
             return self.bots[0].step(self.states, rows, keys)
         movers = self.seated[rows, self.states.to_move[rows]]

@@ -45,7 +45,7 @@ def _advance_one(game: Game) -> Kernel:
         number: int,
         key: np.uint64,
     ) -> int:
-        """Carry out a task, write the observation and mask, and return the seat to move.
+        """Carry out a task, write the observation and mask, and return the current seat.
 
         `number` is the action for `MOVE`, the index of the deal for `DEAL`, and the observing seat
         for `SHOW`.
@@ -137,7 +137,7 @@ class SingleGame:
         self._forfeited = False
         # A copy of the environment shares this token until the copy is reset.
         self.game_token = _GameToken()
-        # The compiled call that makes a move also fills these arrays for the next seat to move.
+        # The compiled call that makes a move also fills these arrays for the next player.
         self._observation = np.zeros(ruleset.layout.size, np.float32)
         self._mask = np.zeros(ruleset.action_count, np.int8)
         self._rewards = np.zeros(ruleset.num_players)
@@ -168,7 +168,7 @@ class SingleGame:
         return self.started().position(0)
 
     def observation(self) -> np.ndarray:
-        """Return the observation of the seat to move, or in Gymnasium of your own seat.
+        """Return the observation of the current player, or in Gymnasium of your own seat.
 
         Returns:
             A new float32 array `[observation size]`, with values from 0 to 1.
@@ -177,7 +177,7 @@ class SingleGame:
         return self._view_of(self._viewer())[0]
 
     def action_masks(self) -> np.ndarray:
-        """Return the action mask of the seat to move. `MaskablePPO` calls this method.
+        """Return the action mask of the current player. `MaskablePPO` calls this method.
 
         Returns:
             A new bool array `[number of actions]`, which is true for each legal action. All entries
@@ -187,7 +187,7 @@ class SingleGame:
         return self._mask.astype(np.bool_)
 
     def legal_moves(self) -> dict[int, str]:
-        """Return the legal actions of the seat to move, with their names.
+        """Return the legal actions of the current player, with their names.
 
         Returns:
             A dict from each legal action to the move's name. The dict is empty when the game is
@@ -268,7 +268,8 @@ class SingleGame:
         position, the text starts at that position.
 
         Args:
-            seat: The seat. By default it is the seat to move, or in Gymnasium your own seat.
+            seat: The seat. By default it is the current player's seat, or in Gymnasium your own
+                seat.
 
         Returns:
             Text whose first line is the seat's view of the first position. Each further line is one
@@ -284,8 +285,8 @@ class SingleGame:
     def resampled(self, seed: int | None = None) -> Self:
         """Return a determinization: a copy of the environment that a search can use fairly.
 
-        The copy keeps everything that the seat to move has seen. Everything else is dealt again at
-        random, including the future draws. This environment does not change. If this environment
+        The copy keeps everything that the current player has seen. Everything else is dealt again
+        at random, including the future draws. This environment does not change. If this environment
         has `render_mode="human"`, the copy has no render mode.
 
         Args:
@@ -330,7 +331,7 @@ class SingleGame:
         return clone
 
     def render(self) -> Any:
-        """Show the game as the seat to move sees it, or in Gymnasium as your own seat sees it.
+        """Show the game as the current player sees it, or in Gymnasium as your own seat sees it.
 
         If the environment was made with `spectator=True`, the hidden information is shown too. The
         modes `"rgb_array"` and `"human"` need the extra `render`.
@@ -477,7 +478,7 @@ class SingleGame:
         self._forfeited = bool(self.states.records["offender"][0] != NOBODY)
 
     def _play(self, action: Any) -> int:
-        """Make a move, write its rewards to `_rewards`, and return the next seat to move."""
+        """Make a move, write its rewards to `_rewards`, and return the next player."""
         try:
             is_plain = type(action) in _PLAIN_INTEGERS
             to_move: int = self._advance(MOVE, action, 0) if is_plain else REFUSED

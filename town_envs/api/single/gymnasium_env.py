@@ -108,8 +108,8 @@ class SoloEnv(SingleGame, CopiesGeneratorLazily, gymnasium.Env[np.ndarray, Any])
                 `None`, the environment continues its random stream. If you have assigned your own
                 generator to `np_random`, a reset without a seed draws its deal from that generator.
             options: A dict that may have the key `"position"`, with a position to start from. You
-                then play the seat to move in that position, unless you fixed `seat` when you made
-                the environment. Other keys are ignored.
+                then play the current player's seat in that position, unless you fixed `seat` when
+                you made the environment. Other keys are ignored.
 
         Returns:
             The pair `(observation, info)`, in the same form as `step` returns them.

@@ -29,7 +29,7 @@ class Games(NamedTuple):
     actions: np.ndarray  # [moves], game by game
     top_k_actions: np.ndarray  # [moves, MAX_WEIGHTS]: the actions with the highest weights
     weights: np.ndarray  # [moves, MAX_WEIGHTS]: the weights of those actions
-    values: np.ndarray  # [moves, MAX_SEATS]: value targets, starting with the seat to move
+    values: np.ndarray  # [moves, MAX_SEATS]: value targets, starting with the current player
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

@@ -18,7 +18,7 @@ class LogitsPolicy(Policy):
     def logits_and_values(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
         """Return logits `[n, actions]`, which may be unmasked, and values `[n, heads]`.
 
-        The first value head is for the seat to move.
+        The first value head is for the current player.
         """
         raise NotImplementedError
 
@@ -78,7 +78,7 @@ def masked_log_softmax(logits: Tensor, masks: Any) -> Tensor:
 def policy_and_value(policy: Policy, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
     """Return any policy's masked log-probabilities `[n, actions]` and values `[n, heads]`.
 
-    The first value head is for the seat to move.
+    The first value head is for the current player.
     """
     logits, values = logits_and_values(policy, observations, masks)
     return masked_log_softmax(logits, masks), values
@@ -104,11 +104,11 @@ def logits_and_values(policy: Policy, observations: Any, masks: Any) -> tuple[Te
 
 
 def value_errors(heads: Tensor, targets: Tensor, seats: Tensor) -> Tensor:
-    """Return each seat's squared value error as `[n, heads]`, starting with the seat to move.
+    """Return each seat's squared value error as `[n, heads]`, starting with the current player.
 
     `seats` is `[n, 1]`, and holds the number of players. The error is 0 for a seat that the game
     does not have. An opponent's predicted value is the output of that opponent's head, minus an
-    equal share of the value of the seat to move.
+    equal share of the value of the current player.
     """
     places = torch.arange(heads.shape[1], device=heads.device)
     values = heads - (places > 0) * heads[:, :1].detach() / (seats - 1).clamp(min=1)
