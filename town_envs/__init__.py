@@ -17,7 +17,7 @@ be imported separately.
 
 import os
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 """The version of Town Envs."""
 
 # onnxruntime reports to Microsoft unless this is set before its first import. It is set here
