@@ -80,11 +80,11 @@ def has(bits: int, member: int) -> bool:
 
 @compiled
 def nth(bits: int, index: int) -> int:
-    """Find a member of a bit set by its rank. This works only in compiled code.
+    """Find a member of a bit set by its sorted position. This works only in compiled code.
 
     Args:
         bits: A bit set.
-        index: The rank, which must be below `size(bits)`. Rank 0 is the smallest member.
+        index: The position, which must be below `size(bits)`. The smallest member is at 0.
 
     Returns:
         The member that is larger than exactly `index` other members.
@@ -94,7 +94,10 @@ def nth(bits: int, index: int) -> int:
 
 @intrinsic
 def only_nth(_: Any, bits: Any, index: Any) -> Any:
-    """Return `only(nth(bits, index))`, in half the time of that expression."""
+    """Keep only one set bit of `bits`: the one with exactly `index` set bits below it.
+
+    This equals `only(nth(bits, index))`, and takes half the time.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         _, processor, features = context.codegen().magic_tuple()
@@ -109,7 +112,10 @@ def only_nth(_: Any, bits: Any, index: Any) -> Any:
 
 @compiled
 def _only_nth_by_halving(bits: int, index: int) -> int:
-    """Compute `only_nth` by a binary search, without a branch that could be mispredicted."""
+    """Keep only the set bit of `bits` that has exactly `index` set bits below it.
+
+    This is a binary search without branches, for processors that lack a fast `pdep` instruction.
+    """
     member = 0
     for step in range(6):
         width = 32 >> step

@@ -31,7 +31,7 @@ _SETTINGS = "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT"
 
 
 class CodeCache(caching.NullCache):
-    """The cache entries of one kernel. `cache_path` is None if no folder is writable."""
+    """The disk cache of one compiled function. `cache_path` is None if no folder is writable."""
 
     def __init__(self, function: Callable[..., Any], role: str, fingerprint: Fingerprint) -> None:
         self._function, self._role, self._fingerprint = function, role, fingerprint
@@ -74,7 +74,7 @@ class CodeCache(caching.NullCache):
         return f"{self._function.__qualname__}_{target}{_SUFFIX}"
 
     def _preferred_folder(self) -> Path:
-        """Return the folder that numba would use if it were writable.
+        """Return numba's first choice of cache folder, even if that folder is read-only.
 
         A container image may have entries there that were compiled when the image was built.
         """

@@ -58,8 +58,8 @@ def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
 
     The decorated function returns the compiled inner function, a kernel, which Python can call. The
     inner function may use modules and plain numbers from the enclosing scope. It is compiled once
-    for each set of argument types. Each item of `variant` must be a module, or a hashable value
-    that its `repr` describes completely.
+    for each set of argument types. The extra arguments `variant` select a version of the kernel.
+    Each of them must be a module, or a hashable value that its `repr` describes completely.
     """
 
     @functools.cache
@@ -83,17 +83,18 @@ def kernel(build: Callable[..., Kernel]) -> Callable[..., Kernel]:
 
 
 def specialised(kernel: Any, *examples: Any) -> Kernel:
-    """Return a kernel that takes only arguments with the types of `examples`.
+    """Compile a numba function for the types of `examples`, and return that compiled version.
 
-    This skips numba's dispatch on the argument types, which takes longer than making a move.
+    Calling the result skips numba's dispatch on the argument types, which takes longer than one
+    move of a game. So the arguments must have exactly those types.
     """
     return cast(Kernel, kernel.compile(tuple(map(numba.typeof, examples))))
 
 
 def _files_of_added(game: Any) -> list[Path]:
-    """Return all the source files of an added game, or none for a built-in game.
+    """Return all the source files of a game that a user registered, or none for a built-in game.
 
-    An added game may use numba's overloads, which `Fingerprint` cannot follow. So a change to any
+    A user's game may use numba's overloads, which `Fingerprint` cannot follow. So a change to any
     of its files must invalidate the cache.
     """
     if game.package.startswith("town_envs."):
@@ -103,7 +104,7 @@ def _files_of_added(game: Any) -> list[Path]:
 
 
 def _is_as_imported(path: Path) -> bool:
-    """Return whether the file has not been edited since this process imported the package."""
+    """Return whether the file exists and is unchanged since this process imported `town_envs`."""
     return path.is_file() and not _IMPORTED_AT < path.stat().st_mtime <= time.time()
 
 

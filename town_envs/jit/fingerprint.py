@@ -1,8 +1,8 @@
-"""Computes a kernel's fingerprint, which changes whenever the kernel must be compiled again.
+"""Computes a hash, the fingerprint, that changes whenever a function must be compiled again.
 
-The fingerprint covers the source files of all functions that the kernel reaches, and the constants
-that those functions read. Constants are included by value, because an imported number does not say
-which file it came from.
+The fingerprint covers the source files of all functions that the function calls, directly or
+indirectly, and the constants that those functions read. Constants are included by value, because an
+imported number does not say which file it came from.
 """
 
 import dis
@@ -25,10 +25,10 @@ _COMPILER = [Path(__file__).with_name(name) for name in ("compiling.py", "inlini
 
 
 class Fingerprint:
-    """The fingerprint of some functions and of everything that they use.
+    """A hash of the source code of some functions, and of the functions and constants they use.
 
     Attributes:
-        functions: All the functions that were reached.
+        functions: The given functions, and all that they call, directly or indirectly.
         files: A digest of each source file.
         digest: One digest of all the source files and constants.
     """

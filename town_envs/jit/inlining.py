@@ -1,8 +1,9 @@
-"""Inlines `compiled` functions into the kernels that call them.
+"""Inlines functions that have the decorator `compiled` into the compiled code that calls them.
 
 numba's `register_jitable` optimises each function and generates machine code for it, and then does
 both again for each of its callers. That took half of the time to compile a game. This module only
-translates each function to LLVM IR, and the finished kernel is optimised once.
+translates each function to LLVM IR, and the outermost function, with everything inlined, is
+optimised once.
 """
 
 import functools
@@ -20,7 +21,7 @@ from numba.extending import lower_builtin
 
 
 def register(function: Callable[..., Any]) -> None:
-    """Tell numba how to type and to translate a call to `function`."""
+    """Make `function` callable from compiled code, by registering it with numba's compiler."""
     parameters = inspect.signature(function)
 
     class Call(AbstractTemplate):

@@ -25,29 +25,33 @@ _TALL_TILE, _SHORT_TILE = (64, 64) if "+avx512f" in _TARGETS_FEATURES else (16, 
 
 
 def numeric(function: Function) -> Function:
-    """Like `compiled`, but for arithmetic on arrays: it does not inline, and allows fast math."""
+    """Decorate a function of array arithmetic so that compiled code can call it.
+
+    Unlike the decorator `compiled`, this allows fast math and does not force inlining.
+    """
     options = {"_nrt": False, "error_model": "numpy", "forceinline": False}
     register_jitable(fastmath={"reassoc", "contract", "nsz", "arcp"}, **options)(function)
     return function
 
 
 def viewing(function: Function) -> Function:
-    """Like `compiled`, but for a function that returns a view of an array.
+    """Decorate a function that returns a NumPy view of an array, so that compiled code can call it.
 
-    Without reference counting, numba allows this only in a function that it inlines itself.
+    Without reference counting, numba lets a function return a view only if numba itself inlines
+    that function.
     """
     register_jitable(inline="always", _nrt=True)(function)
     return function
 
 
 def padded(width: int) -> int:
-    """Round a width up to a multiple of `LANES`."""
+    """Round a layer's width up to a multiple of `LANES`, the number of floats in a SIMD vector."""
     return -(-width // LANES) * LANES
 
 
 @intrinsic
 def matrix(_: Any, numbers: Any, start: Any, rows: Any, columns: Any) -> Any:
-    """`numbers[start : start + rows * columns].reshape(rows, columns)`."""
+    """Return `numbers[start : start + rows * columns].reshape(rows, columns)`, without copying."""
     result = types.Array(types.float32, 2, "C")
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -67,7 +71,10 @@ def matrix(_: Any, numbers: Any, start: Any, rows: Any, columns: Any) -> Any:
 def _add_tile(
     _: Any, out: Any, left: Any, right: Any, row: Any, column: Any, height: Any, width: Any
 ) -> Any:
-    """`out += left @ right` for `height` rows and `width` columns, summed in registers."""
+    """Compute `out += left @ right` for one block of `out`, keeping the sums in registers.
+
+    The block starts at `out[row, column]`, and has `height` rows and `width` columns.
+    """
     if not isinstance(height, types.IntegerLiteral) or not isinstance(width, types.IntegerLiteral):
         return None
     lanes = width.literal_value
@@ -151,9 +158,9 @@ def copy_rows(out: np.ndarray, source: np.ndarray) -> None:
 
 @viewing
 def flat(rows: np.ndarray) -> np.ndarray:
-    """Return a flat view of a matrix.
+    """Return a matrix as a one-dimensional array, without copying.
 
-    One long loop is much faster than a short loop for each row.
+    One loop over that array is much faster than a short loop for each row.
     """
     view: np.ndarray = matrix(rows, 0, 1, rows.size)[0]
     return view

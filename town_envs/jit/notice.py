@@ -11,7 +11,10 @@ _SECONDS_BEFORE_NOTICE = 2.0  # counted over all compilations of this process
 
 
 class _Compiling:
-    """This process's compilations. No lock is needed, as numba compiles one function at a time."""
+    """Tracks how long this process has spent compiling, and whether the notice was printed.
+
+    No lock is needed, because numba compiles one function at a time.
+    """
 
     depth = 0
     seconds = 0.0

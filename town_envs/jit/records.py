@@ -1,4 +1,4 @@
-"""Intrinsics that inspect the type of a state, and that copy or hash a state with SIMD."""
+"""numba intrinsics that inspect the type of a game state, and copy or hash a state with SIMD."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ _WORD = ir.IntType(64)
 
 
 def _blocks(context: Any, builder: Any, kind: Any, value: Any, words: int) -> list[Any]:
-    """Return pointers to SIMD vectors that cover the first `words` words of a state or an array.
+    """Return pointers to SIMD vectors over the first `words` 64-bit words of a state or an array.
 
     The last vector may overlap the one before it.
     """
@@ -25,7 +25,10 @@ def _blocks(context: Any, builder: Any, kind: Any, value: Any, words: int) -> li
 
 @intrinsic
 def copy_state(_: Any, target: Any, source: Any) -> Any:
-    """Copy a state to the start of an array, or back. This is faster than calling `memcpy`."""
+    """Copy a game state to the start of an array, or the start of an array to a game state.
+
+    This is faster than calling `memcpy`.
+    """
     words = (source if isinstance(source, types.Record) else target).size // 8
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
@@ -56,7 +59,7 @@ def if_has(_: Any, state: Any, field: Any, function: Any, otherwise: Any) -> Any
 
 @intrinsic(prefer_literal=True)
 def digests(_: Any, row: Any, keys: Any, words: Any) -> Any:
-    """Return two 64-bit sums over the first `words` words of `row`, each XORed with its key.
+    """Hash the first `words` 64-bit words of `row` into two sums, after XORing them with `keys`.
 
     As in XXH3, the first sum multiplies the two halves of each word, which is fast with SIMD. That
     sum misses a change to one half if the other half is zero after the XOR. So the second sum adds

@@ -25,7 +25,10 @@ register_model(_Levels)(lambda manager, _: models.ArrayModel(manager, _BYTES))
 
 @intrinsic
 def as_levels(_: Any, out: Any) -> Any:
-    """A write-only view of a uint8 array, in which setting a value of 1 stores 255."""
+    """Wrap a uint8 array so that assigning a value from 0 to 1 stores `round(255 * value)`.
+
+    The wrapped array can be written but not read.
+    """
     return _Levels()(_BYTES), lambda _, builder, __, args: args[0]
 
 
@@ -47,7 +50,7 @@ def _set_level(context: Any, builder: Any, signature: Any, args: Any) -> None:
 
 
 def _level(builder: Any, value: Any) -> Any:
-    """Generate `round(255 * value)` as uint8.
+    """Generate the LLVM code that computes `round(255 * value)` as uint8.
 
     Adding 2**23 rounds a float32 to an integer, and leaves that integer in the lowest bits.
     """
@@ -62,7 +65,7 @@ def _level(builder: Any, value: Any) -> Any:
 def pointer_to(
     context: Any, builder: Any, kind: Any, array: Any, start: Any, pointee: Any, count: int
 ) -> Any:
-    """Generate a pointer to the `count` items that start at `array[start]`."""
+    """Generate the LLVM code for a pointer to the `count` items that start at `array[start]`."""
     fields = context.make_array(_stored(kind))(context, builder, array)
     if context.enable_boundscheck:
         for index in start, builder.add(start, _WORD(count - 1)):
@@ -80,9 +83,10 @@ def _is_row(kind: Any) -> bool:
 
 @intrinsic(prefer_literal=True)
 def write_ends(_: Any, out: Any, start: Any, bits: Any, count: Any, head: Any, tail: Any) -> Any:
-    """Write the first `head` and the last `tail` of `count` bits as zeros and ones.
+    """Write the first `head` and the last `tail` of the lowest `count` bits of `bits` to `out`.
 
-    `head` and `tail` must be constants. The two parts may overlap.
+    Bit `n` goes to `out[start + n]` as 0 or 1. `head` and `tail` must be constants, and the two
+    parts may overlap.
     """
     if not _is_row(out) or not all(isinstance(end, types.IntegerLiteral) for end in (head, tail)):
         return None
@@ -120,7 +124,7 @@ def _in_blocks(builder: Any, length: Any, lanes: int) -> Any:
 
 @intrinsic
 def clear(_: Any, out: Any) -> Any:
-    """Zero a row. For a few hundred values this is quicker than the C library's `memset`."""
+    """Zero a one-dimensional array. For a few hundred values, this is faster than `memset`."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
         item = context.get_data_type(out.dtype)
@@ -135,7 +139,7 @@ def clear(_: Any, out: Any) -> Any:
 
 @intrinsic
 def write_levels(_: Any, out: Any, values: Any) -> Any:
-    """Fill a uint8 row with `round(255 * values)`."""
+    """Fill the one-dimensional uint8 array `out` with `round(255 * values)`."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
         length = context.make_array(out)(context, builder, args[0]).nitems
@@ -150,10 +154,10 @@ def write_levels(_: Any, out: Any, values: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, rows: Any, row: Any, half: Any) -> Any:
-    """Start to fetch the first (0) or second (1) half of a row that will be written soon.
+    """Start to load half of `rows[row]` into the processor's cache, before the row is written.
 
-    The row may lie beyond the end of the array. It is fetched in halves because a processor
-    fetches only a few cache lines at a time.
+    `half` is 0 for the first half and 1 for the second. The row may lie beyond the end of the
+    array. A row is fetched in halves because a processor fetches only a few cache lines at a time.
     """
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
@@ -176,11 +180,11 @@ def stream(_: Any, out: Any, staged: Any, is_last: Any) -> Any:
     """Copy `staged` to the row `out` with non-temporal stores of whole cache lines.
 
     These stores bypass the cache, so the processor does not have to read the lines first. A row
-    usually ends in the middle of a line. That end is kept in the 64 bytes before `staged`, which
-    the caller must reserve, and is written together with the next row.
+    usually ends in the middle of a cache line. That end is kept in the 64 bytes before `staged`,
+    which the caller must reserve, and is written together with the next row.
 
     So a series of calls must cover consecutive rows, which together start and end at the boundary
-    of a line. If `is_last` is true, the final line is filled up with the bytes that follow
+    of a cache line. If `is_last` is true, the final line is filled up with the bytes that follow
     `staged`.
     """
 

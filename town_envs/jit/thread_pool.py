@@ -1,6 +1,6 @@
 """A thread pool that splits one compiled loop over a batch among threads, by work stealing.
 
-Waking a sleeping thread takes about as long as stepping a thousand games. So each thread claims
+Waking a sleeping thread takes about as long as stepping a thousand games. So each thread takes
 small chunks of the loop as soon as it is awake. When a helper thread has finished, it busy-waits in
 compiled code, without the GIL, for a fraction of a millisecond in case another job follows.
 
@@ -51,9 +51,9 @@ def _read(_: Any, counters: Any, index: Any) -> Any:
 
 @compiled
 def next_chunk(job: Job, finished: range) -> range:
-    """Report the chunk `finished` as done, and claim the next chunk.
+    """Mark the loop indices in `finished` as done, and return the next indices for this thread.
 
-    Pass `range(0)` in the first call. An empty range in return means that the job is over.
+    Pass `range(0)` in the first call. An empty result means that no work is left.
     """
     counters, previous, thread = job
     count, regions, length = counters[_COUNT], counters[_REGIONS], counters[_REGION_LENGTH]
@@ -98,7 +98,7 @@ def _stop_helpers(queues: "list[queue.SimpleQueue[Any]]") -> None:
 
 
 class ThreadPool:
-    """Runs one job at a time on the calling thread and on `threads - 1` helper threads.
+    """Splits one compiled loop at a time among the calling thread and `threads - 1` helper threads.
 
     The helper threads start when they are first needed. `count` is the full length of the loop.
     """
@@ -114,7 +114,9 @@ class ThreadPool:
         return ThreadPool, (self._threads, self._count)
 
     def run(self, kernel: Kernel, *arguments: Any, count: int | None = None) -> None:
-        """Call `kernel(job, *arguments)` on every thread; return when all chunks are done.
+        """Call `kernel(job, *arguments)` on every thread, and return when the whole loop is done.
+
+        The compiled function `kernel` passes `job` to `next_chunk` to get its loop indices.
 
         If `count` is given, the loop covers only that many items. An error in any thread is raised
         after all threads have stopped.

@@ -1,4 +1,4 @@
-"""A SIMD vector of eight float32 lanes, for compiled code.
+"""A SIMD vector of eight float32 values, for compiled code. Each of the eight places is a lane.
 
 The compiler seldom vectorises short loops by itself. Vectors support `+ - * /`, and `>` gives 1 or
 0 in each lane. A plain number is broadcast to all lanes. A `table` here is a flat float32 array
@@ -65,11 +65,11 @@ def _exceeds(builder: Any, left: Any, right: Any) -> Any:
 
 
 def larger(left: Vector, right: Vector) -> Vector:
-    """Return the maximum of the two values in each lane."""
+    """Return the element-wise maximum of two SIMD vectors."""
 
 
 def smaller(left: Vector, right: Vector) -> Vector:
-    """Return the minimum of the two values in each lane."""
+    """Return the element-wise minimum of two SIMD vectors."""
 
 
 for _function, _build in {
@@ -89,7 +89,7 @@ for _function, _build in {
 
 @intrinsic
 def all_of(_: Any, number: Any) -> Any:
-    """Return the vector that has this number in every lane."""
+    """Return a SIMD vector whose eight elements all equal `number`."""
     return _VECTOR(number), lambda context, builder, _, args: _broadcast(
         context, builder, args[0], number
     )
@@ -102,7 +102,7 @@ def _row(context: Any, builder: Any, table: Any, row: Any) -> Any:
 
 @intrinsic
 def load(_: Any, table: Any, row: Any) -> Any:
-    """`table[8 * row : 8 * row + 8]`."""
+    """Return `table[8 * row : 8 * row + 8]` as a SIMD vector."""
     return _VECTOR(_TABLE, types.int64), lambda context, builder, _, args: builder.load(
         _row(context, builder, *args), align=4
     )
@@ -123,7 +123,10 @@ def add(table: np.ndarray, row: int, vector: Vector) -> None:
 
 @compiled
 def copy_lanes(table: np.ndarray, rows: np.ndarray, first_column: int) -> None:
-    """Copy each lane of a table's vectors into a row of its own."""
+    """Transpose a flat array of SIMD vectors into `rows`, starting at `first_column`.
+
+    Element `i` of vector `j` in `table` goes to `rows[i, first_column + j]`.
+    """
     for lane in range(len(rows)):
         for column in range(len(table) // WIDTH):
             rows[lane, first_column + column] = table[WIDTH * column + lane]
@@ -131,7 +134,7 @@ def copy_lanes(table: np.ndarray, rows: np.ndarray, first_column: int) -> None:
 
 @intrinsic
 def flags(_: Any, lanes: Any) -> Any:
-    """Return the vector with 1 in each lane that is in the bit set `lanes`, and 0 elsewhere."""
+    """Return a SIMD vector whose element `i` is bit `i` of the integer `lanes`, as 0 or 1."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         bits = builder.trunc(args[0], ir.IntType(WIDTH))
@@ -142,7 +145,7 @@ def flags(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    """Return the sum of the lanes."""
+    """Return the sum of a SIMD vector's eight elements."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         sums = args[0]
@@ -156,7 +159,7 @@ def total(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def root(_: Any, vector: Any) -> Any:
-    """Return the square root of each lane."""
+    """Return the element-wise square root of a SIMD vector."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS])
@@ -180,7 +183,7 @@ def _exponent_and_fraction(_: Any, vector: Any) -> Any:
 
 @compiled
 def log2(positive: Vector) -> Vector:
-    """Return the base-2 logarithm of each lane, with an error below 0.002."""
+    """Return the element-wise base-2 logarithm of a SIMD vector, with an error below 0.002."""
     exponent, fraction = _exponent_and_fraction(positive)
     x = fraction * 2.0**-23
     return exponent + x + x * (1 - x) * (0.4209 - 0.1564 * x)

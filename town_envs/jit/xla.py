@@ -1,8 +1,9 @@
-"""Wraps a kernel as a handler for XLA's foreign function interface, so JAX needs no Python call.
+"""Lets JAX call a numba function without Python, through XLA's foreign function interface (FFI).
 
-A handler is a C function that takes a call frame. It splits the frame's buffers into chunks of
-rows, and shares the chunks with XLA's own threads. The C structures are defined in
-`xla/ffi/api/c_api.h`, which comes with jaxlib. This module reads them as arrays of 64-bit words.
+XLA calls a handler, which is a C function. The handler's argument is a call frame, which holds the
+input and output buffers. The handler splits the frame's buffers into chunks of rows, and shares the
+chunks with XLA's own threads. The C structures are defined in `xla/ffi/api/c_api.h`, which comes
+with jaxlib. This module reads them as arrays of 64-bit words.
 """
 
 import ctypes
@@ -47,7 +48,10 @@ _keep_alive: list[Any] = []  # Machine code holds the addresses of these objects
 
 
 class Buffer(NamedTuple):
-    """An array in a call frame. All of its axes before `shape` are flattened into rows."""
+    """Describes one input or output array of a call from XLA.
+
+    `shape` is the shape of one row. The array's leading axes are flattened into one axis of rows.
+    """
 
     side: int  # ARGUMENTS or RESULTS
     number: int
@@ -63,11 +67,11 @@ def handler(
     buffers: Sequence[Buffer],
     chunk: int,
 ) -> Any:
-    """Return a C function that calls `loop(*constants, *scratch, *buffers)` on chunks of rows.
+    """Return a C function for XLA that calls `loop(*constants, *scratch, *buffers)` in chunks.
 
-    A chunk has `chunk` rows. `constants` and `scratch` hold numbers, arrays, and named tuples of
-    numbers and arrays. Each call of the loop gets its own copy of `scratch`. An exception in the
-    loop is reported as an XLA error.
+    Each call of the loop gets up to `chunk` rows of the buffers. `constants` and `scratch` hold
+    numbers, arrays, and named tuples of numbers and arrays. Each call of the loop gets its own copy
+    of `scratch`. An exception in the loop is reported as an XLA error.
     """
 
     def rows_of_buffers(builder: Any, copies: list[Any], frame: Any, first: Any, stop: Any) -> Any:
@@ -128,9 +132,10 @@ def _helper(game: Any) -> int:
 
 @compiled
 def _run_chunks(job: np.ndarray) -> None:
-    """Claim and run chunks until none is left.
+    """Take the job's next unprocessed rows and run the loop on them, until no rows are left.
 
-    The call frame is valid only while a claimed chunk is unfinished, so it is read only then.
+    XLA's arguments are valid only while some rows are unfinished, so this thread reads them only
+    after it has taken rows.
     """
     while True:
         first = atomic_add(job, _CLAIMED, job[_CHUNK])
@@ -145,7 +150,7 @@ def _run_chunks(job: np.ndarray) -> None:
 
 @compiled
 def _schedule(frame: int, helper: int, address: int) -> None:
-    """Ask one of XLA's threads to help. XLA refuses if it runs without threads."""
+    """Ask XLA to run `helper(address)` on one of its threads. XLA refuses if it has no threads."""
     api, request = _words(_words(frame)[_API]), zeros(5, np.int64)
     request[0], request[2], request[3], request[4] = 40, _words(frame)[_CONTEXT], helper, address
     atomic_add(_words(address), _OWNERS, 1)
@@ -190,7 +195,7 @@ def _words(_: Any, address: Any) -> Any:
 
 @intrinsic
 def _call(_: Any, address: Any, arguments: Any) -> Any:
-    """Call the C function at an address with a tuple of words. It returns one word."""
+    """Call the C function at `address` with a tuple of int64 arguments, and return its int64."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         kind = ir.FunctionType(_WORD, [_WORD] * len(arguments))
@@ -201,7 +206,7 @@ def _call(_: Any, address: Any, arguments: Any) -> Any:
 
 
 def _bound(function: Kernel, *numbers: Any) -> int:
-    """Return the address of a C function that takes a word and calls `function(word, *numbers)`."""
+    """Return the address of a C function of one int64 `x` that calls `function(x, *numbers)`."""
     return _c_function(
         function,
         1,
@@ -211,11 +216,12 @@ def _bound(function: Kernel, *numbers: Any) -> int:
 
 @global_compiler_lock
 def _c_function(function: Any, word_count: int, make_arguments: Callable[..., Any]) -> int:
-    """Build a C function that takes `word_count` words and calls a kernel. Return its address.
+    """Build a C function that calls the numba function `function`, and return its address.
 
-    `make_arguments` turns the words into the type and the value of each argument of the kernel. It
-    also lists the memory that it allocates, which is freed after the call. The C function returns
-    the kernel's result, 0 for None, or the address of the record of an exception.
+    The C function takes `word_count` int64 values. `make_arguments` turns them into the type and
+    the value of each argument of `function`. It also lists the memory that it allocates, which is
+    freed after the call. The C function returns the result of `function`, 0 for None, or the
+    address of the record of an exception.
     """
     context, name = cpu_target.target_context, f"town_envs_xla_{next(_numbers)}"
     module = context.create_module(name)
@@ -290,7 +296,7 @@ def _call_c_library(builder: Any, name: str, returned: Any, *words: Any) -> Any:
 
 @intrinsic
 def state_in(_: Any, row: Any, like: Any) -> Any:
-    """View the start of `row` as a state with the dtype of the array `like`."""
+    """Reinterpret the first bytes of `row` as a game state with the dtype of the array `like`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(row)(context, builder, args[0]).data

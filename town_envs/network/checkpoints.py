@@ -91,7 +91,10 @@ class Checkpoint:
         return TrainedOn(ruleset, size, tuple(counts))
 
     def _player_counts_of_run(self) -> list[int]:
-        """Read the numbers of players from the run's config, for checkpoints before format 3."""
+        """Read the numbers of players used in training from the config file of the training run.
+
+        Checkpoints before format 3 do not store those numbers.
+        """
         from ruamel.yaml import YAML, YAMLError
 
         try:
@@ -183,7 +186,7 @@ def _description_in(path: Path) -> Description:
 def write_checkpoint(folder: Path, description: Description, files: Mapping[str, Arrays]) -> None:
     """Write a checkpoint to a new or empty folder. Existing files are never replaced.
 
-    An interrupted write never leaves a checkpoint that can be read but is incomplete.
+    If the write is interrupted, the incomplete folder cannot be loaded as a checkpoint.
     """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{folder} already exists, and a checkpoint never replaces anything")

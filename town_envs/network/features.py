@@ -26,29 +26,38 @@ DIFFERENCE_GAIN = 3.0
 
 
 class Features(Protocol):
-    """The interface of a game's compiled `features_v0.py`, `features_v1.py` and so on.
+    """The functions that a game's `features_v0.py`, `features_v1.py` and so on must provide.
 
     These modules compute the inputs of a `moves` network. Checkpoints depend on the exact values,
-    so a released version must never change. A *view* is a state whose seats are renumbered so that
-    seat 0 is to move.
+    so a released version must never change. An argument named `view` is a state whose seats are
+    renumbered so that the current player is seat 0.
 
-    A module may also have a function `resample` with the same signature as in the rules. `expert`
-    then uses that function to sample more plausible determinizations.
+    A module may also have a function `resample` with the same signature as in the rules. The agent
+    `expert` then uses that function to sample more plausible determinizations.
     """
 
     LAYOUT: Layout
 
     def turn_to_mover(self, state: State) -> None:
-        """Turn a state into a view, by renumbering its seats."""
+        """Renumber the seats of a state in place, so that the current player is seat 0."""
 
     def restore(self, observation: np.ndarray, state: State) -> None:
-        """Write the view that an observation shows into a state that already holds the options."""
+        """Rebuild a state from the current player's observation, with that player as seat 0.
+
+        `state` must already hold the game's options.
+        """
 
     def shortlist(self, view: State, actions: np.ndarray) -> int:
-        """Move the legal actions that are worth scoring to the front, and return their number."""
+        """Move the actions that the network should score to the front of `actions`.
+
+        Return their number. The other legal actions are not considered.
+        """
 
     def describe_moves(self, view: State, actions: np.ndarray, rows: np.ndarray) -> None:
-        """Write each action's features into its zeroed row, using only what seat 0 may see."""
+        """Write the features of `actions[i]` to `rows[i]`, which starts zeroed.
+
+        The current player is seat 0 in `view`. Use only what that player may see.
+        """
 
 
 class MoveFeatures(NamedTuple):
@@ -72,7 +81,10 @@ class MoveFeatures(NamedTuple):
 
 
 class Described(NamedTuple):
-    """The features of the shortlisted moves of many observations, concatenated for a network."""
+    """The move features of many observations, concatenated as the input of a network.
+
+    Only the moves that the network should score are included.
+    """
 
     owners: np.ndarray  # [moves]: the index of the observation that each move belongs to
     actions: np.ndarray  # [moves]
@@ -108,7 +120,7 @@ def move_features(
     Args:
         game: The environment or batch that the observations came from, or the game's name.
         observations: float32 or uint8 `[n, observation size]`. Each row must be the observation of
-            the seat to move.
+            the player whose turn it is.
         version: The version of the features. The built-in games have versions 0 and 1. Version 1
             adds forecasts of how the game will end.
         **options: The game's options, and `variants`. If `game` is a name, pass the options that
@@ -138,7 +150,10 @@ def move_features(
 
 
 def restored(ruleset: Ruleset, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rebuild the view that each observation shows, and count each view's legal moves."""
+    """Rebuild a state from each observation, with the current player as seat 0.
+
+    Return the states, and the number of legal moves in each.
+    """
     given = np.asarray(observations)
     if (
         given.ndim == 2
@@ -197,7 +212,7 @@ def _centre(mean: np.ndarray, rows: np.ndarray) -> None:
 
 
 def _states_with_rules(ruleset: Ruleset, observations: np.ndarray) -> np.ndarray:
-    """Return a blank state for each observation, with the rules of that observation's game."""
+    """For each observation, return a state that holds only the options of its game."""
     if ruleset.observes_rules:
         base, size = ruleset.base, ruleset.game.module("observation").RULES.size
         rules = np.ascontiguousarray(observations[:, -size:], np.float32)

@@ -13,7 +13,7 @@ from town_envs.system.json_files import NewerFormatError
 
 
 class RunCheckpoints:
-    """The checkpoints in a run's folder."""
+    """The checkpoints in the folder of a training run."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -22,12 +22,12 @@ class RunCheckpoints:
         return self.path / CHECKPOINTS / f"step_{steps:010d}"
 
     def checkpoint_folders(self) -> list[Path]:
-        """List the folders that the run wrote. A user's copy under another name is ignored."""
+        """List the checkpoint folders named `step_NUMBER`, and ignore copies with other names."""
         folders = (self.path / CHECKPOINTS).glob("step_*")
         return sorted(folder for folder in folders if re.fullmatch(r"step_\d{10,}", folder.name))
 
     def checkpoints(self) -> list[Checkpoint]:
-        """List the checkpoints whose description can be read, oldest first."""
+        """List the checkpoints whose `checkpoint.json` can be read, oldest first."""
         found = []
         for folder in self.checkpoint_folders():
             with _skipping_damaged():

@@ -38,7 +38,7 @@ class Network(NamedTuple):
 
 
 class Work(NamedTuple):
-    """The working memory of one thread.
+    """The arrays that one thread reuses for each forward pass of a network.
 
     A network's `policy_and_value` writes its results to `actions`, `priors` and `values`.
     """
@@ -63,7 +63,10 @@ def new_work(action_count: int, inputs: tuple[int, int], units: int) -> Work:
 
 
 def pack(arrays: Arrays, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Pack torch's `NAME.weight` and optional `NAME.bias` arrays into `weights` and `layers`."""
+    """Copy torch's `NAME.weight` and optional `NAME.bias` arrays into one flat array.
+
+    Return the flat array, and a table with each layer's offset and sizes.
+    """
     layers = np.zeros((len(names), 5), np.int64)
     layers[:, [TRUE_OUTPUTS, INPUTS]] = [arrays[f"{name}.weight"].shape for name in names]
     layers[:, OUTPUTS] = [padded(outputs) for outputs in layers[:, TRUE_OUTPUTS]]
@@ -76,7 +79,7 @@ def pack(arrays: Arrays, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def unpack(weights: np.ndarray, layers: np.ndarray, names: Sequence[str]) -> Arrays:
-    """Return views of packed weights, with the names and shapes that torch uses."""
+    """Split the flat array `weights` into NumPy views with the names and shapes that torch uses."""
     views = {}
     for name, (start, inputs, outputs, true_outputs, _) in zip(names, layers, strict=True):
         layer = weights[start : start + (inputs + 1) * outputs].reshape(-1, outputs)

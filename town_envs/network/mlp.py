@@ -31,7 +31,10 @@ if TYPE_CHECKING:
 
 
 def build(arrays: Arrays, inputs: int, actions: int, *, uses_tanh: bool = True) -> Network:
-    """Build the network from torch's arrays. The arrays determine the hidden layers."""
+    """Build an `mlp` network from a torch `state_dict` of NumPy arrays.
+
+    The number and the widths of the hidden layers are read from the arrays.
+    """
     towers = []
     for tower, head, outputs in (
         ("policy_net", "action_net", actions),

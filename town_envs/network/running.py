@@ -28,7 +28,11 @@ def run_network(game: Game, architecture: Any, inputs: Any) -> Kernel:
         priors: np.ndarray,
         values: np.ndarray,
     ) -> None:
-        """Choose an action in each game. Also fill `priors` and `values`, unless empty."""
+        """Write the network's action for each game in `rows` to `actions`.
+
+        Unless `priors` is empty, also write the actions' log-probabilities to `priors`, and each
+        seat's value to `values`.
+        """
         for i, row in enumerate(rows):
             state = states[row]
             if count_moves(state) <= (len(priors) == 0):

@@ -1,4 +1,4 @@
-"""Reads the weights from the zip file of a stock `MaskablePPO("MlpPolicy")`, without unpickling.
+"""Reads the weights from the zip file of a standard `MaskablePPO("MlpPolicy")`, without unpickling.
 
 torch stores each tensor's numbers in a separate file, and lists the tensors' names and shapes in a
 pickle. This module only scans the pickle for strings and integers. It never creates an object or

@@ -48,7 +48,7 @@ def head_count(rival_values: bool) -> int:
 
 
 def build(arrays: Arrays, widths: Sequence[int], *, solo: bool) -> Network:
-    """Build the network from torch's arrays.
+    """Build a `moves` network from a torch `state_dict` of NumPy arrays.
 
     `widths` lists the number of features, the width of each hidden layer, and the number of heads.
     """
@@ -68,7 +68,7 @@ def work_for(network: Network, ruleset: Ruleset) -> Work:
 
 @viewing
 def units_of(layers: np.ndarray, layer: int, units: np.ndarray, moves: int) -> np.ndarray:
-    """Return the view of `units` that holds a layer's output. The last layer outputs the heads."""
+    """Return the part of `units` that holds a layer's output, with one row for each move."""
     view: np.ndarray = matrix(units, moves * layers[layer, BELOW], moves, layers[layer, OUTPUTS])
     return view
 
@@ -77,9 +77,10 @@ def units_of(layers: np.ndarray, layer: int, units: np.ndarray, moves: int) -> n
 def begin_forward(
     network: Network, means: np.ndarray, counts: np.ndarray, units: np.ndarray, moves: int
 ) -> None:
-    """Compute each position's part of the first layer, and copy it to the position's moves.
+    """Start the first layer of every move with the term that all moves of its position share.
 
-    `counts` holds the number of moves in each position.
+    That term is a linear map of `means`, the mean features of each position's moves. `counts` holds
+    the number of moves in each position.
     """
     shared = units_of(network.layers, POSITION, units, moves)[: len(means)]
     apply_layer(shared, means, layer_in(network.weights, network.layers, POSITION))
@@ -94,7 +95,10 @@ def begin_forward(
 def add_differences(
     network: Network, differences: np.ndarray, start: int, stop: int, units: np.ndarray
 ) -> None:
-    """Add the contribution of features `start` to `stop` to each move's first layer."""
+    """Add the term for feature columns `start` to `stop` to each move's first layer.
+
+    `differences` holds each move's scaled difference from the mean features of its position.
+    """
     first = units_of(network.layers, DIFFERENCE, units, len(differences))
     weights = layer_in(network.weights, network.layers, DIFFERENCE)
     add_product(first, differences[:, start:stop], weights[start:stop])
@@ -113,11 +117,11 @@ def finish_forward(network: Network, units: np.ndarray, moves: int) -> None:
 def read_heads(
     network: Network, heads: np.ndarray, seats: int, priors: np.ndarray, values: np.ndarray
 ) -> None:
-    """Compute one position's log-probabilities and values from the heads.
+    """Compute one position's log-probabilities and values from the network's output for each move.
 
-    The values start with the seat to move, and follow the order of play. An opponent's value is an
-    equal share of the negative of the mover's value. If the network has a head for that opponent,
-    the head's output is added.
+    The values start with the current player, and follow the order of play. An opponent's value is
+    minus the current player's value, divided by the number of opponents. If the network has a head
+    for that opponent, the head's output is added.
     """
     for move in range(len(heads)):
         priors[move] = heads[move, LOGIT]
@@ -136,8 +140,8 @@ def read_heads(
 def _width_in_use(rows: np.ndarray) -> int:
     """Return the number of columns that remain after trailing columns of zeros are removed.
 
-    The last features are often 0 for every move, because they describe absent seats or a crowded
-    town.
+    The last features are often 0 for every move, because they describe seats that are not in the
+    game, or are computed only late in a game.
     """
     for width in range(rows.shape[1], 0, -1):
         for row in range(len(rows)):
@@ -163,7 +167,7 @@ def policy_and_value(features: Features, network: Network, state: State, work: W
 
 @compiled
 def by_seat(state: State, values: np.ndarray) -> None:
-    """Rotate values that start with the seat to move, so that they start with seat 0."""
+    """Rotate `values` in place, so that they start with seat 0 and not with the current player."""
     for _ in range(state.to_move):
         carried = values[0]
         for seat in range(state.num_players):

@@ -105,7 +105,7 @@ class TrainedNetwork:
             check_shape(name, self.shape, ruleset)
 
     def modules(self, game: Game) -> tuple[Any, Any]:
-        """Return the module that runs this network, and the game's module for its inputs."""
+        """Return the module that runs this network, and the module that computes its inputs."""
         return _modules(game, self.policy_settings.kind, self.policy_settings.features)
 
     def work(self, ruleset: Ruleset) -> Work:
@@ -140,7 +140,7 @@ def ruleset_with_shape(shape: tuple[Any, ...]) -> Ruleset | None:
 
 
 def check_can_play(name: str, kind: str | None, trained_on: TrainedOn, ruleset: Ruleset) -> None:
-    """Raise an error if a network cannot play a ruleset, and warn if the rules have changed.
+    """Raise an error if a network cannot play a ruleset, and warn if it was trained on other rules.
 
     A `moves` network can play its game under any options. Other networks need the observation
     length and the number of actions that they were trained with.

@@ -1,1 +1,1 @@
-"""The house tiles and the town, which TOWN66 and TOWN66 solo share."""
+"""Code for the house tiles and the 6 by 6 board, called the town, in TOWN66 and TOWN66 solo."""

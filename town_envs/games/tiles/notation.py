@@ -41,7 +41,7 @@ def _tile_names(tiles: int) -> tuple[str, ...]:
 
 
 class TilePool:
-    """The tiles that a position has not named yet. It refuses a tile that is named twice."""
+    """Tracks the unused tiles while a position is parsed, to reject a tile that appears twice."""
 
     def __init__(self) -> None:
         self.left = set(TILE_NAMES)

@@ -24,9 +24,9 @@ class TownSymmetry(NamedTuple):
 
 @compiled
 def draw_symmetry(key: np.uint64, scratch: np.ndarray) -> TownSymmetry:
-    """Draw a random symmetry.
+    """Sample a permutation of the colours, one of the shapes, and whether to transpose the town.
 
-    Its permutations are views of `scratch`, which has `2 * SIDE` items.
+    The two permutations are stored in `scratch`, which must have `2 * SIDE` items.
     """
     colours, shapes = scratch[:SIDE], scratch[SIDE:]
     draw_permutation(key, 0, colours)
@@ -58,7 +58,7 @@ def apply_to_cells(
 
 @compiled
 def apply_to_tile_set(symmetry: TownSymmetry, given: np.ndarray, out: np.ndarray, at: int) -> None:
-    """Apply the symmetry to a field with the shape `[colour, shape]`."""
+    """Copy a `[colour, shape]` part of an observation to `out`, with both axes permuted."""
     for colour in range(SIDE):
         to = at + SIDE * symmetry.colours[colour]
         permute(out, to, given, at + SIDE * colour, symmetry.shapes, 1)
@@ -75,6 +75,9 @@ def apply_to_tile(
 
 @compiled
 def map_cells(symmetry: TownSymmetry, actions: np.ndarray, start: int, to: int) -> None:
-    """Map the 36 actions that begin at `start`, one for each cell, to those that begin at `to`."""
+    """Record what the symmetry turns 36 actions into, where each action names one cell.
+
+    Entry `start + cell` of `actions` becomes `to` plus the cell's number after the symmetry.
+    """
     for cell in range(CELLS):
         actions[np.uint64(start) + np.uint64(cell)] = to + _CELLS[symmetry.transposes, cell]

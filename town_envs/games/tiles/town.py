@@ -1,4 +1,4 @@
-"""The town, and the rules for where a tile may be placed.
+"""The town, which is the 6 by 6 board, and the rules for where a tile may be placed.
 
 A tile is the number `6 * colour + shape`, and a cell is the number `6 * row + column`. So a set of
 tiles or of cells is a bit set of 36 bits.
@@ -53,7 +53,10 @@ def neighbours(cells: int) -> int:
 
 @compiled
 def frontier(town: State) -> int:
-    """Return the empty cells that share an edge with a tile, or the corner of an empty town."""
+    """Return the empty cells that share an edge with a tile.
+
+    If the town has no tile yet, return only the top left cell.
+    """
     return int((neighbours(town.occupied) | only(CORNER)) & ~town.occupied)
 
 
@@ -65,9 +68,9 @@ def cells_for_face_down(town: State, tile: int, among: int) -> int:
 
 @compiled
 def cells_for(town: State, tile: int, among: int) -> int:
-    """Return the cells in `among` whose row and column allow this tile's colour and shape.
+    """Return the cells in `among` whose row and column have no tile of this colour or shape.
 
-    The shape of a face-down tile does not count.
+    The shape of a face-down tile in the town is ignored.
     """
     return int(cells_for_face_down(town, tile, among) & ~town.barred_to_shape[SHAPE[tile]])
 
@@ -100,7 +103,10 @@ def turn_face_down(town: State, cell: int) -> None:
 
 @compiled
 def kind_at(cells_by_kind: np.ndarray, cell: int) -> int:
-    """Return the colour or the shape on an occupied cell, given `with_colour` or `with_shape`."""
+    """Return the colour or the shape of the tile on a cell.
+
+    Pass `state.with_colour` to get the colour, or `state.with_shape` to get the shape.
+    """
     found = 0
     for kind in range(SIDE):
         found += kind * has(cells_by_kind[kind], cell)

@@ -1,4 +1,4 @@
-"""Finds the tiles that a move of TOWN66 drew. A game record lists them next to the move."""
+"""Finds the tiles that a player drew from the bag during a move of TOWN66, for the game record."""
 
 from town_envs.core.game import Position
 

@@ -1,4 +1,4 @@
-"""Keeps TOWN66's log of moves, and shows each seat the part of it that the seat may see."""
+"""Keeps TOWN66's log of moves, and gives each player the past moves without the hidden tiles."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""Encodes each move of TOWN66 as one word of the log.
+"""Encodes each move of TOWN66 as one integer in the log, called a word.
 
 Starting at its lowest bit, a word holds the seat, the kind of move, the colours and the shapes of
 the tiles that left the hand, and the hand slots of the tiles that were drawn. The kind, colours and
@@ -21,9 +21,10 @@ SEAT_BITS, SIX_BITS = (1 << SEATS) - 1, (1 << SIDE) - 1
 
 @compiled
 def word_for(seat: int, kind: int, given: int, drawn: int, hand: int) -> int:
-    """Encode a move.
+    """Encode a move as one integer for the log.
 
-    `given` has the tiles that left the hand, and `hand` is the hand afterwards.
+    `given` has the tiles that left the hand, `drawn` has the tiles that entered it, and `hand` is
+    the hand after the move.
     """
     word = seat | only(SEATS + kind)
     for tile in members(given):
@@ -45,7 +46,7 @@ def kind_of(word: int) -> int:
 
 @compiled
 def given_in(word: int) -> int:
-    """Decode the tiles that left the hand.
+    """Return the tiles that left the hand in the move that the log entry `word` encodes.
 
     Tiles that leave together share a colour or a shape, so their colours and shapes identify them.
     """
@@ -57,7 +58,7 @@ def given_in(word: int) -> int:
 
 @compiled
 def drawn_in(word: int, hand: int) -> int:
-    """Decode the tiles that were drawn. `hand` is the hand after the move."""
+    """Return the tiles drawn in the move that `word` encodes, given the `hand` after that move."""
     drawn = 0
     for slot in members(word >> MOVE_WIDTH):
         drawn |= only_nth(hand, slot)

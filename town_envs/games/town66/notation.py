@@ -1,4 +1,4 @@
-"""TOWN66's positions, move names and text."""
+"""Reads and writes TOWN66's positions, names its moves, and shows a position as text."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -77,7 +77,7 @@ def move_name(state: State, options: Options, action: int) -> str:
 
 
 def move_seen_by_others(name: str) -> str:
-    """Hide the shapes of tiles that go back into the bag, whose backs show only the colour."""
+    """Return a move's name as the opponents see it, with `C?` for a discarded or exchanged `C4`."""
     verb, *tiles = name.split()
     if verb not in ("discard", "exchange"):
         return name

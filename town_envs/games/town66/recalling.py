@@ -1,4 +1,4 @@
-"""Builds a seat's information state from TOWN66's log."""
+"""Writes a player's information state, which is all that the player has seen, from TOWN66's log."""
 
 import numpy as np
 
@@ -65,7 +65,10 @@ def _write_tiles(text: np.ndarray, at: int, tiles: int, are_seen: bool) -> int:
 
 @compiled
 def _restore_out_order(state: State, first: State, movers: int) -> None:
-    """Mark the seats that were already out at the start: those that are out and never moved."""
+    """Record in `first`, the log's starting state, which players were already out of the game.
+
+    They are the players who are out now and have no move in the log.
+    """
     for seat in range(SEATS):
         first.out_order[seat] = STILL_IN
     for place in range(state.seats_out):

@@ -1,13 +1,13 @@
 """Determinization that is consistent with the whole game so far.
 
-It samples a past that looks the same to the seat as the real one. Colours are public, so the random
-draws make every such past equally likely.
+This module samples a past, which is a history of the game that one seat cannot tell from the real
+history. The colours of all tiles are public, so every such past is equally likely.
 
 First the other hands are dealt, and then the game is rewound. To undo a draw, an opponent puts back
-any tile of the colour that it drew. To undo a return, it takes any tile of that colour from the
-bag. A past is rejected if a tile that the seat itself returned is not in the bag, if an exchange
-needs three tiles of one shape and there are none, or if an opponent retired while holding a tile
-that fitted.
+any tile of the colour that it drew. To undo a discard or an exchange, the opponent takes any tile
+of that colour from the bag. A past is rejected if a tile that the seat itself discarded or
+exchanged is not in the bag, if an exchange needs three tiles of one shape and there are none, or if
+an opponent retired while holding a tile that fitted.
 
 Colours are independent of each other unless an opponent's exchange links them, so each group of
 linked colours is sampled separately. A group that is rejected `EXACT_TRIES` times is repaired one
@@ -44,7 +44,7 @@ _EVERY_MOVE, _CONSISTENT = -1, -1
 
 
 class _Past(NamedTuple):
-    """Each move's word in the log, and the bit sets of the tiles that it gave up and drew."""
+    """A game's history: each move's log entry, and the tiles that left and entered the hand."""
 
     words: np.ndarray
     given: np.ndarray
@@ -54,7 +54,10 @@ class _Past(NamedTuple):
 
 @compiled
 def retrace(hands: np.ndarray, words: np.ndarray, given: np.ndarray, drawn: np.ndarray) -> None:
-    """Rewind `hands` to the start of the game, and fill in `given` and `drawn` for each move."""
+    """Undo the logged moves in `hands`, so that it holds the hands at the start of the game.
+
+    For each move, `given` receives the tiles that left the hand, and `drawn` those that entered it.
+    """
     for move in range(len(words) - 1, -1, -1):
         word = np.int64(words[move])
         seat = seat_of(word)  # type: ignore[arg-type]
@@ -88,7 +91,11 @@ def resample(state: State, seat: int, words: np.ndarray) -> None:
 
 @compiled
 def _forget_shapes(state: State, seat: int, past: _Past, groups: np.ndarray) -> None:
-    """Erase the shapes that the seat has not seen. Also fill in `groups` and `past.fitted`."""
+    """Replace each tile whose shape `seat` has not seen by a placeholder of the same colour.
+
+    `groups[colour]` receives the tiles of all colours that must be sampled together with that
+    colour. `past.fitted` receives the tiles that each retired opponent cannot hold.
+    """
     for colour in range(SIDE):
         groups[colour] = town.tiles_of_colour(colour)
     for opponent in range(state.num_players):
@@ -113,7 +120,7 @@ def _forget_shapes(state: State, seat: int, past: _Past, groups: np.ndarray) -> 
 
 @compiled
 def _rewind(state: State, seat: int, past: _Past, group: int, fresh: int, at: int) -> int:
-    """Choose the hidden tiles of one group of colours, from the last move back to the first.
+    """Sample the hidden tiles of the colours in `group`, undoing the moves from last to first.
 
     The colours in `fresh` are sampled again at move `at`. All other choices are kept where
     possible. Return the move that could not be undone, or `_CONSISTENT` if there is none.
@@ -149,9 +156,9 @@ def _rewind(state: State, seat: int, past: _Past, group: int, fresh: int, at: in
 
 @compiled
 def _deal(state: State, seat: int, fitted: np.ndarray, group: int, fresh: int) -> int:
-    """Deal the opponents new tiles in the colours of `fresh`.
+    """Deal the opponents new random tiles in place of their tiles of the colours in `fresh`.
 
-    Return the group's tiles in the bag.
+    Return the tiles of `group` that are then in the bag.
     """
     unseen = rules.unseen_by(state, seat)
     for first in members(fresh & FIRST_SHAPE):
@@ -170,7 +177,8 @@ def _deal(state: State, seat: int, fitted: np.ndarray, group: int, fresh: int) -
 def _same_colours(state: State, tiles: int, among: int, fresh: int) -> int:
     """Choose tiles from `among` with the same number of each colour as `tiles`.
 
-    A tile that is already in `among` is kept, unless it is in `fresh`.
+    Each of `tiles` that is in `among` and not in `fresh` is chosen again. The other choices are
+    random.
     """
     chosen = tiles & among & ~fresh
     for back in members(tiles & ~chosen):
@@ -180,11 +188,10 @@ def _same_colours(state: State, tiles: int, among: int, fresh: int) -> int:
 
 @compiled
 def _same_shape(state: State, tiles: int, bag: int, fresh: int) -> int:
-    """Choose three tiles of one shape, in the colours of `tiles`.
+    """Sample the three tiles of an exchange: they have one shape, and the colours of `tiles`.
 
-    Each choice must have the same probability in every past. So the number of choices depends only
-    on public information, and some choices give tiles that are not in the bag. The caller rejects
-    those.
+    To keep the sampling of histories uniform, the number of choices depends only on public
+    information. So some choices give tiles that are not in the bag, and the caller rejects those.
     """
     if not tiles & (fresh | ~bag):
         return tiles
@@ -208,7 +215,7 @@ def _rewrite(hands: np.ndarray, past: _Past) -> None:
 
 @compiled
 def _backs(tiles: int) -> int:
-    """Replace tiles by the lowest tiles of the same colours, which erases their shapes."""
+    """Replace tiles by the lowest-numbered tiles of the same colours, which hides their shapes."""
     backs = 0
     for tile in members(tiles):
         backs |= only(lowest(town.tiles_of_colour(COLOUR[tile]) & ~backs))
@@ -225,7 +232,7 @@ def _colours_of(tiles: int) -> int:
 
 @compiled
 def _fitting(state: State, placed: int) -> int:
-    """Return the tiles that fitted the town when it had only the tiles in `placed`."""
+    """Return the tiles that had a legal cell when the town had only the tiles in `placed`."""
     then, fitting = copy_of(state), 0
     town.clear(then)
     for tile in members(placed):

@@ -1,6 +1,7 @@
 """The rules of TOWN66.
 
-A hand is a bit set of tiles, and its slots are its tiles in sorted order.
+A hand is a bit set of tiles, and slot `n` of a hand is its tile with the `n`-th lowest number,
+counting from 0.
 """
 
 import numpy as np
@@ -162,7 +163,10 @@ def score(state: State, seat: int) -> int:
 
 @compiled
 def standing(state: State, seat: int) -> int:
-    """Fewer tiles rank higher. With equal numbers of tiles, going out later ranks higher."""
+    """Return a number that ranks a player at the end of the game. A higher number is better.
+
+    Fewer tiles in hand are better. With equal numbers of tiles, leaving the game later is better.
+    """
     return int(state.out_order[seat] - (SEATS + 1) * score(state, seat))
 
 
@@ -173,7 +177,10 @@ def unseen_by(state: State, seat: int) -> int:
 
 @compiled
 def resample(state: State, seat: int) -> None:
-    """Deal the other hands again, using only the position. `resampling.py` also uses past moves."""
+    """Deal the opponents of `seat` random tiles of the colours that they hold now.
+
+    This ignores what past moves reveal. `resampling.resample` takes those moves into account.
+    """
     unseen = unseen_by(state, seat)
     for other in range(state.num_players):
         if other != seat:

@@ -1,6 +1,7 @@
-"""The symmetries of TOWN66, which are those of the town.
+"""The symmetries of TOWN66: permuting the colours, permuting the shapes, and transposing the town.
 
-A hand is sorted again after its colours and shapes are permuted, so its tiles may change slots.
+A hand is sorted again after its colours and shapes are permuted, so its tiles may change their
+order.
 """
 
 import numpy as np
@@ -25,7 +26,7 @@ _HISTORY_AT = LAYOUT.size
 
 
 def shared_options(variants: list[Options]) -> Options:
-    """The symmetries are the same under all rules."""
+    """Return options whose symmetries hold in all `variants`. In TOWN66, any variant will do."""
     return variants[0]
 
 
@@ -60,7 +61,10 @@ def apply(
 
 @compiled
 def _tile_at(row: np.ndarray, at: int) -> int:
-    """Decode the tile at `row[at]`. An empty slot gives `TILES`, so that it sorts last."""
+    """Decode the one-hot colour and shape that start at `row[at]` into a tile's number.
+
+    If they are all 0, return `TILES`, so that an empty place in a hand sorts last.
+    """
     colour = shape = 0
     is_held = False
     for kind in range(SIDE):

@@ -45,7 +45,11 @@ def memory_size(ruleset: Ruleset) -> int:
 
 
 def memory(states: States, row: int, seat: int) -> list[float]:
-    """Encode each move as three numbers: its kind and seat, the tiles given up, the tiles drawn."""
+    """Encode the past moves as `seat` saw them, with three numbers for each move.
+
+    The numbers encode the kind of move together with its player, the tiles that left the hand, and
+    the tiles that were drawn.
+    """
     numbers = []
     for given, drawn, mover, kind in retraced(states, row)[1]:
         numbers += [
@@ -58,7 +62,10 @@ def memory(states: States, row: int, seat: int) -> list[float]:
 
 @functools.cache
 def _as_number(tiles: int, face_up: bool) -> float:
-    """Encode tiles as the digits of a fraction. A face-down tile contributes only its colour."""
+    """Encode a set of tiles as one number from 0 to 1, with one base-37 digit for each tile.
+
+    If `face_up` is false, only the colours of the tiles are encoded.
+    """
     digits = [1 + tile if face_up else 1 + SIDE * (tile // SIDE) for tile in tiles_in(tiles)]
     return sum(digit / (TILES + 1) ** place for place, digit in enumerate(digits, 1))
 

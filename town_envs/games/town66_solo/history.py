@@ -42,7 +42,7 @@ def begin(state: State, log: np.ndarray) -> None:
 
 @compiled
 def resample(rules: "Rules", state: State, seat: int, log: np.ndarray, hides: bool) -> None:
-    """Resample from the position alone. Past moves reveal nothing about the hidden tiles."""
+    """Shuffle the hidden tiles. The log is not used, because past moves reveal nothing more."""
     rules.resample(state, seat)
 
 

@@ -1,4 +1,4 @@
-"""TOWN66 solo's positions, move names and text."""
+"""Reads and writes TOWN66 solo's positions, names its moves, and shows a position as text."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""The symmetries of TOWN66 solo: those of the town, and any permutation of the stacks."""
+"""The symmetries of TOWN66 solo: permuting colours, shapes or stacks, and transposing the town."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ _HIDDEN_AT = LAYOUT.size
 
 
 def shared_options(variants: list[Options]) -> Options:
-    """The symmetries are the same under all rules."""
+    """Return options whose symmetries hold in all `variants`. In this game, any variant will do."""
     return variants[0]
 
 

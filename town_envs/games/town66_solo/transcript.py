@@ -28,7 +28,11 @@ def memory_size(ruleset: Ruleset) -> int:
 
 
 def memory(states: States, row: int, seat: int) -> list[float]:
-    """Encode the tile that was taken from each place in the stacks, and then the actions."""
+    """Encode the game so far as numbers from 0 to 1.
+
+    First comes the tile from each place in the stacks, or 0 if that tile has not been taken yet.
+    The actions follow.
+    """
     state, log = states.fields(row), states.logs[row]
     has_left = np.arange(FULL_STACK) >= state.heights[:, None]
     tiles = has_left * (state.stacks + 1) / TILES

@@ -1,4 +1,4 @@
-"""Town Builders' positions, move names and text."""
+"""Reads and writes Town Builders' positions, names its moves, and shows a position as text."""
 
 import functools
 from collections.abc import Mapping

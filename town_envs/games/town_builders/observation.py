@@ -65,14 +65,21 @@ def layout(options: Options) -> Layout:
 
 
 def shorter_sizes(options: Options) -> list[int]:
-    """Checkpoints up to format 2 lack `last_seat`, and those of other options lack the rules."""
+    """Return the shorter observation lengths that a trained network may expect.
+
+    Checkpoints up to format 2 were trained without the field `last_seat`. A network that was
+    trained with other options may also lack `ending` or the fields that show the rules.
+    """
     if options.observe_rules:
         return [layout(options)[name].start for name in ("ending", "last_seat", "row_slots")]
     return [layout(options)["last_seat"].start] if options.finishes_round else []
 
 
 def options_in(values: np.ndarray, options: Options) -> Options:
-    """Return `options` with the rules that an observation's `RULES` fields show."""
+    """Return a copy of `options` with the rules that an observation shows.
+
+    `values` is the part of the observation that the layout `RULES` describes.
+    """
     seen = {name: field.of(values) for name, field in RULES.items()}
     rows, count = np.count_nonzero(seen["row_slots"]), np.count_nonzero(seen["invest"])
     invests, skills = seen["invest"][:count].tolist(), seen["skill"].argmax(axis=1)
@@ -191,4 +198,4 @@ def _observe_extensions(state: State, seat: int, out: np.ndarray) -> None:
 
 @compiled
 def reveal(state: State, out: np.ndarray) -> None:
-    """Nothing is hidden."""
+    """Write nothing, because Town Builders has no hidden information."""

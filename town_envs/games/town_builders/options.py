@@ -30,11 +30,11 @@ class Character:
         invest: The number of cubes that the character invests in a turn, from 1 to 6.
         skill: The character's special ability, which several characters may share. `none` has no
             effect. `vp` gains 1 victory point at the start of the turn. `cubes` moves two cubes
-            from the stock to the hand at the start of the turn. `anywhere` chooses a different open
-            town for each invested cube. `same_town` may invest a cube in the same town as the
-            previous cube. `extend` puts an extra cube from the hand on any town's extension. `move`
-            moves the cube in one town's last taken slot to another open town. `swap` swaps two
-            cubes whose slots share an edge.
+            from the stock to the hand at the start of the turn. `anywhere` chooses a different town
+            with a free slot for each invested cube. `same_town` may invest a cube in the same town
+            as the previous cube. `extend` puts an extra cube from the hand on any town's extension,
+            an area outside its slots. `move` moves the cube in one town's last filled slot to
+            another town with a free slot. `swap` swaps two cubes whose slots share an edge.
     """
 
     name: str
@@ -72,8 +72,8 @@ class Options:
         last_round: What happens when a condition for the end of the game is met: `cut` or `finish`.
             With `cut`, the game ends after the current turn. With `finish`, turns and refills go on
             as usual until the last seat has taken a character, so that all players have the same
-            number of turns. Nothing cancels that last round, not even a full town that is opened
-            again. `finish` adds six values to the observation.
+            number of turns. Nothing cancels that last round, not even moving a cube out of a full
+            town. `finish` adds six values to the observation.
         observe_rules: Whether the observation also shows the rules of the game. A network needs
             this option to tell games with different `variants` apart.
     """

@@ -123,7 +123,7 @@ def cubes_to_invest(state: State) -> int:
 
 @compiled
 def fresh_towns(state: State) -> int:
-    """Return the open towns that have not had a cube in this phase."""
+    """Return the towns with a free slot in which the current player has not invested this turn."""
     fresh = int(state.open_towns)
     for cube in range(state.invested_count):
         fresh &= ~only(state.invested[cube])
@@ -169,7 +169,10 @@ def offer_moves(state: State) -> None:
 
 @compiled
 def forget_investments(state: State) -> None:
-    """Clear `invested` completely, so that a search sees equal positions as equal states."""
+    """Clear the list of towns that received a cube in this turn.
+
+    Unused entries are zeroed too, so that a search sees equal positions as equal states.
+    """
     state.invested_count = 0
     for cube in range(MAX_INVESTED):
         state.invested[cube] = 0
@@ -260,7 +263,10 @@ def place_in_round(state: State, seat: int) -> int:
 
 @compiled
 def refill_and_play_on(state: State) -> bool:
-    """Refill the hand of the seat to move, and return whether the game continues."""
+    """Move two cubes from the current player's stock to their hand, if the stock has two.
+
+    Return whether the game continues after this turn.
+    """
     out_of_cubes = state.stock[state.to_move] < REFILL
     if not out_of_cubes:
         take_cubes(state, REFILL)
@@ -281,10 +287,13 @@ def score(state: State, seat: int) -> int:
 
 @compiled
 def standing(state: State, seat: int) -> int:
-    """More points rank higher. With equal points, more cubes in hand rank higher."""
+    """Return a number that ranks a player at the end of the game. A higher number is better.
+
+    More points are better. With equal points, more cubes in hand are better.
+    """
     return int((CUBES + 1) * score(state, seat) + state.hand[seat])
 
 
 @compiled
 def resample(state: State, seat: int) -> None:
-    """Nothing is hidden."""
+    """Do nothing, because Town Builders has no hidden information to sample."""

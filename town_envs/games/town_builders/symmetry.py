@@ -1,4 +1,4 @@
-"""The symmetries of Town Builders: rotating the ring, and permuting the colours."""
+"""The symmetries of Town Builders: rotating the ring of towns, and permuting the colours."""
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from town_envs.jit.stack import empty
 
 
 def shared_options(variants: list[Options]) -> Options:
-    """A permutation of the first three colours is also a symmetry of a game with four."""
+    """Return the variant with the fewest colours, whose symmetries hold in all `variants`.
+
+    A permutation of the first three colours is also a symmetry of a game with four colours.
+    """
     return min(variants, key=lambda options: options.colours)
 
 

@@ -69,7 +69,7 @@ def add_cube(state: State, town: int, owner: int) -> None:
 
 @compiled
 def remove_last_cube(state: State, town: int) -> int:
-    """Remove the cube in the town's last taken slot, and return its owner."""
+    """Remove the cube in the town's last filled slot, and return the seat that owns the cube."""
     state.filled[town] -= 1
     owner = owner_of(state, town, state.filled[town])
     state.slots[town, owner] ^= only(state.filled[town])
@@ -118,9 +118,10 @@ def cubes_in(state: State, town: int, seat: int) -> int:
 
 @compiled
 def claim(state: State, town: int, seat: int) -> int:
-    """Return a number by which the seats rank in a town, or 0 for a seat with no cube there.
+    """Return a number that ranks a player in a town, or 0 if the player has no cube there.
 
-    More cubes give a higher number. With equal cubes, the earlier first cube gives a higher number.
+    More cubes give a higher number. With equal numbers of cubes, the player whose first cube is in
+    an earlier slot gets the higher number.
     """
     slots, cubes = state.slots[town, seat], cubes_in(state, town, seat)
     first = min(lowest(slots), SLOTS) + state.extension_first[town, seat] * (slots == 0)

@@ -33,6 +33,9 @@ def memory_size(ruleset: Ruleset) -> int:
 
 
 def memory(states: States, row: int, seat: int) -> list[float]:
-    """Return the transcript, scaled to between 0 and 1. Nothing is hidden from any seat."""
+    """Return the game's chance outcomes and actions so far, each scaled to between 0 and 1.
+
+    The result is the same for every seat, because the game has no hidden information.
+    """
     highest = max(OUTCOMES, states.ruleset.action_count)
     return [(event + 1) / highest for event in transcript(states, row)]

@@ -1,4 +1,7 @@
-"""The pinned splits of rule variants. Benchmarks depend on every value, so nothing here changes."""
+"""Generates the fixed sets of rule variants, called splits, for training and testing.
+
+Benchmarks depend on every value, so the results must never change.
+"""
 
 import hashlib
 import itertools
@@ -20,9 +23,9 @@ _NAME_BY_SKILL = {
 
 
 def generate(split: str) -> Iterator[dict[str, Any]]:
-    """Yield the split's variants, without end.
+    """Yield an endless sequence of the rule variants that belong to the data split `split`.
 
-    A hash of a variant's rules decides which split it belongs to, so no two splits share one.
+    A hash of a variant's rules decides which split it belongs to, so no variant is in two splits.
     """
     seen = set()
     for attempt in itertools.count():
@@ -34,7 +37,11 @@ def generate(split: str) -> Iterator[dict[str, Any]]:
 
 
 def _dice(seed: str) -> Callable[[int, int], int]:
-    """Return `roll(low, high)`. It uses a hash, because a library's generator might change."""
+    """Return a seeded function `roll(low, high)` that gives a random integer, ends included.
+
+    The numbers come from a hash, because a library's random generator might change between
+    versions.
+    """
     stream = iter(hashlib.shake_128(seed.encode()).digest(128))
     return lambda low, high: low + (256 * next(stream) + next(stream)) % (high - low + 1)
 
@@ -59,7 +66,7 @@ def _random_variant(roll: Callable[[int, int], int]) -> dict[str, Any]:
 
 
 def digest_of_rules(variant: dict[str, Any]) -> int:
-    """Hash a variant's rules, ignoring its start and its characters' names and order."""
+    """Hash a variant's rules, ignoring starting cubes and points, and character names and order."""
     characters = sorted((each["skill"], each["invest"]) for each in variant["characters"])
     others = [variant[key] for key in ("row_vp", "colours", "colour_bonus", "last_round")]
     return int.from_bytes(hashlib.sha256(repr([characters, others]).encode()).digest()[:8])

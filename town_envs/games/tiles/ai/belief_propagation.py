@@ -1,9 +1,9 @@
 """Estimates the number of ways to finish a town, by belief propagation.
 
-A *plan* assigns each remaining tile to a cell, face up, or leaves the tile out. A placement makes
-five *claims*: its cell, its colour in the row and in the column, and its shape in the row and in
-the column. No two tiles may make the same claim. The weight of a plan is the product of the
-`skip_weight` of the tiles that it leaves out.
+A *plan* assigns each remaining tile to a cell, face up, or leaves the tile out. A *claim* is
+something that only one tile can use. A placement makes five claims: its cell, its colour in the row
+and in the column, and its shape in the row and in the column. The weight of a plan is the product
+of the `skip_weight` of the tiles that it leaves out.
 
 Each tile in turn sends a message to each claim. The message says how strongly the tile needs that
 claim, given the messages of the other tiles.
@@ -43,9 +43,10 @@ _BY_LINE, _BY_TILES_LINE = WIDTH * LINES, 2 * WIDTH * TILES * LINES
 
 
 class Plans(NamedTuple):
-    """The working arrays of belief propagation.
+    """The arrays that belief propagation uses to count the ways to finish eight towns at once.
 
-    Placements are numbered tile by tile, over the cells that the tile fits in at least one lane.
+    Each town is in one SIMD lane. A placement is a pair of a tile and a cell that the tile fits in
+    at least one of the towns. Placements are numbered by tile, and then by cell.
     """
 
     fits: np.ndarray  # by tile: the cells that it fits in at least one lane
@@ -58,9 +59,10 @@ class Plans(NamedTuple):
 
 @compiled
 def fit(plans: Plans, fits: np.ndarray, lane: int, state: State) -> None:
-    """Load a town into a lane.
+    """Record which empty cells each unplaced tile fits, for the town in one SIMD lane.
 
-    `fits` starts zeroed, and gets the cells of each tile in each lane.
+    The bit set of cells goes to `fits[WIDTH * tile + lane]`, and is added to `plans.fits[tile]`.
+    Both arrays must be zeroed before the first town.
     """
     for tile in members(EVERY_TILE & ~state.placed):
         fits[WIDTH * tile + lane] = cells_for(state, tile, EVERY_CELL & ~state.occupied)
@@ -80,7 +82,10 @@ def list_placements(plans: Plans, fits: np.ndarray, tiles: int) -> None:
 
 @compiled
 def propagate(plans: Plans, tiles: int, sweeps: int) -> Vector:
-    """Fill `weights`, `totals` and `demand`, and return log2 of the total weight of all plans."""
+    """Run belief propagation, and return log2 of the weighted number of ways to finish each town.
+
+    This also fills `plans.weights`, `plans.totals` and `plans.demand`.
+    """
     for_cells, for_lines = empty(BY_PLACEMENT, np.float32), empty(_BY_TILES_LINE, np.float32)
     lines, placement = empty(TILES, np.int64), 0
     for claim in range(CLAIMS):
@@ -110,7 +115,11 @@ def propagate(plans: Plans, tiles: int, sweeps: int) -> Vector:
 
 @compiled
 def is_free_face_down(plans: Plans, colour: int, cell: int) -> Vector:
-    """Return the probability that a plan claims neither this cell nor this colour in its lines."""
+    """Return the probability that a face-down tile of this colour could be added on this cell.
+
+    That is the probability, over the ways to finish the town, that no tile is put on the cell, and
+    no tile of this colour is put in the cell's row or column.
+    """
     lines, demand = COLOUR_LINES + LINES * colour, plans.demand
     in_lines = load(demand, lines + ROW[cell]) * load(demand, lines + COLUMN[cell])
     return 1 / (load(demand, cell) * in_lines)
@@ -120,10 +129,10 @@ def is_free_face_down(plans: Plans, colour: int, cell: int) -> Vector:
 def _update_messages(
     plans: Plans, tile: int, lines: int, first: int, for_cells: np.ndarray, for_lines: np.ndarray
 ) -> tuple[int, Vector]:
-    """Recompute one tile's messages.
+    """Recompute the belief propagation messages from one tile to the cells, rows and columns.
 
-    Return the number of the next tile's first placement, and this tile's factor in the Bethe
-    approximation of the total weight.
+    Return the index in `plans.weights` at which the next tile's placements start, and this tile's
+    factor in the Bethe approximation of the weighted number of ways to finish the town.
     """
     colour, shape = COLOUR_LINES + LINES * COLOUR[tile], SHAPE_LINES + LINES * SHAPE[tile]
     demand, messages = plans.demand, 2 * LINES * tile

@@ -1,1 +1,1 @@
-"""Drawing and wording that both tile games share."""
+"""The drawings and the text that TOWN66 and TOWN66 solo share."""

@@ -1,4 +1,7 @@
-"""Draws the tiles and the town. A tile is given by a name such as `C4`, or `C?` for its back."""
+"""Draws the tiles and the town.
+
+A tile is given by a name such as `C4`, or such as `C?` if only its colour is visible.
+"""
 
 from collections.abc import Sequence
 
@@ -65,13 +68,13 @@ _PITCH, _TILE = 91, 85
 
 
 def tile_label(tile: str) -> str:
-    """Return a label such as `red tower (A2)`, or `red tile` if only the back is visible."""
+    """Return a label such as `red tower (A2)`, or `red tile` if the tile's shape is hidden."""
     colour = COLOURS[tile[0]][0]
     return f"{colour} tile" if tile[1] == "?" else f"{colour} {SHAPES[tile[1]][0]} ({tile[:2]})"
 
 
 def cells(board: Sequence[str]) -> dict[str, str]:
-    """Map each cell's name to its entry on the board."""
+    """Map each cell's name, such as `2,3`, to the name of its tile, or to `.` if it is empty."""
     return {
         f"{row},{column}": entry
         for row, line in enumerate(board)

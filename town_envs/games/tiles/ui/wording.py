@@ -1,4 +1,4 @@
-"""Text that both tile games use."""
+"""The text for people that TOWN66 and TOWN66 solo share."""
 
 from town_envs.games.tiles.ui.artwork import tile_label
 

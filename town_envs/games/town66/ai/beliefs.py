@@ -1,4 +1,6 @@
-"""Estimates who holds each unseen tile, given that players keep tiles that fit and discard others.
+"""Estimates which opponent holds each hidden tile, or whether the tile is in the bag.
+
+The estimate assumes that players keep tiles that fit the town and discard tiles that do not.
 
 This module is part of version 1 of the move features, so its results must never change.
 """
@@ -33,14 +35,21 @@ _NEUTRAL, _SWEEPS, _TINY = 18, 3, 1e-9
 
 @compiled
 def _usefulness(state: State, tile: int) -> int:
-    """Return the tile's column in `_HOLDING_WEIGHTS`."""
+    """Classify a tile by where it fits, and return that column of `_HOLDING_WEIGHTS`.
+
+    0 is nowhere, 1 is only on cells that do not touch the town yet, 2 is on one cell now, and 3 is
+    on several cells now.
+    """
     cells = town.cells_for(state, tile, EVERY_CELL & ~state.occupied)
     return int((cells != 0) + min(size(cells & town.frontier(state)), 2))
 
 
 @compiled
 def _hand_status(state: State, opponent: int) -> int:
-    """Return the opponent's row in `_HOLDING_WEIGHTS`."""
+    """Classify an opponent, and return that row of `_HOLDING_WEIGHTS`.
+
+    0 is out of the game, 1 is playing with fewer than four tiles, and 2 is playing with four.
+    """
     return int(
         (state.out_order[opponent] == STILL_IN) * (1 + (size(state.hands[opponent]) == HAND))
     )
@@ -48,7 +57,10 @@ def _hand_status(state: State, opponent: int) -> int:
 
 @compiled
 def locate(view: State, held: np.ndarray) -> None:
-    """Write the probability that each holder has each unseen tile to `held[WIDTH * tile + holder]`.
+    """Estimate where each tile is that seat 0 cannot see: in the bag, or in an opponent's hand.
+
+    The probability goes to `held[WIDTH * tile + holder]`, where `holder` is an opponent's seat, or
+    0 for the bag.
 
     This is iterative proportional fitting. The weights are scaled alternately so that each holder
     has its known number of tiles of each colour, and so that each tile has one holder.
@@ -93,7 +105,10 @@ def chance_of_holding(view: State, held: np.ndarray, opponent: int, tiles: int) 
 
 @compiled
 def resample(state: State, seat: int) -> None:
-    """Like `rules.resample`, but draw each opponent's tiles in proportion to `_HOLDING_WEIGHTS`."""
+    """Deal the opponents of `seat` random tiles of the colours that they hold now.
+
+    Unlike `rules.resample`, this favours the tiles that a good player would have kept.
+    """
     unseen, usefulness = rules.unseen_by(state, seat), empty(TILES, np.int8)
     for tile in members(unseen):
         usefulness[tile] = _usefulness(state, tile)

@@ -1,8 +1,8 @@
 """Version 0 of TOWN66's move features.
 
-They describe the position after a move and before any draw. They do not depend on which colours,
-shapes or cells are involved. Checkpoints depend on every number here, so a change needs a new
-version in a new file.
+The features describe the position after a move, before any tile is drawn. They do not depend on
+which colours, shapes or cells are involved. Checkpoints depend on every number here, so a change
+needs a new version in a new file.
 """
 
 import numpy as np
@@ -100,7 +100,10 @@ def shortlist(state: State, actions: np.ndarray) -> int:
 
 @compiled
 def begin_move(state: State, action: int) -> int:
-    """Apply the move to the town, and return the tiles that stay in the hand before any draw."""
+    """Put the action's tile in the town, if the action places one.
+
+    Return the tiles that seat 0 still holds after the action, before it draws new tiles.
+    """
     hand = int(state.hands[0])
     if action < EXCHANGE:
         tile = nth(hand, action // CELLS)
@@ -180,7 +183,7 @@ def _describe_others(state: State, unseen: int, row: np.ndarray) -> None:
 
 @compiled
 def _describe_opponent(state: State, opponent: int, unseen: int, out: np.ndarray) -> None:
-    """Describe an opponent's hand, averaged over the unseen tiles that it could contain."""
+    """Write features of how well an opponent's tiles fit, averaged over their possible shapes."""
     empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
     stuck = pinched = 1.0
     for back in members(state.hands[opponent]):

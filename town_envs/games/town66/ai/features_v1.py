@@ -1,7 +1,8 @@
 """Version 1 of TOWN66's move features.
 
-It adds to version 0 the threats to the mover's placements, and a forecast of the end of the game.
-Checkpoints depend on every number here, so a change needs a new version in a new file.
+It has the features of version 0, the risk that opponents block the current player's tiles, and a
+forecast of the end of the game. Checkpoints depend on every number here, so a change needs a new
+version in a new file.
 """
 
 import numpy as np
@@ -111,9 +112,10 @@ def _describe_unseen(
     loads: np.ndarray,
     row: np.ndarray,
 ) -> None:
-    """Describe the unseen tiles.
+    """Write features of how well the tiles in the bag and in the opponents' hands fit the town.
 
-    `played[tile]` is the probability that its holder places it next.
+    `played[tile]` is the probability that an opponent places that tile next. The cells, rows and
+    columns that such placements would use are added to `loads`.
     """
     empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
     counts = zeros(_BY_COUNT, np.float32)

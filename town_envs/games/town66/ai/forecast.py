@@ -1,8 +1,8 @@
-"""Forecasts how the game ends after each of up to eight moves.
+"""Forecasts how the game would end after a candidate move, for up to eight moves at once.
 
-The forecast assumes that from then on every seat discards one tile in each turn. Seat 0 is the
-mover, and the opponents who are still playing follow in the order of play. This module is part of
-version 1 of the move features, so its results must never change.
+The forecast assumes that from then on every player discards one tile in each turn. Seat 0 is the
+current player, and the opponents who are still playing follow in the order of play. This module is
+part of version 1 of the move features, so its results must never change.
 """
 
 from typing import NamedTuple
@@ -83,7 +83,10 @@ def describe(
 
 @compiled
 def _seat_opponents(state: State, held: np.ndarray, game: MeanField, seats: Seats) -> int:
-    """Load the bag and the opponents who are still playing. Return the number of seats."""
+    """Copy the probable tiles of the bag and of each opponent who is still playing into `game`.
+
+    Return the number of those opponents, plus 1 for the current player.
+    """
     unseen, count = rules.unseen_by(state, 0), 1
     for tile in members(unseen):
         store(game.in_hand, TILES * BAG + tile, all_of(held[WIDTH * tile + beliefs.BAG]))
@@ -99,7 +102,10 @@ def _seat_opponents(state: State, held: np.ndarray, game: MeanField, seats: Seat
 
 @compiled
 def _make_moves(state: State, actions: np.ndarray, game: MeanField, seats: Seats) -> None:
-    """Make one action in each lane. An exchange is treated as a whole turn."""
+    """Apply each action to its own copy of the game, which is one SIMD lane of `game`.
+
+    An exchange of tiles is treated as if it ended the turn.
+    """
     draws, discards = zeros(WIDTH, np.float32), zeros(WIDTH, np.float32)
     mean_field.list_placements(game, state)
     for lane, action in enumerate(actions):

@@ -1,8 +1,11 @@
-"""A mean-field approximation of TOWN66, in which every fact is an independent probability.
+"""A mean-field approximation of TOWN66, which tracks probabilities in place of exact states.
 
-In each turn, a seat makes a fraction of every placement that it might make. Eight games are
-processed at once, one in each SIMD lane. The constants were fitted to the outcomes of moves in
-games between trained agents.
+Examples are the probability that a player holds a tile, and the probability that a tile fits a
+cell. All such events are treated as independent.
+
+In each turn, all of a player's possible placements are applied together, each weighted by its
+probability. Eight games are processed at once, one in each SIMD lane. The constants were fitted to
+the outcomes of moves in games between trained agents.
 
 This module is part of version 1 of the move features, so its results must never change.
 """
@@ -27,10 +30,10 @@ _TINY = 1e-6
 
 
 class MeanField(NamedTuple):
-    """The state of the approximation.
+    """The probabilities that approximate eight games of TOWN66, one game in each SIMD lane.
 
-    Placements are numbered tile by tile, over the cells that the tile fitted before the lanes'
-    moves.
+    A placement is a pair of a tile and a cell that the tile fits in the position from which all
+    eight games start. Placements are numbered by tile, and then by cell.
     """
 
     tiles: int
@@ -73,15 +76,19 @@ def put_town(field: MeanField, lane: int, state: State) -> None:
 
 @compiled
 def begin(field: MeanField) -> None:
-    """Compute the initial probabilities. Call this after `put_town` has filled every lane."""
+    """Compute the initial probabilities that each tile fits each cell.
+
+    Call this after `put_town` has been called for all the games in `field`.
+    """
     _apply_claims(field, zeros(_BY_CLAIM, np.float32), all_of(0))
 
 
 @compiled
 def place(field: MeanField, seat: int, held: Vector, plays: Vector) -> tuple[Vector, Vector]:
-    """Let a seat that holds `held` tiles place one.
+    """Update the probabilities for a turn in which `seat`, holding `held` tiles, places one.
 
-    Return the probability that it can place a tile, and its expected number of placements.
+    `plays` is the probability that the seat takes this turn. Return the probability that the seat
+    has a legal placement, and the expected number of its legal placements.
     """
     loads, hand, first = zeros(_BY_CLAIM, np.float32), TILES * seat, 0
     whole, choice, stuck, playable, known = (
@@ -131,7 +138,11 @@ def _claim(loads: np.ndarray, tile: int, cell: int, weight: Vector) -> None:
 
 @compiled
 def _apply_claims(field: MeanField, loads: np.ndarray, share: Vector) -> None:
-    """Block each placement to the extent that other tiles made its claims, and update the tiles."""
+    """Lower each placement's probability of being legal, because other tiles may now block it.
+
+    `share * loads` is the probability that the latest turn used each cell, and each colour and
+    shape in each row and column. The totals for each tile are then recomputed.
+    """
     first = 0
     for tile in members(field.tiles):
         now, ever, missing = all_of(0), all_of(0), all_of(1)

@@ -1,6 +1,6 @@
-"""Estimates each tile's probability of ever being placed, after each of up to eight moves.
+"""Estimates each tile's probability of ever being placed, for up to eight candidate moves at once.
 
-It uses the plans of `belief_propagation.py`, which are the possible ways to finish the town. This
+The estimate averages over the possible ways to finish the town, using `belief_propagation.py`. This
 module is part of version 1 of the move features, so its results must never change.
 """
 

@@ -1,4 +1,4 @@
-"""Measures how strongly tiles compete for cells and lines, if each tile took a random legal cell.
+"""Estimates how likely other tiles are to block a placement, if each goes on a random legal cell.
 
 This module is part of version 1 of the move features, so its results must never change.
 """
@@ -29,7 +29,11 @@ def claims_of(tile: int, cell: int) -> tuple[int, int, int, int, int]:
 
 @compiled
 def add_pressure(loads: np.ndarray, tile: int, cells: int, weight: float) -> None:
-    """Divide `weight` among a tile's cells, and add each part to that placement's five claims."""
+    """Record in `loads` what a tile would block if it were placed on a random one of `cells`.
+
+    Each cell gets an equal part of `weight`. That part is added to five entries: the cell, and the
+    tile's colour and shape in the cell's row and in its column.
+    """
     share = np.float32(weight / max(size(cells), 1))
     for cell in members(cells):
         a, b, c, d, e = claims_of(tile, cell)
@@ -42,7 +46,11 @@ def add_pressure(loads: np.ndarray, tile: int, cells: int, weight: float) -> Non
 
 @compiled
 def least_contested(loads: np.ndarray, tile: int, cells: int, most: float) -> float:
-    """Return the lowest total load on any of the tile's placements, but at most `most`."""
+    """Return the risk that other tiles block this tile on the safest of `cells`, at most `most`.
+
+    The risk is the sum of five entries of `loads`: the cell, and the tile's colour and shape in the
+    cell's row and in its column.
+    """
     least = np.float32(most)
     for cell in members(cells):
         a, b, c, d, e = claims_of(tile, cell)

@@ -1,4 +1,6 @@
-"""Describes what the next placement, by the mover or by an opponent, can do to the mover's hand.
+"""Computes features of how many of the current player's tiles still fit after one more placement.
+
+That placement may be the player's own or an opponent's.
 
 This module is part of version 1 of the move features, so its results must never change.
 """

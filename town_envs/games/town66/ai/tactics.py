@@ -1,8 +1,8 @@
-"""The TOWN66 heuristic.
+"""The `heuristic` agent's strategy for TOWN66.
 
-It places a tile so that its other tiles still fit, and the opponents' colours do not. It discards
-its worst tile as the town gets crowded, and discards its last tile when that tile is likely to get
-stuck.
+The agent places a tile so that its other tiles still fit, and tiles of the opponents' colours do
+not. As the town fills up, the agent discards the tile that fits the fewest cells. It discards its
+last tile if that tile will probably have no legal cell.
 """
 
 import numpy as np

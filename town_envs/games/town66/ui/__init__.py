@@ -1,1 +1,1 @@
-"""TOWN66's drawing and wording, and its measures for balance studies."""
+"""TOWN66's drawings, its text for people, and its statistics for studies of game balance."""

@@ -1,4 +1,4 @@
-"""TOWN66's own measures for balance studies: how the games are won."""
+"""The statistics on how games of TOWN66 are won, for studies of game balance."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from town_envs.core.states import States
 
 class Tally:
     def __init__(self, states: States) -> None:
-        """Do nothing, because the measures need only the finished games."""
+        """Do nothing, because these statistics need only the final state of each game."""
 
     def watch(self, states: States, rows: np.ndarray, actions: np.ndarray) -> None:
         pass

@@ -1,1 +1,1 @@
-"""Strategy for TOWN66 solo. The rules do not depend on it."""
+"""Code that helps agents choose moves in TOWN66 solo. The rules do not use it."""

@@ -62,7 +62,7 @@ RISK = 1 / (1 + np.arange(CELLS + 1))
 
 @compiled
 def turn_to_mover(state: State) -> None:
-    """Do nothing, because there is only one seat."""
+    """Do nothing. Other games renumber the seats here, but the solo game has only one seat."""
 
 
 @compiled
@@ -113,7 +113,10 @@ def _column_count(cells: int) -> int:
 
 @compiled
 def _excess(tiles: int, cells: int) -> int:
-    """Count the surplus tiles of one colour or shape. Each tile needs its own row and column."""
+    """Count how many of `tiles`, which share a colour or a shape, cannot be placed on `cells`.
+
+    Each tile needs its own row and its own column. The count is a lower bound.
+    """
     return int(max(size(tiles) - min(_row_count(cells), _column_count(cells)), 0))
 
 
@@ -174,7 +177,10 @@ def _describe_room(state: State, hidden: int, row: np.ndarray) -> None:
 
 @compiled
 def _unfillable(line: int, for_colour: np.ndarray, for_shape: np.ndarray) -> int:
-    """Count the empty cells of a line that must stay empty. Each needs its own colour and shape."""
+    """Count how many of the empty cells in `line`, a row or a column, can never be filled.
+
+    Each cell needs a different colour and a different shape. The count is a lower bound.
+    """
     colours = shapes = 0
     for kind in range(SIDE):
         colours += for_colour[kind] & line != 0

@@ -1,8 +1,9 @@
 """Version 1 of the move features of TOWN66 solo.
 
-It adds to version 0 an estimate of the number of ways to finish the town after the move. A move
-that uses a flip is scored only if it lets a top tile be placed that could not be placed otherwise.
-Checkpoints depend on every number here, so a change needs a new version in a new file.
+It has the features of version 0, and an estimate of the number of ways to finish the town after the
+move. A move that puts or turns a tile face down is scored only if it lets the top tile of a stack
+go where that tile could not go otherwise. Checkpoints depend on every number here, so a change
+needs a new version in a new file.
 """
 
 import numpy as np

@@ -1,7 +1,7 @@
-"""Describes up to eight moves at once by the ways in which the town can be finished after each.
+"""Computes features of the ways to finish the town, for up to eight candidate moves at once.
 
-Such a way is a plan of `belief_propagation.py`. This module is part of version 1 of the move
-features, so its results must never change.
+`belief_propagation.py` counts those ways. This module is part of version 1 of the move features, so
+its results must never change.
 """
 
 from typing import NamedTuple
@@ -77,7 +77,10 @@ _BY_FEATURE, _BY_COLOUR, _BY_CELL_AND_COLOUR = WIDTH * COUNT, 2 * WIDTH * SIDE, 
 
 
 class Towns(NamedTuple):
-    """The towns after the moves. Each entry is the bit set of the lanes in which a fact is true."""
+    """The towns that result from up to eight candidate moves.
+
+    In each entry, bit `n` is 1 if the condition that the field names is true after move `n`.
+    """
 
     unplaced: np.ndarray  # by tile
     on_frontier: np.ndarray  # by cell
@@ -177,10 +180,10 @@ def _describe_tiles(
 def _describe_flips(
     state: State, heights: np.ndarray, plans: Plans, towns: Towns, weight: Vector, out: np.ndarray
 ) -> None:
-    """Describe what a flip can gain.
+    """Write features of how much it would help to place one more tile face down.
 
-    The gain is the weight of the plans that have one tile face down, divided by the weight of the
-    plans that have none.
+    The gain is the weighted number of ways to finish the town with one such tile, divided by the
+    weighted number of ways with none.
     """
     free, empty = zeros(_BY_COLOUR, np.float32), EVERY_CELL & ~state.occupied
     for colour in range(SIDE):

@@ -1,4 +1,8 @@
-"""The solo heuristic: keep placements open, spread out, and place face down only when stuck."""
+"""The `heuristic` agent's strategy for TOWN66 solo.
+
+The agent keeps many cells available for the remaining tiles, and prefers a town with many empty
+neighbouring cells. It places a tile face down only if no tile fits face up.
+"""
 
 import numpy as np
 
@@ -38,7 +42,10 @@ def rate_moves(state: State, actions: np.ndarray, ratings: np.ndarray) -> None:
 
 @compiled
 def _prospects(state: State) -> float:
-    """Rate a state whose town is from after a move, and whose stacks are from before that move."""
+    """Rate the position after a move. A higher rating is better.
+
+    In `state`, the move's tile is already in the town, but has not been removed from its stack.
+    """
     empty, frontier = EVERY_CELL & ~state.occupied, town.frontier(state)
     worth = FLIP_LEFT * rules.flips_left(state) + FRONTIER_CELL * size(frontier)
     fillable = with_a_choice = 0

@@ -1,1 +1,1 @@
-"""The drawing and wording of TOWN66 solo."""
+"""The drawings of TOWN66 solo, and its text for people."""

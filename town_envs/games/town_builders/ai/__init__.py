@@ -1,1 +1,1 @@
-"""Strategy for Town Builders. The rules do not depend on it."""
+"""Code that helps agents choose moves in Town Builders. The rules do not use it."""

@@ -1,8 +1,8 @@
 """Version 1 of the move features of Town Builders.
 
-They describe a move by a forecast of how the game would end after it. Many swaps have no effect on
-play, and only one of those is scored. Checkpoints depend on every number here, so a change needs a
-new version in a new file.
+The features describe a move by a forecast of how the game would end after it. Many swaps of two
+cubes have no effect on the game, and the network scores only one such swap. Checkpoints depend on
+every number here, so a change needs a new version in a new file.
 """
 
 import numpy as np
@@ -127,7 +127,11 @@ def shortlist(state: State, actions: np.ndarray) -> int:
 
 @compiled
 def _swap_matters(state: State, town: int, first: int, second: int) -> bool:
-    """Return whether a swap changes the order of first cubes, or who owns the last cube."""
+    """Return whether swapping the cubes in two slots of a town can affect the game.
+
+    It can if it changes the order of the players' earliest cubes there, which breaks ties, or the
+    owner of the town's last cube, which the skill `move` can take away.
+    """
     ahead = state.slots[town, towns.owner_of(state, town, first)]
     behind = state.slots[town, towns.owner_of(state, town, second)]
     if ahead == behind:
@@ -164,7 +168,10 @@ def describe_moves(state: State, actions: np.ndarray, rows: np.ndarray) -> None:
 
 @compiled
 def _describe_clock(state: State, turns: Turns, row: np.ndarray) -> bool:
-    """Describe how close the end is, and return whether at most about two rounds are left."""
+    """Write features of how soon the game will end, and fill in `turns`.
+
+    Return whether at most about two rounds are left.
+    """
     fewest, if_spread = cubes_until_full(state)
     forecast_turns(state, 0.3 * fewest + 0.7 * if_spread, turns)
     rounds = 0.0
@@ -266,7 +273,11 @@ def _describe_colours(
 def _describe_last_turns(
     state: State, turns: Turns, seat: int, bonus: int, in_time: float, row: np.ndarray
 ) -> float:
-    """Describe the seat's colour bonus in its last turns, and return its expected bonus."""
+    """Write features of the colour bonus that a player can gain or lose in their last turns.
+
+    Return the player's expected final bonus. `bonus` is the bonus now, and `in_time` is the
+    estimate for a player who has at least two more turns.
+    """
     one, two, best, ways = turns.has_one[seat], turns.has_two[seat], 0, 0.0
     if turns.most[seat] > 0:
         must_take = turns.wait[seat] == state.num_players

@@ -1,8 +1,8 @@
-"""The Town Builders heuristic.
+"""The `heuristic` agent's strategy for Town Builders.
 
-It makes the move that most increases its lead in points, counting each town as if it were a little
-fuller, and keeps its cube counts equal across the colours. Early in the game it prefers a character
-that gains extra cubes, and later the character that can invest the most.
+The agent makes the move that most increases its lead in points, counting each town as if it were a
+little fuller, and keeps its cube counts equal across the colours. Early in the game it prefers a
+character that gains extra cubes, and later the character that can invest the most.
 """
 
 import numpy as np
@@ -60,7 +60,10 @@ def rate_moves(state: State, actions: np.ndarray, ratings: np.ndarray) -> None:
 
 @compiled
 def _earliness(state: State) -> float:
-    """Return how early it is in the game: about 1 at the start, and 0 when a stock is empty."""
+    """Return how early it is in the game: about 1 at the start, and 0 near the end.
+
+    The value is the smallest fraction of their cubes that any player still has in stock.
+    """
     least = CUBES
     for seat in range(state.num_players):
         least = min(least, state.stock[seat])
@@ -128,7 +131,11 @@ def _rate_investments(
 def _rate_swaps(
     trial: State, early: float, before: np.ndarray, actions: np.ndarray, ratings: np.ndarray
 ) -> None:
-    """Rate swaps. A swap can change a town's ranking only if it moves or crosses a first cube."""
+    """Rate each action that swaps two cubes in a town.
+
+    A swap gets 0 unless it moves one of the current player's cubes, and some player's earliest cube
+    in the town lies in or between the two slots.
+    """
     firsts = zeros(TOWNS, np.int64)
     for town in range(TOWNS):
         for seat in range(SEATS):

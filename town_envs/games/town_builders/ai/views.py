@@ -1,4 +1,7 @@
-"""Builds the view of the seat to move, and gives the same view from a state or an observation."""
+"""Builds a state whose seats are renumbered so that the current player is seat 0.
+
+The result is the same whether it is built from a state or from an observation.
+"""
 
 import numpy as np
 
@@ -34,9 +37,10 @@ def turn_to_mover(state: State) -> None:
 
 @compiled
 def _first_when_restored(state: State, town: int, seat: int) -> int:
-    """Return the value that `restore` would give to `extension_first[town, seat]`.
+    """Return `extension_first[town, seat]` as it would be in a state rebuilt from an observation.
 
-    `restore` places extension cubes town by town, with each seat's cubes next to each other.
+    That field is the index of the seat's first cube on the town's extension, among all extension
+    cubes. `restore` orders those cubes by town, and keeps each seat's cubes together.
     """
     earlier = 0
     for other in range(state.num_players):

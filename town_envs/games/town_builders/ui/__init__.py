@@ -1,1 +1,1 @@
-"""The drawing and wording of Town Builders, and its measures for balance studies."""
+"""Town Builders' drawings, its text for people, and its statistics for studies of game balance."""

@@ -48,7 +48,7 @@ def town_name(number: int, town: Mapping[str, Any]) -> str:
 def draw_town(
     canvas: Canvas, number: int, town: Mapping[str, Any], options: Options, card: Box = TOWN
 ) -> None:
-    """Draw a town card. `card` is the box `TOWN`, or a taller box."""
+    """Draw a town card in the box `card`, which must be as wide as `TOWN` and may be taller."""
     trade, colour, emblem = TRADES[town["colour"]]
     lettering = lettering_on(colour)
     canvas.rect(card._replace(y=3), mixed(RULE, INK, 0.12), 12)
@@ -109,7 +109,7 @@ def _draw_extension(canvas: Canvas, town: int, cubes: list[int], card: Box) -> N
 
 
 def draw_character(canvas: Canvas, character: Character, width: float = CHARACTER.width) -> None:
-    """A card that is narrower than `CHARACTER` has no room for the emblem."""
+    """Draw a character card. Its icon is left out if `width` is below `CHARACTER.width`."""
     (effect, emblem), card = SKILLS[character.skill], CHARACTER._replace(width=width)
     canvas.rect(card, "#fbf3df", 10, stroke="#e0cfa4", stroke_width=1.5)
     if width >= CHARACTER.width:

@@ -1,4 +1,4 @@
-"""Draws Town Builders: the ring of towns around the pool of characters, and the seats."""
+"""Draws Town Builders: the ring of towns, the available characters, and a panel for each player."""
 
 import math
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ def draw(view: Position, options: Options, names: Sequence[str]) -> Canvas:
 
 
 def draw_narrow(view: Position, options: Options, names: Sequence[str], seat: int) -> Canvas:
-    """Draw for a phone: the ring in two rows, then the pool in two columns, then the seats."""
+    """Draw for a phone screen: the towns, then the available characters, then the players."""
     pool, scored = _pool(view, options), points(view, options)
     columns = math.ceil(len(view["towns"]) / 2)
     scale = (NARROW - 8) / (columns * (TOWN.width + 10))
@@ -62,7 +62,7 @@ def draw_narrow(view: Position, options: Options, names: Sequence[str], seat: in
 def _draw_clock(
     canvas: Canvas, view: Position, options: Options, x: float, y: float, room: float
 ) -> None:
-    """Show how close the game is to each of its two endings."""
+    """Draw a line of text with the largest number of turns left and the number of full towns."""
     words, is_near = "game over", bool(ending.warning(view, options))
     if view["phase"] != "over":
         turns = counted(ending.max_turns_left(view, options), "turn")
@@ -93,7 +93,7 @@ def _draw_arrow(canvas: Canvas, x: float, y: float, across: float, down: float, 
 
 
 def _on_ring(turns: float) -> tuple[float, float]:
-    """Return the point at the fraction `turns` of the ring, clockwise from the top."""
+    """Return the point on the ring of towns that is `turns` of a circle clockwise from the top."""
     across, down = math.sin(turns * math.tau), -math.cos(turns * math.tau)
     return (
         _CENTRE[0] + _RADII[0] * math.copysign(abs(across) ** _SQUARENESS, across),

@@ -18,7 +18,8 @@ def full_towns(view: Position, options: Options, short_by: int = 0) -> int:
 def max_turns_left(view: Position, options: Options) -> int:
     """Return the largest number of turns that can be left, including the current turn.
 
-    The game can end sooner if towns fill up, or if a seat later takes the banker.
+    The game can end sooner if towns fill up, or if a player later takes a character with the skill
+    `cubes`, which empties their stock faster.
     """
     seats, mover = options.num_players, view["to_move"]
     turns = 1
@@ -28,7 +29,10 @@ def max_turns_left(view: Position, options: Options) -> int:
 
 
 def warning(view: Position, options: Options) -> str:
-    """Warn that the end is near. The warning says only what is true whichever moves follow."""
+    """Return a warning that the game will end soon, or "" if there is no reason to warn.
+
+    The warning is true whichever moves the players make.
+    """
     if view["phase"] == "over":
         return ""
     seats, turns = options.num_players, max_turns_left(view, options)
@@ -51,7 +55,10 @@ def warning(view: Position, options: Options) -> str:
 
 
 def reason(before: Position, after: Position, options: Options) -> str:
-    """Say why the move between two positions triggered the end, or return "" if it did not."""
+    """Say why the move from `before` to `after` ended the game or started its last round.
+
+    Return "" if the move did neither.
+    """
     if before.get("ending") or not (after["phase"] == "over" or after.get("ending")):
         return ""
     seat = before["to_move"]

@@ -1,4 +1,4 @@
-"""Town Builders' own measures for balance studies: characters, endings, points and colours."""
+"""Statistics on Town Builders' characters, endings, points and colours, for studies of balance."""
 
 import numpy as np
 

@@ -13,7 +13,7 @@ from town_envs.jit import Kernel, State, kernel
 
 
 class Points(NamedTuple):
-    """Each array has a row for every seat."""
+    """Each player's score, split by where the points come from. Each array is indexed by seat."""
 
     total: np.ndarray
     start: np.ndarray

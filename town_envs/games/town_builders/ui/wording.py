@@ -137,7 +137,7 @@ def prompt(view: Position, options: Options, clicked: Sequence[str], moves: Sequ
 def _has_no_cubes_to_rearrange(view: Position, options: Options, skill: str) -> bool:
     """Return whether the skill `swap` or `move` has no legal use.
 
-    Both skills are reversible, so this is never true just after the skill has been used.
+    The result is never true just after the skill was used, because undoing that use would be legal.
     """
     counts, slots = [len(town["cubes"]) for town in view["towns"]], sum(options.row_slots)
     if skill == "move":
@@ -188,7 +188,10 @@ def events(before: Position | None, after: Position, options: Options) -> list[E
 
 
 def _automatic_skill(before: Position | None, after: Position, options: Options) -> str:
-    """Describe what the skill did at the start of a turn, or return "" if it needs a move."""
+    """Describe a skill that acted by itself, or was skipped, at the start of a turn.
+
+    Return "" if neither happened.
+    """
     seat = after["to_move"]
     now, character = after["players"][seat], held_by(after, options, seat)
     dealt = {"vp": options.start_vp[seat], "hand": options.start_cubes}

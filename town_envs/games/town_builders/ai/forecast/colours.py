@@ -1,4 +1,4 @@
-"""Estimates the colour bonus that a seat can reach, and the bonus that it can lose.
+"""Estimates how far a player's colour bonus can still rise or fall.
 
 A *tally* is an integer that holds a count of cubes for each colour, one byte each. So adding two
 tallies adds their counts.
@@ -17,7 +17,7 @@ _MAX_CHOICES = 128
 
 @compiled
 def one_of(colour: int) -> int:
-    """Return the tally of one cube of this colour."""
+    """Return cube counts, packed with one byte for each colour, that hold one cube of `colour`."""
     return 1 << 8 * np.int64(colour)  # type: ignore[return-value]
 
 
@@ -54,7 +54,11 @@ def bonus_of(state: State, tally: int) -> int:
 
 @compiled
 def best_in_time(state: State, tally: int, cubes: int, free: int) -> int:
-    """Return the best bonus with up to `cubes` more cubes. `free` is the tally of free slots."""
+    """Return the highest colour bonus that a player can reach by placing up to `cubes` more cubes.
+
+    `tally` counts the player's placed cubes, and `free` counts the free slots. Both are packed with
+    one byte for each colour of town.
+    """
     first, second, third = top_three(tally)
     most, most_of_two, most_of_three = top_three(tally + free)
     to_pair, to_level = first - second, 2 * first - second - third
@@ -75,7 +79,10 @@ def _colours_of(state: State, some_towns: int) -> int:
 
 @compiled
 def towns_with_last_cube(state: State, seat: int) -> int:
-    """Return the towns whose last cube belongs to this seat. A broker could move such a cube."""
+    """Return the towns whose last filled slot holds a cube of this seat.
+
+    The skill `move` can move such a cube to another town.
+    """
     found = 0
     for town in range(towns.town_count(state)):
         found |= (np.int64(state.slots[town, seat]) << 1 >> state.filled[town] & 1) << town
@@ -84,9 +91,10 @@ def towns_with_last_cube(state: State, seat: int) -> int:
 
 @compiled
 def _after_a_move(state: State, seat: int, tallies: np.ndarray) -> int:
-    """List the seat's tally now, and after each move of one of its cubes to another colour.
+    """List the cube counts by colour that `seat` can have after one use of the skill `move`.
 
-    Return the number of entries that were written to `tallies`.
+    The current counts come first. Each entry of `tallies` is packed with one byte for each colour.
+    Return the number of entries.
     """
     tallies[0], count, targets = tally_of(state, seat), 1, _colours_of(state, state.open_towns)
     for source in members(_colours_of(state, towns_with_last_cube(state, seat))):
@@ -107,7 +115,9 @@ def worst_after_a_move(state: State, seat: int) -> int:
 def best_in_a_turn(
     state: State, seat: int, character: int, hand: int, is_begun: bool
 ) -> tuple[int, float]:
-    """Return the best bonus after one turn, and the share of the ways to invest that reach it.
+    """Return the highest colour bonus that `seat` can have after one turn with this character.
+
+    Also return the fraction of the ways to invest cubes that reach that bonus.
 
     `is_begun` is true for a seat that is already in its invest phase.
     """
@@ -151,7 +161,10 @@ def _list_runs(state: State, starts: int, cubes: int, may_stay: bool, gains: np.
 
 @compiled
 def _list_choices(state: State, among: int, cubes: int, gains: np.ndarray) -> int:
-    """List the tallies of all ways to put `cubes` cubes into different towns in `among`."""
+    """List the ways to put `cubes` cubes into different towns in `among`, and return their number.
+
+    Each entry of `gains` counts the cubes by town colour, packed with one byte for each colour.
+    """
     there, count = 0, 0
     for town in members(among):
         there += one_of(state.colour[town])

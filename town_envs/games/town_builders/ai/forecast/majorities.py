@@ -1,4 +1,7 @@
-"""Estimates each seat's points from the towns, now and at the end. Each town is one SIMD lane."""
+"""Estimates each player's points from the towns, now and at the end of the game.
+
+All towns are processed at once, one in each SIMD lane.
+"""
 
 from typing import NamedTuple
 
@@ -27,7 +30,11 @@ _ABSENT = 1000
 
 
 class Standings(NamedTuple):
-    """Each array has one vector for each seat. A lead is in cubes, plus a half for being first."""
+    """How the players rank in each town. Each array has the flattened shape `[seat, town]`.
+
+    A lead is a difference in cubes, plus 0.5 for the player whose first cube there came earlier,
+    and minus 0.5 for the other player.
+    """
 
     cubes: np.ndarray
     ranks: np.ndarray
@@ -46,7 +53,7 @@ def free_slots(state: State) -> Vector:
 
 @compiled
 def rank(state: State, coming: np.ndarray, shares: Vector, standings: Standings) -> None:
-    """Fill in `standings`, which must be zeroed.
+    """Write each player's current and expected rank in each town to the zeroed `standings`.
 
     `coming[seat]` is the number of cubes that a seat will still place, and `shares` is the fraction
     of those cubes that each town is expected to get.
@@ -82,7 +89,10 @@ def _add_comparison(standings: Standings, seat: int, lead: Vector, edge: Vector)
 
 @compiled
 def rows_after(state: State, more: Vector) -> Vector:
-    """Return the fractional number of rows that each town would reach with `more` extra cubes."""
+    """Return how many rows of each town would hold cubes after `more` cubes are added.
+
+    `more` may be fractional, and the result is then interpolated.
+    """
     table = zeros(WIDTH, np.float32)
     store(table, 0, more)
     for town in range(towns.town_count(state)):
@@ -95,10 +105,11 @@ def rows_after(state: State, more: Vector) -> Vector:
 
 @compiled
 def majority_payout(state: State, presence: Vector, rows: Vector) -> float:
-    """Sum a seat's points over the towns, each weighted by `presence`.
+    """Return a player's expected points from all the towns.
 
-    `rows` has the fractional row that the seat scores in each town. The points are interpolated
-    between the rows of `row_vp`, and fall to 0 above the top row.
+    For each town, `presence` is the probability that the player has a cube there, and `rows` is the
+    row whose points the player gets, where 1 is the top row. A fractional row is interpolated, and
+    row 0 gives no points.
     """
     points, above = all_of(0), 0
     for row in range(state.rows_reached[state.slot_count]):

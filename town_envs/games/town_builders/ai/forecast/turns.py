@@ -14,7 +14,10 @@ from town_envs.jit.vectors import WIDTH, all_of, flags, load, smaller, store, to
 
 
 class Turns(NamedTuple):
-    """Each array has one entry for each seat. A turn with only its `take` left is not counted."""
+    """A forecast of each player's remaining turns. Each array has one entry for each seat.
+
+    The current turn is not counted if the player has only to take a new character.
+    """
 
     most: np.ndarray  # the number of turns that it has until a stock runs out
     wait: np.ndarray  # the number of other turns before its next turn
@@ -47,7 +50,10 @@ def cubes_until_full(state: State) -> tuple[float, float]:
 
 @compiled
 def forecast_turns(state: State, until_full: float, turns: Turns) -> None:
-    """Fill in the zeroed `turns`, given that about `until_full` more cubes will end the game."""
+    """Write a forecast of each player's remaining turns and cubes to the zeroed `turns`.
+
+    `until_full` estimates how many more cubes will fill enough towns to end the game.
+    """
     if is_over(state):
         return
     seats, last = int(state.num_players), 1000
@@ -92,7 +98,11 @@ def forecast_turns(state: State, until_full: float, turns: Turns) -> None:
 
 @compiled
 def _turns_of_grace(state: State, seat: int) -> int:
-    """Count the turns just before this seat's in which an ending would still let it move."""
+    """Count the turns just before this seat's turn that cannot end the game before the seat plays.
+
+    They are the round's earlier turns if the last round is played to its end. Otherwise there are
+    none.
+    """
     return rules.place_in_round(state, seat) if state.finishes_round else 0
 
 
