@@ -9,9 +9,10 @@ from tests.support.paths import ROOT
 
 def test_the_manuals_leaderboards_are_those_of_the_stored_entries(capsys):
     leaderboard.main()
-    page = (ROOT / "docs/reference/benchmarks.md").read_text(encoding="utf-8")
+    pages = ROOT / "docs/reference/benchmarks.md", ROOT / "docs/reference/variants.md"
+    page = "".join(each.read_text(encoding="utf-8") for each in pages)
     tables = capsys.readouterr().out.strip().split("\n\n")
-    assert len(tables) == 3 and all(f"\n\n{table}\n\n" in page for table in tables)
+    assert len(tables) == 4 and all(f"\n\n{table}\n\n" in page for table in tables)
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def mine(observations, action_masks):
 
 
 def rows_of(printed, name):
-    """For each of the three tables, the cells of the rows that have this name."""
+    """For each of the four tables, the cells of the rows that have this name."""
     return [
         [row[2:-2].split(" | ") for row in table.splitlines() if name in row]
         for table in printed.strip().split("\n\n")
@@ -38,10 +39,10 @@ def test_a_full_solo_entry_and_a_multiplayer_entry_each_get_a_row(folder, capsys
         mine, "town66", num_players=3, deals=2, seed=4, entry=folder / "my table.json", quiet=True
     )
     leaderboard.main()
-    (alone,), (seated,), builders = rows_of(capsys.readouterr().out, "`mine`")
+    (alone,), (seated,), *builders = rows_of(capsys.readouterr().out, "`mine`")
     assert alone[0].endswith("10,000 games") and alone[2].startswith(f"{solo.mean:.2f} [")
     assert seated[0].endswith("table.json), 18 games, seed 4, trained against the panel: unstated")
-    assert (seated[2], seated[3][:5], seated[4], builders) == ("", f"{table.mean:+.2f}", "", [])
+    assert (seated[2], seated[3][:5], seated[4], builders) == ("", f"{table.mean:+.2f}", "", [[], []])
 
 
 def test_a_bad_entry_is_left_out_and_a_name_stays_text(folder, capsys):
@@ -52,5 +53,5 @@ def test_a_bad_entry_is_left_out_and_a_name_stays_text(folder, capsys):
     (folder / "damaged.json").write_text("{")
     with pytest.raises(SystemExit, match=r"damaged\.json: damaged.*\n.*false\.json: the scores"):
         leaderboard.main()
-    (row,), _, _ = rows_of(capsys.readouterr().out, "entries/")
+    (row,), *_ = rows_of(capsys.readouterr().out, "entries/")
     assert row[0] == r"[`a'<b>\|\nc`](../../benchmarks/entries/good.json), 3 games"
