@@ -42,7 +42,12 @@ def test_a_full_solo_entry_and_a_multiplayer_entry_each_get_a_row(folder, capsys
     (alone,), (seated,), *builders = rows_of(capsys.readouterr().out, "`mine`")
     assert alone[0].endswith("10,000 games") and alone[2].startswith(f"{solo.mean:.2f} [")
     assert seated[0].endswith("table.json), 18 games, seed 4, trained against the panel: unstated")
-    assert (seated[2], seated[3][:5], seated[4], builders) == ("", f"{table.mean:+.2f}", "", [[], []])
+    assert (seated[2], seated[3][:5], seated[4], builders) == (
+        "",
+        f"{table.mean:+.2f}",
+        "",
+        [[], []],
+    )
 
 
 def test_a_bad_entry_is_left_out_and_a_name_stays_text(folder, capsys):

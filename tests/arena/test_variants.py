@@ -106,3 +106,6 @@ def test_commands_take_a_split_or_a_list():
     listed = json.loads(town(command, "[{colours: 4}, {start_cubes: '3'}]").out)
     assert listed["options"]["variants"] == [{"colours": 4}, {"start_cubes": 3}]
     assert "variants[1]: colours" in town(command, "[{}, {colours: 9}]").err
+    assert "as in train:10" in town(command, "").err
+    assert "as in train:10" in town(command, "{train: 10}").err
+    assert "a flag of its own" in town(command, "train", "--option", "variants=test").err

@@ -234,3 +234,20 @@ def test_symmetries_keep_the_rules_and_use_no_colour_that_a_game_lacks(observe_r
     if observe_rules:
         for i, legal in enumerate(town_envs.move_features(games, turned).actions):
             assert set(legal) - {-1} == set(action_map[i, step.action_mask[i] == 1])
+
+
+@pytest.mark.slow
+def test_jax_deals_each_game_under_its_own_variant():
+    import jax
+
+    import town_envs.jax
+
+    env, drawn = town_envs.jax.make(GAME, variants=TRAIN, observe_rules=True), set()
+    for seed in range(6):
+        state = env.init(jax.random.key(seed))
+        options = env.options_of(state)
+        alone = town_builders_v0.env(**options)
+        alone.reset(options={"position": env.position(state)})
+        assert np.array_equal(state.observation, alone.observation())
+        drawn.add(index_among(TRAIN, options))
+    assert len(drawn) > 3

@@ -67,7 +67,44 @@ def test_networks_that_do_not_observe_the_rules_play_beside_each_other(tmp_path)
     assert town_envs.evaluate(plain, against=mixed, games=3).options["observe_rules"]
     with pytest.raises(ValueError, match="must be unseen"):
         town_envs.benchmark(mixed, deals=1, variants="test")
-    short_run(tmp_path / "tuned", GAME, "policy=", f"start_from={plain}", "variants=train:20")
+    tuning = "policy=", f"start_from={plain}", "variants=train:20"
+    short_run(tmp_path / "tuned", GAME, *tuning)
+    with pytest.raises(ValueError, match="no inputs for the rules"):
+        short_run(tmp_path / "blind", GAME, *tuning, "options.observe_rules=true")
+
+
+def test_an_option_that_every_variant_overrides_is_not_ignored_in_silence(tmp_path):
+    with pytest.warns(UserWarning, match="options.colours has no effect"):
+        run = short_run(tmp_path / "run", GAME, "variants=train:5", "options.colours=4")
+    assert "would have no effect" in town("eval --games 3 --option start_cubes=0", str(run)).err
+    assert town("eval --games 3 --option reward=win", str(run)).status == 0
+    assert town_envs.evaluate(run, games=3, variants=None, start_cubes=0).options["colours"] == 4
+    copy = town_training.save_checkpoint(town_training.load_model(run), tmp_path / "copy")
+    assert stored(copy) == stored(run)
+
+
+def test_a_run_that_would_need_the_rules_in_its_observations_is_refused_at_once(tmp_path):
+    with pytest.raises(ValueError, match="set the option observe_rules, or choose a policy.kind"):
+        short_run(tmp_path / "run", GAME, "variants=train:5", "algorithm=search", "ppo=")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_function", [False, True])
+def test_exploit_fine_tunes_under_variants(tmp_path, is_function):
+    def first_move(observations, action_masks):
+        assert observations.shape[1] == 646
+        return action_masks.argmax(axis=1)
+
+    target = (
+        first_move
+        if is_function
+        else short_run(tmp_path / "run", GAME, "variants=train:5", "policy.kind=mlp")
+    )
+    settings = {"methods": ["fine-tuned"], "steps": 512, "games": 6, "out": tmp_path / "out"}
+    town_training.exploit(target, GAME, variants="train:5", quiet=True, **settings)
+    tuned = find_checkpoint(tmp_path / "out" / "fine-tuned").description
+    assert (tuned.options["variants"], tuned.policy.kind == "mlp") == ("train:5", is_function)
 
 
 def test_predict_reads_the_rules_from_the_observation_or_refuses():

@@ -415,6 +415,11 @@ class Ruleset:
     def observes_rules(self) -> bool:
         return bool(getattr(self.options, "observe_rules", False))
 
+    @property
+    def hides_rules(self) -> bool:
+        """Whether the games have several variants, and an observation does not show which."""
+        return len(self.members) > 1 and not self.observes_rules
+
     def __setstate__(self, saved: dict[str, Any]) -> None:
         """Unpickle only the game and the options.
 

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from town_envs.checks import InputError, listed, one_of, shown, whole_number
@@ -32,8 +32,10 @@ def generated(game: Any, split: object, count: object) -> list[dict[str, Any]]:
 
 def as_text(variants: object) -> str:
     """Return a split's name as it is, or a list of variants as JSON. Text is quick to compare."""
-    if isinstance(variants, str):
-        if not re.fullmatch(rf"({'|'.join(SPLITS)})(:[0-9]{{1,9}})?", variants):
+    if not isinstance(variants, list | tuple):
+        if not isinstance(variants, str) or not re.fullmatch(
+            rf"({'|'.join(SPLITS)})(:[0-9]{{1,9}})?", variants
+        ):
             raise InputError(
                 f"variants must be a list of dicts of options, or one of {', '.join(SPLITS)}, with "
                 f"a count if wanted, as in train:10; not {shown(variants)}"
@@ -62,14 +64,24 @@ def from_text(text: str) -> str | list[dict[str, Any]]:
     return json.loads(text) if text.startswith("[") else text
 
 
+def _as_list(game: Any, text: str) -> list[dict[str, Any]]:
+    variants = from_text(text)
+    if isinstance(variants, list):
+        return variants
+    split, _, count = variants.partition(":")
+    return generated(game, split, int(count or DEFAULT_COUNT))
+
+
+def overridden(ruleset: Any, names: Collection[str]) -> list[str]:
+    """Return the options among `names` that have no effect, because every variant sets them."""
+    variants = _as_list(ruleset.game, ruleset.variants) if ruleset.variants and names else [{}]
+    return [name for name in names if all(name in variant for variant in variants)]
+
+
 def rulesets_of(base: Any, text: str) -> tuple[Any, ...]:
     """Return a `Ruleset` for each variant, or raise if one is wrong or cannot join the others."""
-    variants = from_text(text)
-    if isinstance(variants, str):
-        split, _, count = variants.partition(":")
-        variants = generated(base.game, split, int(count or DEFAULT_COUNT))
     shared, widest, members = base.option_values(), base.layout, []
-    for index, variant in enumerate(variants):
+    for index, variant in enumerate(_as_list(base.game, text)):
         try:
             member = _ruleset_of(variant, base, shared, widest)
         except ValueError as cause:

@@ -218,14 +218,18 @@ def _states_with_rules(ruleset: Ruleset, observations: np.ndarray) -> np.ndarray
         rules = np.ascontiguousarray(observations[:, -size:], np.float32)
         content = bytearray().join([_state_with_rules(base, row.tobytes()) for row in rules])
         return np.frombuffer(content, ruleset.game.rules.STATE)
-    if len(ruleset.members) > 1:
-        has_option = hasattr(ruleset.options, "observe_rules")
-        raise InputError(
-            "these games have several variants, and an observation does not show which: "
-            + "set the option observe_rules, or " * has_option
-            + "use an agent that is given the environment, such as those of make_agent"
-        )
+    if ruleset.hides_rules:
+        raise hidden_rules(ruleset, "use an agent that is given the environment, from make_agent")
     return np.repeat(_blank_states(ruleset), len(observations))
+
+
+def hidden_rules(ruleset: Ruleset, other_remedy: str) -> InputError:
+    return InputError(
+        "move features depend on the rules, but these games have several variants, and an "
+        "observation does not show which: "
+        + "set the option observe_rules, or " * hasattr(ruleset.options, "observe_rules")
+        + other_remedy
+    )
 
 
 _blank_states = functools.lru_cache(blank_states)

@@ -41,6 +41,8 @@ def checked_options(game: str | Game, options: Mapping[str, Any]) -> dict[str, A
             break
         set_aside.add(blamed)
         del kept[blamed]
+    if ("variants",) in wrong:
+        wrong["variants",] = "variants is not one of the options: it is a key or a flag of its own"
     if wrong:
         raise MistakeError(wrong)
     values = game.ruleset(**kept).option_values()
@@ -52,7 +54,7 @@ def checked_variants(game: str | Game, options: Mapping[str, Any], variants: Any
     game = find_game(game)
     if variants is None or variants == "none":
         return None
-    if not isinstance(variants, str):
+    if isinstance(variants, list):
         variants = [
             _as_hinted(variant, game.options_class)
             for variant in listed("variants", variants, 1, MAX_LISTED_VARIANTS)

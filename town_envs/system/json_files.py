@@ -60,7 +60,8 @@ def differences(then: Any, now: Any, ignored: Collection[str] = (), key: str = "
             for name in then | now
             for difference in differences(then.get(name), now.get(name), ignored, f"{key}{name}.")
         ]
-    return [] if then == now else [f"{key.removesuffix('.')} was {then}, and is now {now}"]
+    before, after = (each if len(str(each)) < 200 else shown(each) for each in (then, now))
+    return [] if then == now else [f"{key.removesuffix('.')} was {before}, and is now {after}"]
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -74,6 +74,8 @@ class Algorithm:
     # Whether each update seeds the global random generators. That takes a lock, so other runs in
     # the process must wait. The built-in algorithms that use no global generator set this to False.
     seeds_global_generators: ClassVar[bool] = True
+    # Whether move features come from the games' states, and not from observations.
+    _reads_states: ClassVar[bool] = False
 
     def __init__(self, run: Run, settings: Any) -> None:
         self.run, self.settings = run, settings

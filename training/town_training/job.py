@@ -5,8 +5,11 @@ from typing import Any, NamedTuple
 
 from town_envs.agents import BatchedAgent, make_agent
 from town_envs.agents.registry import checkpoint_named
+from town_envs.checks import InputError
 from town_envs.network.checkpoints import Checkpoint, TrainedOn
+from town_envs.network.features import hidden_rules
 from town_envs.network.layers import Arrays
+from town_envs.network.policy_settings import MOVES
 from town_envs.network.trained import check_can_play
 from town_envs.system.hardware import cores
 from town_training.configs.algorithms import BUILT_IN, registered
@@ -55,6 +58,11 @@ class Job(NamedTuple):
         trained_on = origin.trained_on if origin else TrainedOn.all_of(ruleset)
         spec = PolicySpec(config.policy, trained_on, own_class, config.optimizer).under(ruleset)
         spec.arguments()
+        if ruleset.observes_rules and spec.trained_on.observation_size < ruleset.layout.size:
+            raise InputError(
+                f"{config.start_from} has no inputs for the rules, so it could never learn to read "
+                "them: leave out options.observe_rules, or train a new network"
+            )
         if not spec.is_compiled or "optimizer_kwargs" in config.policy.kwargs:
             dry_run(spec, is_new=resumed is None, calls_critic=config.algorithm in BUILT_IN)
         names = [*config.opponents, *config.evaluation.against]
@@ -66,7 +74,10 @@ class Job(NamedTuple):
             settings[name] = agent.settings(ruleset)
         section = config.section_values, config.section.for_algorithm()
         job = cls(config, spec, start, agents, settings, labels or {}, *section)
-        return job._replace(algorithm=registered()[config.algorithm].choose_class(job))
+        algorithm = registered()[config.algorithm].choose_class(job)
+        if config.policy.kind == MOVES and ruleset.hides_rules and not algorithm._reads_states:
+            raise hidden_rules(ruleset, "choose a policy.kind other than moves")
+        return job._replace(algorithm=algorithm)
 
     @property
     def threads(self) -> int:

@@ -159,6 +159,8 @@ def suite_for(ruleset: Ruleset, variants: object = None) -> Suite:
     }
     if not suites:
         raise InputError(f"{game.name} has no benchmark: use evaluate, or town eval")
+    if isinstance(variants, str):
+        variants = {"none": None, "test:1000": "test"}.get(variants, variants)
     if not isinstance(variants, str | None) or variants not in suites:
         offer = "; its benchmark of variants plays the split test" * ("test" in suites)
         raise InputError(

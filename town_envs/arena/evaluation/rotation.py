@@ -12,6 +12,7 @@ from town_envs.arena.intervals import Interval, bounded_interval, mean_interval
 from town_envs.arena.matches import Played, play_deals, seeded_deals
 from town_envs.checks import InputError, shown, whole_number
 from town_envs.core.game import Game, Ruleset
+from town_envs.core.variants import overridden
 from town_envs.games import GAMES, find_game
 
 MAX_GAMES = 100_000_000
@@ -97,6 +98,18 @@ def ruleset_for(
         reads_history = own and network and network.observation_size(own) > own.position_size
         if own and reads_history and own.game == ruleset.game:
             ruleset = ruleset.changed(history=max(own.options.history, ruleset.options.history))
+    return with_options(ruleset, agents, options)
+
+
+def with_options(
+    ruleset: Ruleset, agents: Sequence[BatchedAgent], options: dict[str, Any]
+) -> Ruleset:
+    """Apply the caller's options to the ruleset that a checkpoint supplied."""
+    if "variants" not in options and (ignored := overridden(ruleset, options)):
+        raise InputError(
+            f"the option {ignored[0]} would have no effect, because the agent was trained on "
+            "variants that all set it: also pass variants=None, or --variants none"
+        )
     ruleset = ruleset.changed(**options)
     return ruleset if "observe_rules" in options else wide_enough(ruleset, agents)
 

@@ -13,7 +13,7 @@ import cloudpickle
 from town_envs.agents import BatchedAgent, as_agent
 from town_envs.agents.registry import is_known_name
 from town_envs.agents.user_agents import FunctionAgent
-from town_envs.arena.evaluation.rotation import ruleset_for, wide_enough
+from town_envs.arena.evaluation.rotation import ruleset_for, with_options
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Ruleset
 from town_envs.parallel.imports import DOTTED_NAME, import_from_here
@@ -36,15 +36,12 @@ def ruleset_from_flags(
     if options or variants is not None:  # Pydantic is slow to import.
         from town_envs.settings import checked_options, checked_variants, read_option
 
-        changes = checked_options(ruleset.game, ruleset.base.option_values() | changes)
+        checked = checked_options(ruleset.game, ruleset.base.option_values() | changes)
+        changes = {name: checked[name] for name in changes}
         if variants is not None:
-            changes["variants"] = checked_variants(
-                ruleset.game, changes, read_option(variants, "--variants")
-            )
-    ruleset = ruleset.changed(**changes)
-    return (
-        ruleset if "observe_rules" in dict(map(_option, options)) else wide_enough(ruleset, agents)
-    )
+            given = read_option(variants, "--variants") if variants.strip() else variants
+            changes["variants"] = checked_variants(ruleset.game, checked, given)
+    return with_options(ruleset, agents, changes)
 
 
 def agent_named(name: str, *, sample: bool = False, for_cluster: bool = False) -> BatchedAgent:

@@ -1,5 +1,6 @@
 """The commands `town play` and `town replay`."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -67,7 +68,7 @@ def play(
         labelled = _labelled(agents or [])
         loaded = {f"options of {label}": agent_named(name) for label, name in labelled.items()}
         variants = {
-            note: wide_enough(agent.trained_on.base, [agent])
+            note: wide_enough(agent.trained_on.members[0], [agent])
             for note, agent in loaded.items()
             if agent.trained_on
         }
@@ -129,13 +130,17 @@ def replay(
         print(f"Wrote {gif}")
         return
     _require_server("town replay")
+    from town_envs.arena.evaluation.rotation import wide_enough
     from town_envs.play.menu import Menu
     from town_envs.play.replay import replay_app
     from town_envs.play.server import listen, serve
     from town_envs.play.warming import warm_up_in_background
+    from town_training.cli.lineup import agent_named
 
     with listen(port) as listener:
         labelled = _labelled(agents or [])
+        reviewers = [agent_named(name) for name in labelled.values()]
+        game = dataclasses.replace(game, ruleset=wide_enough(game.ruleset, reviewers))
         _introduce(labelled, [game.ruleset])
         menu = Menu(_resolve, labelled)
         app = replay_app(game, seat, menu)

@@ -75,6 +75,8 @@ def check_reloads(policy: Policy, spec: PolicySpec) -> None:
             f"the weights of {name} could not be loaded again, into a new {settings.kind} with the "
             f"kwargs {settings.kwargs}: {str(error).splitlines()[-1].strip()[:300]}"
         ) from None
+    if spec.is_compiled and spec.ruleset.hides_rules:  # `moves` cannot read such observations.
+        return
     pairs = zip(_outputs(policy, spec), _outputs(reloaded, spec), strict=True)
     if not all(torch.allclose(*pair, rtol=1e-3, atol=1e-4) for pair in pairs):
         raise InputError(

@@ -73,9 +73,9 @@ def weights_checksum(weights: Arrays) -> str:
 def model_agent(model: Any, *, sample: bool) -> BatchedAgent:
     """Make an agent from a Stable-Baselines3 model. `town_envs` finds this through an entry point.
 
-    For a `MovePolicy` or a `ModulePolicy` without normalised observations, the agent gets a copy of
-    the current weights. Any other agent shares the model's weights, and so changes when the model
-    is trained further.
+    The agent gets a copy of the current weights if the policy is a `MovePolicy` or a `ModulePolicy`
+    and the model does not normalise its observations. In all other cases the agent shares the
+    model's weights, so further training changes the agent.
     """
     policy, normaliser = model.policy, model.get_vec_normalize_env()
     normaliser = normaliser if normaliser is not None and normaliser.norm_obs else None

@@ -174,6 +174,7 @@ def _gather(rollout: Rollout, batch: np.ndarray, scratch: Scratch) -> tuple[int,
 class CompiledPPO(PPO):
     policy: MovePolicy
     seeds_global_generators = False
+    _reads_states = True
 
     def __init__(self, run: Run, settings: PpoSettings) -> None:
         super().__init__(run, settings)

@@ -1,9 +1,11 @@
 """Turning a user's request into a job, and finding every mistake before any work starts."""
 
+import warnings
 from collections.abc import Sequence
 
 from town_envs.agents.registry import pinned, unpinned
 from town_envs.checks import InputError
+from town_envs.core.variants import overridden
 from town_envs.network.checkpoints import Checkpoint
 from town_training.configs.reading import ConfigSource, read_config
 from town_training.configs.settings import Config, ValidationContext
@@ -49,6 +51,7 @@ def plan(
     if resume:
         labels |= _labels_in_log(run, config)
     usable(config.device)
+    _warn_of_overridden_options(config)
     resumed = run.latest(to_resume=True) if resume else None
     job = Job.of(config, own_class, resumed, labels)
     run.check_free(job.config, resume)
@@ -77,3 +80,12 @@ def _labels_in_log(run: RunFolder, config: Config) -> dict[str, str]:
         for label in (unpinned(name), pinned(name))
         if f"eval/{label}_{seats}_players" in columns
     }
+
+
+def _warn_of_overridden_options(config: Config) -> None:
+    """This is not an error, because such an option may be needed to make other options valid."""
+    ruleset = config.rulesets[0]
+    defaults = ruleset.game.ruleset().option_values()
+    changed = [name for name, value in config.options.items() if value != defaults[name]]
+    for name in overridden(ruleset, changed):
+        warnings.warn(f"options.{name} has no effect, because every variant sets it", stacklevel=2)
