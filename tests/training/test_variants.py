@@ -84,7 +84,7 @@ def test_an_option_that_every_variant_overrides_is_not_ignored_in_silence(tmp_pa
 
 
 def test_a_run_that_would_need_the_rules_in_its_observations_is_refused_at_once(tmp_path):
-    with pytest.raises(ValueError, match="set the option observe_rules, or choose a policy.kind"):
+    with pytest.raises(ValueError, match="set the option observe_rules, or choose a policy"):
         short_run(tmp_path / "run", GAME, "variants=train:5", "algorithm=search", "ppo=")
     assert not (tmp_path / "run").exists()
 
