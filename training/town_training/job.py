@@ -74,7 +74,7 @@ class Job(NamedTuple):
             settings[name] = agent.settings(ruleset)
         section = config.section_values, config.section.for_algorithm()
         job = cls(config, spec, start, agents, settings, labels or {}, *section)
-        algorithm = registered()[config.algorithm].choose_class(job)
+        algorithm: Any = registered()[config.algorithm].choose_class(job)
         if config.policy.kind == MOVES and ruleset.hides_rules and not algorithm._reads_states:
             raise hidden_rules(ruleset, "choose a policy.kind other than moves")
         return job._replace(algorithm=algorithm)
