@@ -80,6 +80,8 @@ def collect(
           it is the final score.
         - `state`, float32 `[moves, state size]`, is the observation followed by all the hidden
           information. This array is present only with `states=True`.
+        - `variant`, int64 `[moves]`, is the index of the game's rule variant in the list of
+          variants. This array is present only if the games have variants.
         - `weights`, float32 `[moves, number of actions]`, is the search's probability distribution
           over the actions. This array is present only if the agent searches.
 

@@ -56,7 +56,7 @@ class Evaluation(GamesReport):
         by_seat: For each seat, the agent's `mean`, `ci95`, `win_rate` and `win_rate_ci95` in the
             games in which the agent had that seat.
         against_means: The mean reward of each other seat, in the order of play after the agent.
-            This is also the order of `against`.
+            This is also the order of `against`. Use these means to fill a payoff tensor.
         per_deal: The agent's mean reward on each deal, or its score in a solo game.
         settings: The agent's settings: `simulations`, `sample` and `weights_sha256`, where they
             apply. For an agent of your own, this is the dict in its attribute `settings`.
