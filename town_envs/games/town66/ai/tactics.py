@@ -1,4 +1,4 @@
-"""The `heuristic` agent's strategy for TOWN66.
+"""The `greedy` agent's strategy for TOWN66.
 
 The agent places a tile so that its other tiles still fit, and tiles of the opponents' colours do
 not. As the town fills up, the agent discards the tile that fits the fewest cells. It discards its

@@ -1,4 +1,4 @@
-"""The `heuristic` agent's strategy for TOWN66 solo.
+"""The `greedy` agent's strategy for TOWN66 solo.
 
 The agent keeps many cells available for the remaining tiles, and prefers a town with many empty
 neighbouring cells. It places a tile face down only if no tile fits face up.

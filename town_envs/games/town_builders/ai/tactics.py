@@ -1,4 +1,4 @@
-"""The `heuristic` agent's strategy for Town Builders.
+"""The `greedy` agent's strategy for Town Builders.
 
 The agent makes the move that most increases its lead in points, counting each town as if it were a
 little fuller, and keeps its cube counts equal across the colours. Early in the game it prefers a
