@@ -124,7 +124,7 @@ def test_one_run_is_drawn_beside_a_shipped_curve_for_its_player_count(tmp_path, 
         (run, "--plot b.png --reference town66_raw --option reward=win", "reward at 'rank'"),
         (run, "--reference town66_raw", "needs --plot"),
         (run, "--plot b.png --reference town66", "no curve is shipped"),
-        (run, "--plot b.png --reference town_builders_raw", "not of town66"),
+        (run, "--plot b.png --reference town_builders_raw", "not for town66"),
         (other, "--plot b.png --reference mlp_baseline", "greedy last"),
     ]:
         status, _, err = town(f"compare {player} {more}")
