@@ -67,7 +67,7 @@ def test_a_checkpoint_samples_only_when_told_to():
         ({"policy": {"net_arch": [3]}}, "do not fit"),
         ({"policy": {"kind": "os.system"}}, "policy.kind"),
         ({"policy": None, "policy_class": "os.system"}, "holds no code"),
-        ({"padding": "x" * 200_000}, "too large"),
+        ({"padding": "x" * 20_000_000}, "too large"),
     ],
 )
 def test_a_wrong_description_is_refused(checkpoint, changes, message):
