@@ -114,19 +114,19 @@ def make_vector_env(
 
     `VectorGames` describes the arguments.
     """
-    of_the_batch, of_the_games = split_settings(settings)
-    return VectorGames(make_seating(game, num_envs, **of_the_games), on_illegal, **of_the_batch)
+    batch_settings, game_settings = split_settings(settings)
+    return VectorGames(make_seating(game, num_envs, **game_settings), on_illegal, **batch_settings)
 
 
 def split_settings(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Split a vector environment's settings between `SeatedBatch` and `make_seating`."""
-    of_the_batch = {name: settings[name] for name in _BATCH_SETTINGS if name in settings}
-    rest = {name: value for name, value in settings.items() if name not in of_the_batch}
+    batch_settings = {name: settings[name] for name in _BATCH_SETTINGS if name in settings}
+    rest = {name: value for name, value in settings.items() if name not in batch_settings}
     # These two settings are accepted only because `gymnasium.make` accepts them. A vector
     # environment has no checker, and it writes each step straight into new arrays.
     rest.pop("disable_env_checker", None)
     flag("copy", rest.pop("copy", True))
-    return of_the_batch, rest | {"dtype": settings.get("dtype", FLOAT32)}
+    return batch_settings, rest | {"dtype": settings.get("dtype", FLOAT32)}
 
 
 def make_seating(

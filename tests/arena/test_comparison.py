@@ -59,12 +59,12 @@ def by_seed(*means):
 
 def test_settings_are_compared_across_seeds_however_many_deals_agree():
     welch = stats.ttest_ind([24, 26, 31], [21, 24, 25, 26], equal_var=False).confidence_interval()
-    assert by_seed(24, 26, 31).less(by_seed(21, 24, 25, 26)) == (
+    assert by_seed(24, 26, 31).minus(by_seed(21, 24, 25, 26)) == (
         3,
         pytest.approx(welch, abs=1e-3),
         "seed",
     )
-    assert by_seed(24).less(by_seed(21, 22))[1] == (-np.inf, np.inf)
+    assert by_seed(24).minus(by_seed(21, 22))[1] == (-np.inf, np.inf)
 
 
 def test_a_band_covers_the_steps_that_every_seed_reached():

@@ -66,7 +66,7 @@ def test_ratings_recover_known_strengths():
 
 
 def test_rating_intervals_cover_the_truth(monkeypatch):
-    monkeypatch.setattr("town_envs.arena.evaluation.ratings.REDRAWS", 200)
+    monkeypatch.setattr("town_envs.arena.evaluation.ratings.BOOTSTRAP_SAMPLES", 200)
     chance, elo = np.random.default_rng(4), np.array([150.0, 0, -150])
     intervals = np.array([elo_intervals(round_robin(chance, elo, 80), key) for key in range(300)])
     assert 0.92 < np.mean((intervals[..., 0] <= elo) & (elo <= intervals[..., 1])) < 0.98
@@ -89,7 +89,7 @@ def test_differences_cover_the_truth_through_seeds_and_deals(seeds, luck_of_a_se
         returns = mean + of_seeds + chance.normal(0, 1, (50, 1))
         return Sample([Outcomes(one, one, one) for one in returns], "seed" if count else "deal")
 
-    differences = [sample(seeds[0], 1).less(sample(seeds[1], 0)) for _ in range(1000)]
+    differences = [sample(seeds[0], 1).minus(sample(seeds[1], 0)) for _ in range(1000)]
     assert 0.925 < coverage([interval for _, interval, _ in differences], 1) < 0.98
 
 
@@ -102,7 +102,7 @@ def test_a_difference_between_two_near_sweeps_has_width_and_covers_the_truth(cha
         return Sample([Outcomes(returns, returns, returns)], "deal")
 
     ends = np.array(
-        [sample(chance_of_a_loss[1]).less(sample(chance_of_a_loss[0]))[1] for _ in range(600)]
+        [sample(chance_of_a_loss[1]).minus(sample(chance_of_a_loss[0]))[1] for _ in range(600)]
     )
     assert (ends[:, 0] < ends[:, 1]).all()
     assert ((ends[:, 0] <= truth) & (truth <= ends[:, 1])).mean() > 0.93

@@ -124,7 +124,7 @@ def test_the_panel_may_round_differently_but_not_play_differently(error, status,
     assert town("verify e.json").status == status
 
 
-def test_a_checkpoint_tells_whether_it_met_the_panel_and_brings_its_history():
+def test_a_checkpoint_tells_whether_it_trained_with_the_panel_and_brings_its_history():
     def declared(player, *more):
         out = town("benchmark --game town66 --deals 1 --json --entry e.json", player, *more).out
         return json.loads(out)["trained_against_panel"]

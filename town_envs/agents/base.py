@@ -7,7 +7,7 @@ import numpy as np
 
 from town_envs.agents.direct_calls import Memories
 from town_envs.api.batch.batch import Batch
-from town_envs.api.misuse import game_is_over, needs_whole_games
+from town_envs.api.misuse import game_is_over, needs_game_starts_error
 from town_envs.api.opponents.bots import BaseAgent
 from town_envs.api.single.base import ONLY_ROW, SingleGame
 from town_envs.checks import InputError
@@ -155,7 +155,7 @@ class BatchedAgent(BaseAgent):
         """
         self.check(games.ruleset)
         with games.lock:
-            states = games.started().to_read()
+            states = games.started().read_only_copy()
         keys, rows = self._next_keys(games.num_envs), states.unfinished()
         actions = np.zeros(games.num_envs, np.int64)
         if len(rows):
@@ -246,7 +246,7 @@ class BatchedAgent(BaseAgent):
             ValueError: If the agent has a memory.
             NotImplementedError: If the agent cannot score actions.
         """
-        raise needs_whole_games(self.name) if self.has_memory else NotImplementedError
+        raise needs_game_starts_error(self.name) if self.has_memory else NotImplementedError
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Choose the action with the highest score in some games, for internal use.

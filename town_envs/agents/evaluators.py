@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from town_envs.api.misuse import needs_whole_games
+from town_envs.api.misuse import needs_game_starts_error
 from town_envs.checks import InputError, shown
 from town_envs.core.game import Game, Ruleset
 from town_envs.core.states import States, checked_keys
@@ -242,7 +242,7 @@ class ArrayEvaluator(Evaluator):
 
     def policy_and_value(self, states: States, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.has_memory:
-            raise needs_whole_games(self.name)
+            raise needs_game_starts_error(self.name)
         starts = range(0, len(rows), _ROWS_AT_ONCE)
         parts = [self._run(states, rows[first : first + _ROWS_AT_ONCE]) for first in starts]
         log_probs, own = map(np.concatenate, zip(*parts, strict=True))

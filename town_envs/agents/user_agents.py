@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from town_envs.agents.base import Agent, BatchedAgent
-from town_envs.api.misuse import needs_whole_games
+from town_envs.api.misuse import needs_game_starts_error
 from town_envs.api.opponents.bots import Bot, NewGames
 from town_envs.api.single.gymnasium_env import SoloEnv
 from town_envs.api.single.pettingzoo_env import AECGame
@@ -87,7 +87,7 @@ class ContextAgent(FunctionAgent):
         return _ContextBot(self, states)
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        raise needs_whole_games(self.name)
+        raise needs_game_starts_error(self.name)
 
 
 class _ContextBot(Bot):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from town_envs.agents.user_agents import ObjectAgent
-from town_envs.api.misuse import needs_whole_games
+from town_envs.api.misuse import needs_game_starts_error
 from town_envs.api.opponents.bots import Bot, NewGames
 from town_envs.api.opponents.lineup import small_seed
 from town_envs.api.single.base import ONLY_ROW
@@ -32,7 +32,7 @@ class WatchingAgent(ObjectAgent):
         return _WatchingBot(self, states)
 
     def step(self, states: States, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        raise needs_whole_games(self.name)
+        raise needs_game_starts_error(self.name)
 
     def new_copy(self, seed: int) -> Any:
         try:

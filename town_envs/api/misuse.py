@@ -46,7 +46,7 @@ class IllegalActions:
             )
 
 
-def needs_whole_games(name: str) -> InputError:
+def needs_game_starts_error(name: str) -> InputError:
     return InputError(
         f"{name} has a memory, but this call cannot tell it when a game begins: use the agent "
         "through act or evaluate, or as an environment's opponent"

@@ -63,11 +63,13 @@ def symmetric(
             f"shape {given.shape}"
         )
     keys = derive_keys(seed_key(seed, "symmetry"), np.arange(given.size // size))
-    rows, action_map = renamed(ruleset, given.reshape(-1, size), keys)
+    rows, action_map = apply_symmetries(ruleset, given.reshape(-1, size), keys)
     return rows.reshape(given.shape), action_map.reshape(*given.shape[:-1], actions)
 
 
-def renamed(ruleset: Ruleset, given: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def apply_symmetries(
+    ruleset: Ruleset, given: np.ndarray, keys: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Apply a symmetry to each observation or state. Each row's key chooses its symmetry."""
     action_map = np.empty((len(given), ruleset.action_count), np.int64)
     if not ruleset.game.has_module("symmetry"):

@@ -23,7 +23,7 @@ class Spread(NamedTuple):
     """The variance of a sample's mean, and its degrees of freedom."""
 
     variance: float
-    freedom: int
+    degrees_of_freedom: int
 
     @classmethod
     def of(cls, values: np.ndarray, step: float = 0.0) -> Self:
@@ -50,9 +50,11 @@ def spread_interval(mean: float, spreads: Sequence[Spread], tail: float = TAIL) 
     variance = sum(spread.variance for spread in spreads)
     if variance in (0, math.inf):
         return mean - variance, mean + variance
-    freedom = variance**2 / sum(spread.variance**2 / spread.freedom for spread in spreads)
-    reach = _student(freedom, tail) * math.sqrt(variance)
-    return mean - reach, mean + reach
+    degrees_of_freedom = variance**2 / sum(
+        spread.variance**2 / spread.degrees_of_freedom for spread in spreads
+    )
+    half_width = _student(degrees_of_freedom, tail) * math.sqrt(variance)
+    return mean - half_width, mean + half_width
 
 
 def bounded_interval(
@@ -69,11 +71,11 @@ def bounded_interval(
         return low, high
     share = float(shares.mean())
     spread = float(((shares - share) ** 2).sum()) + _UNSEEN
-    tosses = count * (count * share * (1 - share) + _UNSEEN) / spread
-    pull = _student(count - 1, tail) ** 2 / tosses
-    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    below = max(0.0, min(share, (share + pull / 2 - reach) / (1 + pull)))
-    above = min(1.0, max(share, (share + pull / 2 + reach) / (1 + pull)))
+    effective_size = count * (count * share * (1 - share) + _UNSEEN) / spread
+    shrinkage = _student(count - 1, tail) ** 2 / effective_size
+    half_width = math.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4)
+    below = max(0.0, min(share, (share + shrinkage / 2 - half_width) / (1 + shrinkage)))
+    above = min(1.0, max(share, (share + shrinkage / 2 + half_width) / (1 + shrinkage)))
     return low + below * (high - low), low + above * (high - low)
 
 
@@ -96,7 +98,7 @@ def difference_interval(
     )
 
 
-def _student(freedom: float, tail: float = TAIL) -> float:
+def _student(degrees_of_freedom: float, tail: float = TAIL) -> float:
     from scipy.special import stdtrit  # This import is slow, and worker processes never need it.
 
-    return float(stdtrit(freedom, 1 - tail))
+    return float(stdtrit(degrees_of_freedom, 1 - tail))

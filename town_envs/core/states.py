@@ -62,7 +62,7 @@ class States:
         return np.flatnonzero(self.to_move != NOBODY)
 
     def copy(self) -> "States":
-        return self._around(
+        return self._with_arrays(
             self.records.view(np.uint8).copy().view(self.records.dtype), self.logs.copy()
         )
 
@@ -71,11 +71,11 @@ class States:
         size = self.logs.shape[1] and self.ruleset.log_size
         logs, used = np.zeros((len(rows), size), np.uint32), self.logs_in_use(rows)
         logs[:, : used.shape[1]] = used[rows]
-        return self._around(self.records.take(rows), logs)
+        return self._with_arrays(self.records.take(rows), logs)
 
-    def to_read(self) -> "States":
+    def read_only_copy(self) -> "States":
         """Make a fast copy for reading only. The copy's logs have no room for another move."""
-        return self._around(self.records.take(np.arange(len(self))), self.logs_in_use().copy())
+        return self._with_arrays(self.records.take(np.arange(len(self))), self.logs_in_use().copy())
 
     def put(self, rows: np.ndarray, source: "States", source_rows: np.ndarray) -> None:
         self.records[rows] = source.records.take(source_rows)
@@ -87,7 +87,7 @@ class States:
         """Return a view of all the logs, cut to the length of the longest log among `rows`."""
         return self.logs[:, : self.logs[rows, : USED + 1].max(initial=1)]
 
-    def _around(self, records: np.ndarray, logs: np.ndarray) -> "States":
+    def _with_arrays(self, records: np.ndarray, logs: np.ndarray) -> "States":
         other = object.__new__(States)
         vars(other).update(vars(self), records=records, logs=logs)
         return other

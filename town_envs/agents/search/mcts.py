@@ -111,9 +111,7 @@ def value_of(
         workspace.counts[_DECISION], workspace.counts[_USED] = simulation.decision, 0
     searcher, action, steps, decisions = world.to_move, simulation.action, 0, 0
     path, branches = empty(_MAX_DEPTH, np.int32), empty(_MAX_DEPTH, np.int8)
-    is_deterministic = empty(
-        _MAX_DEPTH, np.bool_
-    )  # whether each move can lead to one position only
+    is_deterministic = empty(_MAX_DEPTH, np.bool_)  # whether each move has only one result
     while True:
         rng_key = world.rng_key
         rules.play(world, action)

@@ -224,12 +224,12 @@ class Batch:
                 when this error is raised.
         """
         with self.lock:
-            states, suspect = self.started(), np.zeros(1, np.bool_)
+            states, has_illegal = self.started(), np.zeros(1, np.bool_)
             moves = integers("actions", actions, self.num_envs)
             active = self._all_active if active is None else self._flags("active", active)
             give_orders = kernels.give_orders(states.game)
-            self._pool.run(give_orders, states.records, moves, active, self._orders, suspect)
-            if suspect[0]:
+            self._pool.run(give_orders, states.records, moves, active, self._orders, has_illegal)
+            if has_illegal[0]:
                 rows = np.flatnonzero(active & (states.to_move != NOBODY))
                 moves = states.checked_actions(rows, np.asarray(actions)[rows])
                 if self._illegal_actions.end_the_game:

@@ -104,7 +104,7 @@ def give_orders(game: Game) -> Kernel:
         actions: np.ndarray,
         active: np.ndarray,
         orders: np.ndarray,
-        suspect: np.ndarray,
+        has_illegal: np.ndarray,
     ) -> None:
         chunk = next_chunk(job, range(0))
         while chunk.stop:
@@ -114,7 +114,7 @@ def give_orders(game: Game) -> Kernel:
                 elif is_over(states[i]) or not active[i]:
                     orders[i] = WAIT
                 else:
-                    orders[i], suspect[0] = actions[i], True
+                    orders[i], has_illegal[0] = actions[i], True
             chunk = next_chunk(job, chunk)
 
     return give_orders

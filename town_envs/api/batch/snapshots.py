@@ -43,10 +43,10 @@ class Snapshots:
 
     def verified(self, saved: object, count: int) -> np.ndarray:
         """Check that `saved` holds `count` valid snapshots, and return them as uint32 rows."""
-        shaped, true = self._shaped(saved, count), np.empty(count, np.bool_)
-        self._pool.run(_verify(self._states.game), true, *self._views(shaped), count=count)
-        if not true.all():
-            raise self._refusal(f"row {true.argmin()} was altered, or is not")
+        shaped, is_valid = self._shaped(saved, count), np.empty(count, np.bool_)
+        self._pool.run(_verify(self._states.game), is_valid, *self._views(shaped), count=count)
+        if not is_valid.all():
+            raise self._refusal(f"row {is_valid.argmin()} was altered, or is not")
         return shaped.view(np.uint32)
 
     def _views(self, saved: np.ndarray) -> list[np.ndarray]:
@@ -99,10 +99,10 @@ def row_checksum(
     `rest` holds all the words between the state and the checksum. Each of these words is multiplied
     by an odd key, so a change to a single word always changes their sum.
     """
-    (products, sums), of_the_rest = digests, np.uint64(0)
+    (products, sums), rest_sum = digests, np.uint64(0)
     for word in range(len(rest)):
-        of_the_rest += np.uint64(rest[word]) * np.uint64(np.uint32(keys[word] | np.uint32(1)))
-    return derive(products, np.int64(of_the_rest)) + sums  # type: ignore[arg-type]
+        rest_sum += np.uint64(rest[word]) * np.uint64(np.uint32(keys[word] | np.uint32(1)))
+    return derive(products, np.int64(rest_sum)) + sums  # type: ignore[arg-type]
 
 
 @kernel
@@ -130,13 +130,13 @@ def _save(game: Game) -> Kernel:
 def _verify(game: Game) -> Kernel:
     words = _words_in(game)
 
-    def verify(job: Job, true: np.ndarray, *arrays: Any) -> None:
+    def verify(job: Job, is_valid: np.ndarray, *arrays: Any) -> None:
         saved, keys, halves, half_keys = arrays
         chunk = next_chunk(job, range(0))
         while chunk.stop:
             for i in chunk:
                 row, rest = saved[i], halves[i, 2 * words : -2]
-                true[i] = row[-1] == row_checksum(digests(row, keys, words), rest, half_keys)
+                is_valid[i] = row[-1] == row_checksum(digests(row, keys, words), rest, half_keys)
             chunk = next_chunk(job, chunk)
 
     return verify

@@ -161,9 +161,9 @@ class Seating:
             self.answer(rows)
             rows = rows[self.states.to_move[rows] == NOBODY]
         if len(rows):
-            raise self.never_moves(rows[0])
+            raise self.never_moves_error(rows[0])
 
-    def never_moves(self, row: int) -> InputError:
+    def never_moves_error(self, row: int) -> InputError:
         return InputError(
             f"with these options, {MAX_DEALS} games in a row ended before the first move "
             f"of seat {self.seats[row]}: choose an earlier seat or a longer game"

@@ -45,7 +45,7 @@ def _advance_one(game: Game) -> Kernel:
         number: int,
         key: np.uint64,
     ) -> int:
-        """Carry out a task, write the observation and mask, and return the current seat.
+        """Carry out a task, write the observation and mask, and return the current player.
 
         `number` is the action for `MOVE`, the index of the deal for `DEAL`, and the observing seat
         for `SHOW`.
@@ -452,15 +452,15 @@ class SingleGame:
         if options is not None and "position" in reset_options(options):
             rng_key = derive_keys(derive_keys(key, ONLY_ROW), np.array([number]))[0]
             self.states.load(0, options["position"], rng_key)
-            self._leave_the_game()
+            self._detach_from_game()
             self._refresh()
         else:
-            self._leave_the_game()
+            self._detach_from_game()
             self._to_move = self._advance(DEAL, number, key)
             self._forfeited = False
         self._key, self._deals = key, number + 1
 
-    def _leave_the_game(self) -> None:
+    def _detach_from_game(self) -> None:
         """Give the next game its own token, and its own arrays if `copy` is false.
 
         New arrays are needed because Gymnasium's vector environments keep the last observation of a

@@ -325,12 +325,12 @@ class OneSeatEnv(SoloEnv):
             options is not None and "position" in reset_options(options)
         ):
             seating.restart(ONLY_ROW, seed, reset_options(options))
-            self._leave_the_game()
+            self._detach_from_game()
             self.seat = int(seating.seats[0])
             self._refresh()
             return
         seating.reseed(ONLY_ROW, seed)
-        self._leave_the_game()
+        self._detach_from_game()
         try:
             seat = self._advance(DEAL, 0, 0)
         except BaseException:  # Python raises Ctrl-C only after the kernel has dealt.
@@ -339,7 +339,7 @@ class OneSeatEnv(SoloEnv):
             raise
         if seat == NOBODY:
             self._to_move = None
-            raise seating.never_moves(0)
+            raise seating.never_moves_error(0)
         self.seat = self._to_move = seat
         self._forfeited = False
 

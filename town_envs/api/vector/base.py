@@ -38,7 +38,7 @@ class Turn(NamedTuple):
     masks: np.ndarray  # This array may have no columns if games restart in the step that ends them.
     rewards: np.ndarray
     flags: np.ndarray  # terminated, truncated, illegal and done, each `[games]`
-    lasts: Any  # the last observations of the games that this step ended and restarted
+    final_observations: Any  # the last observations of the games that this step ended and restarted
 
 
 class SeatedBatch:
@@ -218,13 +218,13 @@ class SeatedBatch:
         while outcome := step_all(*games, moves, *limits, illegal.has_warned, *out):
             if outcome == kernels.NEVER_MOVES:
                 self._started = False
-                raise seating.never_moves(np.flatnonzero(states.to_move == NOBODY)[-1])
+                raise seating.never_moves_error(np.flatnonzero(states.to_move == NOBODY)[-1])
             self._check(actions)
             # The user may have turned warnings into errors, so warn before any game changes.
             illegal.warn_once()
         # Copy the rows, because a view would keep the whole array alive.
         if self._restarts_at_once:
-            return Turn(*turn[:-1], turn.lasts[: np.count_nonzero(flags[DONE])].copy())
+            return Turn(*turn[:-1], turn.final_observations[: np.count_nonzero(flags[DONE])].copy())
         return turn
 
     def _check(self, actions: Any) -> None:
@@ -238,7 +238,7 @@ class SeatedBatch:
         return moving
 
     def _step_through_python(self, moves: np.ndarray, rewards: np.ndarray, flags: Any) -> Turn:
-        seating, moving, lasts = self.seating, self._moving(), None
+        seating, moving, final_observations = self.seating, self._moving(), None
         # NumPy copies bytes faster than records.
         episodes = self._episode_stats.view(np.uint8).copy().view(EPISODE)
         rewards[:] = 0
@@ -252,13 +252,13 @@ class SeatedBatch:
                 self._illegal_actions.warn_once()
             if self._restarts_at_once:
                 ended = self._rows[flags[DONE]]
-                lasts = self._observe(ended)[0]
+                final_observations = self._observe(ended)[0]
                 seating.deal(ended)
         self._episode_stats = episodes
         observations, masks = self._observe(self._rows)
         if self._restarts_at_once:
             self._first_masks[ended] = masks[ended]
-        return Turn(observations, masks, rewards, flags, lasts)
+        return Turn(observations, masks, rewards, flags, final_observations)
 
     def _attributes(self, name: str, rows: Sequence[int]) -> list[Any]:
         """Return the attribute `name` of each game in `rows`, as a single environment would."""

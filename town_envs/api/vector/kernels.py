@@ -75,10 +75,10 @@ def step_all(game: Game, dtype: np.dtype, *policies: CompiledPolicy) -> Kernel:
         If `forfeits` is true, an illegal action ends its game. Otherwise the whole step is refused.
 
         If `first_masks` has rows, a game that is done restarts in the same step. The last
-        observation of the old game is then written to the next row of `lasts`, and the action mask
-        of the new game is written to `first_masks`.
+        observation of the old game is then written to the next row of `final_observations`, and
+        the action mask of the new game is written to `first_masks`.
         """
-        observations, masks, rewards, flags, lasts, first_masks = step
+        observations, masks, rewards, flags, final_observations, first_masks = step
         at_once, seat_rewards, ended = len(first_masks) > 0, empty(MAX_SEATS, np.float32), 0
         for row, action in enumerate(actions):
             is_checked = not forfeits and (at_once or not episodes[row].done)
@@ -104,7 +104,7 @@ def step_all(game: Game, dtype: np.dtype, *policies: CompiledPolicy) -> Kernel:
                     rewards[row] = seat_rewards[seat_record.seat] if moved else 0
                     _note(state, episode, moved, rewards[row], limit, flags[:, row])
                 if restarts := at_once and episode.done and not restarts:
-                    out, ended = lasts[ended], ended + 1
+                    out, ended = final_observations[ended], ended + 1
                 prefetch(observations, row + 1, 1)
                 show(observation, history, state, log, seat_record.seat, out, mask)
                 if not restarts:

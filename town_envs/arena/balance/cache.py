@@ -22,7 +22,7 @@ from town_envs.core.game import Game
 from town_envs.system.files import write_atomically
 
 _FORMAT = 3
-_NO_SAY_IN_PLAY = {"ui", "drawing.py", "wording.py", "measures.py"}
+_NOT_AFFECTING_PLAY = {"ui", "drawing.py", "wording.py", "measures.py"}
 
 
 class Cache:
@@ -73,6 +73,9 @@ def _code_checksum(game: Game) -> str:
     for package in sorted(packages):
         for folder in importlib.import_module(package).__path__:
             for path in sorted(Path(folder).rglob("*.py")):
-                if _NO_SAY_IN_PLAY.isdisjoint(path.relative_to(folder).parts) and path.is_file():
+                if (
+                    _NOT_AFFECTING_PLAY.isdisjoint(path.relative_to(folder).parts)
+                    and path.is_file()
+                ):
                     digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -39,8 +39,8 @@ def _ratio(totals: np.ndarray, counts: np.ndarray, is_share: bool) -> Figure:
         return Figure(Estimate(value, None), deals, errors)
     # Make one value for each deal, so that the mean of these values has the same value and the same
     # standard error as the ratio.
-    stand_ins = value + deals * errors[counts != 0]
-    interval = bounded_interval(stand_ins) if is_share else mean_interval(stand_ins)
+    pseudo_values = value + deals * errors[counts != 0]
+    interval = bounded_interval(pseudo_values) if is_share else mean_interval(pseudo_values)
     return Figure(Estimate(value, interval), deals, errors)
 
 
@@ -56,9 +56,9 @@ def difference(figure: Figure, reference: Figure) -> Estimate:
     scale = float((figure.errors**2).sum() * (reference.errors**2).sum()) ** 0.5
     correlation = float((figure.errors * reference.errors).sum()) / scale if scale > 1e-20 else 0.0
 
-    def reach(one: float, other: float) -> float:
+    def combined_width(one: float, other: float) -> float:
         return float(max(one**2 + other**2 - 2 * correlation * one * other, 0) ** 0.5)
 
-    below = reach(first - first_interval[0], second_interval[1] - second)
-    above = reach(first_interval[1] - first, second - second_interval[0])
+    below = combined_width(first - first_interval[0], second_interval[1] - second)
+    above = combined_width(first_interval[1] - first, second - second_interval[0])
     return Estimate(first - second, (first - second - below, first - second + above))

@@ -9,7 +9,7 @@ from town_envs.arena.reports import counted
 _MAX_CHANGES = 3
 # A matchup has many minor figures, so some of them look significant by luck. A minor figure is
 # reported only if its difference is more than this many half-widths of its interval.
-_BEYOND_DOUBT = 2.0
+_MIN_STRENGTH = 2.0
 # If the weighted half-width of an interval is larger than this, the interval is too wide to show
 # that a variant is fair.
 _WIDEST_MARGIN = 0.05
@@ -51,7 +51,7 @@ def heading(results: Results, variant: str) -> tuple[str, str]:
     return title[0].upper() + title[1:], ""
 
 
-def telling_measures(results: Results) -> list[str]:
+def fairness_measures(results: Results) -> list[str]:
     """Return the measures that count towards unfairness. They are also the default charts."""
     return [key for key, measure in results["measures"].items() if measure["unfairness"]]
 
@@ -87,7 +87,7 @@ def _dropped(results: Results, variant: str) -> list[str]:
 
 def _is_imprecise(results: Results, matchup: dict[str, Any], *, differences: bool = False) -> bool:
     """Return whether the matchup has too few games to judge its win shares or their differences."""
-    for key in telling_measures(results):
+    for key in fairness_measures(results):
         weight = max(results["measures"][key]["unfairness"].values())
         for figure in matchup["measures"][key].values():
             if estimate := figure["difference"] if differences else figure:
@@ -99,7 +99,7 @@ def _is_imprecise(results: Results, matchup: dict[str, Any], *, differences: boo
 
 def _shares(results: Results, matchup: dict[str, Any]) -> str:
     sides: dict[int, list[str]] = {1: [], 0: [], -1: []}
-    for key in telling_measures(results):
+    for key in fairness_measures(results):
         for label, figure in matchup["measures"][key].items():
             sides[side(figure, figure["par"])].append(f"{label} ({figure['value']:.1%})")
     fair = f"the fair win share of {1 / matchup['players']:.1%}"
@@ -176,7 +176,7 @@ def _notable_changes(results: Results, matchup: dict[str, Any]) -> list[_Change]
     The changes in the study's main measures come first. They are followed by very clear changes in
     other measures.
     """
-    about = [*results["charts"], *telling_measures(results), "skill"]
+    about = [*results["charts"], *fairness_measures(results), "skill"]
     main, others = [], []
     for key, figures in matchup["measures"].items():
         clear = [
@@ -187,7 +187,7 @@ def _notable_changes(results: Results, matchup: dict[str, Any]) -> list[_Change]
         clear.sort(key=lambda change: -change.strength)
         if key in about:
             main += clear[: 2 if key == about[0] else 1]
-        elif clear and clear[0].strength > _BEYOND_DOUBT:
+        elif clear and clear[0].strength > _MIN_STRENGTH:
             others.append(clear[0])
     main.sort(key=lambda change: about.index(change.key))
     return main + sorted(others, reverse=True)[: max(_MAX_CHANGES - len(main), 0)]

@@ -24,10 +24,10 @@ def measured(matchup: Matchup, moves: dict[Chunk, np.ndarray]) -> dict[str, Meas
         elif game.has_module("measures"):
             tally: Tally = game.module("measures").Tally(states)
             played = replay(states, made, tally.watch)
-            common |= _among_equals(played)
+            common |= _self_play_measures(played)
             own = tally.measures(states, played.wins)
         else:
-            common |= _among_equals(replay(states, made))
+            common |= _self_play_measures(replay(states, made))
     return common | own
 
 
@@ -38,7 +38,7 @@ def measure_keys(ruleset: Ruleset) -> list[str]:
     return list(measured(matchup, {chunk: matchup.play(chunk) for chunk in chunks}))
 
 
-def _among_equals(played: Played) -> dict[str, Measure]:
+def _self_play_measures(played: Played) -> dict[str, Measure]:
     seats = played.ranks.shape[1]
     in_order = np.take_along_axis(played.scores, played.ranks.argsort(axis=1, kind="stable"), 1)
     return {

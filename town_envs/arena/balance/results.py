@@ -7,7 +7,7 @@ from typing import Any
 from town_envs import __version__
 from town_envs.arena.balance.estimates import Estimate, difference, figures_of
 from town_envs.arena.balance.fairness import Round, unfairness
-from town_envs.arena.balance.findings import findings, telling_measures
+from town_envs.arena.balance.findings import fairness_measures, findings
 from town_envs.arena.balance.matchups import Matchup
 from town_envs.arena.balance.study import Study
 from town_envs.arena.balance.wording import Results, described, title_of
@@ -72,7 +72,7 @@ def results_of(
     if study.shortlist:
         results["rounds"] = [_round(each) for each in rounds]
         results["fairest"] = _fairest(study, entries, rounds[-1].kept if rounds else variants)
-    results["charts"] = results["charts"] or telling_measures(results)
+    results["charts"] = results["charts"] or fairness_measures(results)
     return results | {"findings": findings(results, study.named_variants())}
 
 

@@ -7,7 +7,11 @@ from town_envs.agents import BatchedAgent, make_agent
 from town_envs.agents.registry import is_built_in
 from town_envs.arena.benchmark.entries import Entry, MultiplayerEntry
 from town_envs.arena.benchmark.replaying import Check
-from town_envs.arena.benchmark.suites import met_the_panel, own_history, trained_on_its_variants
+from town_envs.arena.benchmark.suites import (
+    own_history,
+    trained_on_its_variants,
+    trained_with_panel,
+)
 from town_envs.checks import shown
 
 _WEIGHTS = "weights_sha256"
@@ -78,8 +82,8 @@ def contradictions(entry: Entry, agent: BatchedAgent | None) -> list[Check]:
         panel = [make_agent(name).settings(ruleset) for name in entry.suite.panel]
         if entry.against_settings != panel:
             findings.append("against_settings are not those of the panel")
-        known = met_the_panel(entry.agent, entry.settings, None, ruleset)
-        learnt = agent and met_the_panel(agent.name, {}, agent.trained_with, ruleset)
+        known = trained_with_panel(entry.agent, entry.settings, None, ruleset)
+        learnt = agent and trained_with_panel(agent.name, {}, agent.trained_with, ruleset)
         # An honest entry from a model in memory or from an older ONNX file may say "unstated", even
         # though the checkpoint records the answer.
         declared, is_ours = entry.trained_against_panel, built_in_agent(entry) is not None

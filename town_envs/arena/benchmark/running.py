@@ -16,10 +16,10 @@ from town_envs.arena.benchmark.suites import (
     SOLO,
     Games,
     Suite,
-    met_the_panel,
     own_history,
     suite_for,
     trained_on_its_variants,
+    trained_with_panel,
 )
 from town_envs.arena.benchmark.unfinished import SavedGames, Unfinished, play_on
 from town_envs.arena.evaluation.rotation import ruleset_for, wide_enough
@@ -210,7 +210,7 @@ def _declared(agent: BatchedAgent, ruleset: Ruleset, claim: bool | None) -> mult
 
     The user may not answer "no" if a checkpoint or a built-in name shows that the answer is "yes".
     """
-    known = met_the_panel(agent.name, agent.settings(ruleset), agent.trained_with, ruleset)
+    known = trained_with_panel(agent.name, agent.settings(ruleset), agent.trained_with, ruleset)
     if claim is not None and not flag("trained_against_panel", claim) and known:
         raise InputError(
             f"{agent.name} did train with one of {', '.join(PANEL)}, or an agent based on them"

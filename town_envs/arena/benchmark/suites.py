@@ -186,7 +186,7 @@ def own_history(agent: BatchedAgent, ruleset: Ruleset) -> int | None:
     return getattr(own.options, "history", 0) if own and own.game == ruleset.game else None
 
 
-def met_the_panel(
+def trained_with_panel(
     name: str, settings: dict[str, Any], trained_with: list[str] | None, ruleset: Ruleset
 ) -> bool | None:
     """Return whether an agent was trained against the panel, or None if that is unknown.

@@ -22,7 +22,7 @@ from town_envs.system.progress import tell
 
 SECONDS_BETWEEN_SAVES = 2
 # An agent object replays this many saved games to show that its code has not changed.
-_GAMES_TO_RECOGNISE = 5
+_GAMES_TO_RECHECK = 5
 _MAX_BYTES = 10**7
 
 
@@ -77,8 +77,8 @@ class Unfinished:
             return False
         chunk, part = next(iter(kept.items()))
         each = suite.games_a_deal
-        if _keeps_single_games(agent):
-            chunk = chunk[: -(-_GAMES_TO_RECOGNISE // each)]
+        if _saves_each_move(agent):
+            chunk = chunk[: -(-_GAMES_TO_RECHECK // each)]
         then = part.moves[: each * len(chunk)]
 
         def moves_now() -> list[list[int]]:
@@ -88,7 +88,7 @@ class Unfinished:
         return (now := moves_now()) != then and now == moves_now()
 
 
-def _keeps_single_games(agent: BatchedAgent) -> bool:
+def _saves_each_move(agent: BatchedAgent) -> bool:
     """Return whether the agent's moves are saved as they are made, instead of by chunk.
 
     This is done for slow agents. It cannot be done for a policy function, because the function's
@@ -144,7 +144,7 @@ def play_on(
     The moves of a slow agent are saved to `file` during play.
     """
     deals = suite.deals(chunk, seed)
-    if not _keeps_single_games(agent) or (kept is None and file is None):
+    if not _saves_each_move(agent) or (kept is None and file is None):
         return suite.play(agent, deals)
     resuming = _ResumingAgent(agent, kept or SavedGames([[] for _ in deals.keys]), file)
     try:

@@ -72,7 +72,7 @@ def verify(
             checks += claims.same_name(entry, agent), claims.same_settings(entry, agent)
             with open_executor(workers, cluster, quiet=quiet) as executor:
                 checks.append(_same_decisions(entry, agent, seed, executor))
-                checks.append(_as_good_afresh(entry, agent, deals, seed, executor))
+                checks.append(_check_fresh_deals(entry, agent, deals, seed, executor))
         elif named is not None:
             checks.append(claims.same_settings(entry, named))
     failed = [check.finding for check in checks if not check.holds]
@@ -145,7 +145,7 @@ def _played_again(
     return again, parts[0].hardware, forced_moves
 
 
-def _as_good_afresh(
+def _check_fresh_deals(
     entry: Entry, agent: BatchedAgent, deals: int, seed: int, executor: Executor
 ) -> Check:
     suite = entry.suite

@@ -145,7 +145,7 @@ def compare(
         ],
         against_settings=[opponent.settings(ruleset) for opponent in opponents],
         differences=[
-            Difference(a, b, *samples[b].less(samples[a]))
+            Difference(a, b, *samples[b].minus(samples[a]))
             for a, b in itertools.combinations(samples, 2)
         ],
     )
@@ -175,7 +175,7 @@ class Sample:
         )
         return Standing(name, mean, interval, "seed", self._per_seed.tolist())
 
-    def less(self, other: "Sample") -> tuple[float, Interval, Unit]:
+    def minus(self, other: "Sample") -> tuple[float, Interval, Unit]:
         gaps, across_seeds = (
             self._per_deal - other._per_deal,
             self._across_seeds + other._across_seeds,

@@ -11,7 +11,7 @@ from town_envs.arena.intervals import TAIL
 
 ELO_PER_LOGIT = 400 / np.log(10)
 PRIOR_DEALS = 0.5
-REDRAWS = 2000
+BOOTSTRAP_SAMPLES = 2000
 
 _MAX_STEPS = 200
 
@@ -29,9 +29,9 @@ def elo_intervals(ahead: np.ndarray, key: np.uint64) -> np.ndarray:
     in all the pairings, because all the pairings play that deal.
     """
     rng = np.random.default_rng(int(key))
-    wins = rng.gamma(PRIOR_DEALS, size=(REDRAWS, *ahead.shape[1:]))
-    for redraw in wins:
-        redraw += np.tensordot(rng.exponential(size=len(ahead)), ahead, axes=1)
+    wins = rng.gamma(PRIOR_DEALS, size=(BOOTSTRAP_SAMPLES, *ahead.shape[1:]))
+    for sample in wins:
+        sample += np.tensordot(rng.exponential(size=len(ahead)), ahead, axes=1)
     intervals: np.ndarray = np.quantile(_fit(wins), [TAIL, 1 - TAIL], axis=0).T
     return intervals
 

@@ -57,7 +57,7 @@ class Outcomes(NamedTuple):
         """The typical gap between two results: 1 point in a solo game, or 2 from loss to win."""
         return 1 if self.returns.shape[1] == 1 else 2
 
-    def of_the_opponent(self) -> "Outcomes":
+    def for_opponent(self) -> "Outcomes":
         """Return the results of the same two-player games from the opponent's point of view."""
         return Outcomes(-self.returns[:, ::-1], 1 - self.wins[:, ::-1], 1 - self.ahead[:, ::-1])
 

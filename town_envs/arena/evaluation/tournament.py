@@ -180,7 +180,7 @@ def tournament(
         parts = iter(executor.map(play, work, label="tournament"))
     outcomes = {pair: Outcomes.joined([next(parts) for _ in chunks[pair]]) for pair in pairs}
     if seats == 2:
-        outcomes |= {(j, i): outcomes[i, j].of_the_opponent() for i, j in pairs}
+        outcomes |= {(j, i): outcomes[i, j].for_opponent() for i, j in pairs}
 
     ahead = np.zeros((deals, len(agents), len(agents)))
     for i, j in outcomes:

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from town_envs.api.symmetry import renamed
+from town_envs.api.symmetry import apply_symmetries
 from town_envs.checks import InputError
 from town_envs.core.outcome import MAX_SEATS
 from town_envs.core.rng import derive_keys
@@ -185,7 +185,9 @@ class BatchedPPO(PPO):
         self, positions: Positions, actions: np.ndarray, keys: np.ndarray
     ) -> tuple[Positions, np.ndarray]:
         seen, masks, unseen = (each.cpu().numpy() for each in positions)
-        states, action_map = renamed(self.run.config.rulesets[-1], np.hstack([seen, unseen]), keys)
+        states, action_map = apply_symmetries(
+            self.run.config.rulesets[-1], np.hstack([seen, unseen]), keys
+        )
         np.put_along_axis(legal := np.empty_like(masks), action_map, masks, axis=1)
         parts = states[:, : seen.shape[1]], legal, states[:, seen.shape[1] :]
         tensors = (torch.as_tensor(each, device=self.run.device).contiguous() for each in parts)
