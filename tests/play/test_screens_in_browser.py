@@ -12,6 +12,7 @@ from tests.support.browsing import (
     failing,
     is_over,
     join_when,
+    keep_intercepting,
     offering,
     resize,
     sit_down,
@@ -226,6 +227,7 @@ def tab_to(page, wanted, key="Tab"):
 def test_at_every_size_the_focused_control_is_never_covered_or_lost(
     page, address, game, players, verb
 ):
+    keep_intercepting(page)
     join_when(page, address, offering(verb, 3), game, players)
     page.select_option("#adviser", "greedy")
     for screen in EVERY_SCREEN:

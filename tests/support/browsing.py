@@ -100,10 +100,6 @@ def browser(request, tmp_path_factory):
 def tabs(browser):
     """A browser context that fails its test on a console error or a request to another host."""
     context = browser.new_context(viewport=DESKTOP)
-    if browser.browser_type.name == "chromium":
-        # A busy page may send a request before Chromium has begun to intercept, and so escape a new
-        # route. This route matches nothing, but it keeps interception on from the start.
-        context.route("**/no-such-path", lambda route: route.abort())
     faults = []
     context.set_default_timeout(PATIENCE)
     context.on("console", lambda message: message.type == "error" and faults.append(message.text))
@@ -118,6 +114,15 @@ def tabs(browser):
 @pytest.fixture
 def page(tabs):
     return tabs.new_page()
+
+
+def keep_intercepting(page):
+    """Call this before a page loads, if a key press will follow a new route at once.
+
+    Chromium needs a moment to begin intercepting, and the key's request could escape the route.
+    """
+    if page.context.browser.browser_type.name == "chromium":
+        page.context.route("**/no-such-path", lambda route: route.abort())
 
 
 @contextlib.contextmanager
