@@ -1,6 +1,6 @@
 """The baselines for rule variants: `python -m benchmarks.generalisation`.
 
-It trains `town_builders_variants` in four ways with three seeds each, which takes about 100 minutes
+It trains `town_builders_variants` in four ways with three seeds each, which takes about two hours
 of one core. The runs are kept in runs/generalisation, and an interrupted command continues. It then
 writes generalisation.json, the figure and one network's weights, and prints the tables.
 `--what-rules-are-worth` only measures what an agent loses by assuming the default rules.

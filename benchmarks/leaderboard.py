@@ -103,9 +103,9 @@ def multiplayer_leaderboard(
         if (one.ruleset.game.name, one.ruleset.variants) == (game, variants)
     ]
     agents: list[tuple[str, str, list[Any]]] = [
-        (f"`{name}`", uses, [stored[f"{suite.name} {name}"] for suite in suites])
+        (f"`{name}`", uses, [stored.get(f"{suite.name} {name}") for suite in suites])
         for name, uses in USES.items()
-        if all(f"{suite.name} {name}" in stored for suite in suites)
+        if any(f"{suite.name} {name}" in stored for suite in suites)
     ]
     for path, entry in entries.items():
         results = [entry.model_dump() if one.name == entry.benchmark else None for one in suites]
