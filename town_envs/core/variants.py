@@ -11,6 +11,7 @@ from town_envs.checks import InputError, listed, one_of, shown, whole_number
 from town_envs.core.layout import Layout
 
 SPLITS = ("train", "validation", "test")
+_SPLIT_WITH_COUNT = rf"({'|'.join(SPLITS)})(:[0-9]{{1,9}})?"
 DEFAULT_COUNT, MAX_VARIANTS = 1000, 10_000
 # These options say what an observation shows. They change no rule of the game.
 VIEW_OPTIONS = ("history", "observe_rules")
@@ -32,16 +33,14 @@ def generated(game: Any, split: object, count: object) -> list[dict[str, Any]]:
 
 def as_text(variants: object) -> str:
     """Return a split's name as it is, or a list of variants as JSON. Text is quick to compare."""
-    if not isinstance(variants, list | tuple):
-        if not isinstance(variants, str) or not re.fullmatch(
-            rf"({'|'.join(SPLITS)})(:[0-9]{{1,9}})?", variants
-        ):
-            raise InputError(
-                f"variants must be a list of dicts of options, or one of {', '.join(SPLITS)}, with "
-                f"a count if wanted, as in train:10; not {shown(variants)}"
-            )
+    if isinstance(variants, list | tuple):
+        return f"[{', '.join(map(_as_json, listed('variants', variants, 1, MAX_VARIANTS)))}]"
+    if isinstance(variants, str) and re.fullmatch(_SPLIT_WITH_COUNT, variants):
         return variants
-    return f"[{', '.join(map(_as_json, listed('variants', variants, 1, MAX_VARIANTS)))}]"
+    raise InputError(
+        f"variants must be a list of dicts of options, or one of {', '.join(SPLITS)}, with a "
+        f"count if wanted, as in train:10; not {shown(variants)}"
+    )
 
 
 def _as_json(variant: object) -> str:

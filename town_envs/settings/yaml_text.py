@@ -154,7 +154,11 @@ class Reader:
 
 @functools.lru_cache(2)
 def _parsed(text: str) -> list[Any]:
-    """A resume reads its config several times, and a long list of variants takes seconds."""
+    """Parse YAML text into nodes.
+
+    The result is cached, because a resumed run reads its config several times, and parsing a long
+    list of variants takes seconds.
+    """
     return list(YAML(typ="safe", pure=True).compose_all(text))
 
 

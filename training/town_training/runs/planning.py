@@ -83,7 +83,10 @@ def _labels_in_log(run: RunFolder, config: Config) -> dict[str, str]:
 
 
 def _warn_of_overridden_options(config: Config) -> None:
-    """This is not an error, because such an option may be needed to make other options valid."""
+    """Warn about each option in the config that every variant overrides.
+
+    This is not an error, because such an option may be needed to make other options valid.
+    """
     ruleset = config.rulesets[0]
     defaults = ruleset.game.ruleset().option_values()
     changed = [name for name, value in config.options.items() if value != defaults[name]]
